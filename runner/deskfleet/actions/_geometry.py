@@ -1,0 +1,38 @@
+"""Pixels of the guest's screen, with the origin at the top left."""
+
+from typing import NamedTuple
+
+from pydantic import StrictInt
+
+
+class Point(NamedTuple):
+    x: StrictInt
+    y: StrictInt
+
+
+class Size(NamedTuple):
+    width: StrictInt
+    height: StrictInt
+
+    def holds(self, point: Point) -> bool:
+        return 0 <= point.x < self.width and 0 <= point.y < self.height
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}"
+
+
+class Region(NamedTuple):
+    """A rectangle from its top left corner to its bottom right one."""
+
+    left: StrictInt
+    top: StrictInt
+    right: StrictInt
+    bottom: StrictInt
+
+    def holds(self, point: Point) -> bool:
+        """Edges count as inside, so that a rule on a region errs towards matching."""
+        return self.left <= point.x <= self.right and self.top <= point.y <= self.bottom
+
+    @property
+    def size(self) -> Size:
+        return Size(self.right - self.left, self.bottom - self.top)

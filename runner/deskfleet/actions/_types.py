@@ -1,0 +1,164 @@
+"""The actions. Points are pixels of the guest's screen, whatever size the model saw it at."""
+
+import unicodedata
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictInt,
+    StrictStr,
+    field_validator,
+    model_validator,
+)
+
+from deskfleet.actions._geometry import Point, Region
+from deskfleet.actions._keys import MODIFIERS, parse_chord
+
+
+def _chord(value: object) -> tuple[str, ...]:
+    if isinstance(value, str):
+        return parse_chord(value)
+    if isinstance(value, list | tuple) and all(isinstance(name, str) for name in value):
+        return parse_chord(value)
+    raise ValueError("keys are a string such as 'ctrl+a', or a list of key names")
+
+
+def _modifiers(value: object) -> tuple[str, ...]:
+    if value in (None, "", [], ()):
+        return ()
+    keys = _chord(value)
+    if others := [key for key in keys if key not in MODIFIERS]:
+        raise ValueError(f"{others[0]!r} is not a modifier; use {', '.join(MODIFIERS)}")
+    return keys
+
+
+Chord = Annotated[tuple[str, ...], BeforeValidator(_chord), Field(max_length=8)]
+Modifiers = Annotated[tuple[str, ...], BeforeValidator(_modifiers)]
+Seconds = Annotated[float, Field(strict=True, ge=0, le=300)]
+Notches = Annotated[StrictInt, Field(ge=-1000, le=1000)]
+Button = Literal["left", "middle", "right", "back", "forward"]
+
+
+class _Action(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Screenshot(_Action):
+    action: Literal["screenshot"] = "screenshot"
+
+
+class Zoom(_Action):
+    action: Literal["zoom"] = "zoom"
+    region: Region
+
+    @field_validator("region")
+    @classmethod
+    def _has_area(cls, region: Region) -> Region:
+        if min(region.size) <= 0:
+            raise ValueError("a region is [left, top, right, bottom] and must not be empty")
+        return region
+
+
+class CursorPosition(_Action):
+    action: Literal["cursor_position"] = "cursor_position"
+
+
+class Wait(_Action):
+    action: Literal["wait"] = "wait"
+    seconds: Seconds
+
+
+class Move(_Action):
+    action: Literal["move"] = "move"
+    to: Point
+    modifiers: Modifiers = ()
+
+
+class Click(_Action):
+    action: Literal["click"] = "click"
+    at: Point | None = None
+    """None is wherever the pointer is."""
+    button: Button = "left"
+    count: Annotated[StrictInt, Field(ge=1, le=3)] = 1
+    modifiers: Modifiers = ()
+
+
+class ButtonDown(_Action):
+    action: Literal["button_down"] = "button_down"
+    button: Button = "left"
+
+
+class ButtonUp(_Action):
+    action: Literal["button_up"] = "button_up"
+    button: Button = "left"
+
+
+class Drag(_Action):
+    action: Literal["drag"] = "drag"
+    path: Annotated[tuple[Point, ...], Field(min_length=2, max_length=500)]
+    modifiers: Modifiers = ()
+
+
+class Scroll(_Action):
+    """Wheel notches; positive is right and down."""
+
+    action: Literal["scroll"] = "scroll"
+    at: Point | None = None
+    dx: Notches = 0
+    dy: Notches = 0
+    modifiers: Modifiers = ()
+
+    @model_validator(mode="after")
+    def _moves(self) -> Self:
+        if not (self.dx or self.dy):
+            raise ValueError("a scroll must move by at least one notch")
+        return self
+
+
+class Type(_Action):
+    """Literal text. A line break is one press of Return, and a tab one of Tab."""
+
+    action: Literal["type"] = "type"
+    text: Annotated[StrictStr, Field(min_length=1, max_length=100_000)]
+
+    @field_validator("text")
+    @classmethod
+    def _typable(cls, text: str) -> str:
+        """Other control characters would be keys in disguise, such as Escape or Delete."""
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        for character in set(text) - {"\n", "\t"}:
+            if unicodedata.category(character) in ("Cc", "Cs"):
+                raise ValueError(f"U+{ord(character):04X} cannot be typed; press a key instead")
+        return text
+
+
+class Key(_Action):
+    action: Literal["key"] = "key"
+    keys: Chord
+    repeat: Annotated[StrictInt, Field(ge=1, le=100)] = 1
+
+
+class Hold(_Action):
+    action: Literal["hold"] = "hold"
+    keys: Chord
+    seconds: Seconds
+
+
+Input = Move | Click | ButtonDown | ButtonUp | Drag | Scroll | Type | Key | Hold
+"""The actions that send something to the guest's keyboard or mouse."""
+
+Action = Input | Screenshot | Zoom | CursorPosition | Wait
+
+
+def points_of(action: Action) -> tuple[Point, ...]:
+    """Every point that the action names."""
+    match action:
+        case Move(to=point) | Click(at=Point() as point) | Scroll(at=Point() as point):
+            return (point,)
+        case Drag(path=path):
+            return path
+        case _:
+            return ()

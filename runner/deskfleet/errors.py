@@ -1,0 +1,30 @@
+"""Errors that a person is meant to read. Each names its cause and, where there is one, the cure."""
+
+
+class DeskfleetError(Exception):
+    """A failure that is shown as a message, never as a traceback."""
+
+    def __init__(self, cause: str, cure: str | None = None) -> None:
+        super().__init__(cause if cure is None else f"{cause}\n{cure}")
+        self.cause = cause
+        self.cure = cure
+
+
+class InputError(DeskfleetError):
+    """A manifest, row file, setting or argument is wrong."""
+
+
+class HostError(DeskfleetError):
+    """This machine is not ready for what was asked."""
+
+
+class SandboxError(DeskfleetError):
+    """A sandbox did not start, died, or broke the wire protocol. It is not used again."""
+
+
+class ProviderError(DeskfleetError):
+    """The model could not be reached, or gave a reply that cannot be continued from."""
+
+
+class EvidenceError(DeskfleetError):
+    """The audit log or a frame could not be written, so the run may not go on."""

@@ -1,0 +1,54 @@
+"""What every backend provides."""
+
+import socket
+from dataclasses import dataclass
+from typing import Protocol
+
+from deskfleet.manifest import Shape
+from deskfleet.sandbox.desktop import Desktop
+from deskfleet.sandbox.image import Image
+from deskfleet.sandbox.keeper_client import Keeper
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """A booted guest that knows no task yet: `desktop.configure`, then `desktop.start`."""
+
+    desktop: Desktop
+    listener: socket.socket
+    """The guest's only way out. Nothing answers there until a proxy serves it."""
+    keeper: Keeper
+
+    async def close(self) -> None:
+        """Destroy it, and wait until nothing is left. Safe to call twice."""
+        self.listener.close()
+        self.desktop.close()
+        await self.keeper.close()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that `doctor` looked at."""
+
+    subject: str
+    ok: bool
+    detail: str
+    cure: str | None = None
+    """What to do about it. With `ok`, this makes the finding a warning."""
+
+
+class Backend(Protocol):
+    name: str
+    shares_kernel: bool
+
+    def inspect(self) -> list[Finding]:
+        """Whether this host has what the backend needs. Quick: it boots nothing."""
+        ...
+
+    async def prepare(self, image: Image) -> None:
+        """Do once, ahead of a batch, whatever would otherwise slow down its first boot."""
+        ...
+
+    async def boot(self, image: Image, shape: Shape) -> Sandbox:
+        """Raises SandboxError with the cause. Failing or cancelled, it leaves nothing behind."""
+        ...

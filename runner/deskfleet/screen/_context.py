@@ -1,0 +1,58 @@
+"""The guest's account of its screen. All of it is untrusted, and its strings are capped."""
+
+from dataclasses import dataclass
+
+from deskfleet.actions import Point, Region
+from deskfleet.screen._frame import Frame
+
+
+@dataclass(frozen=True)
+class Window:
+    id: int
+    title: str
+    application: str
+    """The window's class, such as `Chromium`."""
+
+
+@dataclass(frozen=True)
+class Page:
+    """The tab that the active window shows."""
+
+    url: str
+    loading: bool
+    dialog: str | None = None
+    """The text of an open alert, confirm or prompt."""
+
+
+@dataclass(frozen=True)
+class Element:
+    """A control in a web page, as a screen reader would announce it.
+
+    For the text or icon inside a button or link, this is that button or link.
+    """
+
+    role: str
+    name: str
+    box: Region | None = None
+    """Where it is on the screen."""
+    password: bool = False
+
+
+@dataclass(frozen=True)
+class Context:
+    """None always means "cannot tell". A blank spot in a page is an element with no name."""
+
+    pointer: Point
+    window: Window | None = None
+    page: Page | None = None
+    focus: Element | None = None
+    targets: tuple[Element | None, ...] = ()
+    """The element at each point that was asked about, in order."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    frame: Frame
+    settled: bool
+    """False when the screen was still changing, or the page still loading, at the time limit."""
+    context: Context

@@ -1,0 +1,54 @@
+"""A picture of the screen. The host encodes it, so no image parser ever faces the guest."""
+
+import hashlib
+import struct
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from isal import isal_zlib
+from PIL import Image
+
+from deskfleet.actions import Region, Size
+
+
+@dataclass(frozen=True)
+class Frame:
+    size: Size
+    rgb: bytes = field(repr=False)
+    """Three bytes a pixel, row by row."""
+
+    @classmethod
+    def of(cls, image: Image.Image) -> "Frame":
+        return cls(Size(*image.size), image.tobytes())
+
+    def image(self) -> Image.Image:
+        return Image.frombytes("RGB", self.size, self.rgb)
+
+    def cropped(self, region: Region) -> "Frame":
+        return Frame.of(self.image().crop(region))
+
+    def resized(self, size: Size) -> "Frame":
+        if size == self.size:
+            return self
+        return Frame.of(self.image().resize(size, Image.Resampling.LANCZOS))
+
+    @cached_property
+    def png(self) -> bytes:
+        """Unfiltered rows under ISA-L's deflate, which is many times quicker than Pillow's."""
+        stride, pixels = self.size.width * 3, memoryview(self.rgb)
+        rows = b"\0".join(
+            [b"", *(pixels[at : at + stride] for at in range(0, len(pixels), stride))]
+        )
+        header = struct.pack(">IIBBBBB", *self.size, 8, 2, 0, 0, 0)
+        chunks = (b"IHDR", header), (b"IDAT", isal_zlib.compress(rows, 2)), (b"IEND", b"")
+        return b"\x89PNG\r\n\x1a\n" + b"".join(_chunk(*chunk) for chunk in chunks)
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of the PNG, so that a stored frame can be checked without decoding it."""
+        return hashlib.sha256(self.png).hexdigest()
+
+
+def _chunk(kind: bytes, data: bytes) -> bytes:
+    checksum = isal_zlib.crc32(data, isal_zlib.crc32(kind))
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", checksum)

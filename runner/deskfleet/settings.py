@@ -1,0 +1,101 @@
+"""Host settings: the environment, and `config.yaml` in the home folder."""
+
+import difflib
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
+
+from deskfleet.errors import InputError
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Timeouts(_Section):
+    """Seconds. They are settings because an emulated or crowded host is tens of times slower."""
+
+    boot: PositiveFloat = 60
+    """From asking for a sandbox until its desktop is up."""
+    start: PositiveFloat = 45
+    """For the task's page or program to paint."""
+    action: PositiveFloat = 30
+    """For the guest's answer, beyond the time that the action itself takes."""
+    settle: PositiveFloat = 5
+    """The longest wait for the screen to come to rest before it is captured anyway."""
+    quiet: PositiveFloat = 0.1
+    """How long the screen must stay unchanged to count as at rest."""
+    lease: PositiveFloat = 30
+    """A keeper that hears nothing from its runner for this long destroys its sandbox."""
+    teardown: PositiveFloat = 30
+    """For a keeper to report that everything is gone."""
+    check: PositiveFloat = 30
+    """For one outcome check."""
+
+
+class Settings(_Section):
+    home: Path
+    """State and results."""
+    cache: Path
+    """Images and binaries. Homes can share it."""
+    database_url: str | None = None
+    firecracker_dir: Path | None = None
+    """A folder with `firecracker` and `jailer`, used instead of the pinned release."""
+    debian_mirror: str | None = None
+    timeouts: Timeouts = Timeouts()
+
+
+def load_settings() -> Settings:
+    """Read this host's settings. The environment wins over the file."""
+    home = _folder("DESKFLEET_HOME") or _xdg("XDG_STATE_HOME", ".local/state")
+    path = home / "config.yaml"
+    values = {"cache": _xdg("XDG_CACHE_HOME", ".cache")} | _read(path)
+    from_environment = {
+        "home": home,
+        "cache": _folder("DESKFLEET_CACHE"),
+        "firecracker_dir": _folder("DESKFLEET_FIRECRACKER_DIR"),
+        "database_url": os.environ.get("DESKFLEET_DATABASE_URL"),
+    }
+    values |= {key: value for key, value in from_environment.items() if value}
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise _explain(path, error) from None
+
+
+def _folder(variable: str) -> Path | None:
+    value = os.environ.get(variable)
+    return Path(value).expanduser().absolute() if value else None
+
+
+def _xdg(variable: str, default: str) -> Path:
+    return (_folder(variable) or Path.home() / default) / "deskfleet"
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(path.read_bytes())
+    except FileNotFoundError:
+        return {}
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"{path} cannot be read: {error}", "Mend or remove the file.") from None
+    if not isinstance(values, dict | None):
+        raise InputError(f"{path} is not a map of settings.", "Write lines like `key: value`.")
+    return values or {}
+
+
+def _explain(path: Path, error: ValidationError) -> InputError:
+    first = error.errors()[0]
+    key = ".".join(map(str, first["loc"]))
+    if first["type"] != "extra_forbidden":
+        return InputError(f"{path}: {key}: {first['msg']}.")
+    section: Any = Settings
+    for name in first["loc"][:-1]:
+        section = section.model_fields[name].annotation
+    known = list(section.model_fields)
+    close = difflib.get_close_matches(str(first["loc"][-1]), known, n=1)
+    cure = f"Did you mean `{close[0]}`?" if close else f"The settings are: {', '.join(known)}."
+    return InputError(f"{path}: unknown setting `{key}`.", cure)
