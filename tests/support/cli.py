@@ -1,0 +1,81 @@
+"""The `deskfleet` command, run as a user runs it, in a home of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+
+class Deskfleet:
+    def __init__(self, home, backend):
+        self.home = home
+        self.backend = backend
+        self.env = {"DESKFLEET_HOME": str(home)}
+        self._started = []
+
+    def start(self, *args, env=None, **options):
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        } | options
+        process = subprocess.Popen(
+            [sys.executable, "-m", "deskfleet", *map(str, args)],
+            env=os.environ | self.env | (env or {}),
+            text=True,
+            **options,
+        )
+        self._started.append(process)
+        return process
+
+    def __call__(self, *args, env=None):
+        return finish(self.start(*args, env=env))
+
+    def json(self, *args, env=None, code=0):
+        done = self(*args, "--json", env=env)
+        assert done.returncode == code, done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+    def manifest(self, tasks, **defaults):
+        path = self.home.parent / "manifest.yaml"
+        document = {"version": 1, "defaults": defaults, "tasks": tasks}
+        path.write_text(yaml.safe_dump(json.loads(json.dumps(document)), sort_keys=False))
+        return path
+
+    def run(self, manifest, *args, env=None, code=0):
+        """The runs of a whole batch, by task id."""
+        result = self.json("run", manifest, "--backend", self.backend, *args, env=env, code=code)
+        return {run["task"]: run for run in result["runs"]}
+
+    def start_run(self, manifest, *args, **options):
+        return self.start("run", manifest, "--backend", self.backend, "--json", *args, **options)
+
+    def stop_all(self):
+        for process in self._started:
+            if process.returncode is None:
+                process.kill()
+                process.communicate()
+
+
+def finish(process):
+    stdout, stderr = process.communicate()
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def audit(run, event=None):
+    """The records in a run's log, or those of one event."""
+    lines = (Path(run["dir"]) / "audit.jsonl").read_text().splitlines()
+    return [record for record in map(json.loads, lines) if event in (None, record["event"])]
+
+
+def until(condition, timeout=90):
+    """Poll for a true value and return it."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value

@@ -1,0 +1,44 @@
+"""A started desktop behind a real proxy, without the loop or the gate."""
+
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from deskfleet.actions import Size, parse_action
+from deskfleet.manifest import Shape
+from deskfleet.sandbox.base import Sandbox
+from deskfleet_network.allowlist import Rules
+from deskfleet_network.proxy import Proxy
+
+SCREEN = Size(1280, 800)
+
+
+@dataclass
+class Desk:
+    sandbox: Sandbox
+    connections: list
+    painted: bool
+
+    @property
+    def desktop(self):
+        return self.sandbox.desktop
+
+    async def do(self, action, **fields):
+        await self.desktop.perform(parse_action({"action": action, **fields}))
+
+
+@asynccontextmanager
+async def open_desk(
+    backend, image, *, url=None, launch=None, sites=None, rules=None, screen=SCREEN, shape=None
+):
+    """`sites` maps each allowed host name to the Site that answers for it."""
+    resolve = {name: site.address for name, site in (sites or {}).items()}
+    rules = rules or Rules.parse(allow=list(resolve), resolve=resolve)
+    connections = []
+    sandbox = await backend.boot(image, shape or Shape())
+    try:
+        async with Proxy(rules, connections.append).serving(sandbox.listener):
+            await sandbox.desktop.configure(screen)
+            painted = await sandbox.desktop.start(url=url, launch=launch)
+            yield Desk(sandbox, connections, painted)
+    finally:
+        await sandbox.close()
