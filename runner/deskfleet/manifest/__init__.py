@@ -1,0 +1,23 @@
+"""From a YAML manifest and its row files to complete, checked tasks."""
+
+from deskfleet.manifest._checks import Check, HttpCheck
+from deskfleet.manifest._egress import EgressSpec
+from deskfleet.manifest._image import ImageSpec
+from deskfleet.manifest._limits import Limits, Shape
+from deskfleet.manifest._model import ModelSpec, ScriptTurn
+from deskfleet.manifest._policy import PolicySpec, Rule
+from deskfleet.manifest._task import Task
+
+__all__ = [
+    "Check",
+    "EgressSpec",
+    "HttpCheck",
+    "ImageSpec",
+    "Limits",
+    "ModelSpec",
+    "PolicySpec",
+    "Rule",
+    "ScriptTurn",
+    "Shape",
+    "Task",
+]
