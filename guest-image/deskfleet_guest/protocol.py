@@ -1,0 +1,52 @@
+"""What travels between the host and the input agent.
+
+A packet is two lengths, a JSON object and raw pixels. The host sends one request,
+`{"op": NAME, ...arguments}`, and reads one reply before it sends the next. A reply is one of:
+
+    {"status": "ok", "value": ...}
+    {"status": "failed", "value": MESSAGE}    the action was not done; the guest is well
+    {"status": "broken", "value": MESSAGE}    the desktop cannot be used again
+"""
+
+import json
+import struct
+from collections.abc import Mapping
+from typing import NamedTuple
+
+VERSION = 1
+VSOCK_PORT = 1024
+
+MAX_MESSAGE = 2 << 20
+"""Bytes of JSON in one packet."""
+MAX_TEXT = 4096
+"""Characters in any one string of a reply."""
+PIXEL_BYTES = 4
+"""Blue, green, red and one unused byte, as the X server holds them."""
+
+_HEADER = struct.Struct("!II")
+HEADER_BYTES = _HEADER.size
+
+
+class ProtocolError(ValueError):
+    """The other side sent something that this protocol does not allow."""
+
+
+class Lengths(NamedTuple):
+    message: int
+    pixels: int
+
+
+def encode(message: Mapping[str, object], pixels: bytes = b"") -> bytes:
+    """Half of a surrogate pair, which any page can put in its title, becomes a question mark."""
+    text = json.dumps(message, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    return _HEADER.pack(len(text), len(pixels)) + text + pixels
+
+
+def decode_header(header: bytes, *, max_pixels: int = 0) -> Lengths:
+    """Checks both lengths, so that nothing is allocated on the sender's word alone."""
+    lengths = Lengths(*_HEADER.unpack(header))
+    if lengths.message > MAX_MESSAGE:
+        raise ProtocolError(f"a message of {lengths.message} bytes; the limit is {MAX_MESSAGE}")
+    if lengths.pixels > max_pixels:
+        raise ProtocolError(f"{lengths.pixels} bytes of pixels; the limit is {max_pixels}")
+    return lengths

@@ -1,0 +1,6 @@
+"""The host's end of the input agent. Every byte that comes back is untrusted."""
+
+from deskfleet.sandbox.desktop._channel import ActionFailed
+from deskfleet.sandbox.desktop._client import Desktop
+
+__all__ = ["ActionFailed", "Desktop"]

@@ -1,0 +1,112 @@
+"""One request and one checked reply at a time, each within a time limit."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from deskfleet.errors import SandboxError
+from deskfleet.sandbox.desktop._replies import Done, NotDone
+from deskfleet_guest import protocol
+
+T = TypeVar("T")
+
+
+class ActionFailed(Exception):
+    """The guest is well but could not do what was asked. The message is written for the model."""
+
+
+@dataclass(frozen=True)
+class Request:
+    op: str
+    arguments: Mapping[str, object] = field(default_factory=dict)
+    seconds: float = 0
+    """How long the work itself may take."""
+    is_input: bool = False
+    """Only input can fail and leave the guest usable."""
+    max_pixels: int = 0
+
+
+@dataclass(frozen=True)
+class Reply(Generic[T]):
+    value: T
+    pixels: bytes
+
+
+class Channel:
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, patience: float
+    ) -> None:
+        self._reader = reader
+        self._writer = writer
+        self._patience = patience
+        self._turn = asyncio.Lock()
+        self._death: str | None = None
+
+    async def call(
+        self, request: Request, expect: type[T], *, timeout: float | None = None
+    ) -> Reply[T]:
+        timeout = timeout or self._patience + request.seconds
+        async with self._turn:
+            if self._death:
+                raise SandboxError(self._death)
+            with self.guarded():
+                try:
+                    async with asyncio.timeout(timeout):
+                        return await self._exchange(request, expect)
+                except TimeoutError:
+                    raise SandboxError(
+                        f"The guest did not answer `{request.op}` within {timeout:g} s.",
+                        "On a slow or crowded host, raise `timeouts` in config.yaml.",
+                    ) from None
+                except (EOFError, OSError):
+                    raise SandboxError(self._death or "The guest closed its connection.") from None
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """After an error or a cancellation the two sides may disagree, so the channel closes."""
+        try:
+            yield
+        except ActionFailed:
+            raise
+        except protocol.ProtocolError as error:
+            cause = f"The guest broke the protocol: it sent {error}."
+            self.close(cause)
+            raise SandboxError(cause) from None
+        except SandboxError as error:
+            self.close(error.cause)
+            raise
+        except BaseException:
+            self.close("An earlier call to the guest was cut short.")
+            raise
+
+    def close(self, cause: str) -> None:
+        if self._death is None:
+            self._death = cause
+            self._writer.transport.abort()
+
+    async def _exchange(self, request: Request, expect: type[T]) -> Reply[T]:
+        self._writer.write(protocol.encode({"op": request.op, **request.arguments}))
+        await self._writer.drain()
+        header = await self._reader.readexactly(protocol.HEADER_BYTES)
+        lengths = protocol.decode_header(header, max_pixels=request.max_pixels)
+        message = await self._reader.readexactly(lengths.message)
+        try:
+            reply = _parser(expect).validate_json(message)
+        except ValidationError:
+            raise protocol.ProtocolError(f"a malformed reply to `{request.op}`") from None
+        pixels = await self._reader.readexactly(lengths.pixels)
+        if isinstance(reply, Done):
+            return Reply(reply.value, pixels)
+        if reply.status == "failed" and request.is_input:
+            raise ActionFailed(reply.value)
+        raise SandboxError(f"The guest reports: {reply.value}")
+
+
+@cache
+def _parser(value: Any) -> TypeAdapter[Done[Any] | NotDone]:
+    return TypeAdapter(Annotated[Done[value] | NotDone, Field(discriminator="status")])

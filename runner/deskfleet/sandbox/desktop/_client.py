@@ -1,0 +1,112 @@
+"""A guest's keyboard, mouse and screen."""
+
+import asyncio
+import secrets
+import socket
+import time
+from collections.abc import Sequence
+from types import NoneType
+from typing import Self
+
+from deskfleet.actions import Input, Point, Size
+from deskfleet.errors import SandboxError
+from deskfleet.sandbox.desktop import _replies
+from deskfleet.sandbox.desktop._canvas import Canvas
+from deskfleet.sandbox.desktop._channel import Channel, Request
+from deskfleet.sandbox.desktop._inputs import requests_for
+from deskfleet.screen import Context, Observation
+from deskfleet.settings import Timeouts
+from deskfleet_guest.protocol import VERSION, ProtocolError
+
+
+class Desktop:
+    """Every call raises SandboxError when the guest is dead, silent or breaks the protocol.
+
+    After that, or after a cancelled call, every later call raises it too. Nothing is sent twice.
+    """
+
+    def __init__(self, channel: Channel, timeouts: Timeouts) -> None:
+        self._channel = channel
+        self._timeouts = timeouts
+        self._canvas = Canvas(Size(0, 0))
+        self._observing = asyncio.Lock()
+
+    @classmethod
+    async def connect(cls, sock: socket.socket, timeouts: Timeouts) -> Self:
+        """Takes over a connected stream socket, and closes it if the handshake fails."""
+        channel = Channel(*await asyncio.open_connection(sock=sock), patience=timeouts.action)
+        with channel.guarded():
+            hello = await channel.call(Request("hello"), int, timeout=timeouts.boot)
+            if hello.value != VERSION:
+                raise SandboxError(
+                    f"The guest's agent does not speak version {VERSION} of the protocol.",
+                    "Run `deskfleet image build`.",
+                )
+        return cls(channel, timeouts)
+
+    async def configure(self, screen: Size) -> None:
+        """Give the guest the time and fresh entropy, then start X and the window manager."""
+        arguments = {
+            "now": time.time(),
+            "entropy": secrets.token_hex(32),
+            "screen": screen,
+            "timeouts": self._timeouts.model_dump(
+                include={"boot", "start", "action", "settle", "quiet"}
+            ),
+        }
+        await self._channel.call(Request("configure", arguments, self._timeouts.boot), NoneType)
+        self._canvas = Canvas(screen)
+
+    async def start(self, *, url: str | None = None, launch: Sequence[str] | None = None) -> bool:
+        """Open a page or run a program. False if it has not painted within `timeouts.start`."""
+        if url is not None and launch is None:
+            op, arguments = "browse", dict[str, object](url=url)
+        elif launch and url is None:
+            op, arguments = "launch", {"argv": list(launch)}
+        else:
+            raise ValueError("give exactly one of url and launch")
+        seconds = self._timeouts.start + self._timeouts.settle
+        return (await self._channel.call(Request(op, arguments, seconds), bool)).value
+
+    async def perform(self, action: Input) -> None:
+        """Raises ActionFailed when the guest is well but could not do it."""
+        for request in requests_for(action):
+            await self._channel.call(request, NoneType)
+
+    async def release(self) -> None:
+        """Let go of every key and button."""
+        await self._channel.call(Request("release"), NoneType)
+
+    async def context(self, points: Sequence[Point] = ()) -> Context:
+        """What is on the screen now, and at each of these points."""
+        request = Request("context", {"points": list(points)}, self._timeouts.settle)
+        reply = await self._channel.call(request, _replies.Context)
+        with self._channel.guarded():
+            return self._checked(reply.value, len(points))
+
+    async def settle(self) -> bool:
+        """Wait for the screen to come to rest. False if it had not within `timeouts.settle`."""
+        request = Request("settle", seconds=self._timeouts.settle)
+        return (await self._channel.call(request, bool)).value
+
+    async def observe(self) -> Observation:
+        """Wait for the screen to come to rest, then capture it anew."""
+        seconds = 2 * self._timeouts.settle
+        request = Request("observe", seconds=seconds, max_pixels=self._canvas.raw_bytes)
+        async with self._observing:
+            reply = await self._channel.call(request, _replies.Capture)
+            capture = reply.value
+            with self._channel.guarded():
+                frame = await asyncio.to_thread(self._canvas.paint, capture.bands, reply.pixels)
+                return Observation(frame, capture.settled, self._checked(capture.context, 0))
+
+    def close(self) -> None:
+        self._channel.close("The desktop is closed.")
+
+    def _checked(self, reply: _replies.Context, points: int) -> Context:
+        context = reply.record()
+        if len(context.targets) != points:
+            raise ProtocolError(f"{len(context.targets)} elements for {points} points")
+        if not self._canvas.size.holds(context.pointer):
+            raise ProtocolError("a pointer position outside the screen")
+        return context

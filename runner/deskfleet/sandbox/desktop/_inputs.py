@@ -1,0 +1,50 @@
+"""From an action to the requests that carry it out."""
+
+from typing import assert_never
+
+from deskfleet import actions
+from deskfleet.actions import keysym
+from deskfleet.sandbox.desktop._channel import Request
+
+_BUTTONS = {"left": 1, "middle": 2, "right": 3, "back": 8, "forward": 9}
+
+_TEXT_RUN = 200
+"""Long text goes in runs, so that one time limit fits any length and a kill stops it promptly."""
+
+
+def requests_for(action: actions.Input) -> list[Request]:
+    match action:
+        case actions.Move(to=to, modifiers=held):
+            return [_input("move", to=to, held=_keysyms(held))]
+        case actions.Click(at=at, button=name, count=count, modifiers=held):
+            return [_input("click", at=at, button=_BUTTONS[name], count=count, held=_keysyms(held))]
+        case actions.ButtonDown(button=name):
+            return [_input("button_down", button=_BUTTONS[name])]
+        case actions.ButtonUp(button=name):
+            return [_input("button_up", button=_BUTTONS[name])]
+        case actions.Drag(path=path, modifiers=held):
+            return [_input("drag", path=path, held=_keysyms(held))]
+        case actions.Scroll(at=at, dx=dx, dy=dy, modifiers=held):
+            return [_input("scroll", at=at, dx=dx, dy=dy, held=_keysyms(held))]
+        case actions.Type(text=text):
+            runs = (text[at : at + _TEXT_RUN] for at in range(0, len(text), _TEXT_RUN))
+            return [_input("type", keysyms=[_keysym_of(c) for c in run]) for run in runs]
+        case actions.Key(keys=keys, repeat=repeat):
+            return [_input("key", keysyms=_keysyms(keys), repeat=repeat)]
+        case actions.Hold(keys=keys, seconds=seconds):
+            arguments = {"keysyms": _keysyms(keys), "seconds": seconds}
+            return [Request("hold", arguments, seconds=seconds, is_input=True)]
+        case _:
+            assert_never(action)
+
+
+def _input(op: str, **arguments: object) -> Request:
+    return Request(op, arguments, is_input=True)
+
+
+def _keysyms(keys: tuple[str, ...]) -> list[int]:
+    return [keysym(key) for key in keys]
+
+
+def _keysym_of(character: str) -> int:
+    return keysym({"\n": "Return", "\t": "Tab"}.get(character, character))

@@ -1,0 +1,87 @@
+"""The only shapes that a guest's reply may have."""
+
+import re
+from typing import Annotated, Generic, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from deskfleet import screen
+from deskfleet.actions import Point, Region
+from deskfleet_guest.protocol import MAX_TEXT
+
+T = TypeVar("T")
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+Text = Annotated[
+    str, Field(max_length=MAX_TEXT), AfterValidator(lambda text: _CONTROLS.sub(" ", text))
+]
+"""Without control characters, because it may end up on an operator's terminal."""
+Pixel = Annotated[int, Field(ge=0, le=32767)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
+
+
+class Done(_Strict, Generic[T]):
+    status: Literal["ok"]
+    value: T
+
+
+class NotDone(_Strict):
+    status: Literal["failed", "broken"]
+    value: Text
+
+
+class _Window(_Strict):
+    id: Annotated[int, Field(ge=0, lt=2**32)]
+    title: Text
+    application: Text
+
+
+class _Page(_Strict):
+    url: Text
+    loading: bool
+    dialog: Text | None
+
+
+class _Element(_Strict):
+    role: Text
+    name: Text
+    box: tuple[Pixel, Pixel, Pixel, Pixel] | None
+    password: bool
+
+    def record(self) -> screen.Element:
+        box = Region(*self.box) if self.box else None
+        return screen.Element(self.role, self.name, box, self.password)
+
+
+class Context(_Strict):
+    pointer: tuple[Pixel, Pixel]
+    window: _Window | None
+    page: _Page | None
+    focus: _Element | None
+    targets: Annotated[list[_Element | None], Field(fail_fast=True)]
+
+    def record(self) -> screen.Context:
+        return screen.Context(
+            pointer=Point(*self.pointer),
+            window=screen.Window(**dict(self.window)) if self.window else None,
+            page=screen.Page(**dict(self.page)) if self.page else None,
+            focus=self.focus.record() if self.focus else None,
+            targets=tuple(target.record() if target else None for target in self.targets),
+        )
+
+
+class Band(_Strict):
+    """Whole rows of the screen that changed. Their pixels follow the message, band by band."""
+
+    top: Pixel
+    rows: Annotated[Pixel, Field(gt=0)]
+
+
+class Capture(_Strict):
+    settled: bool
+    context: Context
+    bands: Annotated[list[Band], Field(fail_fast=True)]
