@@ -1,0 +1,138 @@
+"""The slow layers: Debian's packages, installed by mmdebstrap."""
+
+import os
+import re
+import shlex
+import subprocess
+import time
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+from deskfleet.errors import DeskfleetError, HostError, InputError
+from deskfleet.sandbox.image import _recipe
+from deskfleet.sandbox.image._store import Progress, digest, publish, staged, turn
+from deskfleet.sandbox.image._tools import require_builder, run
+
+SUITE = "trixie"
+PACKAGE_LIST = "var/lib/dpkg/deskfleet-packages"
+
+_STEP = re.compile(r"I: ((?:running apt-get update|downloading|extracting|installing|creating).*)")
+_UNKNOWN = re.compile(r"Unable to locate package (\S+)|Package '(\S+)' has no installation")
+
+
+def find_base(store: Path, mirror: str | None) -> Path | None:
+    """The newest build of the base. Older ones stay until they are pruned."""
+    return max(store.glob(f"{_base_name(mirror)}-*"), default=None)
+
+
+def ensure_base(store: Path, mirror: str | None, progress: Progress, *, refresh: bool) -> Path:
+    known = find_base(store, mirror)
+    if known and not refresh:
+        return known
+    require_builder()
+    with turn(store / _base_name(mirror), progress):
+        newest = find_base(store, mirror)
+        if newest and newest != known:
+            return newest
+        progress("Building Debian with a desktop and Chromium. This takes a few minutes, once")
+        entry = store / f"{_base_name(mirror)}-{time.time_ns()}"
+        with staged(entry, store / _base_name(mirror)) as folder:
+            include = ",".join(_recipe.entries("packages.txt"))
+            _bootstrap(folder, ["--variant=minbase", f"--include={include}"], mirror, progress)
+        return entry
+
+
+def extended_path(base: Path, packages: Sequence[str]) -> Path:
+    if not packages:
+        return base
+    return base.with_name(f"packages-{digest(base.name, *sorted(set(packages)))[:16]}")
+
+
+def ensure_extended(
+    base: Path, packages: Sequence[str], mirror: str | None, progress: Progress
+) -> Path:
+    """A copy of the base with more packages. Their scripts write in place, so it links nothing."""
+
+    def build(folder: Path) -> None:
+        require_builder()
+        progress(f"Adding {', '.join(packages)}")
+        archive = folder / "base.tar"
+        run("tar", "-cf", archive, "--owner=0", "--group=0", "-C", base / "root", ".")
+        install = ["apt-get", "install", "--yes", "--no-install-recommends", "--", *packages]
+        options = [
+            "--variant=custom",
+            f"--setup-hook=tar-in {shlex.quote(str(archive))} /",
+            _inside(install),
+        ]
+        _bootstrap(folder, options, mirror, progress)
+        archive.unlink()
+
+    return publish(extended_path(base, packages), build, progress)
+
+
+def _base_name(mirror: str | None) -> str:
+    lists = (_recipe.entries(name) for name in ("packages.txt", "dpkg.cfg", "finish.sh"))
+    return f"base-{digest(SUITE, mirror or '', *(line for lines in lists for line in lines))[:16]}"
+
+
+def _inside(argv: Sequence[str]) -> str:
+    return f'--customize-hook=chroot "$1" {shlex.join(argv)}'
+
+
+def _bootstrap(folder: Path, options: list[str], mirror: str | None, progress: Progress) -> None:
+    """The tree goes through tar, so that the builder owns it and not its subordinate ids.
+
+    Those ids cannot read the builder's home either, so the recipe travels as arguments.
+    """
+    argv = [
+        *("mmdebstrap", "--verbose", "--format=tar", *options),
+        f"--mode={'unshare' if os.geteuid() else 'root'}",
+        *(f"--dpkgopt={line}" for line in _recipe.entries("dpkg.cfg")),
+        _inside(["sh", "-c", _recipe.text("finish.sh")]),
+        *(SUITE, "-", *([mirror] if mirror else [])),
+    ]
+    root = folder / "root"
+    root.mkdir()
+    unpack = ["tar", "-xp", "--no-same-owner", "--exclude=./dev/*", "-C", str(root)]
+    # /tmp is often a small tmpfs, or a private folder that subordinate ids cannot enter.
+    environment = os.environ | {"TMPDIR": "/var/tmp", "INITRD": "No", "LC_ALL": "C.UTF-8"}
+    recent: deque[str] = deque(maxlen=40)
+    pipe = subprocess.PIPE
+    with (
+        subprocess.Popen(unpack, stdin=pipe, stderr=pipe) as tar,
+        subprocess.Popen(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=tar.stdin,
+            stderr=pipe,
+            env=environment,
+            cwd="/",
+            umask=0o022,
+            errors="replace",
+        ) as bootstrap,
+    ):
+        for line in bootstrap.stderr or ():
+            recent.append(line.strip())
+            if step := _STEP.match(line):
+                progress(step[1].rstrip(".").capitalize())
+        _, complaint = tar.communicate()
+    if bootstrap.returncode:
+        raise explain_failure([*recent, *complaint.decode(errors="replace").splitlines()[:1]])
+    if tar.returncode:
+        raise OSError(complaint.decode(errors="replace")[:500])
+
+
+def explain_failure(log: Sequence[str]) -> DeskfleetError:
+    """Turn the end of mmdebstrap's output into a cause and a cure."""
+    if unknown := [found[1] or found[2] for line in log if (found := _UNKNOWN.search(line))]:
+        return InputError(
+            f"Debian 13 has no package named {', '.join(dict.fromkeys(unknown))}.",
+            "Check the image's `packages`. They come from Debian's main section.",
+        )
+    errors = [line for line in log if line.startswith(("E:", "Err:", "dpkg: error"))] or log
+    return HostError(
+        "Debian's packages could not be installed:\n  " + "\n  ".join(errors[:6]),
+        "Check that this host reaches a Debian mirror (the `debian_mirror` setting names one), "
+        "allows user namespaces, and has 4 GB free in both /var/tmp and the cache.",
+    )

@@ -1,0 +1,34 @@
+"""What goes into every image. It ships in the guest package, and is read here as plain files."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from deskfleet.sandbox.image._store import digest
+
+GUEST_PACKAGE = Path(str(files("deskfleet_guest")))
+RECIPE = GUEST_PACKAGE / "recipe"
+
+
+def text(name: str) -> str:
+    return (RECIPE / name).read_text(encoding="utf-8")
+
+
+def entries(name: str) -> list[str]:
+    """The lines of a list, without its comments."""
+    return [line for line in text(name).splitlines() if line and not line.startswith("#")]
+
+
+def agent_sources() -> list[Path]:
+    return sorted(GUEST_PACKAGE.rglob("*.py"))
+
+
+def overlay_files() -> list[Path]:
+    return sorted(path for path in (RECIPE / "overlay").rglob("*") if path.is_file())
+
+
+def top_layer_digest() -> str:
+    """Changes with everything that this version of deskfleet adds to Debian's packages."""
+    sources = [*agent_sources(), *overlay_files(), RECIPE / "initrd.sh", RECIPE / "modules.txt"]
+    return digest(
+        *(digest(str(path.relative_to(GUEST_PACKAGE)), path.read_bytes()) for path in sources)
+    )

@@ -1,0 +1,80 @@
+"""The programs that a build runs."""
+
+import os
+import platform
+import pwd
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from deskfleet.errors import HostError
+
+_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+_ID_RANGES = (Path("/etc/subuid"), Path("/etc/subgid"))
+_NAMESPACE_CURE = "A build needs user namespaces. `deskfleet doctor` says how to allow them."
+
+
+def inspect_builder() -> list[str]:
+    """The Debian packages that this host lacks for a build."""
+    present = {
+        "mmdebstrap": shutil.which("mmdebstrap"),
+        "bubblewrap": shutil.which("bwrap"),
+        "debian-archive-keyring": _KEYRING.exists(),
+        "uidmap": os.geteuid() == 0 or shutil.which("newuidmap"),
+    }
+    return [package for package, found in present.items() if not found]
+
+
+def require_builder() -> None:
+    """Refuse, ahead of any download, a host on which mmdebstrap would fail."""
+    if platform.machine() != "x86_64":
+        raise HostError(f"Images are built for x86_64 only, and this is {platform.machine()}.")
+    if missing := inspect_builder():
+        raise HostError(
+            f"Building the image needs {', '.join(missing)}.",
+            f"Run: sudo apt-get install {' '.join(missing)}",
+        )
+    if os.geteuid() != 0:
+        require_id_ranges(pwd.getpwuid(os.geteuid()), _ID_RANGES)
+
+
+def require_id_ranges(user: pwd.struct_passwd, tables: Sequence[Path]) -> None:
+    """Without root, Debian's packages can be installed only under subordinate ids."""
+    rows = [
+        [line.split(":") for line in table.read_text().split()] if table.exists() else []
+        for table in tables
+    ]
+    if all(any(row[0] in (user.pw_name, str(user.pw_uid)) for row in table) for table in rows):
+        return
+    ends = [int(row[1]) + int(row[2]) for table in rows for row in table if len(row) == 3]
+    first = max([100_000, *ends])
+    free = f"{first}-{first + 65_535}"
+    raise HostError(
+        f"{user.pw_name} has no subordinate ids, which a build without root needs.",
+        f"Run: sudo usermod --add-subuids {free} --add-subgids {free} {user.pw_name}",
+    )
+
+
+def run(*argv: str | Path, cwd: Path | None = None, stdin: bytes = b"") -> None:
+    try:
+        result = subprocess.run(argv, cwd=cwd, input=stdin, capture_output=True, umask=0o022)
+    except FileNotFoundError:
+        raise HostError(
+            f"Building the image needs {argv[0]}.", "`deskfleet doctor` says what to install."
+        ) from None
+    if result.returncode:
+        said = (result.stderr or result.stdout).decode(errors="replace").strip()[-1000:]
+        cure = _NAMESPACE_CURE if said.startswith("bwrap:") else None
+        raise HostError(f"A step of the image build failed: {said}", cure)
+
+
+def run_inside(root: Path, *argv: str, writable: Mapping[str, Path]) -> None:
+    """Run one of the image's own programs. To it, the builder's files belong to root."""
+    run(
+        *("bwrap", "--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0"),
+        *("--die-with-parent", "--clearenv", "--setenv", "PATH", "/usr/sbin:/usr/bin"),
+        *("--ro-bind", root, "/", "--dev", "/dev", "--tmpfs", "/tmp", "--chdir", "/"),
+        *(word for inside, outside in writable.items() for word in ("--bind", outside, inside)),
+        *argv,
+    )
