@@ -1,0 +1,42 @@
+import socket
+from contextlib import ExitStack
+
+from deskfleet.manifest import Shape
+from deskfleet.sandbox.base import Finding, Sandbox
+from deskfleet.sandbox.container import _program
+from deskfleet.sandbox.container._inspect import inspect_host
+from deskfleet.sandbox.desktop import Desktop
+from deskfleet.sandbox.image import Image
+from deskfleet.sandbox.keeper_client import booting
+from deskfleet.settings import Settings
+
+
+class ContainerBackend:
+    name = "container"
+    shares_kernel = True
+
+    def __init__(self, settings: Settings) -> None:
+        self._timeouts = settings.timeouts
+
+    def inspect(self) -> list[Finding]:
+        return inspect_host(self._timeouts.boot)
+
+    async def prepare(self, image: Image) -> None:
+        """A container runs straight from the image's root, so there is nothing to do ahead."""
+
+    async def boot(self, image: Image, shape: Shape) -> Sandbox:
+        async with booting(
+            _program.KEEPER,
+            environment=_program.environment(),
+            fields=shape.model_dump(include={"vcpus", "memory_mib", "scratch_mib"}),
+            files={"root": image.root},
+            timeouts=self._timeouts,
+        ) as keeper:
+            with ExitStack() as unless_booted:
+                listener, agent = (
+                    unless_booted.enter_context(socket.socket(fileno=keeper.take(name)))
+                    for name in ("listener", "agent")
+                )
+                desktop = await Desktop.connect(agent, self._timeouts)
+                unless_booted.pop_all()
+            return Sandbox(desktop, listener, keeper)

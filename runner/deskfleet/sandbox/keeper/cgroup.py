@@ -1,0 +1,139 @@
+"""Memory, process and CPU limits for one sandbox, on cgroup v1 or v2."""
+
+import errno
+import os
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .wire import ADDRESS_PREFIX
+
+CONTROLLERS = ("memory", "pids", "cpu")
+
+_MOUNT = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_CPU_PERIOD = 100_000
+_OURS = re.compile(rf"{ADDRESS_PREFIX}[0-9a-f]{{16}}")
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory_mib: int
+    processes: int
+    cpus: int
+    required: bool = False
+    """Whether to refuse a host that cannot enforce all three."""
+
+
+def find_parents(mount: Path = _MOUNT, membership: Path = _MEMBERSHIP) -> dict[str, Path]:
+    """For each controller that this user may use, the folder in which to make a cgroup."""
+    own: dict[str, str] = {}
+    with suppress(FileNotFoundError):
+        for line in membership.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            own |= dict.fromkeys(controllers.split(","), path.lstrip("/"))
+    if (mount / "cgroup.controllers").exists():
+        return _v2_parents(mount, Path(own.get("", "")))
+    parents = {name: mount / name / own[name] for name in CONTROLLERS if name in own}
+    return {name: path.resolve() for name, path in parents.items() if os.access(path, os.W_OK)}
+
+
+def _v2_parents(mount: Path, own: Path) -> dict[str, Path]:
+    """A v2 cgroup with processes cannot limit children, so take the nearest ancestor that can."""
+    for folder in (mount / path for path in (own, *own.parents)):
+        if not os.access(folder / "cgroup.procs", os.W_OK):
+            break
+        control = folder / "cgroup.subtree_control"
+        if folder == mount or "memory" in control.read_text().split():
+            with suppress(OSError):  # They are in order of worth; take as many as the host gives.
+                for name in CONTROLLERS:
+                    if name not in control.read_text().split():
+                        control.write_text(f"+{name}")
+            return {name: folder for name in CONTROLLERS if name in control.read_text().split()}
+    return {}
+
+
+class Cgroup:
+    def __init__(self, name: str, parents: dict[str, Path]) -> None:
+        self._folders = {controller: parent / name for controller, parent in parents.items()}
+
+    def create(self, limits: Limits) -> None:
+        missing = [name for name in CONTROLLERS if name not in self._folders]
+        if missing and limits.required:
+            raise OSError(f"this host has no usable cgroup controller for {', '.join(missing)}")
+        for controller, folder in self._folders.items():
+            folder.mkdir(exist_ok=True)
+            unified = (folder.parent / "cgroup.controllers").exists()
+            for file, value in _files(limits, unified)[controller].items():
+                _set(folder / file, value)
+
+    def add(self, pid: int) -> None:
+        for folder in set(self._folders.values()):
+            (folder / "cgroup.procs").write_text(str(pid))
+
+    def ran_out_of_memory(self) -> bool:
+        if folder := self._folders.get("memory"):
+            for file in (folder / "memory.events", folder / "memory.oom_control"):
+                if file.exists():
+                    return re.search(r"^oom_kill [1-9]", file.read_text(), re.MULTILINE) is not None
+        return False
+
+    def remove(self) -> None:
+        for folder in set(self._folders.values()):
+            with suppress(OSError):  # The next sweep has another try.
+                folder.rmdir()
+
+
+def _files(limits: Limits, unified: bool) -> dict[str, dict[str, object]]:
+    memory, quota = limits.memory_mib << 20, limits.cpus * _CPU_PERIOD
+    pids: dict[str, object] = {"pids.max": limits.processes}
+    if unified:
+        return {
+            "memory": {"memory.max": memory, "memory.swap.max": 0},
+            "pids": pids,
+            "cpu": {"cpu.max": f"{quota} {_CPU_PERIOD}"},
+        }
+    return {
+        "memory": {"memory.limit_in_bytes": memory, "memory.memsw.limit_in_bytes": memory},
+        "pids": pids,
+        "cpu": {"cpu.cfs_period_us": _CPU_PERIOD, "cpu.cfs_quota_us": quota},
+    }
+
+
+def _set(file: Path, value: object) -> None:
+    if file.name in ("memory.swap.max", "memory.memsw.limit_in_bytes") and not file.exists():
+        return  # The kernel does not account for swap.
+    try:
+        file.write_text(str(value))
+    except OSError as error:
+        # v1 refuses a quota above an ancestor's, and that lower one binds the sandbox anyway.
+        if (file.name, error.errno) != ("cpu.cfs_quota_us", errno.EINVAL):
+            raise OSError(f"{file} cannot be set to {value}: {error.strerror}") from None
+
+
+def sweep(parents: dict[str, Path]) -> None:
+    """Remove the cgroups of keepers that were killed outright. The kernel spares any in use.
+
+    A keeper binds its control socket before it makes its cgroup, and the two share a name.
+    """
+    found = [path for parent in set(parents.values()) for path in parent.glob(f"{ADDRESS_PREFIX}*")]
+    alive = set(_OURS.findall(Path("/proc/net/unix").read_text(errors="replace")))
+    for path in found:
+        if _OURS.fullmatch(path.name) and path.name not in alive:
+            with suppress(OSError):
+                path.rmdir()
+
+
+def reclaim(name: str, seconds: float) -> None:
+    """Remove one dead keeper's cgroup as soon as the kernel has emptied it, if this user may."""
+    deadline = time.monotonic() + seconds
+    for parent in set(find_parents().values()):
+        while time.monotonic() < deadline:
+            try:
+                (parent / name).rmdir()
+            except OSError as error:
+                if error.errno != errno.EBUSY:
+                    break
+                time.sleep(0.01)  # v1 has no event for a cgroup that becomes empty.

@@ -1,0 +1,232 @@
+"""The runner's side of a keeper, and the kill switch. It imports little, so `kill` starts fast."""
+
+import asyncio
+import math
+import os
+import socket
+import subprocess
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from deskfleet.errors import HostError, SandboxError
+from deskfleet.sandbox.keeper import cgroup, wire
+
+if TYPE_CHECKING:
+    from deskfleet.settings import Timeouts
+
+_RENEWALS_PER_LEASE = 4
+
+
+class Keeper:
+    """A keeper process, and through it one sandbox. `booting` makes one."""
+
+    def __init__(
+        self, command: Sequence[str], environment: Mapping[str, str], timeouts: "Timeouts"
+    ) -> None:
+        self.address = ""
+        """What `kill_sandbox` needs."""
+        self._timeouts = timeouts
+        self._descriptors: dict[str, int] = {}
+        self._started = asyncio.Event()
+        self._failed = True
+        self._console = ""
+        self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._channel.setblocking(False)
+        self._errors = os.memfd_create("keeper-errors")
+        try:
+            with theirs:
+                self._process = subprocess.Popen(
+                    command,
+                    stdin=theirs,
+                    stdout=self._errors,
+                    stderr=self._errors,
+                    env=environment,
+                    cwd="/",
+                    start_new_session=True,  # Ctrl-C is for the runner, which then ends in order.
+                )
+        except OSError as error:
+            self._close_descriptors()
+            raise SandboxError(f"The sandbox's keeper could not start: {error}") from None
+        self._life = asyncio.create_task(self._follow())
+
+    def take(self, name: str) -> int:
+        """A descriptor that the guest passed out. The caller now owns it."""
+        return self._descriptors.pop(name)
+
+    async def ended(self) -> str:
+        """Wait until the sandbox is gone, and say why it went."""
+        cause = await asyncio.shield(self._life)
+        return self._with_console(cause) if self._failed else cause
+
+    async def close(self) -> None:
+        """Destroy the sandbox and wait until it is gone. If this is cancelled, it still goes."""
+        with suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+        if await self._ends_within(self._timeouts.teardown):
+            return
+        with suppress(PermissionError):
+            self._process.kill()
+        if not await self._ends_within(self._timeouts.teardown):
+            raise SandboxError(
+                f"The sandbox's keeper, process {self._process.pid}, does not end.",
+                "Look in the kernel's log for a stuck process.",
+            )
+
+    async def _ends_within(self, seconds: float) -> bool:
+        done, _ = await asyncio.wait([self._life], timeout=seconds)
+        return bool(done)
+
+    def _request(self, fields: Mapping[str, int], descriptors: Mapping[str, int]) -> None:
+        lease_ms = math.ceil(self._timeouts.lease * 1000)
+        with suppress(ConnectionError):  # If it has died already, `_follow` finds out why.
+            wire.send(self._channel, {**fields, "lease_ms": lease_ms}, descriptors)
+
+    async def _wait_for_start(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._timeouts.boot):
+                await self._started.wait()
+        if not self.address:
+            raise SandboxError(
+                f"The sandbox did not start within {self._timeouts.boot:g} s.",
+                "On a slow host, raise `timeouts.boot` in config.yaml.",
+            )
+
+    async def _explain(self, error: SandboxError) -> SandboxError:
+        """A dead guest shows first as a closed connection. The keeper knows the real cause."""
+        await self._ends_within(self._timeouts.settle)
+        ended_by_itself = self._life.done()
+        await self.close()
+        if ended_by_itself:
+            return SandboxError(self._with_console(self._life.result()))
+        return SandboxError(self._with_console(error.cause), error.cure)
+
+    def _with_console(self, cause: str) -> str:
+        return f"{cause} Its last output:\n{self._console}" if self._console else cause
+
+    async def _follow(self) -> str:
+        renewing = asyncio.create_task(self._renew())
+        try:
+            cause = await self._read_reports()
+            await self._reap()
+            return cause or await self._after_a_crash()
+        finally:
+            renewing.cancel()
+            self._close_descriptors()
+            self._started.set()
+
+    async def _renew(self) -> None:
+        while True:
+            await asyncio.sleep(self._timeouts.lease / _RENEWALS_PER_LEASE)
+            with suppress(OSError):
+                self._channel.send(b".")
+
+    async def _read_reports(self) -> str | None:
+        while True:
+            await _readable(self._channel.fileno())
+            try:
+                report = wire.receive(self._channel)
+            except ValueError as error:  # This process has no room for more descriptors.
+                self._channel.shutdown(socket.SHUT_RDWR)
+                return f"The keeper's report was lost: {error}. Raise the limit on open files."
+            if report is None:
+                return None
+            if report.fields["event"] == "ended":
+                self._failed, self._console = report.fields["failed"], report.fields["console"]
+                return str(report.fields["cause"])
+            self.address, self._descriptors = report.fields["address"], report.descriptors
+            self._started.set()
+
+    async def _reap(self) -> None:
+        exit_notice = os.pidfd_open(self._process.pid)
+        try:
+            await _readable(exit_notice)
+        finally:
+            os.close(exit_notice)
+        self._process.wait()
+
+    async def _after_a_crash(self) -> str:
+        """The kernel destroys the sandbox of a dead keeper, but leaves its emptied cgroup."""
+        self._console = os.pread(self._errors, 4096, 0).decode(errors="replace").strip()
+        if self.address:
+            await asyncio.to_thread(cgroup.reclaim, self.address, self._timeouts.teardown)
+        status = self._process.returncode
+        how = f"died of signal {-status}" if status < 0 else f"exited with status {status}"
+        return f"The sandbox's keeper {how}."
+
+    def _close_untaken(self) -> None:
+        while self._descriptors:
+            os.close(self._descriptors.popitem()[1])
+
+    def _close_descriptors(self) -> None:
+        self._channel.close()
+        os.close(self._errors)
+
+
+@asynccontextmanager
+async def booting(
+    command: Sequence[str],
+    *,
+    environment: Mapping[str, str],
+    fields: Mapping[str, int],
+    files: Mapping[str, Path],
+    timeouts: "Timeouts",
+) -> AsyncIterator[Keeper]:
+    """Start a keeper and its guest; the block finishes the boot.
+
+    If the block fails or is cancelled, the sandbox is destroyed. Otherwise it lives on.
+    """
+    with ExitStack() as opened:
+        descriptors = {name: _open(path, opened) for name, path in files.items()}
+        keeper = Keeper(command, environment, timeouts)
+        keeper._request(fields, descriptors)
+    async with AsyncExitStack() as unless_booted:
+        unless_booted.callback(keeper._close_untaken)
+        unless_booted.push_async_callback(keeper.close)
+        try:
+            await keeper._wait_for_start()
+            yield keeper
+        except SandboxError as error:
+            raise await keeper._explain(error) from None
+        unless_booted.pop_all()
+
+
+def kill_sandbox(address: str, timeout: float) -> bool:
+    """Destroy a sandbox from any process, and wait until it is gone. False if it already was."""
+    with socket.socket(socket.AF_UNIX) as control:
+        control.settimeout(timeout)
+        try:
+            control.connect(f"\0{address}")
+            answer = control.recv(len(wire.REFUSED))
+        except ConnectionRefusedError:
+            return False
+        except ConnectionResetError:  # It was already on its way out.
+            return True
+        except (TimeoutError, BlockingIOError):
+            raise SandboxError(f"The sandbox {address} is not gone after {timeout:g} s.") from None
+    if answer == wire.REFUSED:
+        raise HostError(
+            f"The sandbox {address} is another user's.", "Kill it as that user or root."
+        )
+    return True
+
+
+def _open(path: Path, opened: ExitStack) -> int:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError as error:
+        raise SandboxError(
+            f"{path} cannot be read: {error.strerror}.", "Run `deskfleet image build`."
+        ) from None
+    opened.callback(os.close, descriptor)
+    return descriptor
+
+
+async def _readable(descriptor: int) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(descriptor, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(descriptor)
