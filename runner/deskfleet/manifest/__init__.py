@@ -4,6 +4,7 @@ from deskfleet.manifest._checks import Check, HttpCheck
 from deskfleet.manifest._egress import EgressSpec
 from deskfleet.manifest._image import ImageSpec
 from deskfleet.manifest._limits import Limits, Shape
+from deskfleet.manifest._load import Manifest, load_manifest
 from deskfleet.manifest._model import ModelSpec, ScriptTurn
 from deskfleet.manifest._policy import PolicySpec, Rule
 from deskfleet.manifest._task import Task
@@ -14,10 +15,12 @@ __all__ = [
     "HttpCheck",
     "ImageSpec",
     "Limits",
+    "Manifest",
     "ModelSpec",
     "PolicySpec",
     "Rule",
     "ScriptTurn",
     "Shape",
     "Task",
+    "load_manifest",
 ]

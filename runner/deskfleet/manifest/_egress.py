@@ -1,28 +1,56 @@
 """Where a task's traffic may go."""
 
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from typing import Annotated
 
-from pydantic import PositiveInt
+from pydantic import AfterValidator, Field, PositiveInt
 
-from deskfleet.manifest._section import Section
+from deskfleet.manifest._section import Mistake, Section
+from deskfleet_network.allowlist import Rules
 
-if TYPE_CHECKING:
-    from deskfleet_network.allowlist import Rules
+
+@lru_cache(maxsize=256)
+def _parse(
+    allow: tuple[str, ...] = (),
+    deny: tuple[str, ...] = (),
+    resolve: tuple[tuple[str, str], ...] = (),
+    private: tuple[str, ...] = (),
+    *,
+    at: tuple[str, ...] = (),
+) -> Rules:
+    """Cached, because every row of a batch asks about the same list."""
+    try:
+        return Rules.parse(allow, deny, dict(resolve), private)
+    except ValueError as error:
+        cause, _, cure = str(error).rpartition(". ")
+        raise Mistake(cause, cure, at=at) from None
+
+
+def _pattern(entry: str) -> str:
+    _parse(allow=(entry,))
+    return entry
+
+
+def _range(entry: str) -> str:
+    _parse(private=(entry,))
+    return entry
+
+
+def _overrides(resolve: dict[str, str]) -> dict[str, str]:
+    for name, address in resolve.items():
+        _parse(resolve=((name, address),), at=(name,))
+    return resolve
 
 
 class EgressSpec(Section):
-    allow: tuple[str, ...] = ()
-    deny: tuple[str, ...] = ()
-    resolve: dict[str, str] = {}
+    allow: tuple[Annotated[str, AfterValidator(_pattern)], ...] = ()
+    deny: tuple[Annotated[str, AfterValidator(_pattern)], ...] = ()
+    resolve: Annotated[dict[str, str], AfterValidator(_overrides)] = Field(default_factory=dict)
     """The address to dial for a name, which is how a local server is reached."""
-    private: tuple[str, ...] = ()
+    private: tuple[Annotated[str, AfterValidator(_range)], ...] = ()
     """Intranet ranges that allowed names may resolve to."""
     max_connections: PositiveInt = 10_000
     max_bytes: PositiveInt = 2 * 1024**3
 
-    def rules(self) -> "Rules":
-        from deskfleet_network.allowlist import Rules
-
-        return Rules.parse(
-            allow=self.allow, deny=self.deny, resolve=self.resolve, private=self.private
-        )
+    def rules(self) -> Rules:
+        return _parse(self.allow, self.deny, tuple(self.resolve.items()), self.private)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from deskfleet.manifest._section import Mistake, Section
 
@@ -37,7 +37,7 @@ def _guest_path(text: str) -> str:
 class ImageSpec(Section):
     name: Annotated[str, AfterValidator(_name)] = "default"
     packages: tuple[Annotated[str, AfterValidator(_package)], ...] = ()
-    files: dict[Annotated[str, AfterValidator(_guest_path)], Path] = {}
+    files: dict[Annotated[str, AfterValidator(_guest_path)], Path] = Field(default_factory=dict)
     """From a path in the guest to the host's file or folder."""
     authorities: tuple[Path, ...] = ()
     """PEM certificates that the guest and its browser trust."""

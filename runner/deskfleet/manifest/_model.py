@@ -2,16 +2,16 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import Field, model_validator
 
-from deskfleet.actions import Action, parse_action
+from deskfleet.actions import Action
 from deskfleet.manifest._section import Mistake, Section, Text
 
 
 class ScriptTurn(Section):
     """A turn with no actions ends the run, and what it says is the answer."""
 
-    actions: tuple[Annotated[Action, BeforeValidator(parse_action)], ...] = ()
+    actions: tuple[Annotated[Action, Field(discriminator="action")], ...] = ()
     say: str = ""
 
     @model_validator(mode="before")

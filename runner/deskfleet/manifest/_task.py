@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from deskfleet.actions import Size
 from deskfleet.manifest._checks import Check
@@ -12,8 +12,11 @@ from deskfleet.manifest._image import ImageSpec
 from deskfleet.manifest._limits import Limits, Shape
 from deskfleet.manifest._model import ModelSpec
 from deskfleet.manifest._policy import PolicySpec
+from deskfleet.manifest._reach import check_reachable
 from deskfleet.manifest._section import Mistake, Section, Text
-from deskfleet.manifest._url import Url
+from deskfleet.manifest._url import Url, origin_of
+
+FROM_MANIFEST = "from a manifest"
 
 _LONGEST_ID = 200
 _SMALLEST_SIDE, _LARGEST_SIDE = 200, 4096
@@ -76,7 +79,14 @@ class Task(Section):
         if self.start_url is not None and self.launch is not None:
             raise Mistake(
                 "cannot stand beside `start_url`",
-                "Keep one. Write `null` to drop one that comes from `defaults`.",
+                "Keep one of the two.",
                 at=("launch",),
             )
+        return self
+
+    @model_validator(mode="after")
+    def _can_reach_its_start(self, info: ValidationInfo) -> Self:
+        """Only when a manifest is read: a stored task must load whatever later versions refuse."""
+        if self.start_url is not None and info.context == FROM_MANIFEST:
+            check_reachable(origin_of(self.start_url), self.egress.rules())
         return self

@@ -1,0 +1,79 @@
+"""A task as it was written: parsed once, then filled in for each row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from deskfleet.manifest._problems import Problem
+from deskfleet.manifest._rows import Row
+from deskfleet.manifest._section import Mistake
+from deskfleet.manifest._template import Template
+from deskfleet.manifest._values import Reader, reader_for
+from deskfleet.manifest._yaml import Keys, Node
+
+_BYTES_PER_VALUE = 100
+
+_Fill = Callable[[Row], object]
+
+
+@dataclass(frozen=True)
+class Use:
+    """One `${column}`."""
+
+    column: str
+    node: Node
+
+
+@dataclass
+class Draft:
+    """The value of one of a task's keys."""
+
+    key: str
+    node: Node
+    uses: list[Use] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    weight: int = 0
+    """About how many bytes one copy takes, without the row's values."""
+
+    def __post_init__(self) -> None:
+        self.fill = self._compile(self.node, (self.key,))
+
+    def _compile(self, node: Node, keys: Keys) -> _Fill:
+        self.weight += _BYTES_PER_VALUE
+        if isinstance(node.value, str):
+            return self._text(node.value, node, keys)
+        if isinstance(node.value, list):
+            items = [self._compile(item, (*keys, n)) for n, item in enumerate(node.value)]
+            return lambda row: [item(row) for item in items]
+        entries = [
+            (self._text(key, Node(key, child.place, child.keys), keys[:1]), fill)
+            for key, child in node.value.items()
+            for fill in [self._compile(child, (*keys, key))]
+        ]
+
+        def fill_map(row: Row) -> object:
+            filled = {key(row): value(row) for key, value in entries}
+            if len(filled) < len(entries):
+                raise node.problem("two keys come out the same", "Keep one.", row.place)
+            return filled
+
+        return fill_map
+
+    def _text(self, text: str, node: Node, keys: Keys) -> _Fill:
+        self.weight += len(text)
+        try:
+            template, read = Template.parse(text), reader_for(keys, node)
+        except Mistake as mistake:
+            self.problems.append(node.problem(str(mistake), mistake.cure))
+            return lambda row: text
+        if not template.columns:
+            value = read(template, {})
+            return lambda row: value
+        self.uses += [Use(column, node) for column in template.columns]
+        return lambda row: _read(read, template, node, row)
+
+
+def _read(read: Reader, template: Template, node: Node, row: Row) -> object:
+    try:
+        return read(template, row.values)
+    except Mistake as mistake:
+        raise node.problem(str(mistake), mistake.cure, row.place) from None

@@ -1,0 +1,130 @@
+"""From pydantic's errors to problems that name a line and a cure."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from deskfleet.manifest._hints import choose_from
+from deskfleet.manifest._problems import Place, Problem
+from deskfleet.manifest._section import Mistake
+from deskfleet.manifest._yaml import Keys, Node
+
+ABSENT = "is not available in this version of deskfleet"
+_ABSENT_KEYS = {
+    ("secrets",): "Remove it. Do not put a password in the prompt instead: prompts are logged.",
+    ("writes",): "Remove it, and use `verify`. Nothing then keeps a write from being sent twice.",
+}
+_ABSENT_VALUES = {("interface", "browser"): "desktop", ("provider", "openai"): "anthropic"}
+_FORMS = {
+    "string": ("text", "Put quotes around it."),
+    "path": ("a path", "Put quotes around it."),
+    "int": ("a whole number", "Write digits only, with no unit."),
+    "float": ("a number", "Write it like `2.50`, with no unit."),
+    "tuple": ("a list", "Write it like `[first, second]`, or start each entry with `- `."),
+    "dict": ("a map", "Write it like `{key: value}`, or indent its keys below it."),
+}
+_FORMS |= {"model": _FORMS["dict"], "list": _FORMS["tuple"], "arguments": _FORMS["tuple"]}
+_FORMS |= {"named": _FORMS["tuple"]}
+
+
+def explain(
+    error: ValidationError,
+    model: type[BaseModel],
+    node: Node,
+    row: Place | None = None,
+    also: Iterable[str] = (),
+) -> list[Problem]:
+    """`also` are keys that the caller took out of `node` before it was validated."""
+    found = [
+        _problem(details, model, node, row, also)
+        for details in error.errors(include_url=False)
+        if not _echoes_another(details)
+    ]
+    cures = {problem.cure for problem in found}
+    # A misspelt key is also a missing one.
+    return [
+        problem
+        for problem in found
+        if not (missing := re.fullmatch("(`.+`) is missing", problem.cause))
+        or f"Did you mean {missing[1]}?" not in cures
+    ]
+
+
+def _echoes_another(details: ErrorDetails) -> bool:
+    """A list whose entries are wrong is also reported as too short."""
+    context = details.get("ctx", {})
+    return details["type"] == "too_short" and len(details["input"]) >= context["min_length"]
+
+
+def _problem(
+    details: ErrorDetails,
+    model: type[BaseModel],
+    root: Node,
+    row: Place | None,
+    also: Iterable[str],
+) -> Problem:
+    keys, kind = details["loc"], details["type"]
+    raised = details.get("ctx", {}).get("error")
+    if isinstance(raised, Mistake):
+        node = root.find((*keys, *raised.at))
+        return node.problem(str(raised), raised.cure, row if _varies(node) else None)
+    node = root.find(keys)
+    if kind == "extra_forbidden":
+        if keys in _ABSENT_KEYS:
+            return node.problem(f"this key {ABSENT}", _ABSENT_KEYS[keys])
+        known = [*_keys_at(model, keys[:-1]), *(() if keys[1:] else also)]
+        return node.problem("unknown key", choose_from(str(keys[-1]), known))
+    if kind.startswith("missing") and isinstance(keys[-1], str) and isinstance(node.value, dict):
+        return node.problem(f"`{keys[-1]}` is missing", "Add it.")
+    problem = node.problem(*_describe(details))
+    return replace(problem, row=row) if isinstance(node.value, str) and _varies(node) else problem
+
+
+def _describe(details: ErrorDetails) -> tuple[str, str]:
+    kind, given, context = details["type"], details["input"], details.get("ctx", {})
+    if kind == "union_tag_not_found":
+        return "`action` is missing", "Write it like `{action: click, at: [640, 400]}`."
+    if kind in ("literal_error", "union_tag_invalid"):
+        word = str(context.get("tag", given))
+        if details["loc"] and (instead := _ABSENT_VALUES.get((str(details["loc"][-1]), word))):
+            return f"`{word}` {ABSENT}", f"Use `{instead}`."
+        choices = re.findall("'(.*?)'", context.get("expected") or context["expected_tags"])
+        return f"{word!r} is not one of the choices", choose_from(word, choices)
+    if form := _FORMS.get(kind.split("_")[0]):
+        if kind == "string_too_short" or given == "":
+            return "is empty", "Give it a value, or remove it."
+        if kind != "string_too_long":
+            shown = {dict: "a map", list: "a list"}.get(type(given)) or repr(given)
+            return f"must be {form[0]}, not {shown}", form[1]
+    if kind.startswith(("missing", "unexpected")):
+        return "has the wrong number of entries", "A point has two numbers, and a region four."
+    message = details["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return message.replace("Tuple should", "must").removesuffix("."), "Change the value."
+
+
+def _varies(node: Node) -> bool:
+    if isinstance(node.value, str):
+        return "${" in node.value.replace("$${", "")
+    return any(map(_varies, node.children))
+
+
+def _keys_at(model: type[BaseModel], keys: Keys) -> list[str]:
+    models = [model]
+    for key in keys:
+        if fields := [m.model_fields[str(key)] for m in models if key in m.model_fields]:
+            models = [inner for field in fields for inner in _models_in(field.annotation)]
+        else:  # an index, or the tag of one kind of action
+            tagged = [m for m in models if any(f.default == key for f in m.model_fields.values())]
+            models = tagged if tagged and isinstance(key, str) else models
+    return [field.alias or name for m in models for name, field in m.model_fields.items()]
+
+
+def _models_in(annotation: object) -> list[type[BaseModel]]:
+    if inner := get_args(annotation):
+        return [model for argument in inner for model in _models_in(argument)]
+    is_model = isinstance(annotation, type) and issubclass(annotation, BaseModel)
+    return [annotation] if is_model else []  # type: ignore[list-item]

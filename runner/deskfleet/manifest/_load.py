@@ -1,0 +1,61 @@
+"""The top level of a manifest."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from deskfleet.manifest._catalogue import read_images
+from deskfleet.manifest._expand import Expansion
+from deskfleet.manifest._hints import choose_from
+from deskfleet.manifest._problems import Problem, Problems
+from deskfleet.manifest._task import Task
+from deskfleet.manifest._yaml import Node, merge, read_yaml
+
+_KEYS = ("version", "defaults", "images", "tasks")
+_STARTS = {"start_url", "launch"}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    path: Path
+    tasks: tuple[Task, ...]
+
+
+def load_manifest(path: Path) -> Manifest:
+    """Read, merge, expand and check. The InputError tells every problem that was found."""
+    problems = Problems()
+    tasks: list[Task] = []
+    try:
+        tasks = _tasks(read_yaml(path), problems)
+    except Problem as problem:
+        problems.add(problem)
+    problems.raise_any()
+    return Manifest(path.absolute(), tuple(tasks))
+
+
+def _tasks(root: Node, problems: Problems) -> list[Task]:
+    top = root.entries()
+    for key in top.keys() - _KEYS:
+        misplaced = key in Task.model_fields or key == "for_each"
+        cure = "Move it into a task, or under `defaults`." if misplaced else choose_from(key, _KEYS)
+        problems.add(top[key].problem("unknown key", cure))
+    if "version" not in top:
+        problems.add(root.problem("`version` is missing", "Start the file with `version: 1`."))
+    elif top["version"].value != "1":
+        raise top["version"].problem("only version 1 is known", "Write `version: 1`.")
+    if "tasks" not in top or not isinstance(top["tasks"].value, list) or not top["tasks"].value:
+        raise root.find(("tasks",)).problem(
+            "there is no list of tasks", "Under `tasks:`, start each task with `- id: NAME`."
+        )
+    images = read_images(top["images"].entries() if "images" in top else {}, problems)
+    defaults = top["defaults"].entries() if "defaults" in top else {}
+    expansion = Expansion(images, problems)
+    for entry in top["tasks"].value:
+        expansion.add(_over(defaults, entry))
+    return expansion.tasks
+
+
+def _over(defaults: dict[str, Node], entry: Node) -> Node:
+    """A task that says how it starts replaces the default way, whichever that is."""
+    if _STARTS & entry.entries().keys():
+        defaults = {key: node for key, node in defaults.items() if key not in _STARTS}
+    return merge(replace(entry, value=defaults), entry)

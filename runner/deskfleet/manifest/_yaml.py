@@ -1,0 +1,181 @@
+"""YAML as a tree of text that remembers its lines.
+
+No value is given a type here, because YAML's guesses turn `007` into 7 and `NO` into false. The
+tree is built from the parser's events, so that each limit applies before memory is spent.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import yaml
+
+from deskfleet.manifest import _bounds
+from deskfleet.manifest._files import decode, read_bytes
+from deskfleet.manifest._problems import Place, Problem
+
+Keys = tuple[str | int, ...]
+
+_PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_TAGS = (None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map")))
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    value: "str | list[Node] | dict[str, Node]"
+    place: Place
+    """In a map, where its key stands."""
+    keys: Keys = ()
+    """The way to it from the top of the file."""
+    plain: bool = False
+    """Text that was written without quotes."""
+    size: int = 1
+    height: int = 0
+
+    @property
+    def children(self) -> "list[Node]":
+        if isinstance(self.value, dict):
+            return list(self.value.values())
+        return self.value if isinstance(self.value, list) else []
+
+    def entries(self) -> "dict[str, Node]":
+        """The map that this must be. Nothing at all counts as an empty one."""
+        if isinstance(self.value, dict):
+            return self.value
+        if self.plain and not self.value:
+            return {}
+        raise self.problem("must be a map", "Write lines like `key: value`.")
+
+    def find(self, keys: Keys) -> "Node":
+        """The nearest node. Steps that a short form leaves out are passed over."""
+        node = self
+        for key in keys:
+            if isinstance(node.value, dict) and isinstance(key, str):
+                node = node.value.get(key, node)
+            elif isinstance(node.value, list) and isinstance(key, int) and key < len(node.value):
+                node = node.value[key]
+        return node
+
+    def problem(self, cause: str, cure: str, row: Place | None = None) -> Problem:
+        key = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.keys)
+        return Problem(self.place, cause, cure, key.removeprefix("."), row)
+
+
+def merge(base: Node, over: Node) -> Node:
+    """Maps merge; lists and text replace."""
+    if not (isinstance(base.value, dict) and isinstance(over.value, dict)):
+        return over
+    merged = dict(base.value)
+    for key, node in over.value.items():
+        merged[key] = merge(merged[key], node) if key in merged else node
+    return replace(over, value=merged)
+
+
+def read_yaml(path: Path) -> Node:
+    text = decode(path, read_bytes(path, _bounds.MANIFEST_BYTES))
+    try:
+        return _Builder(path, text).document()
+    except yaml.MarkedYAMLError as error:
+        raise _syntax(path, text, error) from None
+    except yaml.YAMLError:
+        lines = enumerate(text.split("\n"), 1)
+        line = next((n for n, line in lines if yaml.reader.Reader.NON_PRINTABLE.search(line)), None)
+        raise Problem(Place(path, line), "holds a control character", "Remove it.") from None
+
+
+def _syntax(path: Path, text: str, error: yaml.MarkedYAMLError) -> Problem:
+    number = error.problem_mark.line if error.problem_mark else 0
+    line = "".join(text.split("\n")[number : number + 1])
+    cause = f"this is not valid YAML: {error.problem}"
+    if error.context_mark and error.context_mark.line != number:
+        cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+    if line.lstrip(" ").startswith("\t"):
+        cure = "Indent with spaces, not tabs."
+    elif "${" in line and "flow" in (error.context or ""):
+        cure = 'Inside [...] or {...}, put quotes around a value that holds "${...}".'
+    else:
+        cure = "Check the indentation, and quote a value that holds `: ` or starts with `*`."
+    return Problem(Place(path, number + 1), cause, cure)
+
+
+class _Builder:
+    def __init__(self, path: Path, text: str) -> None:
+        self._path = path
+        self._events = yaml.parse(text, _PARSER)
+        self._anchors: dict[str | None, Node] = {}
+        self._values = 0
+
+    def document(self) -> Node:
+        next(self._events)
+        if isinstance(next(self._events), yaml.StreamEndEvent):
+            raise Problem(Place(self._path), "is empty", "Start with `version: 1` and `tasks:`.")
+        root = self._node(next(self._events), ())
+        next(self._events)
+        if not isinstance(event := next(self._events), yaml.StreamEndEvent):
+            raise Problem(self._place(event), "a second document starts here", "Remove the `---`.")
+        return root
+
+    def _place(self, event: yaml.Event) -> Place:
+        return Place(self._path, event.start_mark.line + 1 if event.start_mark else None)
+
+    def _node(self, event: yaml.NodeEvent, keys: Keys) -> Node:
+        node = Node("", self._place(event), keys)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise node.problem(
+                    f"no anchor `&{event.anchor}` is complete above this line",
+                    "Put quotes around a value that starts with `*`.",
+                )
+            return self._counted(self._anchors[event.anchor], node)
+        self._counted(node, node)
+        if (tag := getattr(event, "tag", None)) not in _TAGS:
+            raise node.problem(f"the tag `{tag}` is not supported", "Remove it, or add quotes.")
+        if isinstance(event, yaml.ScalarEvent):
+            node = Node(event.value, node.place, keys, plain=not event.style and tag is None)
+        else:
+            before = self._values
+            read = self._map if isinstance(event, yaml.MappingStartEvent) else self._list
+            node = replace(node, value=read(keys))
+            height = 1 + max((child.height for child in node.children), default=0)
+            node = replace(node, size=1 + self._values - before, height=height)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _counted(self, node: Node, at: Node) -> Node:
+        self._values += node.size
+        if self._values > _bounds.VALUES:
+            cause = f"the manifest holds more than {_bounds.VALUES:,} values, counting aliases"
+            raise Problem(at.place, cause, "Use `for_each` with a row file.")
+        if len(at.keys) + node.height > _bounds.DEPTH:
+            raise Problem(at.place, f"is nested more than {_bounds.DEPTH} deep", "Flatten it.")
+        return node
+
+    def _list(self, keys: Keys) -> list[Node]:
+        items: list[Node] = []
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            items.append(self._node(event, (*keys, len(items))))
+        return items
+
+    def _map(self, keys: Keys) -> dict[str, Node]:
+        entries: dict[str, Node] = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            key = self._node(event, (*keys, "?"))
+            if not isinstance(key.value, str):
+                raise Problem(key.place, "a key must be text", "Put quotes around the braces.")
+            here = (*keys, key.value)
+            node = replace(self._node(next(self._events), here), place=key.place, keys=here)
+            if first := entries.get(key.value):
+                cause = f"duplicate key; it is already given on line {first.place.line}"
+                raise node.problem(cause, "Keep one of the two.")
+            entries[key.value] = node
+        return _inherited(entries.pop("<<")) | entries if "<<" in entries else entries
+
+
+def _inherited(node: Node) -> dict[str, Node]:
+    """What YAML's `<<` brings into a map. Of several sources, the first wins."""
+    entries: dict[str, Node] = {}
+    for source in reversed(node.value) if isinstance(node.value, list) else [node]:
+        if not isinstance(source.value, dict):
+            raise node.problem("takes maps only", "Write it like `<<: *common`.")
+        entries |= source.value
+    return entries
