@@ -1,0 +1,103 @@
+"""The running desktop: its screen, its input devices and the task's program."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+
+from deskfleet_guest.agent._errors import Broken
+from deskfleet_guest.agent._framebuffer import Changes
+from deskfleet_guest.agent._keyboard import Keyboard
+from deskfleet_guest.agent._loop import Deadline, Loop, Timeouts
+from deskfleet_guest.agent._mouse import Mouse, Point
+from deskfleet_guest.agent._pace import Pace
+from deskfleet_guest.agent._process import Process
+from deskfleet_guest.agent._windows import Windows
+from deskfleet_guest.agent._xserver import XServer
+from deskfleet_guest.agent.browser import Browser, Sight
+
+
+class Desktop:
+    def __init__(self, loop: Loop, width: int, height: int, timeouts: Timeouts) -> None:
+        self._loop = loop
+        self._size = width, height
+        self._timeouts = timeouts
+        self._x = XServer(loop, width, height, Deadline(timeouts.boot))
+        self._windows = Windows(self._x, loop)
+        self._program: Process | None = None
+        self.pace = Pace(self._x, self._windows, loop, timeouts)
+        self.keyboard = Keyboard(self._x, self.pace)
+        self.mouse = Mouse(self._x, self.keyboard, self.pace)
+
+    def browse(self, url: str) -> bool:
+        browser = self.pace.browser = Browser(self._loop, url, self._size, self._timeouts)
+        return self._await_paint(browser.process, lambda: browser.painted)
+
+    def launch(self, argv: Sequence[str]) -> bool:
+        return self._await_paint(Process(self._loop, f"`{argv[0]}`", argv), lambda: True)
+
+    @contextmanager
+    def delivering(self) -> Iterator[None]:
+        """Input counts as done once the program has read it, so it never piles up unseen."""
+        try:
+            yield
+        finally:
+            self._x.sync()
+        self.pace.consumed(Deadline(self._timeouts.settle))
+
+    def release(self) -> None:
+        self.mouse.release()
+        self.keyboard.release()
+        self._x.sync()
+
+    def capture(self) -> Changes:
+        """The server is grabbed, so that no program draws halfway through the copy."""
+        self._x.display.grab_server()
+        try:
+            self._x.sync()
+            return self._x.framebuffer.changes()
+        finally:
+            self._x.display.ungrab_server()
+            self._x.sync()
+
+    def context(self, points: Sequence[Point]) -> dict[str, object]:
+        window, browser = self._windows.active(), self.pace.browser
+        sight = Sight(targets=[None] * len(points))
+        if window and browser:
+            shown = [(x, y) if self._windows.shows_at(window, x, y) else None for x, y in points]
+            sight = browser.look(window, shown)
+        return {
+            "pointer": self.mouse.position,
+            "window": window
+            and {"id": window.id, "title": window.title, "application": window.application},
+            **asdict(sight),
+        }
+
+    def check(self) -> None:
+        """A program that was closed leaves an empty screen. One that crashed ends the run."""
+        self._x.check()
+        if self._program and self._program.signal:
+            raise self._program.obituary()
+
+    def lost_display(self) -> Broken:
+        server = self._x.processes[0]
+        if self._loop.poll(lambda: server.status is not None, Deadline(self._timeouts.settle)):
+            return server.obituary()
+        return Broken("the X server closed the agent's connection")
+
+    def _await_paint(self, program: Process, has_content: Callable[[], bool]) -> bool:
+        self._program = program
+
+        def painted() -> bool:
+            return self._windows.any_shown() and has_content()
+
+        def gone() -> bool:
+            self._x.check()
+            return program.status is not None and program.hung_up
+
+        self._loop.poll(lambda: painted() or gone(), Deadline(self._timeouts.start))
+        if painted():
+            self.pace.settle()
+            return True
+        if program.status:
+            raise program.obituary()
+        return False

@@ -1,0 +1,64 @@
+"""Keeping in step with the desktop, by asking it rather than by sleeping."""
+
+import time
+
+from deskfleet_guest.agent._loop import Deadline, Loop, Timeouts
+from deskfleet_guest.agent._system import others_are_asleep
+from deskfleet_guest.agent._windows import Windows
+from deskfleet_guest.agent._xserver import XServer
+from deskfleet_guest.agent.browser import Browser
+
+_BUSY_GRACE = 10
+"""How many quiet periods a program may compute for without drawing, before it counts as done."""
+
+
+class Pace:
+    def __init__(self, x: XServer, windows: Windows, loop: Loop, timeouts: Timeouts) -> None:
+        self._x = x
+        self._windows = windows
+        self._loop = loop
+        self.timeouts = timeouts
+        self.browser: Browser | None = None
+
+    def pause(self, seconds: float) -> None:
+        self._x.sync()
+        self._loop.pause(Deadline(seconds))
+
+    def consumed(self, deadline: Deadline) -> bool:
+        """Wait until the active program has read all input. False if it says nothing in time."""
+        self._x.sync()
+        answered = self._windows.ping(deadline)
+        if answered is None:
+            self.idle(deadline.within(self.timeouts.settle))
+        return answered is not False
+
+    def handled(self, deadline: Deadline) -> bool:
+        """Like `consumed`, and a web page has also had a frame in which to run its handlers."""
+        if not self.consumed(deadline):
+            return False
+        return not self.browser or self.browser.next_frame(self._windows.active(), deadline)
+
+    def idle(self, deadline: Deadline) -> None:
+        """Work moves between processes while they are looked at, so they are looked at twice."""
+        self._loop.poll(lambda: others_are_asleep() and others_are_asleep(), deadline)
+
+    def settle(self) -> bool:
+        deadline, quiet = Deadline(self.timeouts.settle), self.timeouts.quiet
+        while deadline.left:
+            if not self._loop.until(lambda: not self._fetching(), deadline.within(quiet)):
+                continue
+            since = time.monotonic()
+            self._loop.pause(deadline.within(quiet))
+            if self._stirred(since) or not self.handled(deadline):
+                continue
+            self.idle(deadline.within(_BUSY_GRACE * quiet))
+            self.pause(0)
+            if not self._stirred(since):
+                return time.monotonic() - since >= quiet
+        return False
+
+    def _fetching(self) -> bool:
+        return self.browser is not None and self.browser.fetching
+
+    def _stirred(self, since: float) -> bool:
+        return self._x.drawn_at > since or self._fetching()

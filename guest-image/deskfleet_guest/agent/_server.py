@@ -1,0 +1,66 @@
+"""Requests in, replies out, for as long as the host stays."""
+
+import json
+import socket
+import traceback
+from contextlib import suppress
+from typing import Any
+
+from deskfleet_guest import protocol
+from deskfleet_guest.agent._errors import Broken, Failed, HostGone
+from deskfleet_guest.agent._loop import Deadline, Loop
+from deskfleet_guest.agent._session import Session
+
+_IDLE = 3600
+
+
+class _Inbox:
+    """Read during every wait, so that a hang-up ends even a long key hold at once."""
+
+    def __init__(self, host: socket.socket) -> None:
+        self._host = host
+        self._bytes = bytearray()
+        self.requests: list[dict[str, Any]] = []
+
+    def read(self) -> None:
+        if not (received := self._host.recv(1 << 16)):
+            raise HostGone
+        self._bytes += received
+        start = protocol.HEADER_BYTES
+        while len(self._bytes) >= start:
+            end = start + protocol.decode_header(bytes(self._bytes[:start])).message
+            if len(self._bytes) < end:
+                break
+            self.requests.append(json.loads(self._bytes[start:end]))
+            del self._bytes[:end]
+
+
+def serve(host: socket.socket, session: Session, loop: Loop) -> None:
+    host.setblocking(True)
+    host.set_inheritable(False)
+    inbox = _Inbox(host)
+    loop.watch(host.fileno(), inbox.read)
+    try:
+        with suppress(HostGone, ConnectionError):
+            while True:
+                if loop.until(lambda: inbox.requests, Deadline(_IDLE)):
+                    host.sendall(_answer(session, inbox.requests.pop(0)))
+    finally:
+        loop.forget(host.fileno())
+        session.release()
+
+
+def _answer(session: Session, request: dict[str, Any]) -> bytes:
+    try:
+        reply = session.handle(request.pop("op"), request)
+        return protocol.encode({"status": "ok", "value": reply.value}, reply.pixels)
+    except HostGone:
+        raise
+    except Failed as error:
+        status, message = "failed", str(error)
+    except Broken as error:
+        status, message = "broken", str(error)
+    except Exception as error:
+        traceback.print_exc()
+        status, message = "broken", f"the agent failed with {error!r}"
+    return protocol.encode({"status": status, "value": message[: protocol.MAX_TEXT]})

@@ -1,0 +1,87 @@
+"""What each request of the host's does."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from Xlib.error import ConnectionClosedError
+
+from deskfleet_guest.agent import _system
+from deskfleet_guest.agent._desktop import Desktop
+from deskfleet_guest.agent._errors import Broken
+from deskfleet_guest.agent._loop import Loop, Timeouts
+from deskfleet_guest.protocol import VERSION
+
+
+@dataclass(frozen=True)
+class Reply:
+    value: object = None
+    pixels: bytes = b""
+
+
+class Session:
+    def __init__(self, loop: Loop, *, owns_kernel: bool) -> None:
+        self._loop = loop
+        self._owns_kernel = owns_kernel
+        self._desktop: Desktop | None = None
+
+    def handle(self, op: str, arguments: dict[str, Any]) -> Reply:
+        if op == "hello":
+            return Reply(VERSION)
+        if op == "configure":
+            self._configure(**arguments)
+            return Reply()
+        if not (desktop := self._desktop):
+            raise Broken(f"`{op}` came before `configure`")
+        try:
+            desktop.check()
+            return _dispatch(desktop, op, arguments)
+        except ConnectionClosedError:
+            raise desktop.lost_display() from None
+
+    def release(self) -> None:
+        if self._desktop:
+            with suppress(ConnectionClosedError):
+                self._desktop.release()
+
+    def _configure(
+        self, now: float, entropy: str, screen: list[int], timeouts: dict[str, float]
+    ) -> None:
+        if self._desktop:
+            raise Broken("the desktop is already configured")
+        if self._owns_kernel:
+            _system.set_clock(now)
+            _system.reseed(bytes.fromhex(entropy))
+        self._desktop = Desktop(self._loop, screen[0], screen[1], Timeouts(**timeouts))
+
+
+def _dispatch(desktop: Desktop, op: str, arguments: dict[str, Any]) -> Reply:
+    inputs: dict[str, Callable[..., None]] = {
+        "move": desktop.mouse.move,
+        "click": desktop.mouse.click,
+        "button_down": desktop.mouse.button_down,
+        "button_up": desktop.mouse.button_up,
+        "drag": desktop.mouse.drag,
+        "scroll": desktop.mouse.scroll,
+        "type": desktop.keyboard.type,
+        "key": desktop.keyboard.key,
+        "hold": desktop.keyboard.hold,
+    }
+    others: dict[str, Callable[..., object]] = {
+        "browse": desktop.browse,
+        "launch": desktop.launch,
+        "context": desktop.context,
+        "settle": desktop.pace.settle,
+        "release": desktop.release,
+    }
+    if op in inputs:
+        with desktop.delivering():
+            inputs[op](**arguments)
+        return Reply()
+    if op == "observe":
+        settled = desktop.pace.settle()
+        changes = desktop.capture()
+        value = {"settled": settled, "bands": changes.bands, "context": desktop.context([])}
+        return Reply(value, changes.pixels)
+    return Reply(others[op](**arguments))

@@ -1,0 +1,101 @@
+"""The windows on the screen. Any of them may be destroyed between two questions."""
+
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, NamedTuple
+
+from Xlib import X, Xatom
+from Xlib.error import XError
+
+from deskfleet_guest.agent._loop import Deadline, Loop
+from deskfleet_guest.agent._xserver import XServer
+from deskfleet_guest.protocol import MAX_TEXT
+
+_RECHECK = 0.05
+
+
+class Box(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+
+@dataclass(frozen=True)
+class Window:
+    id: int
+    title: str
+    application: str
+    box: Box
+    is_browser: bool
+    """It shows tabs, which the browser's file chooser, for one, does not."""
+
+
+class Windows:
+    def __init__(self, x: XServer, loop: Loop) -> None:
+        self._x = x
+        self._loop = loop
+        self._pings = count(1)
+
+    def any_shown(self) -> bool:
+        return bool(self._property(self._x.root, "_NET_CLIENT_LIST"))
+
+    def active(self) -> Window | None:
+        try:
+            if not (window := self._active()):
+                return None
+            title = self._text(window, "_NET_WM_NAME") or self._text(window, "WM_NAME")
+            application = self._text(window, "WM_CLASS").rstrip("\0").rpartition("\0")[2]
+            size, at = window.get_geometry(), self._x.root.translate_coords(window, 0, 0)
+        except XError:
+            return None
+        box = Box(at.x, at.y, at.x + size.width, at.y + size.height)
+        is_browser = self._text(window, "WM_WINDOW_ROLE") in ("browser", "pop-up")
+        return Window(window.id, title, application, box, is_browser)
+
+    def shows_at(self, window: Window, x: int, y: int) -> bool:
+        """False where a menu or another window covers it."""
+        try:
+            below = self._x.root
+            while below and below.id != window.id:
+                below = below.translate_coords(self._x.root, x, y).child
+        except XError:
+            return False
+        return bool(below)
+
+    def ping(self, deadline: Deadline) -> bool | None:
+        """Whether the active program has read every event so far. None if it has no way to say."""
+        ping = self._x.atom("_NET_WM_PING")
+        window = self._active()
+        if not window or ping not in self._property(window, "WM_PROTOCOLS"):
+            return None
+        serial = next(self._pings)
+        window.send_event(self._x.message(window, "WM_PROTOCOLS", ping, serial, window.id))
+        self._x.sync()
+        while not self._loop.until(lambda: self._x.last_pong == serial, deadline.within(_RECHECK)):
+            if self._active() != window:
+                return None
+            if not deadline.left:
+                return False
+        return True
+
+    def _active(self) -> Any:
+        ids = self._property(self._x.root, "_NET_ACTIVE_WINDOW")
+        return self._x.display.create_resource_object("window", ids[0]) if any(ids) else None
+
+    def _property(self, window: Any, name: str) -> list[int]:
+        found = self._read(window, name)
+        return list(found.value) if found and found.format == 32 else []
+
+    def _text(self, window: Any, name: str) -> str:
+        found = self._read(window, name)
+        if not found or found.format != 8:
+            return ""
+        encoding = "latin-1" if found.property_type == Xatom.STRING else "utf-8"
+        return bytes(found.value).decode(encoding, errors="replace")
+
+    def _read(self, window: Any, name: str) -> Any:
+        try:
+            return window.get_property(self._x.atom(name), X.AnyPropertyType, 0, MAX_TEXT // 4)
+        except XError:
+            return None

@@ -1,0 +1,126 @@
+"""The X server and its window manager, and the agent's connection to them."""
+
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from Xlib import X
+from Xlib.display import Display
+from Xlib.error import ConnectionClosedError
+from Xlib.ext import damage, xtest
+from Xlib.protocol.event import ClientMessage
+
+from deskfleet_guest.agent._errors import Broken
+from deskfleet_guest.agent._framebuffer import Framebuffer
+from deskfleet_guest.agent._loop import Deadline, Loop
+from deskfleet_guest.agent._process import DISPLAY, Process, make_desk_folder
+
+_FRAMEBUFFER = Path("/run/screen")
+_SOCKETS = Path("/tmp/.X11-unix")
+_CARET_WIDTH = 6
+_CARET_HEIGHT = 96
+
+
+class XServer:
+    def __init__(self, loop: Loop, width: int, height: int, deadline: Deadline) -> None:
+        self._loop = loop
+        self.processes: list[Process] = []
+        self._start_server(width, height, deadline)
+        self.framebuffer = Framebuffer(_FRAMEBUFFER / "Xvfb_screen0", width, height)
+
+        self.display: Any = Display(DISPLAY)
+        self.display.set_error_handler(lambda *_: None)  # any window may vanish at any moment
+        self.root = self.display.screen().root
+        self.root.change_attributes(event_mask=X.SubstructureNotifyMask)
+        self.display.damage_query_version()
+        self._damage = self.root.damage_create(damage.DamageReportBoundingBox)
+        self._fd = self.display.fileno()
+        self._ping = self.atom("_NET_WM_PING")
+        self.drawn_at = time.monotonic()
+        """When something larger than a caret was last drawn."""
+        self.last_pong = 0
+        loop.watch(self._fd, self._read_events, buffered=True)
+
+        self._start_window_manager(deadline)
+        self.fake(X.MotionNotify, x=width - 1, y=height - 1)  # where it hovers over nothing
+
+    def atom(self, name: str) -> int:
+        return int(self.display.get_atom(name))
+
+    def fake(self, kind: int, detail: int = 0, *, x: int = 0, y: int = 0) -> None:
+        """Queue an input event. Those of one `sync` reach the server together, however slow."""
+        xtest.fake_input(self.display, kind, detail, x=x, y=y)
+
+    def sync(self) -> None:
+        self.display.sync()
+
+    def pointer(self) -> Any:
+        return self.root.query_pointer()
+
+    def message(self, window: Any, kind: str, *data: int) -> ClientMessage:
+        words = [*data, *[0] * (5 - len(data))]
+        return ClientMessage(window=window, client_type=self.atom(kind), data=(32, words))
+
+    def check(self) -> None:
+        for process in self.processes:
+            if process.status is not None:
+                raise process.obituary()
+
+    def _start_server(self, width: int, height: int, deadline: Deadline) -> None:
+        _SOCKETS.mkdir(exist_ok=True)
+        _SOCKETS.chmod(0o1777)
+        argv = [
+            *("Xvfb", DISPLAY, "-screen", "0", f"{width}x{height}x24", "-dpi", "96"),
+            *("-fbdir", str(make_desk_folder(_FRAMEBUFFER)), "-displayfd", "1"),
+            *("-noreset", "-nolisten", "tcp", "-s", "0"),
+        ]
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            ours.setblocking(False)
+            self.processes.append(Process(self._loop, "the X server", argv, stdio=theirs.fileno()))
+
+            def announced() -> bool:
+                self.check()
+                with suppress(BlockingIOError):
+                    return ours.recv(16).endswith(b"\n")
+                return False
+
+            if not self._loop.poll(announced, deadline):
+                raise Broken("the X server did not start within `timeouts.boot`")
+
+    def _start_window_manager(self, deadline: Deadline) -> None:
+        """It claims the screen before it can manage a window, so wait until it answers one."""
+        argv = ["openbox", "--sm-disable", "--config-file", "/etc/deskfleet/openbox.xml"]
+        self.processes.append(Process(self._loop, "the window manager", argv))
+        probe = self.root.create_window(0, 0, 1, 1, 0, X.CopyFromParent)
+        question = self.message(probe, "_NET_REQUEST_FRAME_EXTENTS")
+
+        def answered() -> bool:
+            self.check()
+            self.root.send_event(question, event_mask=X.SubstructureRedirectMask)
+            return self.atom("_NET_FRAME_EXTENTS") in probe.list_properties()
+
+        if not self._loop.poll(answered, deadline):
+            raise Broken("the window manager did not start within `timeouts.boot`")
+        probe.destroy()
+
+    def _read_events(self) -> None:
+        try:
+            self._note([self.display.next_event() for _ in range(self.display.pending_events())])
+        except ConnectionClosedError:  # the next request reports it
+            self._loop.forget(self._fd)
+
+    def _note(self, events: list[Any]) -> None:
+        drawn = []
+        for event in events:
+            if event.type == self.display.extension_event.DamageNotify:
+                drawn.append(event.area)
+            elif event.type == X.ClientMessage and event.data[1][0] == self._ping:
+                self.last_pong = event.data[1][1]
+        if drawn:
+            self.display.damage_subtract(self._damage)
+            self.display.flush()
+        if any(area.width > _CARET_WIDTH or area.height > _CARET_HEIGHT for area in drawn):
+            self.drawn_at = time.monotonic()

@@ -1,0 +1,105 @@
+"""The browser as the rest of the agent sees it."""
+
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from deskfleet_guest.agent._loop import Deadline, Loop, Timeouts
+from deskfleet_guest.agent._process import Process
+from deskfleet_guest.agent._windows import Window
+from deskfleet_guest.agent.browser._describe import Element
+from deskfleet_guest.agent.browser._locate import Locator
+from deskfleet_guest.agent.browser._pipe import CannotTell
+from deskfleet_guest.agent.browser._tabs import Tabs
+from deskfleet_guest.agent.browser._target import Target
+from deskfleet_guest.protocol import MAX_TEXT
+
+_MOVE_PIPE = ("sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh")
+"""Chromium wants its pipe on descriptors 3 and 4. The script is fixed; the rest are arguments."""
+
+_NEXT_FRAME = """new Promise(done => {
+    if (document.hidden) done();
+    document.addEventListener("visibilitychange", () => done(), {once: true});
+    requestAnimationFrame(() => requestAnimationFrame(() => done()));
+})"""
+
+
+@dataclass(frozen=True)
+class Page:
+    url: str
+    loading: bool
+    dialog: str | None
+
+
+@dataclass(frozen=True)
+class Sight:
+    page: Page | None = None
+    focus: Element | None = None
+    targets: list[Element | None] = field(default_factory=list)
+
+
+class Browser:
+    def __init__(self, loop: Loop, url: str, size: tuple[int, int], timeouts: Timeouts) -> None:
+        """The pipe is a socket, because /proc/PID/fd can reopen a pipe and not a socket."""
+        flags = ["--remote-debugging-pipe", f"--window-size={size[0]},{size[1]}"]
+        ours, theirs = socket.socketpair()
+        with theirs:
+            argv = [*_MOVE_PIPE, "deskfleet-browser", *flags, url]
+            self.process = Process(loop, "the browser", argv, stdio=theirs.fileno())
+        self._tabs = Tabs(loop, ours, long_request=timeouts.settle)
+        self._patience = timeouts.settle / 2
+
+    @property
+    def painted(self) -> bool:
+        return any(tab.painted or tab.dialog is not None for tab in self._tabs.all())
+
+    @property
+    def fetching(self) -> bool:
+        return self._tabs.fetching
+
+    def next_frame(self, window: Window | None, deadline: Deadline) -> bool:
+        """Wait for the page in this window to draw a frame. False if it is hung."""
+        if not window or not (tab := self._tab_in(window, deadline)):
+            return True
+        tab.pipe.wait(lambda: tab.blocked or not tab.unanswered, deadline)
+        with suppress(CannotTell):
+            tab.evaluate(deadline, _NEXT_FRAME)
+        return tab.blocked or not tab.unanswered
+
+    def look(self, window: Window, points: Sequence[tuple[int, int] | None]) -> Sight:
+        deadline = Deadline(self._patience)
+        if not (tab := self._tab_in(window, deadline)):
+            return Sight(targets=[None] * len(points))
+        locator = Locator(self._tabs, tab, window.box, deadline)
+        targets = [point and _or_none(partial(locator.at, *point)) for point in points]
+        focus = _or_none(locator.in_focus)
+        locator.release()
+        dialog = tab.dialog and tab.dialog[:MAX_TEXT]
+        return Sight(Page(tab.url[:MAX_TEXT], tab.loading, dialog), focus, targets)
+
+    def _tab_in(self, window: Window, deadline: Deadline) -> Target | None:
+        """The browser does not say which tab a window shows, so the others are ruled out."""
+        if not window.is_browser:
+            return None
+        tabs = self._tabs.all()
+        for ruled_out in ("document.hidden", "!document.hasFocus()"):
+            if len(tabs) > 1:
+                share = deadline.left / (2 * len(tabs))
+                tabs = [t for t in tabs if not _is_true(t, ruled_out, Deadline(share))] or tabs
+        if len(tabs) > 1:
+            tabs = [tab for tab in tabs if window.title.startswith(f"{tab.title} - ")]
+        return tabs[0] if len(tabs) == 1 else None
+
+
+def _is_true(tab: Target, expression: str, deadline: Deadline) -> bool:
+    with suppress(CannotTell):
+        return bool(tab.evaluate(deadline, expression))
+    return False
+
+
+def _or_none(find: Callable[[], Element]) -> Element | None:
+    with suppress(CannotTell):
+        return find()
+    return None

@@ -1,0 +1,89 @@
+"""A node as a screen reader would announce it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from deskfleet_guest.agent._windows import Box
+from deskfleet_guest.agent.browser._node import Node
+from deskfleet_guest.agent.browser._pipe import CannotTell, Json
+
+_NAME_LENGTH = 500
+
+_CONTROLS = {
+    *("button", "link", "checkbox", "radio", "switch", "slider", "spinbutton"),
+    *("textbox", "searchbox", "combobox", "listbox", "option", "tab", "treeitem"),
+    *("menuitem", "menuitemcheckbox", "menuitemradio", "DisclosureTriangle"),
+}
+
+_TEXT = """function () {
+    const element = this.element ?? this;  // a ::before or ::after stands for its element
+    if (element.nodeType != 1 || ["HTML", "BODY"].includes(element.tagName)) return "";
+    const pointing = node => node && getComputedStyle(node).cursor == "pointer";
+    let whole = element.closest("label");
+    for (let node = element; pointing(node); node = node.parentElement) whole = node;
+    if (whole) return whole.innerText || whole.title || "";
+    return [...element.childNodes].filter(n => n.nodeType == 3).map(n => n.data).join(" ");
+}"""
+"""Many pages make a button from a `div`. It has no accessible name, but it does show text."""
+
+
+@dataclass(frozen=True)
+class Element:
+    role: str
+    name: str
+    box: Box | None
+    password: bool
+
+
+def describe(node: Node) -> Element:
+    """The text or icon inside a control stands for that control."""
+    lineage = list(_lineage(node))
+    control = next((entry for entry in lineage if _value(entry, "role") in _CONTROLS), None)
+    entry = control or lineage[0]
+    name = _value(entry, "name")
+    if control:
+        node = Node(node.view, control.get("backendDOMNodeId", node.id))
+    elif not name:
+        name = str(node.call(_TEXT) or "")
+    role = "generic" if entry["ignored"] else _value(entry, "role")
+    return Element(role, " ".join(name.split())[:_NAME_LENGTH], _box(node), _is_password(node))
+
+
+def _lineage(node: Node) -> Iterator[Json]:
+    """The node's entry in the accessibility tree, then those of its ancestors."""
+    entries = node.view.ask("Accessibility.getPartialAXTree", backendNodeId=node.id)["nodes"]
+    if not entries:
+        raise CannotTell
+    by_id = {entry["nodeId"]: entry for entry in entries}
+    parents = {child: entry for entry in entries for child in entry.get("childIds", ())}
+    entry = next((e for e in entries if e.get("backendDOMNodeId") == node.id), entries[0])
+    while entry and by_id.pop(entry["nodeId"], None):
+        yield entry
+        entry = by_id.get(entry.get("parentId")) or parents.get(entry["nodeId"])
+
+
+def _value(entry: Json, key: str) -> str:
+    return str(entry.get(key, {}).get("value", ""))
+
+
+def _box(node: Node) -> Box | None:
+    """The part of it that is in view."""
+    with suppress(CannotTell):
+        left, top, right, bottom = map(round, node.edges("border"))
+        view = node.view.visible
+        box = Box(
+            max(left, view.left),
+            max(top, view.top),
+            min(right, view.right),
+            min(bottom, view.bottom),
+        )
+        if box.left < box.right and box.top < box.bottom:
+            return box
+    return None
+
+
+def _is_password(node: Node) -> bool:
+    flat = node.facts.get("attributes", [])
+    attributes = dict(zip(flat[0::2], flat[1::2], strict=True))
+    return node.facts["localName"] == "input" and attributes.get("type", "").lower() == "password"

@@ -1,0 +1,92 @@
+"""Finding the node at a point or in focus, through frames and shadow roots."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from deskfleet_guest.agent._loop import Deadline
+from deskfleet_guest.agent._windows import Box
+from deskfleet_guest.agent.browser._describe import Element, describe
+from deskfleet_guest.agent.browser._node import Node, View
+from deskfleet_guest.agent.browser._pipe import CannotTell
+from deskfleet_guest.agent.browser._tabs import Tabs
+from deskfleet_guest.agent.browser._target import Target
+
+_WIDEST_BORDER = 16
+_ACTIVE_ELEMENT = "function () { return this.activeElement }"
+
+
+class Locator:
+    """Answers questions about one tab, all within one deadline, or raises CannotTell."""
+
+    def __init__(self, tabs: Tabs, tab: Target, window: Box, deadline: Deadline) -> None:
+        self._tabs = tabs
+        self._tab = tab
+        self._window = window
+        self._deadline = deadline
+        self._asked: set[Target] = set()
+
+    def at(self, x: int, y: int) -> Element:
+        view: View | None = self._top
+        left, top, right, bottom = self._top.visible
+        if not (left <= x < right and top <= y < bottom):
+            raise CannotTell
+        while view:
+            scroll_x, scroll_y = view.target.evaluate(self._deadline, "[scrollX, scrollY]")
+            hit = view.ask(
+                "DOM.getNodeForLocation",
+                x=round((x - view.left) / view.zoom + scroll_x),
+                y=round((y - view.top) / view.zoom + scroll_y),
+            )
+            node = Node(view, hit["backendNodeId"])
+            view = self._view_inside(node)
+        return describe(node)
+
+    def in_focus(self) -> Element:
+        """Nothing in the page has the focus while the address bar has it."""
+        expression = "document.hasFocus() ? document.activeElement : null"
+        node = self._top.node(self._tab.evaluate(self._deadline, expression, by_value=False))
+        while inner := self._focus_inside(node):
+            node = inner
+        return describe(node)
+
+    def release(self) -> None:
+        """Let the pages free the nodes that were looked at."""
+        for target in self._asked:
+            target.pipe.send(target.session, "Runtime.releaseObjectGroup", objectGroup="agent")
+
+    @cached_property
+    def _top(self) -> View:
+        """The page fills its window, but for the bars above it and an even border."""
+        self._asked.add(self._tab)
+        expression = "[innerWidth, innerHeight, devicePixelRatio]"
+        width, height, zoom = self._tab.evaluate(self._deadline, expression)
+        left, _, right, bottom = self._window
+        border = max(0, int((right - left - width * zoom) / 2))
+        if border > _WIDEST_BORDER:
+            raise CannotTell
+        top = round(bottom - border - height * zoom)
+        visible = Box(max(0, left + border), max(0, top), right - border, bottom - border)
+        return View(self._tab, self._deadline, left + border, top, zoom, visible)
+
+    def _view_inside(self, node: Node) -> View | None:
+        """If the node is a frame that runs in another process, that frame's viewport."""
+        target = self._tabs.find(node.facts.get("frameId"))
+        if not target or target is node.view.target:
+            return None
+        self._asked.add(target)
+        left, top, right, _ = node.edges("content")
+        if right <= left or not (width := target.evaluate(self._deadline, "innerWidth")):
+            raise CannotTell
+        return replace(node.view, target=target, left=left, top=top, zoom=(right - left) / width)
+
+    def _focus_inside(self, node: Node) -> Node | None:
+        if view := self._view_inside(node):
+            expression = "document.activeElement"
+            return view.node(view.target.evaluate(self._deadline, expression, by_value=False))
+        roots = [*node.facts.get("shadowRoots", []), node.facts.get("contentDocument")]
+        for root in roots:
+            if root and root.get("shadowRootType") != "user-agent":
+                inside = Node(node.view, root["backendNodeId"])
+                if handle := inside.call(_ACTIVE_ELEMENT, by_value=False):
+                    return node.view.node(handle)
+        return None

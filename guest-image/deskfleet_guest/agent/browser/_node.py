@@ -1,0 +1,60 @@
+"""A DOM node, and where the document that holds it lies on the screen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from deskfleet_guest.agent._loop import Deadline
+from deskfleet_guest.agent._windows import Box
+from deskfleet_guest.agent.browser._pipe import CannotTell, Json
+from deskfleet_guest.agent.browser._target import Target
+
+
+@dataclass(frozen=True)
+class View:
+    """A target's viewport."""
+
+    target: Target
+    deadline: Deadline
+    left: float
+    top: float
+    zoom: float
+    """Screen pixels for each CSS pixel."""
+    visible: Box
+    """The part of the screen that shows the tab."""
+
+    def ask(self, method: str, /, **params: object) -> Json:
+        return self.target.ask(self.deadline, method, **params)
+
+    def node(self, handle: str | None) -> "Node":
+        if not handle:
+            raise CannotTell
+        return Node(self, self.ask("DOM.describeNode", objectId=handle)["node"]["backendNodeId"])
+
+
+@dataclass(frozen=True)
+class Node:
+    view: View
+    id: int
+
+    @cached_property
+    def facts(self) -> Json:
+        return dict(self.view.ask("DOM.describeNode", backendNodeId=self.id, depth=0)["node"])
+
+    def call(self, function: str, *, by_value: bool = True) -> Any:
+        found = self.view.ask("DOM.resolveNode", backendNodeId=self.id, objectGroup="agent")
+        result = self.view.ask(
+            "Runtime.callFunctionOn",
+            objectId=found["object"]["objectId"],
+            functionDeclaration=function,
+            returnByValue=by_value,
+        )["result"]
+        return result.get("value" if by_value else "objectId")
+
+    def edges(self, layer: str) -> tuple[float, float, float, float]:
+        """Left, top, right and bottom of its `border` or `content` box, on the screen."""
+        view = self.view
+        quad = view.ask("DOM.getBoxModel", backendNodeId=self.id)["model"][layer]
+        xs = [view.left + x * view.zoom for x in quad[0::2]]
+        ys = [view.top + y * view.zoom for y in quad[1::2]]
+        return min(xs), min(ys), max(xs), max(ys)
