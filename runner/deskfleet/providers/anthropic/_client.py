@@ -15,6 +15,7 @@ _MAX_TOKENS = 16_000
 
 _SET_KEY = "Set ANTHROPIC_API_KEY to a valid key."
 _CURES = {
+    400: "Check that the model offers the computer toolset to this account.",
     401: _SET_KEY,
     402: "Add credit to the account, or mend its billing details.",
     403: "Use a key whose workspace has access to this model.",

@@ -1,0 +1,107 @@
+"""A stand-in that accepts everything would prove nothing, so each rule is shown refusing."""
+
+import base64
+import io
+
+import httpx2
+import pytest
+from PIL import Image
+
+from tests.standins.anthropic import KEY, AnthropicStandIn, act, call, text
+from tests.standins.anthropic_rules import TOOLSET
+
+HEADERS = {"x-api-key": KEY, "anthropic-version": "2026-10-21"}
+MARK = {"cache_control": {"type": "ephemeral"}}
+
+
+def image(width, height, media_type="image/png"):
+    png = io.BytesIO()
+    Image.new("1", (width, height)).save(png, "PNG")
+    data = base64.b64encode(png.getvalue()).decode()
+    return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
+
+
+@pytest.fixture(scope="module")
+def post():
+    with (
+        AnthropicStandIn(lambda _: act(call("screenshot"))) as api,
+        httpx2.Client(base_url=api.url, trust_env=False) as client,
+    ):
+        yield lambda body, headers=HEADERS: client.post("/v1/messages", json=body, headers=headers)
+
+
+@pytest.fixture
+def body(post):
+    """The second request of a conversation that has broken no rule."""
+    body = {
+        "model": "claude-sonnet-5-6",
+        "max_tokens": 100,
+        "tools": [{"type": TOOLSET}],
+        "messages": [{"role": "user", "content": [text("Look.")]}],
+    }
+    content = post(body).json()["content"]
+    result = {"type": "tool_result", "tool_use_id": content[1]["id"], "toolset_name": "computer"}
+    body["messages"] += [
+        {"role": "assistant", "content": content},
+        {"role": "user", "content": [result | {"content": [image(64, 64)]}]},
+    ]
+    return body
+
+
+def said(body, position=-1):
+    return body["messages"][position]["content"]
+
+
+def in_result(**fields):
+    return lambda body: said(body)[0].update(fields)
+
+
+BREACHES = [
+    ("max_tokens: Field required", lambda body: body.pop("max_tokens")),
+    ("temperature", lambda body: body.update(temperature=0)),
+    ("non-empty content", lambda body: said(body).clear()),
+    ("text blocks must be non-empty", lambda body: said(body).append(text(" "))),
+    ("does not support tool types", lambda body: body.update(model="claude-opus-4-6")),
+    ("not permitted on a toolset", lambda body: body["tools"][0].update(name="computer")),
+    ("only once", lambda body: body["tools"].append({"type": TOOLSET})),
+    ("needs one tool_result", lambda body: body["messages"].pop()),
+    ("needs one tool_result", lambda body: said(body).append(said(body)[0])),
+    ("needs one tool_result", in_result(tool_use_id="toolu_other")),
+    ("must come first", lambda body: said(body).insert(0, text("Note."))),
+    ("toolset_name", lambda body: said(body)[0].pop("toolset_name")),
+    ("only text and images", in_result(content=[{"type": "document"}])),
+    ("only text", in_result(is_error=True)),
+    ("must hold text", in_result(is_error=True, content=[])),
+    ("with status", in_result(is_error=False, status="completed")),
+    ("model's limits", in_result(content=[image(2577, 28)])),
+    ("model's limits", in_result(content=[image(2000, 2000)])),
+    ("among so many", in_result(content=[image(2001, 28)] * 21)),
+    ("too many images", in_result(content=[image(1, 1)] * 601)),
+    ("media_type", in_result(content=[image(1, 1, "image/jpeg")])),
+    ("be decoded", lambda body: said(body)[0]["content"][0]["source"].update(data="AAAA")),
+    ("10 MB", lambda body: said(body)[0]["content"][0]["source"].update(data="A" * 10_000_004)),
+    ("at most 4", lambda body: said(body).extend([text("Note.") | MARK] * 5)),
+    ("is altered", lambda body: said(body, 1)[0].update(thinking="Edited.")),
+    ("different conversation", lambda body: said(body, 0)[0].update(text="Edited.")),
+    ("different conversation", lambda body: body.update(system="New.")),
+    ("end with a user", lambda b: b["messages"].append({"role": "assistant", "content": "I"})),
+]
+
+
+def test_a_sound_request_is_accepted_wherever_its_cache_markers_move(post, body):
+    said(body, 0)[0].update(MARK)
+    assert post(body).status_code == 200
+
+
+@pytest.mark.parametrize(("complaint", "spoil"), BREACHES, ids=[name for name, _ in BREACHES])
+def test_a_breach_is_refused(post, body, complaint, spoil):
+    spoil(body)
+    response = post(body)
+    assert response.status_code == 400
+    assert complaint in response.json()["error"]["message"]
+
+
+@pytest.mark.parametrize(("header", "status"), [("x-api-key", 401), ("anthropic-version", 400)])
+def test_a_missing_header_is_refused(post, body, header, status):
+    headers = {name: value for name, value in HEADERS.items() if name != header}
+    assert post(body, headers).status_code == status
