@@ -1,0 +1,44 @@
+"""The security argument: judge the name, resolve it once, classify, log, dial that address."""
+
+import errno
+import os
+import socket
+from dataclasses import dataclass
+
+from deskfleet_network.allowlist import Endpoint, Rules
+from deskfleet_network.proxy._meter import Attempt, Meter
+from deskfleet_network.proxy._outside import Outside
+from deskfleet_network.proxy._stops import Failure, Refusal
+
+_MOST_ADDRESSES = 4
+
+
+@dataclass(frozen=True)
+class Gate:
+    rules: Rules
+    meter: Meter
+    outside: Outside
+
+    async def clear(self, target: Endpoint) -> list[Endpoint]:
+        """The addresses that may be dialled for this target."""
+        host, port = target
+        if objection := self.rules.objection(host, port):
+            raise Refusal(objection)  # before any look-up, which would itself carry data out
+        self.meter.charge_connection()
+        if override := self.rules.override(host, port):
+            return [override]
+        found = await self.outside.resolve(host)
+        admitted = [Endpoint(str(each), port) for each in found if self.rules.admits(each, port)]
+        if not admitted:
+            raise Refusal(f"{host} leads to an address that is denied, or private and not listed")
+        return admitted[:_MOST_ADDRESSES]
+
+    async def dial(self, attempt: Attempt, cleared: list[Endpoint]) -> socket.socket:
+        """Connect to the first address that answers. Nothing has been sent to the others."""
+        for address in cleared:
+            attempt.allow(address)
+            try:
+                return await self.outside.dial(address)
+            except OSError as error:
+                cause = os.strerror(error.errno or errno.ETIMEDOUT)
+        raise Failure(f"{attempt.target} could not be reached: {cause}")

@@ -1,0 +1,103 @@
+"""Reading a request's target, and writing each head anew so that both sides frame it alike."""
+
+import re
+from typing import NamedTuple
+
+import h11
+
+from deskfleet_network.allowlist import Endpoint, parse_endpoint
+from deskfleet_network.proxy._stops import malformed
+
+Head = h11.Request | h11.Response | h11.InformationalResponse
+Headers = list[tuple[bytes, bytes]]
+
+_HTTP_PORT = 80
+_URL = re.compile(r"(?i:http|ws)://(?P<authority>[^/?#]*)(?P<path>[/?][^#]*)?")
+_FRAMING = {b"content-length", b"transfer-encoding"}
+_HOP_BY_HOP = {
+    b"connection",
+    b"host",
+    b"keep-alive",
+    b"proxy-authenticate",
+    b"proxy-authorization",
+    b"proxy-connection",
+    b"te",
+    b"trailer",
+    b"upgrade",
+}
+_TO_WEBSOCKET = [(b"Connection", b"Upgrade"), (b"Upgrade", b"websocket")]
+
+
+class Target(NamedTuple):
+    endpoint: Endpoint
+    path: str | None
+    """With its query. None for CONNECT."""
+
+
+def read_target(request: h11.Request, tunnel: Endpoint | None) -> Target:
+    """Where the request wants to go. Inside a tunnel, that was settled by the CONNECT."""
+    text = request.target.decode("ascii")
+    if tunnel:
+        if request.method == b"CONNECT" or not text.startswith("/"):
+            raise malformed("a request inside a tunnel must ask for a path")
+        return Target(tunnel, text)
+    if request.method == b"CONNECT":
+        return Target(_endpoint(text, None), None)
+    url = _URL.fullmatch(text)
+    if url is None:
+        raise malformed("a proxy request must name a whole http:// address, or use CONNECT")
+    path = url["path"] or ""
+    return Target(_endpoint(url["authority"], _HTTP_PORT), "/" + path.removeprefix("/"))
+
+
+def check_head(request: h11.Request, target: Endpoint) -> None:
+    """Refuse a request that a server could read differently from the proxy."""
+    headers = dict(request.headers)
+    if b"host" in headers and _endpoint(headers[b"host"].decode("latin-1"), target.port) != target:
+        raise malformed(f"the Host header does not name {target}")
+    chunked = b"transfer-encoding" in headers
+    if chunked and (b"content-length" in headers or request.http_version != b"1.1"):
+        raise malformed("the length of the request's body is ambiguous")
+    if request.method == b"CONNECT" and _has_body(request):
+        raise malformed("a CONNECT request cannot have a body")
+
+
+def for_server(request: h11.Request, target: Endpoint, path: str) -> h11.Request:
+    host = str(target).removesuffix(f":{_HTTP_PORT}").encode()
+    upgrading = request.method == b"GET" and names_websocket(request) and not _has_body(request)
+    connection = _TO_WEBSOCKET if upgrading else [(b"Connection", b"close")]
+    headers = [(b"Host", host), *_end_to_end(request), *connection]
+    return h11.Request(method=request.method, target=path, headers=headers)
+
+
+def for_guest(response: h11.Response | h11.InformationalResponse) -> h11.Event:
+    headers = _end_to_end(response) + (_TO_WEBSOCKET if response.status_code == 101 else [])
+    return type(response)(status_code=response.status_code, reason=response.reason, headers=headers)
+
+
+def names_websocket(head: Head) -> bool:
+    """No other upgrade is passed on: after one to HTTP/2, requests would go by unjudged."""
+    return _tokens(head, b"upgrade") == {b"websocket"}
+
+
+def _endpoint(text: str, default_port: int | None) -> Endpoint:
+    try:
+        return parse_endpoint(text, default_port)
+    except ValueError:
+        raise malformed("the request does not name a valid host and port") from None
+
+
+def _has_body(request: h11.Request) -> bool:
+    return any(name in _FRAMING and value != b"0" for name, value in request.headers)
+
+
+def _end_to_end(head: Head) -> Headers:
+    dropped = _HOP_BY_HOP | (_tokens(head, b"connection") - _FRAMING)
+    if _tokens(head, b"transfer-encoding"):
+        dropped.add(b"content-length")
+    return [pair for pair in head.headers.raw_items() if pair[0].lower() not in dropped]
+
+
+def _tokens(head: Head, header: bytes) -> set[bytes]:
+    values = [value for name, value in head.headers if name == header]
+    return {token.strip().lower() for value in values for token in value.split(b",")}

@@ -1,0 +1,86 @@
+"""Accepting a guest's connections."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+
+from deskfleet_network.allowlist import Rules
+from deskfleet_network.proxy._gate import Gate
+from deskfleet_network.proxy._meter import Meter
+from deskfleet_network.proxy._outside import (
+    Dialer,
+    Outside,
+    Resolver,
+    system_dialer,
+    system_resolver,
+)
+from deskfleet_network.proxy._peers import Guest
+from deskfleet_network.proxy._records import Caps, ConnectionEvent
+from deskfleet_network.proxy._session import Session
+
+_DEFAULT_CAPS = Caps()
+_ACCEPT_BACKOFF_SECONDS = 0.1
+
+
+class Proxy:
+    """One task's proxy. `log` runs on the event loop; if it raises, nothing is dialled."""
+
+    def __init__(
+        self,
+        rules: Rules,
+        log: Callable[[ConnectionEvent], None],
+        *,
+        caps: Caps = _DEFAULT_CAPS,
+        resolver: Resolver = system_resolver,
+        dialer: Dialer = system_dialer,
+    ) -> None:
+        self._caps = caps
+        self._gate = Gate(rules, Meter(caps, log), Outside(resolver, dialer, caps.dial_seconds))
+
+    @asynccontextmanager
+    async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
+        """Leaving the block cuts every connection and logs its end. The listener stays open."""
+        tasks: set[asyncio.Task[None]] = set()
+        with listener.dup() as own:  # so that its owner may close the listener at any time
+            own.setblocking(False)
+            tasks.add(asyncio.create_task(self._accept(own, tasks)))
+            try:
+                yield
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _accept(self, listener: socket.socket, tasks: set[asyncio.Task[None]]) -> None:
+        places = asyncio.Semaphore(self._caps.concurrent)
+
+        def finish(sock: socket.socket, task: asyncio.Task[None]) -> None:
+            sock.close()
+            tasks.discard(task)
+            places.release()
+
+        while await places.acquire():
+            sock = await _next_connection(listener)
+            task = asyncio.create_task(
+                Session(self._gate, Guest(sock, self._caps.head_bytes)).run()
+            )
+            task.add_done_callback(partial(finish, sock))
+            tasks.add(task)
+
+
+async def _next_connection(listener: socket.socket) -> socket.socket:
+    """`loop.sock_accept` can drop a connection, and log an error, when it is cancelled."""
+    loop = asyncio.get_running_loop()
+    while True:
+        waiting = asyncio.Event()
+        loop.add_reader(listener, waiting.set)
+        try:
+            await waiting.wait()
+        finally:
+            loop.remove_reader(listener)
+        try:
+            return listener.accept()[0]
+        except OSError:  # out of descriptors, most likely; nothing tells us when one is free
+            await asyncio.sleep(_ACCEPT_BACKOFF_SECONDS)
