@@ -1,0 +1,73 @@
+"""A real browser that tests show pages to, and ask about them."""
+
+import asyncio
+import itertools
+from contextlib import asynccontextmanager
+
+from deskfleet.actions import Point
+from tests.support.desk import open_desk
+from tests.support.site import Site
+
+HOST = "pages.test"
+OTHER_HOST = "other.test"
+"""The same server under another site's name, so that its frames get a process of their own."""
+
+_ANSWERING = """<!doctype html><script>
+const log = [];
+addEventListener("keydown", async event => {
+    if (event.key != "F8") return;
+    const answer = eval(await (await fetch("/question")).text());
+    fetch("/answer", {method: "POST", body: JSON.stringify(answer ?? null)});
+}, true);
+</script>"""
+
+
+class Browser:
+    def __init__(self, desk, site, timeouts):
+        self.desktop = desk.desktop
+        self.do = desk.do
+        self.painted = desk.painted
+        self.site = site
+        self._patience = timeouts.start
+        self._pages = itertools.count()
+
+    async def show(self, html):
+        """Go to a new page by way of the address bar, as a user would."""
+        path = f"/page/{next(self._pages)}"
+        self.site.routes[path] = _ANSWERING + html
+        await self.do("key", keys="ctrl+l")
+        await self.do("type", text=f"http://{HOST}{path}\n")
+        await self.until(lambda seen: seen.page and seen.page.url.endswith(path) and seen.focus)
+        await self.desktop.settle()
+
+    async def until(self, condition, points=()):
+        """The first context that meets the condition."""
+        async with asyncio.timeout(self._patience):
+            while not condition(seen := await self.desktop.context(points)):
+                await self.desktop.settle()
+        return seen
+
+    async def read(self, expression):
+        """The page answers a key press, so it has handled all earlier input by then."""
+        self.site.routes["/question"] = expression
+        count = len(self.site.received("/answer")) + 1
+        await self.do("key", keys="F8")
+        return (await asyncio.to_thread(self.site.wait_for, "/answer", count, self._patience)).json
+
+    async def centre(self, element):
+        """Where on the screen the element with this id is."""
+        x, y = await self.read(
+            f"""(box => [
+                (box.x + box.width / 2) * devicePixelRatio,
+                outerHeight - (innerHeight - box.y - box.height / 2) * devicePixelRatio,
+            ])(document.getElementById("{element}").getBoundingClientRect())"""
+        )
+        return Point(round(x), round(y))
+
+
+@asynccontextmanager
+async def open_browser(backend, image, settings, first_page="<h1>Ready</h1>", **options):
+    with Site({"/": _ANSWERING + first_page, "/answer": ""}) as site:
+        sites = {HOST: site, OTHER_HOST: site}
+        async with open_desk(backend, image, url=f"http://{HOST}/", sites=sites, **options) as desk:
+            yield Browser(desk, site, settings.timeouts)
