@@ -106,6 +106,16 @@ _ALIASES = {
 
 _WHITESPACE = {" ": "space", "\n": "Return", "\r": "Return", "\t": "Tab"}
 
+_CHARACTERS = {
+    "space": " ",
+    "KP_Multiply": "*",
+    "KP_Add": "+",
+    "KP_Subtract": "-",
+    "KP_Decimal": ".",
+    "KP_Divide": "/",
+    **{f"KP_{digit}": str(digit) for digit in range(10)},
+}
+
 
 def _fold(name: str) -> str:
     return re.sub(r"[\s_]", "", name).lower()
@@ -157,3 +167,11 @@ def keysym(key: str) -> int:
         return _KEYSYMS[key]
     code = ord(key)
     return code if code < 0x100 else 0x01000000 + code
+
+
+def typed_by(chord: Sequence[str]) -> str:
+    """The characters that a chord puts into a text field. A shortcut puts none."""
+    if {"ctrl", "alt", "super"} & set(chord):
+        return ""
+    text = "".join(key if len(key) == 1 else _CHARACTERS.get(key, "") for key in chord)
+    return text.upper() if "shift" in chord else text

@@ -1,0 +1,1 @@
+"""Many runs: scheduling them, and what an operator does to them."""

@@ -1,0 +1,3 @@
+from deskfleet.cli import main
+
+main()

@@ -1,0 +1,28 @@
+"""The proxy's events, as the log and the model get them."""
+
+from dataclasses import asdict
+
+from deskfleet.agent._job import Progress
+from deskfleet.evidence import Recorder
+from deskfleet_network.proxy import ConnectionEvent
+
+_TOLD_AT_ONCE = 5
+
+
+class EgressWatch:
+    def __init__(self, recorder: Recorder, progress: Progress) -> None:
+        self._recorder = recorder
+        self._progress = progress
+        self._untold: dict[str, None] = {}
+
+    def log(self, event: ConnectionEvent) -> None:
+        self._recorder.note("connection", **asdict(event))
+        if event.phase == "refused":
+            self._progress.refusals += 1
+            if len(self._untold) < _TOLD_AT_ONCE:
+                self._untold[f"A connection to {event.host} was refused: {event.reason}"] = None
+
+    def take_notes(self) -> list[str]:
+        """A refused tunnel or background request shows no reason on screen, so say it in words."""
+        notes, self._untold = list(self._untold), {}
+        return notes

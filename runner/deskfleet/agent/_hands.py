@@ -1,0 +1,116 @@
+"""The only path from a request to the guest: gate, record, execute, look."""
+
+import asyncio
+
+from deskfleet.actions import (
+    Action,
+    ButtonDown,
+    ButtonUp,
+    CursorPosition,
+    Input,
+    InvalidAction,
+    Move,
+    Point,
+    Screenshot,
+    Wait,
+    Zoom,
+    check_on_screen,
+)
+from deskfleet.agent._job import Job
+from deskfleet.evidence import Recorder
+from deskfleet.policy import Gate, Verdict, aims_at_pointer, points_touched
+from deskfleet.providers import Invalid, Outcome
+from deskfleet.sandbox.desktop import ActionFailed, Desktop
+from deskfleet.screen import Context, Observation
+
+
+class Hands:
+    def __init__(self, job: Job, desktop: Desktop, recorder: Recorder) -> None:
+        self._job = job
+        self._desktop = desktop
+        self._recorder = recorder
+        self._gate = Gate(job.task.policy)
+        self._fresh: Observation | None = None
+        self._pressed_at: Point | None = None
+
+    @property
+    def _step(self) -> int:
+        return self._job.progress.steps
+
+    async def look(self) -> Observation:
+        """The screen since the last request was dealt with."""
+        if self._fresh is None:
+            self._fresh = await self._desktop.observe()
+            await self._recorder.observation(self._step, self._fresh)
+        return self._fresh
+
+    async def take(self, request: Action | Invalid) -> Outcome:
+        self._fresh = None
+        try:
+            if isinstance(request, Invalid):
+                raise InvalidAction(request.problem)
+            check_on_screen(request, self._job.task.screen)
+        except InvalidAction as error:
+            self._recorder.note("result", step=self._step, status="invalid")
+            return Outcome("failed", f"Invalid action: {error}")
+        context = await self._context(request)
+        verdict = self._gate.judge(request, context)
+        self._recorder.verdict(self._step, request, verdict.then, verdict.rule)
+        if verdict.then != "allow":
+            self._job.progress.refusals += 1
+            self._recorder.note("result", step=self._step, status="refused")
+            return Outcome("failed", _refusal(verdict))
+        outcome = await self._execute(request, context)
+        self._recorder.note("result", step=self._step, status=outcome.status)
+        return outcome
+
+    async def let_go(self) -> bool:
+        """Free a button whose release a halt has skipped. True if one was down.
+
+        It goes up where it went down, since the gate allowed a click there and nowhere else.
+        """
+        if self._pressed_at is None:
+            return False
+        await self._recorder.dispatch(self._step, release_at=self._pressed_at)
+        await self._desktop.perform(Move(to=self._pressed_at))
+        await self._desktop.release()
+        self._pressed_at = self._fresh = None
+        return True
+
+    async def _context(self, action: Action) -> Context:
+        pointer = Point(0, 0)
+        if aims_at_pointer(action):
+            pointer = (await self._desktop.context()).pointer
+        return await self._desktop.context(points_touched(action, pointer))
+
+    async def _execute(self, action: Action, context: Context) -> Outcome:
+        match action:
+            case Screenshot():
+                return Outcome("ok", frame=(await self.look()).frame)
+            case Zoom():
+                return Outcome("ok", frame=(await self.look()).frame.cropped(action.region))
+            case CursorPosition():
+                return Outcome("ok", pointer=context.pointer)
+            case Wait():
+                await asyncio.sleep(action.seconds)
+                return Outcome("ok")
+            case _:
+                return await self._send(action, context)
+
+    async def _send(self, action: Input, context: Context) -> Outcome:
+        await self._recorder.dispatch(self._step)
+        try:
+            await self._desktop.perform(action)
+        except ActionFailed as error:
+            return Outcome("failed", f"The action failed: {error}")
+        if isinstance(action, ButtonDown | ButtonUp):
+            self._pressed_at = context.pointer if isinstance(action, ButtonDown) else None
+        await self.look()  # the next action is judged on a screen that has come to rest
+        return Outcome("ok")
+
+
+def _refusal(verdict: Verdict) -> str:
+    why = "it needs a person's approval, and nobody can be asked" if verdict.then == "ask" else None
+    if verdict.blind:
+        why = "the rule must know which element receives this input, and that cannot be told"
+    return f"Refused by {verdict.rule}{f': {why}' if why else ''}. Do not work around this."

@@ -1,0 +1,75 @@
+"""What goes into an attempt, and what comes out."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from pydantic import JsonValue
+
+from deskfleet.manifest import Task
+from deskfleet.sandbox.base import Backend
+from deskfleet.sandbox.image import Image
+from deskfleet.settings import Settings
+
+Status = Literal["verified", "unverified", "failed", "limit", "killed", "interrupted", "error"]
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Status
+    reason: str | None = None
+    """The runner's own words. They go into the audit log."""
+    quote: str | None = None
+    """What the model or the target said about it. It does not."""
+    answer: JsonValue = None
+
+    @property
+    def explanation(self) -> str | None:
+        return ": ".join(filter(None, (self.reason, self.quote))) or None
+
+
+class Ended(Exception):
+    """Ends the run from wherever the cause is found."""
+
+    def __init__(self, status: Status, reason: str, quote: str | None = None) -> None:
+        self.ending = Ending(status, reason, quote)
+
+
+@dataclass
+class Progress:
+    steps: int = 0
+    refusals: int = 0
+    cost_usd: float | None = 0.0
+    """None once any request had no known price."""
+    doing: str = "booting"
+    keeper: str | None = None
+    audit_head: str | None = None
+
+
+class Supervisor(Protocol):
+    """The scheduler's side of an attempt."""
+
+    async def report(self, progress: Progress) -> None: ...
+
+    async def stopped(self) -> Ending:
+        """Returns when the attempt must stop, with the way that it is to end."""
+        ...
+
+    async def stop_order(self) -> Ending | None:
+        """The same without waiting, for when a sandbox has died and may have been killed."""
+        ...
+
+
+@dataclass(frozen=True)
+class Job:
+    batch: str
+    run: str
+    task: Task
+    image: Image
+    backend: Backend
+    settings: Settings
+    supervisor: Supervisor
+    progress: Progress
+
+    async def doing(self, activity: str) -> None:
+        self.progress.doing = activity
+        await self.supervisor.report(self.progress)

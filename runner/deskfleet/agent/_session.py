@@ -1,0 +1,82 @@
+"""The part of an attempt that needs a sandbox."""
+
+import asyncio
+from contextlib import AsyncExitStack, suppress
+
+from deskfleet.agent._egress import EgressWatch
+from deskfleet.agent._hands import Hands
+from deskfleet.agent._job import Ended, Ending, Job
+from deskfleet.agent._loop import Loop
+from deskfleet.agent._race import first_of
+from deskfleet.errors import SandboxError
+from deskfleet.evidence import Recorder
+from deskfleet.providers import Conversation, open_conversation
+from deskfleet.sandbox.base import Sandbox
+from deskfleet_network.proxy import Caps, Proxy
+
+_LAST_WORD_SECONDS = 1
+
+
+class Session:
+    """What it opens goes on `cleanup`, so that a stop cannot interrupt the teardown."""
+
+    def __init__(self, job: Job, recorder: Recorder, cleanup: AsyncExitStack) -> None:
+        self._job = job
+        self._recorder = recorder
+        self._cleanup = cleanup
+        self._egress = EgressWatch(recorder, job.progress)
+
+    async def run(self) -> Ending:
+        conversation = open_conversation(self._job.task)
+        self._cleanup.push_async_callback(conversation.close)
+        sandbox = await self._boot()
+        try:
+            return await first_of(self._work(sandbox, conversation), _death_of(sandbox))
+        except SandboxError:
+            # The keeper knows the cause better than a closed connection does.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(_death_of(sandbox), _LAST_WORD_SECONDS)
+            raise
+
+    async def _boot(self) -> Sandbox:
+        job, egress = self._job, self._job.task.egress
+        await job.doing("booting")
+        sandbox = await job.backend.boot(job.image, job.task.sandbox)
+        self._cleanup.push_async_callback(sandbox.close)
+        caps = Caps(egress.max_connections, egress.max_bytes)
+        proxy = Proxy(egress.rules(), self._egress.log, caps=caps)
+        await self._cleanup.enter_async_context(proxy.serving(sandbox.listener))
+        self._recorder.note(
+            "sandbox",
+            backend=job.backend.name,
+            shares_host_kernel=job.backend.shares_kernel,
+            image=job.image.name,
+            image_digest=job.image.digest,
+            **job.task.sandbox.model_dump(),
+        )
+        job.progress.keeper = sandbox.keeper.address
+        await job.doing("starting")
+        return sandbox
+
+    async def _work(self, sandbox: Sandbox, conversation: Conversation) -> Ending:
+        await sandbox.desktop.configure(self._job.task.screen)
+        return await first_of(self._drive(sandbox, conversation), self._deadline())
+
+    async def _drive(self, sandbox: Sandbox, conversation: Conversation) -> Ending:
+        task = self._job.task
+        hands = Hands(self._job, sandbox.desktop, self._recorder)
+        if not await sandbox.desktop.start(url=task.start_url, launch=task.launch):
+            await hands.look()
+            what = "start page" if task.start_url else "program"
+            seconds = self._job.settings.timeouts.start
+            raise Ended("error", f"the {what} did not paint within {seconds:g} s (timeouts.start)")
+        return await Loop(self._job, hands, self._recorder, self._egress).run(conversation)
+
+    async def _deadline(self) -> Ending:
+        seconds = self._job.task.limits.seconds
+        await asyncio.sleep(seconds)
+        return Ending("limit", f"out of time (limits.seconds is {seconds:g})")
+
+
+async def _death_of(sandbox: Sandbox) -> Ending:
+    raise SandboxError(f"the sandbox died: {await sandbox.keeper.ended()}")

@@ -1,0 +1,53 @@
+"""The list of commands, and the exit code of each kind of error."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from deskfleet import __version__
+from deskfleet.cli import _demo, _host, _operate, _run
+from deskfleet.cli._output import complain
+from deskfleet.errors import DeskfleetError, HostError, InputError
+
+app = typer.Typer(
+    name="deskfleet",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+image = typer.Typer(no_args_is_help=True, help="Build and tidy the images that sandboxes boot.")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"deskfleet {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Run computer-use agents unattended: one microVM per task, and a checked result."""
+
+
+for command in (_demo.demo, _host.doctor, _host.setup):
+    app.command(rich_help_panel="Prepare")(command)
+image.command()(_host.build)
+image.command()(_host.prune)
+app.add_typer(image, name="image", rich_help_panel="Prepare")
+for command in (_run.validate, _run.run):
+    app.command(rich_help_panel="Run")(command)
+for command in (_operate.ps, _operate.kill):
+    app.command(rich_help_panel="Operate")(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="deskfleet")
+    except DeskfleetError as error:
+        complain(error)
+        sys.exit(2 if isinstance(error, InputError | HostError) else 1)

@@ -1,0 +1,59 @@
+"""Running a batch in the foreground."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+
+from deskfleet.cli._output import say, show_json
+from deskfleet.cli._progress import LiveProgress
+from deskfleet.cli._views import show_result
+from deskfleet.fleet.local import LocalScheduler
+from deskfleet.fleet.preflight import prepare
+from deskfleet.fleet.results import BatchResult
+from deskfleet.manifest import Task
+from deskfleet.settings import Settings
+from deskfleet.store import Store
+
+_SIGNALS = {signal.SIGINT: "Ctrl-C", signal.SIGTERM: "SIGTERM", signal.SIGHUP: "SIGHUP"}
+
+
+def run_batch(
+    manifest: Path,
+    tasks: Sequence[Task],
+    *,
+    settings: Settings,
+    backend: str,
+    parallel: int,
+    as_json: bool,
+) -> BatchResult:
+    with Store(settings) as store:
+        plan = prepare(manifest, tasks, backend, settings, say)
+        if os.geteuid() == 0:
+            say("Warning: the runner is root. Run it as an ordinary user in production.", "yellow")
+        with LiveProgress(len(tasks), settings.home) as progress:
+            scheduler = LocalScheduler(plan, store, settings, progress.update)
+            count = f"{len(tasks)} task{'s' * (len(tasks) != 1)}"
+            say(f"Batch {scheduler.batch}: {count} on {backend}, {parallel} at a time.")
+            result = asyncio.run(_until_signalled(scheduler, parallel))
+    if as_json:
+        show_json(result.as_json())
+    else:
+        show_result(result)
+    return result
+
+
+async def _until_signalled(scheduler: LocalScheduler, parallel: int) -> BatchResult:
+    loop = asyncio.get_running_loop()
+
+    def stop(number: signal.Signals) -> None:
+        scheduler.interrupt(f"stopped by {_SIGNALS[number]}")
+        # Leaving at once is safe: each keeper destroys its sandbox when this process is gone.
+        loop.add_signal_handler(number, os._exit, 130)
+        say("Stopping. Once more leaves at once.")
+
+    for number in _SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            loop.add_signal_handler(number, stop, number)
+    return await scheduler.run(parallel)

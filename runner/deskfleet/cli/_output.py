@@ -1,0 +1,71 @@
+"""Results go to stdout and all else to stderr. No text from outside can drive the terminal."""
+
+import json
+import unicodedata
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from deskfleet.errors import DeskfleetError
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
+
+out = Console(highlight=False, markup=False, emoji=False)
+err = Console(stderr=True, highlight=False, markup=False, emoji=False)
+
+_UNBOUNDED = 10_000
+_REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+def printable(text: str) -> str:
+    """Control characters, and those that reorder text, are shown as their escapes."""
+    return "".join(
+        ascii(character)[1:-1]
+        if character in _REORDERING
+        or (character != "\n" and unicodedata.category(character) in ("Cc", "Cs"))
+        else character
+        for character in text
+    )
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text("" if text is None else printable(str(text)), style)
+
+
+def one_line(text: object, style: str = "") -> Text:
+    """For outside text in a line of ours, where a line break could forge the next one."""
+    return plain(None if text is None else str(text).replace("\n", " "), style)
+
+
+def say(text: str | Text, style: str = "") -> None:
+    err.print(plain(text, style) if isinstance(text, str) else text, soft_wrap=True)
+
+
+def show(text: str | Text) -> None:
+    out.print(plain(text) if isinstance(text, str) else text, soft_wrap=True)
+
+
+def new_table(*columns: str) -> Table:
+    return Table(*columns, box=None, pad_edge=False, header_style="bold")
+
+
+def show_table(table: Table) -> None:
+    """In a pipe nothing is wrapped or cut, so that each row can be searched."""
+    if out.is_terminal:
+        out.print(table)
+        return
+    for line in out.render_lines(table, out.options.update(width=_UNBOUNDED), pad=False):
+        show("".join(segment.text for segment in line).rstrip())
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def complain(error: DeskfleetError) -> None:
+    say(Text.assemble(("Error: ", "bold red"), plain(error.cause)))
+    if error.cure:
+        say(error.cure)

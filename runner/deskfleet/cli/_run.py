@@ -1,0 +1,102 @@
+"""`validate` and `run`."""
+
+import difflib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from deskfleet.cli._output import JsonOption, new_table, one_line, show, show_json, show_table
+from deskfleet.errors import InputError
+from deskfleet.manifest import Task, load_manifest
+from deskfleet.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from deskfleet.fleet.results import BatchResult
+
+ManifestArgument = Annotated[Path, typer.Argument(metavar="MANIFEST", help="A YAML manifest.")]
+BackendName = Literal["firecracker", "container"]
+
+_LISTED = 20
+
+
+def validate(manifest: ManifestArgument, as_json: JsonOption = False) -> None:
+    """Check a manifest and list its tasks. Nothing boots.
+
+    Example: deskfleet validate shipments.yaml
+    """
+    tasks = load_manifest(manifest).tasks
+    if as_json:
+        show_json({"tasks": [task.model_dump(mode="json", by_alias=True) for task in tasks]})
+        return
+    table = new_table("Task", "Model", "Checks", "Prompt")
+    for task in tasks[:_LISTED]:
+        prompt = one_line(task.prompt)
+        prompt.truncate(100, overflow="ellipsis")
+        model = one_line(task.model.name or task.model.provider)
+        table.add_row(one_line(task.id), model, str(len(task.verify)), prompt)
+    show_table(table)
+    if len(tasks) > _LISTED:
+        show(f"... and {len(tasks) - _LISTED} more; --json lists them all.")
+    show(f"\n{manifest} is valid: {len(tasks)} task{'s' * (len(tasks) != 1)}.")
+
+
+def run(
+    manifest: ManifestArgument,
+    backend: Annotated[
+        BackendName, typer.Option(help="container needs no KVM, but shares the host's kernel.")
+    ] = "firecracker",
+    parallel: Annotated[int, typer.Option(min=1, metavar="N", help="Tasks at a time.")] = 1,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Run this task alone. Repeatable.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Run the first N tasks alone.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a manifest's tasks to the end, each in a fresh sandbox.
+
+    Example: deskfleet run shipments.yaml --parallel 4
+    """
+    result = run_manifest(
+        manifest,
+        settings=load_settings(),
+        backend=backend,
+        parallel=parallel,
+        as_json=as_json,
+        only=only or (),
+        limit=limit,
+    )
+    raise typer.Exit(result.exit_code)
+
+
+def run_manifest(
+    path: Path,
+    *,
+    settings: Settings,
+    backend: str,
+    parallel: int,
+    as_json: bool,
+    only: Sequence[str] = (),
+    limit: int | None = None,
+) -> "BatchResult":
+    manifest = load_manifest(path)
+    tasks = _chosen(manifest.tasks, only)[:limit]
+
+    from deskfleet.cli._batch import run_batch
+
+    return run_batch(
+        manifest.path, tasks, settings=settings, backend=backend, parallel=parallel, as_json=as_json
+    )
+
+
+def _chosen(tasks: Sequence[Task], only: Sequence[str]) -> Sequence[Task]:
+    ids = {task.id for task in tasks}
+    for wanted in only:
+        if wanted not in ids:
+            close = difflib.get_close_matches(wanted, ids, n=1)
+            cure = f"Did you mean {close[0]!r}?" if close else "`deskfleet validate` lists them."
+            raise InputError(f"The manifest has no task {wanted!r}.", cure)
+    return [task for task in tasks if task.id in only] if only else tasks

@@ -1,0 +1,41 @@
+"""Where evidence lives. Only ids that the store made go into a path, never a task's."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from deskfleet.errors import EvidenceError
+
+
+def batch_folder(home: Path, batch: str) -> Path:
+    return home / "batches" / batch
+
+
+def run_folder(home: Path, batch: str, run: str) -> Path:
+    return batch_folder(home, batch) / run
+
+
+def owner_only(path: str, flags: int) -> int:
+    """An `opener` for files that nobody else may read."""
+    return os.open(path, flags, 0o600)
+
+
+def sync_folder(folder: Path) -> None:
+    """A new file survives a power cut only once its folder does."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise EvidenceError(
+            f"{path} cannot be written: {error.strerror}.",
+            "Nothing runs without its evidence. Make room on that disk, or mend its permissions.",
+        ) from error

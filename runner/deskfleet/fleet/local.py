@@ -1,0 +1,95 @@
+"""One batch on this host, from a plain pool of asyncio tasks."""
+
+import asyncio
+from collections.abc import Callable
+
+from deskfleet.agent import Ending, Job, Progress, run_attempt
+from deskfleet.errors import DeskfleetError
+from deskfleet.fleet._supervisor import StoreSupervisor
+from deskfleet.fleet.ownership import owning, reclaim
+from deskfleet.fleet.preflight import Plan
+from deskfleet.fleet.results import BatchResult, RunResult
+from deskfleet.settings import Settings
+from deskfleet.store import Run, Store
+
+_POLL_SECONDS = 0.2
+
+
+class LocalScheduler:
+    def __init__(
+        self, plan: Plan, store: Store, settings: Settings, on_change: Callable[[Run], None]
+    ) -> None:
+        self.batch = store.batches.new_id()
+        self._plan = plan
+        self._store = store
+        self._settings = settings
+        self._on_change = on_change
+        self._live: dict[str, StoreSupervisor] = {}
+        self._stopped: Ending | None = None
+        self._failure: DeskfleetError | None = None
+
+    async def run(self, parallel: int) -> BatchResult:
+        """Returns when every sandbox is gone and every result is stored."""
+        plan, store, home = self._plan, self._store, self._settings.home
+        reclaim(store, home)
+        with owning(home, self.batch):
+            store.batches.create(self.batch, plan.manifest, plan.backend.name, plan.tasks)
+            watcher = asyncio.create_task(self._watch())
+            await asyncio.gather(*(self._work() for _ in range(min(parallel, len(plan.tasks)))))
+            watcher.cancel()
+            if self._failure:
+                raise self._failure
+            store.batches.close(self.batch, self._stopped and self._stopped.reason)
+        runs = tuple(RunResult.of(run, home) for run in store.runs.latest(self.batch))
+        return BatchResult(self.batch, runs, interrupted=self._stopped is not None)
+
+    def interrupt(self, reason: str) -> None:
+        """Start nothing more, and cut short what is running."""
+        self._stopped = self._stopped or Ending("interrupted", reason)
+        for supervisor in self._live.values():
+            supervisor.stop(self._stopped)
+
+    async def _work(self) -> None:
+        try:
+            while not self._stopped and (
+                run := await asyncio.to_thread(self._store.runs.claim, self.batch)
+            ):
+                await self._attempt(run)
+        except DeskfleetError as error:
+            self._fail(error)
+
+    async def _attempt(self, run: Run) -> None:
+        task = await asyncio.to_thread(self._store.batches.task_of, run)
+        supervisor = self._live[run.id] = StoreSupervisor(self._store, run, self._on_change)
+        if self._stopped:
+            supervisor.stop(self._stopped)
+        job = Job(
+            batch=self.batch,
+            run=run.id,
+            task=task,
+            image=self._plan.images[task.image.name],
+            backend=self._plan.backend,
+            settings=self._settings,
+            supervisor=supervisor,
+            progress=Progress(),
+        )
+        try:
+            await supervisor.finish(await run_attempt(job), job.progress)
+        finally:
+            del self._live[run.id]
+
+    async def _watch(self) -> None:
+        """A kill must also reach a run that is booting, or checking, and so has no keeper."""
+        try:
+            while True:
+                await asyncio.sleep(_POLL_SECONDS)
+                for run in await asyncio.to_thread(self._store.runs.running, self.batch):
+                    if supervisor := self._live.get(run.id):
+                        supervisor.heed(run)
+        except DeskfleetError as error:
+            self._fail(error)
+
+    def _fail(self, error: DeskfleetError) -> None:
+        """Without its store a batch can be neither watched nor killed, so it does not go on."""
+        self._failure = self._failure or error
+        self.interrupt(error.cause)

@@ -1,0 +1,46 @@
+"""Which batches have a living runner. The kernel drops a dead one's lock, whatever killed it."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from deskfleet.errors import HostError
+from deskfleet.evidence import batch_folder
+from deskfleet.store import Store
+
+
+@contextmanager
+def owning(home: Path, batch: str) -> Iterator[bool]:
+    """Holds the batch for the block. Yields False if another process does."""
+    folder = batch_folder(home, batch)
+    try:
+        folder.parent.mkdir(0o700, exist_ok=True)
+        folder.mkdir(0o700, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise HostError(
+            f"{folder} cannot be used: {error.strerror}.",
+            "Point DESKFLEET_HOME at a folder that you may write to.",
+        ) from None
+    try:
+        yield _lock(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def reclaim(store: Store, home: Path) -> None:
+    """Close the batches of dead runners. Their keepers have already destroyed the sandboxes."""
+    for batch in store.batches.unfinished():
+        with owning(home, batch.id) as orphaned:
+            if orphaned:
+                store.batches.close(batch.id, "its runner died")

@@ -1,0 +1,59 @@
+"""Everything that can be found wrong, or made ready, before the first sandbox boots."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from deskfleet.errors import HostError
+from deskfleet.manifest import Task
+from deskfleet.providers import check_ready
+from deskfleet.sandbox.backends import make_backend
+from deskfleet.sandbox.base import Backend
+from deskfleet.sandbox.image import Image, ensure_image
+from deskfleet.settings import Settings
+
+_INSTEAD = "Or pass `--backend container`, which needs no KVM but shares the host's kernel."
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A batch that this host is ready to run."""
+
+    manifest: Path
+    tasks: Sequence[Task]
+    backend: Backend
+    images: dict[str, Image]
+    """By name."""
+
+
+def ready_backend(name: str, settings: Settings) -> Backend:
+    """Never another than the one named: a weaker boundary is the operator's choice to make."""
+    backend = make_backend(name, settings)
+    if faults := [finding for finding in backend.inspect() if not finding.ok]:
+        cures = [*dict.fromkeys(fault.cure for fault in faults if fault.cure)]
+        raise HostError(
+            "\n".join([f"The {name} backend cannot run here.", *(f.detail for f in faults)]),
+            "\n".join(cures if backend.shares_kernel else [*cures, _INSTEAD]) or None,
+        )
+    return backend
+
+
+def prepare(
+    manifest: Path,
+    tasks: Sequence[Task],
+    backend_name: str,
+    settings: Settings,
+    progress: Callable[[str], None],
+) -> Plan:
+    """Blocks, for minutes if an image must be built. The quick checks come first."""
+    for task in tasks:
+        check_ready(task)
+    backend = ready_backend(backend_name, settings)
+    specs = {task.image.name: task.image for task in tasks}
+    images = {name: ensure_image(spec, settings, progress=progress) for name, spec in specs.items()}
+    for image in images.values():
+        if not backend.shares_kernel:
+            image.machine(progress=progress)
+        asyncio.run(backend.prepare(image))
+    return Plan(manifest, tasks, backend, images)

@@ -1,0 +1,50 @@
+"""Whether one rule covers one effect."""
+
+import re
+from enum import Enum
+
+from deskfleet.actions import typed_by
+from deskfleet.manifest import Rule
+from deskfleet.policy._effects import Effect, plain_key
+
+
+class Match(Enum):
+    NO = 0
+    CANNOT_TELL = 1
+    YES = 2
+
+
+def match(rule: Rule, effect: Effect) -> Match:
+    if not (_covers_kind(rule, effect) and _covers_keys(rule, effect)):
+        return Match.NO
+    if rule.region and not (effect.point and rule.region.holds(effect.point)):
+        return Match.NO
+    if rule.element is None:
+        return Match.YES
+    if effect.element is None:
+        return Match.CANNOT_TELL
+    return Match.YES if re.search(rule.element, effect.element.name) else Match.NO
+
+
+def _covers_kind(rule: Rule, effect: Effect) -> bool:
+    if effect.kind == "key" and effect.implied and not rule.keys and _is_text(effect):
+        return False  # a rule on keys at large is not a rule on typing
+    if rule.action:
+        return effect.kind in rule.action
+    if effect.implied:
+        return bool(rule.keys or rule.element or rule.region)
+    return effect.is_input
+
+
+def _is_text(effect: Effect) -> bool:
+    return bool(typed_by(list(effect.keys)))
+
+
+def _covers_keys(rule: Rule, effect: Effect) -> bool:
+    """An extra key neither slips a chord past a restriction, nor rides along on a permission."""
+    if not rule.keys:
+        return True
+    chords = [frozenset(map(plain_key, chord)) for chord in rule.keys]
+    if rule.then == "allow":
+        return effect.keys in chords
+    return any(chord <= effect.keys for chord in chords)

@@ -1,0 +1,33 @@
+"""What decides when none of a task's own rules does."""
+
+from deskfleet.actions import parse_chord
+from deskfleet.manifest import Rule
+
+# A rule that denies a chord also denies every chord that holds it, so `super` covers `super+d`.
+_LEAVING = (
+    "super",
+    "alt+Tab",
+    "alt+Escape",
+    "alt+space",
+    "alt+F2",
+    "alt+F4",
+    "ctrl+q",
+    "ctrl+shift+w",
+    "ctrl+alt+t",
+    "ctrl+alt+Delete",
+    "ctrl+alt+BackSpace",
+    *(f"ctrl+alt+F{number}" for number in range(1, 13)),
+    *(f"ctrl+alt+{arrow}" for arrow in ("Left", "Right", "Up", "Down")),
+)
+
+_STAY = {"stay in the application": Rule(then="deny", keys=tuple(map(parse_chord, _LEAVING)))}
+
+PRESETS: dict[str, dict[str, Rule]] = {
+    "unattended": _STAY,
+    "supervised": {
+        **_STAY,
+        "ask before typing": Rule(then="ask", action=("type",)),
+        "ask before Enter": Rule(then="ask", keys=(("Return",),)),
+    },
+    "observe": {"no input": Rule(then="deny")},
+}

@@ -1,0 +1,65 @@
+"""Batches and their tasks."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from sqlalchemy import insert, select, update
+
+from deskfleet.manifest import Task
+from deskfleet.store._database import Database
+from deskfleet.store._lookup import by_prefix
+from deskfleet.store._records import Batch, Run, new_id
+from deskfleet.store._tables import batches, runs, tasks
+
+_SPEC_VERSION = 1
+
+
+class Batches:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def new_id(self) -> str:
+        return new_id("b")
+
+    def create(self, batch: str, manifest: Path, backend: str, work: Sequence[Task]) -> None:
+        """Queue one run for each task."""
+        queued = {"batch": batch, "status": "queued", "steps": 0, "refusals": 0, "backend": backend}
+        run_rows = [
+            queued | {"id": new_id("r"), "task": task.id, "position": position}
+            for position, task in enumerate(work)
+        ]
+        task_rows = [
+            {"id": task.id, "spec": task.model_dump_json(by_alias=True), "current_run": run["id"]}
+            for task, run in zip(work, run_rows, strict=True)
+        ]
+        row = {"id": batch, "manifest": str(manifest), "backend": backend, "created": time.time()}
+        with self._database.write() as connection:
+            connection.execute(insert(batches), row)
+            connection.execute(
+                insert(tasks).values(batch=batch, spec_version=_SPEC_VERSION), task_rows
+            )
+            connection.execute(insert(runs), run_rows)
+
+    def find(self, prefix: str) -> Batch:
+        with self._database.read() as connection:
+            return Batch(**by_prefix(connection, batches, prefix, "batch"))
+
+    def unfinished(self) -> list[Batch]:
+        with self._database.read() as connection:
+            rows = connection.execute(select(batches).where(batches.c.ended.is_(None)))
+            return [Batch(**row) for row in rows.mappings()]
+
+    def task_of(self, run: Run) -> Task:
+        query = select(tasks.c.spec).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
+        with self._database.read() as connection:
+            return Task.model_validate_json(connection.execute(query).scalar_one())
+
+    def close(self, batch: str, reason: str | None) -> None:
+        """Runs that never started stay `queued`, for this reason; those cut short are marked."""
+        now = time.time()
+        left = update(runs).where(runs.c.batch == batch, runs.c.ended.is_(None))
+        with self._database.write() as connection:
+            connection.execute(left.where(runs.c.status != "queued").values(status="interrupted"))
+            connection.execute(left.values(reason=reason, doing=None, keeper=None, ended=now))
+            connection.execute(update(batches).where(batches.c.id == batch).values(ended=now))

@@ -1,0 +1,82 @@
+"""Attempts. A run that has ended is never changed again."""
+
+import time
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, select, update
+
+from deskfleet.store._database import Database
+from deskfleet.store._lookup import by_prefix
+from deskfleet.store._records import KillOrder, Run
+from deskfleet.store._tables import batches, runs, tasks
+
+_UNFINISHED = runs.c.ended.is_(None)
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def claim(self, batch: str) -> Run | None:
+        """Take the batch's next queued run. No two callers get the same one."""
+        first = (
+            select(runs.c.id)
+            .where(runs.c.batch == batch, runs.c.status == "queued", _UNFINISHED)
+            .order_by(runs.c.position)
+            .limit(1)
+        )
+        taken = self._update(
+            runs.c.id == first.scalar_subquery(), status="running", started=time.time()
+        )
+        return taken[0] if taken else None
+
+    def note(self, run: str, **progress: Any) -> Run:
+        changed = self._update(runs.c.id == run, **progress)
+        return changed[0] if changed else self.find(run)
+
+    def finish(self, run: str, **result: Any) -> Run:
+        return self.note(run, **result | {"doing": None, "keeper": None, "ended": time.time()})
+
+    def order_kill(
+        self, order: KillOrder, *, run: str | None = None, batch: str | None = None
+    ) -> list[Run]:
+        """Mark a run, a batch, or with neither everything. What is only queued ends here."""
+        chosen = [_UNFINISHED]
+        chosen += [runs.c.id == run] if run else []
+        chosen += [runs.c.batch == batch] if batch else []
+        marked = update(runs).where(*chosen).values(killed_by=order.by, killed_why=order.why)
+        ended = marked.where(runs.c.status == "queued").values(
+            status="killed", reason=str(order), ended=time.time()
+        )
+        with self._database.write() as connection:
+            return [
+                Run(**row)
+                for change in (ended, marked)
+                for row in connection.execute(change.returning(runs)).mappings().all()
+            ]
+
+    def find(self, prefix: str) -> Run:
+        with self._database.read() as connection:
+            return Run(**by_prefix(connection, runs, prefix, "run"))
+
+    def running(self, batch: str) -> list[Run]:
+        return self._select(select(runs).where(runs.c.batch == batch, runs.c.status == "running"))
+
+    def latest(self, batch: str) -> list[Run]:
+        """The current run of each task, in the manifest's order."""
+        current = select(runs).join(tasks, tasks.c.current_run == runs.c.id)
+        return self._select(current.where(tasks.c.batch == batch).order_by(runs.c.position))
+
+    def listed(self, *, finished_too: bool = False) -> list[Run]:
+        query = select(runs).join(batches, batches.c.id == runs.c.batch)
+        query = query.order_by(batches.c.created, runs.c.position)
+        return self._select(query if finished_too else query.where(_UNFINISHED))
+
+    def _select(self, query: Select[Any]) -> list[Run]:
+        with self._database.read() as connection:
+            return [Run(**row) for row in connection.execute(query).mappings()]
+
+    def _update(self, which: ColumnElement[bool], **values: Any) -> list[Run]:
+        change = update(runs).where(which, _UNFINISHED).values(**values).returning(runs)
+        with self._database.write() as connection:
+            return [Run(**row) for row in connection.execute(change).mappings()]

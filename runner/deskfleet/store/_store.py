@@ -1,0 +1,29 @@
+"""The database as a whole. Its methods block, so the event loop calls them in a thread."""
+
+from typing import Self
+
+from deskfleet.errors import HostError
+from deskfleet.settings import Settings
+from deskfleet.store._batches import Batches
+from deskfleet.store._database import Database
+from deskfleet.store._runs import Runs
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        try:
+            settings.home.mkdir(0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise HostError(
+                f"The home folder {settings.home} cannot be made: {error.strerror}.",
+                "Point DESKFLEET_HOME at a folder that you may write to.",
+            ) from None
+        self._database = Database(settings)
+        self.batches = Batches(self._database)
+        self.runs = Runs(self._database)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()

@@ -1,0 +1,65 @@
+"""Today's schema. A change here needs a migration; a test compares the two."""
+
+from sqlalchemy import (
+    JSON,
+    Column,
+    Float,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+batches = Table(
+    "batches",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("manifest", Text, nullable=False),
+    Column("backend", Text, nullable=False),
+    Column("created", Float, nullable=False),
+    Column("ended", Float),
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("batch", Text, ForeignKey("batches.id"), primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("spec", Text),
+    Column("spec_version", Integer, nullable=False),
+    # The fencing token: only this run may act for the task.
+    Column("current_run", Text, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("batch", Text, nullable=False),
+    Column("task", Text, nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("reason", Text),
+    Column("answer", JSON(none_as_null=True)),
+    Column("steps", Integer, nullable=False),
+    Column("refusals", Integer, nullable=False),
+    Column("cost_usd", Float),
+    Column("backend", Text, nullable=False),
+    Column("doing", Text),
+    Column("keeper", Text),
+    Column("audit_head", Text),
+    Column("killed_by", Text),
+    Column("killed_why", Text),
+    Column("started", Float),
+    Column("ended", Float),
+    ForeignKeyConstraint(["batch", "task"], ["tasks.batch", "tasks.id"]),
+    Index("runs_by_status", "batch", "status", "position"),
+    Index("runs_by_end", "ended"),
+)
