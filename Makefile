@@ -1,0 +1,37 @@
+BIN := .venv/bin
+
+.PHONY: help install demo test quick lint format constraints dev
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
+
+install: ## Set up this machine, and leave the command at .venv/bin/deskfleet
+	@scripts/bootstrap run
+
+demo: install ## Run a small batch against a bundled app; no API key is needed
+	@scripts/bootstrap firecracker
+	@$(BIN)/deskfleet demo
+
+test: lint ## Everything: lint, types, and all suites on real parts
+	$(BIN)/deskfleet image build
+	$(BIN)/pytest
+
+quick: lint ## Lint, types and the tests that boot nothing
+	$(BIN)/pytest tests/unit
+
+lint: dev ## ruff, strict mypy and the import rules
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: dev ## Reformat the code
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+constraints: ## Pin the versions that .venv holds now
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+dev:
+	@scripts/bootstrap test
