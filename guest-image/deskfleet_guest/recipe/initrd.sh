@@ -2,9 +2,11 @@
 # A virtual machine's first process. It joins the read-only root (vda), the scratch disk (vdb)
 # and the image's top layer into one throwaway root.
 set -eu
+/bin/busybox --install -s /bin
+export PATH=/bin
 trap 'echo "deskfleet: the initrd failed while $step"; reboot -f' EXIT
 
-step="mounting /dev"
+step="mounting /proc and /dev"
 mkdir -p /dev /proc /lower /scratch /merged
 mount -t proc proc /proc
 mount -t devtmpfs -o nosuid devtmpfs /dev
@@ -39,5 +41,5 @@ mkdir /scratch/work
 mount -t overlay -o nosuid,nodev,noatime,lowerdir=/lower,upperdir=/scratch/upper,workdir=/scratch/work \
     overlay /merged
 mount -o move /dev /merged/dev
-mount -o move /proc /merged/proc
+mount -t proc -o nosuid,nodev,noexec proc /merged/proc
 exec switch_root /merged /usr/sbin/deskfleet-init
