@@ -104,7 +104,7 @@ async def test_a_call_to_another_tool_is_invalid_and_still_answered(api, talk, t
     (request,) = (await conversation.next(feedback())).requests
     assert isinstance(request, Invalid)
     await conversation.next(feedback(Outcome("failed", request.problem)))
-    assert "Unknown tool" in api.requests[1].results[0]["content"][0]["text"]
+    assert "unknown tool" in api.requests[1].results[0]["content"][0]["text"]
 
 
 async def test_a_click_on_a_small_button_of_a_large_screen_lands_on_it(api, talk):

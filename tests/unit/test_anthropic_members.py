@@ -66,7 +66,7 @@ def test_a_call_becomes_its_action(name, arguments, action, fields):
 @pytest.mark.parametrize(
     ("name", "arguments", "problem"),
     [
-        ("quadruple_click", AT, "Unknown action 'quadruple_click'"),
+        ("quadruple_click", AT, "unknown action 'quadruple_click'"),
         ("left_click", {"x": 5, "y": 6}, "unknown field 'x'; it takes coordinate, text"),
         ("left_click", {"button": "right"}, "unknown field 'button'"),
         ("left_mouse_down", AT, "it takes no fields"),
@@ -113,7 +113,7 @@ def test_a_call_with_any_value_in_any_field_is_a_sound_action_or_invalid(sound, 
     value = data.draw(values | st.lists(numbers, min_size=2, max_size=4))
     request = to_request(name, arguments | {key: value}, View(Size(2560, 1600), SCREEN))
     if isinstance(request, Invalid):
-        assert request.problem.startswith(f"Invalid {name}: ")
+        assert request.problem.startswith(f"{name}: ")
     else:
         assert parse_action(request.model_dump()) == request
         check_on_screen(request, Size(2560, 1600))

@@ -83,5 +83,5 @@ class AnthropicConversation:
 
     def _request(self, call: Call) -> Action | Invalid:
         if call.toolset_name != "computer":
-            return Invalid(f"Unknown tool {call.name[:40]!r}. Use the computer toolset.")
+            return Invalid(f"unknown tool {call.name[:40]!r}; use the computer toolset")
         return to_request(call.name, call.input, self._view)

@@ -61,13 +61,13 @@ def to_request(name: str, arguments: object, view: View) -> Action | Invalid:
     """The action that a call asks for, in screen pixels, or what is wrong with the call."""
     member = MEMBERS.get(name)
     if member is None:
-        return Invalid(f"Unknown action {name[:40]!r}. The actions are: {', '.join(MEMBERS)}.")
+        return Invalid(f"unknown action {name[:40]!r}; use one of {', '.join(MEMBERS)}")
     try:
         return view.to_screen(_build(member, arguments))
     except InvalidAction as error:
-        return Invalid(f"Invalid {name}: {error}")
+        return Invalid(f"{name}: {error}")
     except ValidationError as error:
-        return Invalid(f"Invalid {name}: {_describe(member, error.errors()[0])}")
+        return Invalid(f"{name}: {_describe(member, error.errors()[0])}")
 
 
 def _build(member: _Member, arguments: object) -> Action:

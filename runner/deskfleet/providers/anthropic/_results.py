@@ -28,12 +28,11 @@ def answer(calls: Sequence[Call], feedback: Feedback, view: View) -> list[Block]
         _result(call, outcome, view) for call, outcome in zip(calls, feedback.outcomes, strict=True)
     ]
     rest = [text(note) for note in feedback.notes if note.strip()]
-    last = feedback.outcomes[-1] if results else None
-    succeeded = last is not None and last.status == "ok"
-    if not (succeeded and last and last.frame):
-        # An error result may hold only text, so after a halt the screen follows the results.
-        place = results[-1]["content"] if succeeded else rest
-        place.append(_image(view.screenshot(feedback.observation.frame)))
+    screen = feedback.observation.frame
+    if not results or feedback.outcomes[-1].status != "ok":
+        rest.append(_image(view.screenshot(screen)))  # an error result may hold only text
+    elif feedback.outcomes[-1].frame is None:
+        results[-1]["content"].append(_image(view.screenshot(screen)))
     return results + rest
 
 
