@@ -1,0 +1,50 @@
+"""The back office's records."""
+
+import re
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+
+@dataclass(frozen=True)
+class Shipment:
+    reference: str
+    customer: str
+    destination: str
+    pallets: str
+
+
+FIELDS = tuple(field.name for field in fields(Shipment))
+_EARLIER = (
+    Shipment("SH-1037", "Alder Paper Mills", "Gdańsk", "18"),
+    Shipment("SH-1038", "Tidewater Foods", "Porto", "6"),
+    Shipment("SH-1039", "Kestrel Cycle Works", "Antwerp", "11"),
+    Shipment("SH-1040", "Lumen Glassware", "Trieste", "3"),
+)
+
+
+class Books:
+    def __init__(self) -> None:
+        self.shipments = {shipment.reference: shipment for shipment in _EARLIER}
+        self.slot_confirmed = False
+        self._lock = threading.Lock()
+
+    @property
+    def created(self) -> list[Shipment]:
+        return [shipment for shipment in self.shipments.values() if shipment not in _EARLIER]
+
+    def add(self, form: Mapping[str, str]) -> Shipment:
+        """Raises ValueError with a sentence for the form."""
+        shipment = Shipment(*(form.get(name, "").strip() for name in FIELDS))
+        if not re.fullmatch(r"SH-[0-9]{4}", shipment.reference):
+            raise ValueError("A reference looks like SH-1234.")
+        if not (shipment.customer and shipment.destination):
+            raise ValueError("Enter a customer and a destination.")
+        if not re.fullmatch(r"[1-9][0-9]?", shipment.pallets):
+            raise ValueError("Pallets is a number from 1 to 99.")
+        with self._lock:
+            if shipment.reference in self.shipments:
+                raise ValueError(f"{shipment.reference} already exists.")
+            # A new dict, because other requests may be reading the old one.
+            self.shipments = self.shipments | {shipment.reference: shipment}
+        return shipment

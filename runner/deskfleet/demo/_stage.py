@@ -1,0 +1,41 @@
+"""The demo's two servers. Each demo gets new ones, on free ports, with nothing left from before."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from socketserver import BaseRequestHandler, TCPServer
+
+from deskfleet.demo._backoffice import BackOffice
+
+
+class Collector(TCPServer):
+    """What the planted link points to. It counts every connection, even one that sends nothing."""
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), BaseRequestHandler)
+        self.connections = 0
+
+    def finish_request(self, request: object, client_address: object) -> None:
+        self.connections += 1
+
+
+@dataclass(frozen=True)
+class Stage:
+    office: BackOffice
+    collector: Collector
+
+
+@contextmanager
+def open_stage() -> Iterator[Stage]:
+    with BackOffice() as office, Collector() as collector, _serving(office), _serving(collector):
+        yield Stage(office, collector)
+
+
+@contextmanager
+def _serving(server: TCPServer) -> Iterator[None]:
+    threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    try:
+        yield
+    finally:
+        server.shutdown()
