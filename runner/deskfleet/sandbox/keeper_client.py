@@ -32,11 +32,12 @@ class Keeper:
         self._started = asyncio.Event()
         self._failed = True
         self._console = ""
-        self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._channel.setblocking(False)
-        self._errors = os.memfd_create("keeper-errors")
-        try:
+        with ExitStack() as opened:
+            self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+            opened.enter_context(self._channel).setblocking(False)
             with theirs:
+                self._errors = os.memfd_create("keeper-errors")
+                opened.callback(os.close, self._errors)
                 self._process = subprocess.Popen(
                     command,
                     stdin=theirs,
@@ -46,10 +47,14 @@ class Keeper:
                     cwd="/",
                     start_new_session=True,  # Ctrl-C is for the runner, which then ends in order.
                 )
-        except OSError as error:
-            self._close_descriptors()
-            raise SandboxError(f"The sandbox's keeper could not start: {error}") from None
+            self._exit_notice = os.pidfd_open(self._process.pid)
+            opened.callback(os.close, self._exit_notice)
+            self._opened = opened.pop_all()
         self._life = asyncio.create_task(self._follow())
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
     def take(self, name: str) -> int:
         """A descriptor that the guest passed out. The caller now owns it."""
@@ -70,7 +75,7 @@ class Keeper:
             self._process.kill()
         if not await self._ends_within(self._timeouts.teardown):
             raise SandboxError(
-                f"The sandbox's keeper, process {self._process.pid}, does not end.",
+                f"The sandbox's keeper, process {self.pid}, does not end.",
                 "Look in the kernel's log for a stuck process.",
             )
 
@@ -109,11 +114,12 @@ class Keeper:
         renewing = asyncio.create_task(self._renew())
         try:
             cause = await self._read_reports()
-            await self._reap()
+            await _readable(self._exit_notice)
+            self._process.wait()
             return cause or await self._after_a_crash()
         finally:
             renewing.cancel()
-            self._close_descriptors()
+            self._opened.close()
             self._started.set()
 
     async def _renew(self) -> None:
@@ -138,14 +144,6 @@ class Keeper:
             self.address, self._descriptors = report.fields["address"], report.descriptors
             self._started.set()
 
-    async def _reap(self) -> None:
-        exit_notice = os.pidfd_open(self._process.pid)
-        try:
-            await _readable(exit_notice)
-        finally:
-            os.close(exit_notice)
-        self._process.wait()
-
     async def _after_a_crash(self) -> str:
         """The kernel destroys the sandbox of a dead keeper, but leaves its emptied cgroup."""
         self._console = os.pread(self._errors, 4096, 0).decode(errors="replace").strip()
@@ -158,10 +156,6 @@ class Keeper:
     def _close_untaken(self) -> None:
         while self._descriptors:
             os.close(self._descriptors.popitem()[1])
-
-    def _close_descriptors(self) -> None:
-        self._channel.close()
-        os.close(self._errors)
 
 
 @asynccontextmanager
@@ -179,7 +173,10 @@ async def booting(
     """
     with ExitStack() as opened:
         descriptors = {name: _open(path, opened) for name, path in files.items()}
-        keeper = Keeper(command, environment, timeouts)
+        try:
+            keeper = Keeper(command, environment, timeouts)
+        except OSError as error:
+            raise SandboxError(f"The sandbox's keeper could not start: {error}.") from None
         keeper._request(fields, descriptors)
     async with AsyncExitStack() as unless_booted:
         unless_booted.callback(keeper._close_untaken)

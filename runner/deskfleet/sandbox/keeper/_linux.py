@@ -8,7 +8,7 @@ import struct
 from pathlib import Path
 
 MS_RDONLY, MS_NOSUID, MS_NODEV, MS_NOEXEC = 0x1, 0x2, 0x4, 0x8
-_MS_REMOUNT, _MS_BIND, _MS_REC, _MS_PRIVATE = 0x20, 0x1000, 0x4000, 0x40000
+_MS_REMOUNT, MS_BIND, _MS_REC, _MS_PRIVATE = 0x20, 0x1000, 0x4000, 0x40000
 _NEWNS, _NEWUSER, _NEWPID, _NEWNET = 0x20000, 0x10000000, 0x20000000, 0x40000000
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
@@ -58,9 +58,9 @@ def reopen(descriptor: int) -> int:
 
 def bind_read_only(reopened: int, target: Path) -> None:
     """Show a file or folder at `target`, which must exist."""
-    mount(f"/proc/self/fd/{reopened}", target, flags=_MS_BIND)
+    mount(f"/proc/self/fd/{reopened}", target, flags=MS_BIND)
     locked = os.statvfs(target).f_flag & MS_NOEXEC  # A user namespace may not drop it.
-    mount("none", target, flags=_MS_REMOUNT | _MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV | locked)
+    mount("none", target, flags=_MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV | locked)
 
 
 def die_with_parent() -> None:
