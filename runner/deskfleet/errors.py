@@ -22,6 +22,10 @@ class SandboxError(DeskfleetError):
     """A sandbox did not start, died, or broke the wire protocol. It is not used again."""
 
 
+class GuestLost(SandboxError):
+    """The guest's connection closed. Only its keeper knows why."""
+
+
 class ProviderError(DeskfleetError):
     """The model could not be reached, or gave a reply that cannot be continued from."""
 

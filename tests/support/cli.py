@@ -54,6 +54,15 @@ class Deskfleet:
     def start_run(self, manifest, *args, **options):
         return self.start("run", manifest, "--backend", self.backend, "--json", *args, **options)
 
+    def until_doing(self, activity, count=1):
+        """The runs that `ps` shows at this activity, once there are enough of them."""
+
+        def found():
+            runs = [run for run in self.json("ps")["runs"] if run["doing"] == activity]
+            return runs if len(runs) >= count else None
+
+        return until(found)
+
     def stop_all(self):
         for process in self._started:
             if process.returncode is None:

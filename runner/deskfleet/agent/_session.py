@@ -8,7 +8,7 @@ from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
 from deskfleet.agent._loop import Loop
 from deskfleet.agent._race import first_of
-from deskfleet.errors import SandboxError
+from deskfleet.errors import GuestLost, SandboxError
 from deskfleet.evidence import Recorder
 from deskfleet.providers import Conversation, open_conversation
 from deskfleet.sandbox.base import Sandbox
@@ -32,8 +32,7 @@ class Session:
         sandbox = await self._boot()
         try:
             return await first_of(self._work(sandbox, conversation), _death_of(sandbox))
-        except SandboxError:
-            # The keeper knows the cause better than a closed connection does.
+        except GuestLost:
             with suppress(TimeoutError):
                 await asyncio.wait_for(_death_of(sandbox), _LAST_WORD_SECONDS)
             raise

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import resource
 import signal
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,6 +29,8 @@ def run_batch(
     parallel: int,
     as_json: bool,
 ) -> BatchResult:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # for the proxies
     with Store(settings) as store:
         plan = prepare(manifest, tasks, backend, settings, say)
         if os.geteuid() == 0:

@@ -43,7 +43,8 @@ class LiveProgress:
         self._running.pop(run.id, None)
         self._done += 1
         line = Text.assemble(f"[{self._done}/{self._total}] ", one_line(run.task), ": ")
-        say(Text.assemble(line, status(run.status), *([": ", detail(run)] if run.reason else [])))
+        line += status(run.status)
+        say(Text.assemble(line, ": ", detail(run)) if run.reason else line)
 
     def _render(self) -> Group:
         rows = Table.grid(padding=(0, 2))

@@ -39,7 +39,7 @@ class LocalScheduler:
             watcher.cancel()
             if self._failure:
                 raise self._failure
-            store.batches.close(self.batch, self._stopped and self._stopped.reason)
+            store.batches.close(self.batch, self._stopped.reason if self._stopped else None)
         runs = tuple(RunResult.of(run, home) for run in store.runs.latest(self.batch))
         return BatchResult(self.batch, runs, interrupted=self._stopped is not None)
 

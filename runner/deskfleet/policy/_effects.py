@@ -33,6 +33,8 @@ class Effect:
     implied: bool = False
     """Another way to see the same input. Only rules that name its kind judge it."""
     is_input: bool = True
+    in_text: bool = False
+    """The key behind one typed character."""
     point: Point | None = None
     keys: frozenset[str] = frozenset()
     element: Element | None = None
@@ -83,12 +85,13 @@ def _typing(text: str, focus: Element | None) -> Iterator[Effect]:
         keys = frozenset([_KEY_OF.get(character, character.lower())])
         if character.isupper():
             keys |= {"shift"}
-        yield Effect("key", implied=character not in "\n\t", keys=keys, element=focus)
         yield from _activation(keys, focus)
-        if focus is None and character not in "\n\t":
-            yield Effect("type")
         if character in "\n\t":
+            yield Effect("key", keys=keys, element=focus)
             focus = None  # either key may move it
+        else:
+            yield Effect("key", implied=True, in_text=True, keys=keys, element=focus)
+            yield Effect("type", element=focus)
 
 
 def _pressing(action: Key | Hold, focus: Element | None) -> Iterator[Effect]:

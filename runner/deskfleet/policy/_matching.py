@@ -3,7 +3,6 @@
 import re
 from enum import Enum
 
-from deskfleet.actions import typed_by
 from deskfleet.manifest import Rule
 from deskfleet.policy._effects import Effect, plain_key
 
@@ -27,17 +26,13 @@ def match(rule: Rule, effect: Effect) -> Match:
 
 
 def _covers_kind(rule: Rule, effect: Effect) -> bool:
-    if effect.kind == "key" and effect.implied and not rule.keys and _is_text(effect):
+    if effect.in_text and not rule.keys:
         return False  # a rule on keys at large is not a rule on typing
     if rule.action:
         return effect.kind in rule.action
     if effect.implied:
         return bool(rule.keys or rule.element or rule.region)
     return effect.is_input
-
-
-def _is_text(effect: Effect) -> bool:
-    return bool(typed_by(list(effect.keys)))
 
 
 def _covers_keys(rule: Rule, effect: Effect) -> bool:

@@ -41,7 +41,7 @@ class Runs:
         self, order: KillOrder, *, run: str | None = None, batch: str | None = None
     ) -> list[Run]:
         """Mark a run, a batch, or with neither everything. What is only queued ends here."""
-        chosen = [_UNFINISHED]
+        chosen: list[ColumnElement[bool]] = [_UNFINISHED]
         chosen += [runs.c.id == run] if run else []
         chosen += [runs.c.batch == batch] if batch else []
         marked = update(runs).where(*chosen).values(killed_by=order.by, killed_why=order.why)

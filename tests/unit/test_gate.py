@@ -1,0 +1,151 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deskfleet.actions import Point, Region, parse_action
+from deskfleet.manifest import PolicySpec
+from deskfleet.policy import Gate, points_touched
+from deskfleet.screen import Context, Element
+
+BUTTON = Element("button", "Delete all", Region(900, 700, 1100, 760))
+FIELD = Element("textbox", "Notes")
+BLANK = Element("generic", "")
+INSIDE, OUTSIDE = [1000, 730], [10, 10]
+
+
+def element_at(point):
+    return BUTTON if BUTTON.box.holds(point) else BLANK
+
+
+def judge(action, *rules, preset="unattended", focus=FIELD, pointer=OUTSIDE, see=element_at):
+    action, pointer = parse_action(action), Point(*pointer)
+    targets = tuple(map(see, points_touched(action, pointer)))
+    gate = Gate(PolicySpec(preset=preset, rules=rules))
+    return gate.judge(action, Context(pointer, focus=focus, targets=targets))
+
+
+def key(keys):
+    return {"action": "key", "keys": keys}
+
+
+def typing(text):
+    return {"action": "type", "text": text}
+
+
+CLICKS = [
+    {"action": "click", "at": INSIDE},
+    {"action": "click", "at": INSIDE, "count": 2},
+    {"action": "click"},
+    {"action": "button_down"},
+    {"action": "button_up"},
+    {"action": "drag", "path": [INSIDE, OUTSIDE]},
+    {"action": "drag", "path": [OUTSIDE, OUTSIDE, INSIDE]},
+]
+ENTERS = [
+    *map(key, ["Return", "ENTER", "KP_Enter", "shift+Return", "ctrl+m", "a+Return"]),
+    *map(typing, ["a\n", "a\rb"]),
+    {"action": "hold", "keys": "enter", "seconds": 1},
+]
+
+
+@pytest.mark.parametrize("action", CLICKS)
+@pytest.mark.parametrize("where", [{"region": BUTTON.box}, {"element": "(?i)delete"}])
+def test_a_rule_on_a_click_catches_every_way_to_click(action, where):
+    verdict = judge(action, {"action": "click", **where, "then": "deny"}, pointer=INSIDE)
+    assert (verdict.then, verdict.rule) == ("deny", "rule 1")
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        {"action": "click", "at": OUTSIDE},
+        {"action": "move", "to": INSIDE},
+        {"action": "scroll", "at": INSIDE, "dy": 1},
+        {"action": "drag", "path": [OUTSIDE, INSIDE, OUTSIDE]},
+        typing("a few words"),
+    ],
+)
+def test_a_rule_on_a_click_lets_other_input_through(action):
+    assert judge(action, {"action": "click", "element": "Delete", "then": "deny"}).then == "allow"
+
+
+@pytest.mark.parametrize("action", ENTERS)
+def test_a_rule_on_enter_catches_every_way_to_press_it(action):
+    rules = {"action": "type", "then": "allow"}, {"action": "key", "keys": "enter", "then": "deny"}
+    assert judge(action, *rules).rule == "rule 2"
+
+
+@pytest.mark.parametrize(
+    ("action", "focus"),
+    [
+        (key("Return"), BUTTON),
+        (key("space"), BUTTON),
+        (typing(" "), BUTTON),
+        (typing("x\t "), FIELD),
+        (key("Tab+space"), FIELD),
+        (key("alt+x"), FIELD),
+    ],
+)
+def test_a_rule_on_an_element_catches_its_activation_by_keyboard(action, focus):
+    rule = {"action": "click", "element": "Delete", "then": "deny"}
+    assert judge(action, rule, focus=focus).then == "deny"
+
+
+def test_without_its_context_a_restriction_applies_and_a_permission_does_not():
+    click = {"action": "click", "at": OUTSIDE}
+    denied = judge(click, {"element": "Delete", "then": "deny"}, see=lambda _: None)
+    assert (denied.then, denied.blind) == ("deny", True)
+    rule = {"element": ".*", "then": "allow"}
+    assert judge(click, rule, preset="observe", see=lambda _: None).then == "deny"
+    assert judge(click, rule, preset="observe").then == "allow"
+
+
+def test_the_first_match_wins_ahead_of_the_preset():
+    rules = {"keys": "alt+Tab", "then": "allow"}, {"action": "key", "then": "ask"}
+    assert judge(key("alt+Tab"), *rules).then == "allow"
+    assert judge(key("alt+shift+Tab"), *rules).then == "ask"
+    assert judge(typing("words"), *rules).then == "allow"
+    assert judge({"action": "hold", "keys": "a", "seconds": 1}, *rules).then == "ask"
+
+
+@pytest.mark.parametrize("preset", ["unattended", "supervised", "observe"])
+@pytest.mark.parametrize("chord", ["alt+Tab", "ALT+F4", "cmd+r", "ctrl+alt+F2", "ctrl+shift+q"])
+def test_every_preset_denies_leaving_the_application(preset, chord):
+    assert judge(key(chord), preset=preset).then == "deny"
+
+
+@pytest.mark.parametrize(
+    ("action", "then"),
+    [
+        (typing("a"), "ask"),
+        (key("a"), "ask"),
+        (key("ctrl+v"), "ask"),
+        ({"action": "click", "button": "middle"}, "ask"),
+        (key("KP_Enter"), "ask"),
+        (key("Tab"), "allow"),
+        (key("ctrl+a"), "allow"),
+        ({"action": "click"}, "allow"),
+    ],
+)
+def test_supervised_asks_before_typing_and_enter(action, then):
+    assert judge(action, preset="supervised").then == then
+
+
+def test_observe_allows_looking_and_nothing_else():
+    looks = [{"action": "screenshot"}, {"action": "wait", "seconds": 1}]
+    inputs = [*CLICKS, *ENTERS, {"action": "move", "to": OUTSIDE}]
+    assert {judge(action, preset="observe").then for action in looks} == {"allow"}
+    assert {judge(action, preset="observe").then for action in inputs} == {"deny"}
+
+
+@given(st.lists(st.sampled_from(["shift", "alt", "a", "Tab", "F5"]), max_size=4), st.randoms())
+def test_extra_keys_in_any_order_do_not_slip_a_chord_past_a_rule(extra, random):
+    keys = ["CONTROL", "P", *extra]
+    random.shuffle(keys)
+    assert judge(key(keys), {"keys": "ctrl+p", "then": "deny"}).then == "deny"
+
+
+@given(st.text("ab \n\t", min_size=1, max_size=12))
+def test_text_is_denied_by_a_rule_on_enter_exactly_when_it_holds_a_line_break(text):
+    verdict = judge(typing(text), {"keys": "Return", "then": "deny"})
+    assert (verdict.then == "deny") == ("\n" in text)

@@ -1,0 +1,113 @@
+import sqlite3
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import create_engine
+
+from deskfleet.errors import HostError, InputError
+from deskfleet.fleet.ownership import owning, reclaim
+from deskfleet.store import KillOrder, Store
+from deskfleet.store._tables import REVISION, metadata
+from tests.support.tasks import make_task
+
+
+@pytest.fixture
+def here(settings, tmp_path):
+    return settings.model_copy(update={"home": tmp_path})
+
+
+@pytest.fixture
+def store(here):
+    with Store(here) as store:
+        yield store
+
+
+def add_batch(store, count):
+    batch = store.batches.new_id()
+    tasks = [make_task(id=f"t{number}") for number in range(count)]
+    store.batches.create(batch, Path("m.yaml"), "container", tasks)
+    return batch
+
+
+def statuses(store, batch):
+    return [run.status for run in store.runs.latest(batch)]
+
+
+def test_the_migrations_arrive_at_the_declared_tables(store, tmp_path):
+    with create_engine(f"sqlite:///{tmp_path}/deskfleet.db").connect() as connection:
+        context = MigrationContext.configure(connection)
+        assert compare_metadata(context, metadata) == []
+        assert context.get_current_revision() == REVISION
+        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+
+
+def test_only_its_owner_can_read_the_database(store, tmp_path):
+    add_batch(store, 1)
+    assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.glob("*.db*")} == {0o600}
+
+
+def test_a_task_comes_back_as_it_went_in(store):
+    run = store.runs.claim(add_batch(store, 1))
+    assert store.batches.task_of(run) == make_task(id="t0")
+
+
+def test_no_run_is_claimed_twice_or_from_another_batch(store):
+    batch, other = add_batch(store, 30), add_batch(store, 1)
+    with ThreadPoolExecutor(6) as pool:
+        claimed = [run for run in pool.map(store.runs.claim, [batch] * 40) if run]
+    assert sorted(run.position for run in claimed) == list(range(30))
+    assert statuses(store, other) == ["queued"]
+
+
+def test_a_finished_run_is_never_changed(store):
+    run = store.runs.claim(add_batch(store, 1))
+    store.runs.finish(run.id, status="verified")
+    assert store.runs.order_kill(KillOrder("ada")) == []
+    assert store.runs.finish(run.id, status="error").status == "verified"
+
+
+def test_a_kill_ends_what_is_queued_and_marks_what_is_running(store):
+    batch, other = add_batch(store, 2), add_batch(store, 1)
+    running = store.runs.claim(batch)
+    assert len(store.runs.order_kill(KillOrder("ada", "wrong file"), batch=batch)) == 2
+    assert statuses(store, batch) + statuses(store, other) == ["running", "killed", "queued"]
+    assert str(store.runs.find(running.id).kill_order) == "killed by ada: wrong file"
+    assert store.runs.claim(batch) is None
+
+
+def test_only_the_batches_of_dead_runners_are_reclaimed(store, tmp_path):
+    dead, live = add_batch(store, 2), add_batch(store, 2)
+    store.runs.claim(dead)
+    store.runs.claim(live)
+    with owning(tmp_path, live):
+        reclaim(store, tmp_path)
+    assert statuses(store, dead) == ["interrupted", "queued"]
+    assert [run.batch for run in store.runs.listed()] == [live, live]
+
+
+def test_an_id_can_be_shortened_while_it_stays_unique(store):
+    runs = store.runs.latest(add_batch(store, 17))
+    assert store.runs.find(runs[0].id[:10]) == store.runs.find(runs[0].id[2:10]) == runs[0]
+    starts = [run.id[:3] for run in runs]
+    with pytest.raises(InputError, match="More than one"):
+        store.runs.find(max(starts, key=starts.count))
+    for nonsense in ("", "r-", "%", "r-_"):
+        with pytest.raises(InputError, match="There is no run"):
+            store.runs.find(nonsense)
+
+
+def test_a_newer_database_is_refused_and_left_alone(store, here, tmp_path):
+    with sqlite3.connect(tmp_path / "deskfleet.db") as connection:
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(HostError, match="newer deskfleet"):
+        Store(here)
+
+
+def test_a_file_that_is_no_database_is_named(here, tmp_path):
+    (tmp_path / "deskfleet.db").write_text("not a database, but long enough to have a header")
+    with pytest.raises(HostError, match=r"deskfleet\.db cannot be used"):
+        Store(here)
