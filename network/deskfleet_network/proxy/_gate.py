@@ -30,7 +30,7 @@ class Gate:
         found = await self.outside.resolve(host)
         admitted = [Endpoint(str(each), port) for each in found if self.rules.admits(each, port)]
         if not admitted:
-            raise Refusal(f"{host} leads to an address that is denied, or private and not listed")
+            raise Refusal(f"{host} has a denied address, or an internal one outside egress.private")
         return admitted[:_MOST_ADDRESSES]
 
     async def dial(self, attempt: Attempt, cleared: list[Endpoint]) -> socket.socket:
