@@ -180,6 +180,11 @@ async def test_a_refusal_gives_its_reason_and_drops_partial_output(talk):
     assert (turn.stop, turn.requests, turn.text) == ("refused", (), "cyber: No.")
 
 
+async def test_a_refusal_may_come_with_nothing_at_all(talk):
+    turn = await talk(Reply([], "refusal", {"content": []})).next(feedback())
+    assert (turn.stop, turn.text) == ("refused", "no reason was given")
+
+
 async def test_a_paused_turn_is_resumed_and_both_replies_are_counted(api, talk):
     conversation = talk(Reply([text("Wait.")], "pause_turn"), act(CLICK), finish())
     turn = await conversation.next(feedback())

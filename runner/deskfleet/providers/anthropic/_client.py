@@ -73,19 +73,19 @@ class Client:
             said = self._quote(error.api_message or error.message)
             cure = "The fault is at Anthropic's end. Try again later." if status >= 500 else None
             return ProviderError(
-                f"Anthropic answered {status} for {model}{request}: {said}",
+                f"Anthropic answered {status} for {model}{request}: {said}.",
                 _CURES.get(status, cure),
             )
         if isinstance(error, anthropic.APIConnectionError):
             address = self._sdk.base_url.netloc.decode()
             why = self._quote(str(error.__cause__ or "") or error.message)
             return ProviderError(
-                f"Anthropic cannot be reached at {address}: {why}",
+                f"Anthropic cannot be reached at {address}: {why}.",
                 "Check this host's network, and HTTPS_PROXY and ANTHROPIC_BASE_URL if set.",
             )
-        return ProviderError(f"Anthropic's client failed: {self._quote(error)}", _SET_KEY)
+        return ProviderError(f"Anthropic's client failed: {self._quote(error)}.", _SET_KEY)
 
     def _quote(self, words: object) -> str:
         """A gateway may echo the key, or answer with a whole page."""
         line = " ".join(str(words).split())
-        return (line.replace(self._key, "[key]") if self._key else line)[:500]
+        return (line.replace(self._key, "[key]") if self._key else line)[:500].rstrip(".")
