@@ -11,7 +11,7 @@ from deskfleet.errors import SandboxError
 from deskfleet.manifest import Shape
 from deskfleet.sandbox.keeper_client import kill_sandbox
 from deskfleet_network.namespace import PROXY_ADDRESS, PROXY_PORT
-from tests.support.leftovers import Footprint, cgroups, descendants, keeper_of
+from tests.support.leftovers import Footprint, cgroups, descendants, keeper_of, processes
 
 SHAPE = Shape(vcpus=1, memory_mib=512, scratch_mib=64)
 
@@ -37,11 +37,12 @@ async def test_closing_a_sandbox_leaves_nothing(sandbox):
 
 async def test_the_kill_switch_returns_once_everything_is_gone(sandbox, settings):
     address, timeout = sandbox.keeper.address, settings.timeouts.teardown
-    footprint = Footprint.of(address)
+    footprint, guest = Footprint.of(address), descendants(keeper_of(address).pid)
 
     assert kill_sandbox(address, timeout)  # It blocks the loop: the runner's help is not needed.
 
-    assert [line for line in footprint.leftovers() if f" {sandbox.keeper.pid} " not in line] == []
+    assert not set(guest) & set(processes())
+    assert cgroups({address}) == []
     assert await sandbox.keeper.ended() == "The sandbox was killed."
     assert footprint.leftovers() == []
     assert not kill_sandbox(address, timeout)

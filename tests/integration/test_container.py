@@ -1,6 +1,7 @@
 """What a container's own agent can see and do, and what `inspect` says of the host."""
 
 import asyncio
+import errno
 import os
 import pickle
 import subprocess
@@ -95,6 +96,7 @@ async def test_only_scratch_folders_can_be_written(shell):
 async def test_the_scratch_folders_share_the_space_that_the_shape_gives(shell):
     assert await shell("head -c 10M /dev/zero >/tmp/a") == ""
     assert "No space left" in await shell("head -c 10M /dev/zero >~/b; rm /tmp/a ~/b")
+    assert (await shell("df -m --output=size /run /dev/shm")).split()[1:] == ["64", "32"]
 
 
 async def test_its_only_link_is_a_loopback_that_holds_the_proxy(shell):
@@ -107,6 +109,17 @@ async def test_its_only_link_is_a_loopback_that_holds_the_proxy(shell):
 
 async def test_a_server_on_the_hosts_loopback_is_out_of_reach(shell, site):
     assert "refused" in await shell(f"echo >/dev/tcp/{site.address.replace(':', '/')}")
+
+
+async def test_the_kernels_keyrings_are_out_of_reach(shell):
+    keyctl = {"x86_64": 250, "aarch64": 219}[os.uname().machine]
+    code = f"""
+import ctypes
+libc = ctypes.CDLL(None, use_errno=True)
+for call in range({keyctl - 3}, {keyctl + 2}):
+    print(libc.syscall(call, -1, 0, 0, 0, 0) == -1 and ctypes.get_errno() == {errno.EPERM})
+"""
+    assert (await shell(f"python3 -c '{code}'")).split() == ["False", *["True"] * 3, "False"]
 
 
 async def test_user_namespaces_nest_inside_it(shell):

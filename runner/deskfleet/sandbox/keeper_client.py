@@ -40,7 +40,7 @@ class Keeper:
                 opened.callback(os.close, self._errors)
                 self._process = subprocess.Popen(
                     command,
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=self._errors,
                     stderr=self._errors,
                     env=environment,

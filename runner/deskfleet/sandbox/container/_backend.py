@@ -1,3 +1,5 @@
+"""Boots the image's root under bubblewrap, through a keeper that runs as the runner's user."""
+
 import socket
 from contextlib import ExitStack
 

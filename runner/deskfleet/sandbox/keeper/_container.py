@@ -1,21 +1,27 @@
 """The container guest: the image's agent under bubblewrap."""
 
+import math
 import os
 import shutil
 import socket
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from . import _linux
+from . import _linux, _seccomp
 from ._guest import KeeperError, Request, Started
 from .cgroup import Limits
 
 _PROCESSES = 2048  # Threads count, and a browser has hundreds.
 _RUN_MIB = 64
 _STAGE = Path("/tmp")  # Covered by a tmpfs that only this sandbox's mount namespace has.
-_SCRATCH = {"/tmp": 0o1777, "/var/tmp": 0o1777, "/home/desk": 0o700}
+_WRITABLE = {
+    "/tmp": 0o1777,
+    "/var/tmp": 0o1777,
+    "/home/desk": 0o700,
+    "/run": 0o755,
+    "/dev/shm": 0o1777,
+}
 _ENVIRONMENT = {
     "PATH": "/usr/local/bin:/usr/bin:/bin",
     "HOME": "/home/desk",
@@ -44,28 +50,32 @@ class Container:
         ours, theirs = socket.socketpair()
         with theirs:
             agent = ["/usr/bin/deskfleet-agent", "--fd", str(theirs.fileno())]
-            process = bubblewrap([*mounts, "--", *agent], self.uid, pass_fds=[theirs.fileno()])
+            process = bubblewrap([*mounts, "--", *agent], self.uid, theirs.fileno())
         return Started(process, {"agent": ours.detach()})
 
     def _stage(self) -> list[str]:
         """Put the image where the container's uid can reach it, beside one shared scratch space."""
         root = _linux.reopen(self.root)
-        flags = _linux.MS_NOSUID | _linux.MS_NODEV
-        _linux.mount("scratch", _STAGE, "tmpfs", flags, f"size={self.scratch_mib}m,mode=755")
+        _mount_tmpfs(_STAGE, self.scratch_mib)
         image = _STAGE / "image"
         image.mkdir()
         _linux.bind_read_only(root, image)
         mounts = ["--ro-bind", str(image), "/", "--proc", "/proc", "--dev", "/dev"]
-        for target, mode in _SCRATCH.items():
+        apart = {"/run": _RUN_MIB, "/dev/shm": math.ceil(self.memory_mib / 2)}
+        for target, mode in _WRITABLE.items():
             folder = _STAGE / target.replace("/", "_")
             folder.mkdir()
+            if target in apart:
+                _mount_tmpfs(folder, apart[target])
             folder.chmod(mode)
             if self.uid is not None:
                 os.chown(folder, self.uid, self.uid)
             mounts += ["--bind", str(folder), target]
-        mounts += ["--size", str(_RUN_MIB << 20), "--tmpfs", "/run"]
-        mounts += ["--perms", "1777", "--size", str(self.memory_mib << 19), "--tmpfs", "/dev/shm"]
         return [*mounts, "--remount-ro", "/dev"]
+
+
+def _mount_tmpfs(target: Path, mib: int) -> None:
+    _linux.mount("tmpfs", target, "tmpfs", _linux.MS_NOSUID | _linux.MS_NODEV, f"size={mib}m")
 
 
 def parse(request: Request) -> Container:
@@ -82,7 +92,7 @@ def stand_in_for_root() -> int | None:
     return _linux.spare_uid() if os.geteuid() == 0 else None
 
 
-def bubblewrap(arguments: list[str], uid: int | None, **options: Any) -> subprocess.Popen[bytes]:
+def bubblewrap(arguments: list[str], uid: int | None, *inherited: int) -> subprocess.Popen[bytes]:
     """Start bubblewrap with nothing of the host's but the network namespace that it is in."""
     program = shutil.which("bwrap")
     if program is None:
@@ -90,6 +100,15 @@ def bubblewrap(arguments: list[str], uid: int | None, **options: Any) -> subproc
     command = [program, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts"]
     command += ["--unshare-cgroup-try", "--hostname", "desk", "--uid", "1000", "--gid", "1000"]
     command += ["--cap-drop", "ALL", "--new-session", "--chdir", "/"]
-    if uid is not None:
-        options |= {"user": uid, "group": uid, "extra_groups": []}
-    return subprocess.Popen([*command, *arguments], env=_ENVIRONMENT, **options)
+    seccomp = _seccomp.open_filter()
+    try:
+        return subprocess.Popen(
+            [*command, "--seccomp", str(seccomp), *arguments],
+            env=_ENVIRONMENT,
+            pass_fds=[seccomp, *inherited],
+            user=uid,
+            group=uid,
+            extra_groups=None if uid is None else [],
+        )
+    finally:
+        os.close(seccomp)

@@ -29,10 +29,13 @@ class Ending:
 
 
 class Watch:
+    """Whatever it makes, `cleanup` removes, except the init: `until_the_end` must be called."""
+
     def __init__(self, runner: socket.socket, owner: int, guest: Guest, cleanup: ExitStack) -> None:
         self._runner, self._owner, self._guest = runner, owner, guest
         self._address = wire.ADDRESS_PREFIX + secrets.token_hex(8)
         self._console = Console()
+        self._heard = time.monotonic()
         self._listener: socket.socket | None = None
         self._signals = _catch_signals(cleanup)
         self._control = cleanup.enter_context(socket.socket(socket.AF_UNIX))
@@ -75,7 +78,6 @@ class Watch:
         with selectors.PollSelector() as selector:
             for descriptor in handlers:
                 selector.register(descriptor, selectors.EVENT_READ)
-            self._heard = time.monotonic()
             while True:
                 for key, _ in selector.select(self._heard + lease - time.monotonic()):
                     if ending := handlers[key.fd]():

@@ -23,7 +23,7 @@ def _try() -> int:
     namespace.furnish(tap_owner=None).close()
     mounts = ["--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
     nested = [str(shutil.which("bwrap")), "--unshare-user", "--unshare-pid", *mounts, "true"]
-    return bubblewrap([*mounts, "--size", "4096", "--tmpfs", "/tmp", *nested], uid).wait()
+    return bubblewrap([*mounts, *nested], uid).wait()
 
 
 if __name__ == "__main__":
