@@ -11,7 +11,7 @@ import pytest
 from deskfleet.errors import SandboxError
 from deskfleet.sandbox.keeper_client import kill_sandbox
 from tests.support.cli import until
-from tests.support.leftovers import Footprint, cgroups, descendants, keeper_of
+from tests.support.leftovers import Footprint, cgroups, descendants, keeper_of, leftovers_of_home
 from tests.support.shell import boot, open_shell, shell_root
 from tests.support.stranger import as_a_stranger
 
@@ -91,6 +91,17 @@ async def test_the_next_keeper_sweeps_up_when_runner_and_keeper_both_die(
     async with open_shell(root, settings.timeouts):
         assert footprint.leftovers() == []
     assert cgroups({shell.keeper.address}) == neighbours
+
+
+async def test_a_homes_leftovers_are_its_own_sandboxes(
+    shell, root, settings, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("DESKFLEET_HOME", str(tmp_path))
+    async with open_shell(root, settings.timeouts) as own:
+        found = leftovers_of_home(tmp_path)
+        assert f"socket {own.keeper.address}" in found
+        assert f"socket {shell.keeper.address}" not in found
+    assert leftovers_of_home(tmp_path) == []
 
 
 async def test_sigterm_ends_the_sandbox_in_order(shell):

@@ -160,7 +160,7 @@ class _Namespace:
 
 
 def leftovers_of_home(home):
-    """What is left of the runners of this home, and of each sandbox that its records name."""
+    """What is left of this home's runners and keepers, and of each sandbox that it names."""
     addresses, found = set(), []
     for path in Path(home).rglob("*"):
         if path.is_socket() or path.is_fifo() or "tmp" in path.name.split("."):
@@ -168,5 +168,6 @@ def leftovers_of_home(home):
         elif path.is_file() and path.suffix != ".png":
             addresses.update(ADDRESS.findall(path.read_text(errors="replace")))
     marked = f"DESKFLEET_HOME={home}"
-    runners = [process for process in processes() if marked in process.read("environ").split("\0")]
-    return found + Footprint(frozenset(addresses), tuple(runners)).leftovers()
+    family = [process for process in processes() if marked in process.read("environ").split("\0")]
+    addresses.update(*(process.addresses() for process in family))
+    return found + Footprint(frozenset(addresses), tuple(family)).leftovers()
