@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from deskfleet.cli._output import JsonOption, say
+from deskfleet.cli._run import BackendName, run_manifest
 from deskfleet.settings import load_settings
 
 _CORES_PER_SANDBOX = 2
@@ -15,8 +16,7 @@ _MOST_AT_ONCE = 2
 
 def demo(
     backend: Annotated[
-        str | None,
-        typer.Option(help="firecracker or container. The default is the best that works here."),
+        BackendName | None, typer.Option(help="The default is the best that works here.")
     ] = None,
     model: Annotated[
         str | None,
@@ -28,23 +28,22 @@ def demo(
 
     Example: deskfleet demo --model claude-sonnet-5-6
     """
-    from deskfleet.cli._run import run_manifest
     from deskfleet.demo import Outcome, give_account, open_stage, write_batch
     from deskfleet.doctor import best_backend
 
     settings = load_settings()
-    backend, why = (backend, "You asked for it.") if backend else best_backend(settings)
+    chosen, why = (backend, "You asked for it.") if backend else best_backend(settings)
     parallel = max(1, min(_MOST_AT_ONCE, len(os.sched_getaffinity(0)) // _CORES_PER_SANDBOX))
     with open_stage() as stage:
         manifest = write_batch(settings.home, stage, model)
-        say(f"Backend: {backend}. {why}")
+        say(f"Backend: {chosen}. {why}")
         if model is None:
             say("The turns are scripted: no model is called. `--model NAME` uses a real one.")
         else:
             say(f"The turns come from {model}, and are billed to your API key.")
         say(f"Manifest: {manifest}")
         result = run_manifest(
-            manifest, settings=settings, backend=backend, parallel=parallel, as_json=as_json
+            manifest, settings=settings, backend=chosen, parallel=parallel, as_json=as_json
         )
     outcomes = [
         Outcome(run.task, run.status, Path(run.dir) if run.dir else None) for run in result.runs

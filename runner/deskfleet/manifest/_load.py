@@ -1,17 +1,17 @@
 """The top level of a manifest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from deskfleet.manifest._catalogue import read_images
+from deskfleet.manifest._defaults import with_defaults
 from deskfleet.manifest._expand import Expansion
 from deskfleet.manifest._hints import choose_from
 from deskfleet.manifest._problems import Problem, Problems
 from deskfleet.manifest._task import Task
-from deskfleet.manifest._yaml import Node, merge, read_yaml
+from deskfleet.manifest._yaml import Node, read_yaml
 
 _KEYS = ("version", "defaults", "images", "tasks")
-_STARTS = {"start_url", "launch"}
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,5 @@ def _tasks(root: Node, problems: Problems) -> list[Task]:
     defaults = top["defaults"].entries() if "defaults" in top else {}
     expansion = Expansion(images, problems)
     for entry in top["tasks"].value:
-        expansion.add(_over(defaults, entry))
+        expansion.add(with_defaults(entry, defaults))
     return expansion.tasks
-
-
-def _over(defaults: dict[str, Node], entry: Node) -> Node:
-    """A task that says how it starts replaces the default way, whichever that is."""
-    if _STARTS & entry.entries().keys():
-        defaults = {key: node for key, node in defaults.items() if key not in _STARTS}
-    return merge(replace(entry, value=defaults), entry)

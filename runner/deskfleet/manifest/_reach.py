@@ -25,7 +25,5 @@ def check_reachable(start: Endpoint, rules: Rules) -> None:
     if address and not rules.override(host, port) and not rules.admits(address, port):
         cure = f"Add `{address}` to `egress.private`."
         if address.is_loopback:
-            cure = (
-                f'Allow a name instead, with `resolve: {{app.example: "{start}"}}` in `egress`.'
-            )
+            cure = f'Allow a name instead, with `resolve: {{app.example: "{start}"}}` in `egress`.'
         raise Mistake(f"{host} is not a public address, so it would be refused", cure, at=_AT)

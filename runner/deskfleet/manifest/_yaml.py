@@ -60,16 +60,6 @@ class Node:
         return Problem(self.place, cause, cure, key.removeprefix("."), row)
 
 
-def merge(base: Node, over: Node) -> Node:
-    """Maps merge; lists and text replace."""
-    if not (isinstance(base.value, dict) and isinstance(over.value, dict)):
-        return over
-    merged = dict(base.value)
-    for key, node in over.value.items():
-        merged[key] = merge(merged[key], node) if key in merged else node
-    return replace(over, value=merged)
-
-
 def read_yaml(path: Path) -> Node:
     text = decode(path, read_bytes(path, _bounds.MANIFEST_BYTES))
     try:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from deskfleet.manifest._problems import Place, Problem
 
 _LINES_ABOVE_HEADER = 50
+_TOTALS = {"total", "total:", "totals", "subtotal", "grandtotal"}
 
 
 class Row(NamedTuple):
@@ -96,4 +97,6 @@ def rows_under(header: Line, lines: Iterable[Line], columns: Set[str]) -> Iterat
             continue
         if line.cells == header.cells:
             raise Problem(line.place, "the header is repeated here", "Remove this line.")
+        if fold(str(next(filter(None, line.cells)))) in _TOTALS and not all(line.cells):
+            raise Problem(line.place, "this looks like a total, not a row", "Remove this line.")
         yield pick(line, at)

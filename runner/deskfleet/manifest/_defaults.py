@@ -1,0 +1,32 @@
+"""A task over the manifest's `defaults`: maps merge and lists replace, but denials stay."""
+
+from dataclasses import replace
+
+from deskfleet.manifest._yaml import Keys, Node
+
+_STARTS = {"start_url", "launch"}
+
+
+def with_defaults(entry: Node, defaults: dict[str, Node]) -> Node:
+    """A task that says how it starts replaces the default way, whichever that is."""
+    if _STARTS & entry.entries().keys():
+        defaults = {key: node for key, node in defaults.items() if key not in _STARTS}
+    return _merge(replace(entry, value=defaults), replace(entry, value=entry.entries()), ())
+
+
+def _merge(base: Node, over: Node, keys: Keys) -> Node:
+    if isinstance(base.value, dict) and isinstance(over.value, dict):
+        merged = dict(base.value)
+        for key, node in over.value.items():
+            merged[key] = _merge(merged[key], node, (*keys, key)) if key in merged else node
+        return replace(over, value=merged)
+    if keys in (("egress", "deny"), ("policy", "rules")) and isinstance(over.value, list):
+        if not isinstance(base.value, list):
+            return base  # so that it is reported, and not lost
+        kept = [node for node in base.value if keys == ("egress", "deny") or _may_deny(node)]
+        return replace(over, value=kept + over.value)
+    return over
+
+
+def _may_deny(rule: Node) -> bool:
+    return rule.find(("then",)).value not in ("allow", "ask")

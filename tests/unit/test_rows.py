@@ -1,0 +1,159 @@
+"""Row files as people save them."""
+
+import csv
+import io
+import json
+from datetime import date, datetime, time
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deskfleet.errors import InputError
+from deskfleet.manifest import _bounds
+from tests.support.manifests import Manifests
+
+HEADER = ["Reference", "Customer Name"]
+ROWS = [["007", 'Müller, "Jr"; €'], ["1.10", "two\nlines"]]
+OBJECTS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+
+
+def table(lines, delimiter=","):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(lines)
+    return text.getvalue()
+
+
+def workbook(*sheets, code=None):
+    book = openpyxl.Workbook()
+    for lines in sheets:
+        sheet = book.create_sheet()
+        for line in lines:
+            sheet.append(line)
+        if code:
+            sheet["B2"].number_format = code
+    book.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+CLEAN = table([HEADER, *ROWS])
+SAVED = {
+    "clean.csv": CLEAN,
+    "mark.csv": CLEAN.encode("utf-8-sig"),
+    "crlf.csv": CLEAN.replace("\n", "\r\n"),
+    "cr.csv": CLEAN.replace("\n", "\r"),
+    "western.csv": CLEAN.encode("cp1252"),
+    "unicode.txt": table([HEADER, *ROWS], "\t").encode("utf-16"),
+    "unmarked.csv": CLEAN.encode("utf-16-le"),
+    "tabs.tsv": table([HEADER, *ROWS], "\t"),
+    "semicolons.csv": "sep=;\n" + table([HEADER, *ROWS], ";"),
+    "title.csv": "Shipments, week 3, north\n\n" + table([HEADER, *ROWS], ";"),
+    "gaps.csv": table([[], HEADER, ["", ""], ROWS[0], [], ROWS[1], [" "]]),
+    "names.csv": table([[" REFERENCE ", "customer-name", ""], *ROWS]),
+    "list.json": json.dumps(OBJECTS, indent=2).replace('"1.10"', "1.10"),
+    "lines.jsonl": "\n\n".join(map(json.dumps, OBJECTS)),
+    "book.xlsx": workbook([["Read me"]], [["Shipments"], [], HEADER, ROWS[0], [], ROWS[1]]),
+}
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    manifests = Manifests(tmp_path_factory.mktemp("rows"))
+
+    def read(content, name="rows.csv"):
+        content = content.encode() if isinstance(content, str) else content
+        (manifests.folder / name).write_bytes(content)
+        tasks = manifests.tasks(id="${reference}", prompt="=${customer_name}", for_each=name)
+        return [[task.id, task.prompt[1:]] for task in tasks]
+
+    return read
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_way_of_saving_gives_the_same_rows(read, name):
+    assert read(SAVED[name], name) == ROWS
+
+
+@given(st.lists(st.text('a,;\t|"\n é', max_size=8), min_size=1), st.sampled_from(",;\t|"))
+def test_no_cell_misleads_the_choice_of_delimiter(read, cells, delimiter):
+    rows = [[str(number), cell.strip()] for number, cell in enumerate(cells)]
+    assert read(table([HEADER, *rows], delimiter)) == rows
+
+
+def test_one_column_needs_no_delimiter(tmp_path):
+    (tmp_path / "r.csv").write_text("Orders, north\nOrder\n1\n2\n")
+    assert [task.id for task in Manifests(tmp_path).tasks(id="${order}", for_each="r.csv")] == [
+        "1",
+        "2",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("", "has no rows"),
+        (table([HEADER]), "has no rows"),
+        ("Title\nReference,Custmer Name\n1,a\n", r"of .*csv:2.\n  Did you mean `Custmer Name`"),
+        ("Reference,Customer Name,reference\n1,a,2\n", "csv:1: duplicate column"),
+        (CLEAN + "3,Smith, Jones\n", "csv:5: .* has 2 cells, but this row has 3"),
+        (CLEAN + "Printed on Monday\n", "csv:5: .* but this row has 1"),
+        (CLEAN + '3,"open\n4,b\n', "csv:5: a quote"),
+        (CLEAN + CLEAN, "csv:5: the header is repeated"),
+        (CLEAN + "Total,\n", "csv:5: this looks like a total"),
+        (CLEAN + ",nobody\n", r"`reference` is empty \(the row at .*csv:5"),
+        (table([HEADER, ["1", "Москва"]]).encode("cp1251"), "csv:2: the text is not UTF-8"),
+        (CLEAN.encode() + b"3,caf\xe9\n", "csv:5: the text is not UTF-8"),
+        (b"\xd0\xcf\x11\xe0", "old or password-protected"),
+        (b"PK\x03\x04 cut short", "cannot be read as an xlsx"),
+        (json.dumps(OBJECTS[0]) + '\n{"reference": 2}', "is not a column of .*csv:2"),
+        ('{"reference": 1, "reference": 2}', "duplicate column"),
+        ('[{"reference": 1, "customer name": {}}]', "is a list or a map"),
+        ('[{"reference": 1, "customer name": "\\ud800"}]', "no character"),
+        ('[\n{"reference": 1,,}]', "csv:2: this is not valid JSON"),
+        (json.dumps(OBJECTS)[:-1], "not closed"),
+        ('{"a": ' + "[" * 200_000, "nested too deeply"),
+        (workbook([HEADER, *ROWS], [HEADER, *ROWS]), "both have the task's columns"),
+        (workbook([HEADER, [1, "=1+1"]]), "csv:2: customer_name: is a formula with no saved"),
+        (workbook([HEADER, [1, "#N/A"]]), "holds the error #N/A"),
+        (workbook([HEADER, [1, 5]], code='"$"0.00'), "has the format"),
+        (workbook([HEADER, [1, date(2027, 1, 2)]], code="d-mmm-yy"), "has the format"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
+)
+def test_a_doubtful_file_is_refused_with_its_cause(read, content, expected):
+    with pytest.raises(InputError, match=expected):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("value", "code", "shown"),
+    [
+        (7, "000", "007"),
+        (1.1, "0.00", "1.10"),
+        (2.675, "0.00", "2.68"),
+        (-1234.5, "#,##0.00", "-1,234.50"),
+        (0.125, "0.0%", "12.5%"),
+        (0.1 + 0.2, "General", "0.3"),
+        (12.0, "General", "12"),
+        (0, "General", "0"),
+        (4006381333931, "General", "4006381333931"),
+        (True, "General", "TRUE"),
+        (date(2027, 1, 2), "mm-dd-yy", "2027-01-02"),
+        (date(2027, 1, 2), "dd\\.mm\\.yyyy;@", "02.01.2027"),
+        (datetime(2027, 1, 2, 3, 4), "m/d/yyyy h:mm", "1/2/2027 3:04"),
+        (time(12, 30), "hh:mm", "12:30"),
+    ],
+)
+def test_a_workbook_cell_reads_as_it_is_shown(read, value, code, shown):
+    assert read(workbook([HEADER, ["a", value]], code=code)) == [["a", shown]]
+
+
+def test_a_doubtful_cell_in_an_unused_column_does_not_matter(read):
+    assert read(workbook([[*HEADER, "Price"], ["a", "b", "#N/A"]])) == [["a", "b"]]
+
+
+def test_a_workbook_is_measured_before_it_is_unpacked(read, monkeypatch):
+    monkeypatch.setattr(_bounds, "WORKBOOK_BYTES", 1000)
+    with pytest.raises(InputError, match="unpacks to more than"):
+        read(SAVED["book.xlsx"])
