@@ -8,15 +8,21 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 from deskfleet.errors import DeskfleetError, HostError, InputError
 from deskfleet.sandbox.image import _recipe
 from deskfleet.sandbox.image._store import Progress, digest, publish, staged, turn
-from deskfleet.sandbox.image._tools import require_builder, run
+from deskfleet.sandbox.image._tools import require_builder
 
 SUITE = "trixie"
 PACKAGE_LIST = "var/lib/dpkg/deskfleet-packages"
 
+# Left to itself, apt reads `lib.` as a regular expression, and `chromium-` as a removal.
+_INSTALL = (
+    *("apt-get", "install", "--yes", "--no-install-recommends"),
+    *("--no-remove", "--option=APT::Cmd::Pattern-Only=true"),
+)
 _STEP = re.compile(r"I: ((?:running apt-get update|downloading|extracting|installing|creating).*)")
 _UNKNOWN = re.compile(r"Unable to locate package (\S+)|Package '(\S+)' has no installation")
 
@@ -57,16 +63,19 @@ def ensure_extended(
     def build(folder: Path) -> None:
         require_builder()
         progress(f"Adding {', '.join(packages)}")
-        archive = folder / "base.tar"
-        run("tar", "-cf", archive, "--owner=0", "--group=0", "-C", base / "root", ".")
-        install = ["apt-get", "install", "--yes", "--no-install-recommends", "--", *packages]
+        # A wrong name shows in the trial, ahead of the copy. The base arrives on standard input.
+        trial = shlex.join([*_INSTALL, "--simulate", "--", *packages])
         options = [
             "--variant=custom",
-            f"--setup-hook=tar-in {shlex.quote(str(archive))} /",
-            _inside(install),
+            f'--extract-hook=APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" {trial} </dev/null',
+            '--extract-hook=tar -xp -C "$1"',
+            _inside([*_INSTALL, "--", *packages]),
         ]
-        _bootstrap(folder, options, mirror, progress)
-        archive.unlink()
+        pack = ["tar", "-c", "--owner=0", "--group=0", "-C", str(base / "root"), "."]
+        with subprocess.Popen(pack, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tar:
+            _bootstrap(folder, options, mirror, progress, stdin=tar.stdout)
+        if tar.returncode:
+            raise OSError(f"{base} cannot be read in full")
 
     return publish(extended_path(base, packages), build, progress)
 
@@ -80,7 +89,13 @@ def _inside(argv: Sequence[str]) -> str:
     return f'--customize-hook=chroot "$1" {shlex.join(argv)}'
 
 
-def _bootstrap(folder: Path, options: list[str], mirror: str | None, progress: Progress) -> None:
+def _bootstrap(
+    folder: Path,
+    options: list[str],
+    mirror: str | None,
+    progress: Progress,
+    stdin: IO[bytes] | None = None,
+) -> None:
     """The tree goes through tar, so that the builder owns it and not its subordinate ids.
 
     Those ids cannot read the builder's home either, so the recipe travels as arguments.
@@ -103,7 +118,7 @@ def _bootstrap(folder: Path, options: list[str], mirror: str | None, progress: P
         subprocess.Popen(unpack, stdin=pipe, stderr=pipe) as tar,
         subprocess.Popen(
             argv,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin or subprocess.DEVNULL,
             stdout=tar.stdin,
             stderr=pipe,
             env=environment,
@@ -129,6 +144,11 @@ def explain_failure(log: Sequence[str]) -> DeskfleetError:
         return InputError(
             f"Debian 13 has no package named {', '.join(dict.fromkeys(unknown))}.",
             "Check the image's `packages`. They come from Debian's main section.",
+        )
+    if any("remove is disabled" in line for line in log):
+        return InputError(
+            "The image's packages would remove one that deskfleet needs.",
+            "Take the conflicting package out of the image's `packages`.",
         )
     errors = [line for line in log if line.startswith(("E:", "Err:", "dpkg: error"))] or log
     return HostError(

@@ -69,6 +69,8 @@ def add_files(root: Path, files: list[UserFile]) -> None:
 def _add(root: Path, path: PurePosixPath, file: UserFile) -> None:
     if file.kind == "folder":
         _tree.make_folder(root, path)
+    elif file.kind != "link" and _tree.on_host(root, _tree.resolve(root, path)).is_dir():
+        raise IsADirectoryError
     elif file.kind == "link":
         _tree.make_room(root, path).symlink_to(file.content)
     else:

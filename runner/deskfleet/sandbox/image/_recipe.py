@@ -27,8 +27,10 @@ def overlay_files() -> list[Path]:
 
 
 def top_layer_digest() -> str:
-    """Changes with everything that this version of deskfleet adds to Debian's packages."""
+    """Changes with all that deskfleet adds to Debian's packages, and with the code that adds it."""
     sources = [*agent_sources(), *overlay_files(), RECIPE / "initrd.sh", RECIPE / "modules.txt"]
+    builder = sorted(Path(__file__).parent.glob("*.py"))
     return digest(
-        *(digest(str(path.relative_to(GUEST_PACKAGE)), path.read_bytes()) for path in sources)
+        *(digest(str(path.relative_to(GUEST_PACKAGE)), path.read_bytes()) for path in sources),
+        *(path.read_bytes() for path in builder),
     )

@@ -3,6 +3,7 @@
 import os
 import platform
 import pwd
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,7 @@ from deskfleet.errors import HostError
 
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 _ID_RANGES = (Path("/etc/subuid"), Path("/etc/subgid"))
+_ID_RANGE = re.compile(r"^([^:\n]+):(\d+):(\d+)$", re.MULTILINE)
 _NAMESPACE_CURE = "A build needs user namespaces. `deskfleet doctor` says how to allow them."
 
 
@@ -36,18 +38,21 @@ def require_builder() -> None:
             f"Run: sudo apt-get install {' '.join(missing)}",
         )
     if os.geteuid() != 0:
-        require_id_ranges(pwd.getpwuid(os.geteuid()), _ID_RANGES)
+        try:
+            require_id_ranges(pwd.getpwuid(os.geteuid()), _ID_RANGES)
+        except KeyError:
+            raise HostError(
+                f"uid {os.geteuid()} has no account, so it has no subordinate ids to build with.",
+                "Build the image as root or as a user with an account.",
+            ) from None
 
 
 def require_id_ranges(user: pwd.struct_passwd, tables: Sequence[Path]) -> None:
     """Without root, Debian's packages can be installed only under subordinate ids."""
-    rows = [
-        [line.split(":") for line in table.read_text().split()] if table.exists() else []
-        for table in tables
-    ]
-    if all(any(row[0] in (user.pw_name, str(user.pw_uid)) for row in table) for table in rows):
+    rows = [_ID_RANGE.findall(table.read_text()) if table.exists() else [] for table in tables]
+    if all({user.pw_name, str(user.pw_uid)} & {owner for owner, *_ in table} for table in rows):
         return
-    ends = [int(row[1]) + int(row[2]) for table in rows for row in table if len(row) == 3]
+    ends = [int(start) + int(count) for table in rows for _, start, count in table]
     first = max([100_000, *ends])
     free = f"{first}-{first + 65_535}"
     raise HostError(
