@@ -1,0 +1,72 @@
+"""What `setup` puts on a host: where each file goes, and what it holds."""
+
+import io
+import pwd
+import shlex
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import deskfleet_network
+from deskfleet.sandbox import keeper
+from deskfleet.sandbox.keeper._firecracker import BINARIES_VARIABLE
+
+SYSTEM_PYTHON = Path("/usr/bin/python3")
+
+
+@dataclass(frozen=True)
+class Installation:
+    folder: Path = Path("/usr/local/libexec/deskfleet")
+    sudoers: Path = Path("/etc/sudoers.d")
+
+    @property
+    def launcher(self) -> Path:
+        return self.folder / "start-keeper"
+
+    @property
+    def keeper(self) -> Path:
+        return self.folder / "keeper.pyz"
+
+    @property
+    def through_sudo(self) -> list[str]:
+        return ["sudo", "-n", str(self.launcher)]
+
+    def rule_file(self, user: pwd.struct_passwd) -> Path:
+        """Named by uid, because sudo skips a file with a dot in its name."""
+        return self.sudoers / f"deskfleet-{user.pw_uid}"
+
+    def rule(self, user: pwd.struct_passwd) -> bytes:
+        """`""` forbids arguments. The defaults keep sudo from replacing the keeper's socket."""
+        return (
+            "# Written by `deskfleet setup`. Remove this file to withdraw the right.\n"
+            f"Defaults!{self.launcher} !requiretty, !use_pty, !log_input, !log_output\n"
+            f'#{user.pw_uid} ALL = (root) NOPASSWD: NOSETENV: {self.launcher} ""\n'
+        ).encode()
+
+    def programs(self) -> dict[Path, bytes]:
+        """The same bytes for the same source, so a copy that differs from these is stale."""
+        command = [
+            *("/usr/bin/env", "-i", f"{BINARIES_VARIABLE}={self.folder}"),
+            *(str(SYSTEM_PYTHON), "-I", "-S", str(self.keeper), "firecracker"),
+        ]
+        launcher = f"#!/bin/sh\nexec {shlex.join(command)}\n"
+        return {self.keeper: _pack_keeper(), self.launcher: launcher.encode()}
+
+
+def _pack_keeper() -> bytes:
+    """One file, so that it is replaced in one step under keepers that are starting."""
+    package, network = Path(keeper.__path__[0]), Path(deskfleet_network.__path__[0])
+    sources = [*sorted(package.glob("*.py")), network / "__init__.py", network / "namespace.py"]
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("__main__.py"), "import keeper.__main__\n")
+        for path in sources:
+            archive.writestr(zipfile.ZipInfo(f"{path.parent.name}/{path.name}"), path.read_bytes())
+    return packed.getvalue()
+
+
+def holds(path: Path, content: bytes) -> bool:
+    try:
+        return path.read_bytes() == content
+    except OSError:
+        return False

@@ -1,0 +1,31 @@
+"""Whether this machine can run a microVM at all."""
+
+import platform
+from pathlib import Path
+
+from deskfleet.sandbox.base import Finding
+
+_ELSEWHERE = (
+    "Use bare metal or a VM with nested virtualisation, with VT-x or AMD-V switched on. "
+    "Or pass `--backend container`, which shares the host's kernel."
+)
+
+
+def inspect_kvm(root: Path = Path("/")) -> Finding:
+    """Nobody needs access to /dev/kvm: the jailer makes a node of its own."""
+    if platform.machine() != "x86_64":
+        return Finding("KVM", False, f"deskfleet needs x86_64, not {platform.machine()}.")
+    lines = (root / "proc/cpuinfo").read_text().splitlines()
+    flags = next((line.split() for line in lines if line.startswith("flags")), [])
+    device = (root / "dev/kvm").exists()
+    if not {"vmx", "svm"}.intersection(flags):
+        detail = "The CPU offers no hardware virtualisation (no vmx or svm flag)"
+        if device:
+            detail += ", so /dev/kvm cannot boot a stock kernel"
+        return Finding("KVM", False, f"{detail}.", _ELSEWHERE)
+    if not device:
+        module = "kvm_intel" if "vmx" in flags else "kvm_amd"
+        return Finding("KVM", False, "/dev/kvm is missing.", f"Run: sudo modprobe {module}")
+    if not (root / "dev/net/tun").exists():
+        return Finding("KVM", False, "/dev/net/tun is missing.", "Run: sudo modprobe tun")
+    return Finding("KVM", True, "/dev/kvm, with hardware virtualisation")

@@ -1,0 +1,209 @@
+"""`setup` and `inspect` under a temporary prefix, with scripts that only print a version.
+
+The real pair, the real /etc and the real sudo are covered in tests/firecracker.
+"""
+
+import getpass
+import hashlib
+import io
+import os
+import subprocess
+import sys
+import tarfile
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from deskfleet.errors import HostError, InputError
+from deskfleet.sandbox.firecracker import _inspect, _setup
+from deskfleet.sandbox.firecracker._installation import Installation
+from deskfleet.sandbox.firecracker._kvm import inspect_kvm
+from deskfleet.sandbox.firecracker._release import BINARIES, PINNED, checked_version
+from deskfleet.sandbox.keeper._firecracker_trust import require_root_owned
+from deskfleet.sandbox.keeper._guest import KeeperError
+from tests.support.site import Response
+
+
+def script(version):
+    return f"#!/bin/sh\necho Firecracker v{version}\n".encode()
+
+
+def tree(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+        (root / name).chmod(0o755)
+    return root
+
+
+def pair(folder, version, jailer=None):
+    return tree(folder, {"firecracker": script(version), "jailer": script(jailer or version)})
+
+
+@pytest.fixture
+def place(tmp_path, monkeypatch):
+    """No temporary folder is root's alone, so this one is taken on trust."""
+    for module in (_setup, _inspect):
+        monkeypatch.setattr(module, "require_root_owned", Path)
+    (tmp_path / "sudoers.d").mkdir()
+    return Installation(tmp_path / "libexec/deskfleet", tmp_path / "sudoers.d")
+
+
+@pytest.fixture
+def release(site):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+        for name in BINARIES:
+            member = tarfile.TarInfo(f"release-v1.18.0-x86_64/{name}-v1.18.0-x86_64")
+            member.size = len(script("1.18.0"))
+            tar.addfile(member, io.BytesIO(script("1.18.0")))
+    site.routes["/release.tgz"] = Response(archive.getvalue())
+    digest = hashlib.sha256(archive.getvalue()).hexdigest()
+    return replace(PINNED, url=f"http://{site.address}/release.tgz", sha256=digest)
+
+
+def install(place, source, user="nobody"):
+    said = []
+    _setup.install(place, source, user, said.append)
+    return "\n".join(said)
+
+
+def test_setup_installs_the_release_the_keeper_and_one_rule(place, release):
+    umask = os.umask(0o077)
+    try:
+        said = install(place, release)
+    finally:
+        os.umask(umask)
+    (rule,) = place.sudoers.iterdir()
+    assert checked_version(place.folder) == PINNED.version
+    assert f'#65534 ALL = (root) NOPASSWD: NOSETENV: {place.launcher} ""' in rule.read_text()
+    assert rule.stat().st_mode & 0o777 == 0o440
+    for path in (place.folder.parent, place.folder, place.launcher, place.folder / "jailer"):
+        assert path.stat().st_mode & 0o777 == 0o755
+    assert f"Wrote {rule}." in said
+
+
+def test_a_second_setup_downloads_and_writes_nothing(place, release, site):
+    install(place, release)
+    assert "Wrote" not in install(place, release)
+    assert len(site.requests) == 1
+
+
+def test_setup_replaces_a_binary_that_has_changed(place, release):
+    install(place, release)
+    (place.folder / "jailer").write_bytes(script("1.18.0") + b"# changed\n")
+    install(place, release)
+    assert (place.folder / "jailer").read_bytes() == script("1.18.0")
+
+
+def test_the_installed_keeper_runs_without_the_project(place, release):
+    install(place, release)
+    done = subprocess.run(
+        [place.launcher], stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
+    assert done.stderr.startswith("The keeper is started by deskfleet")
+
+
+@pytest.mark.parametrize(
+    ("route", "cause"),
+    [(Response(b"other bytes"), "SHA-256 digest"), (Response("", 404), "could not be downloaded")],
+)
+def test_a_bad_download_installs_nothing(place, release, site, route, cause):
+    site.routes["/release.tgz"] = route
+    with pytest.raises(HostError, match=cause):
+        install(place, release)
+    assert [*place.folder.iterdir(), *place.sudoers.iterdir()] == []
+
+
+@pytest.mark.parametrize(
+    ("version", "jailer", "cause"),
+    [
+        ("1.16.0", None, "vsock"),
+        ("1.16.1", None, "vsock"),
+        ("1.12.0", None, "older than 1.12.1"),
+        ("1.18.0", "1.17.0", "its jailer is 1.17.0"),
+        ("unknown", None, "names no version"),
+    ],
+)
+def test_an_unfit_pair_is_refused_and_the_installed_one_kept(
+    place, release, tmp_path, version, jailer, cause
+):
+    install(place, release)
+    with pytest.raises(HostError, match=cause):
+        install(place, pair(tmp_path / "own", version, jailer))
+    assert checked_version(place.folder) == PINNED.version
+
+
+@pytest.mark.parametrize(
+    ("version", "old"), [("1.12.1", True), ("1.16.2", True), ("1.17.0", False)]
+)
+def test_an_old_version_is_taken_with_a_warning(place, tmp_path, version, old):
+    said = install(place, pair(tmp_path / "own", version))
+    finding = _inspect.inspect_binaries(place, None)
+    assert finding.ok
+    assert ("out of date" in said, finding.cure is not None) == (old, old)
+
+
+def test_an_unknown_user_is_refused_before_any_change(place, release):
+    with pytest.raises(InputError, match="no user `x ALL=ALL`"):
+        install(place, release, "x ALL=ALL")
+    assert not place.folder.exists()
+
+
+def test_a_rule_that_visudo_refuses_is_not_installed(place, release):
+    with pytest.raises(HostError, match="visudo refuses"):
+        install(replace(place, folder=place.folder.with_name("a:b=c")), release)
+    assert list(place.sudoers.iterdir()) == []
+
+
+def test_a_missing_or_stale_keeper_is_named_with_the_command_that_cures_it(place, release):
+    assert "is not installed" in _inspect.inspect_keeper(place, None).detail
+    assert not _inspect.inspect_binaries(place, None).ok
+    install(place, release)
+    assert _inspect.inspect_keeper(place, None).ok
+    place.keeper.write_bytes(b"an older keeper")
+    finding = _inspect.inspect_keeper(place, None)
+    assert (finding.ok, "another version" in finding.detail) == (False, True)
+    assert f"sudo {sys.executable} -m deskfleet setup" in finding.cure
+    assert os.geteuid() == 0 or finding.cure.endswith(getpass.getuser())
+
+
+def test_root_trusts_only_paths_that_nobody_else_can_change(tmp_path):
+    (tmp_path / "link").symlink_to("/usr/bin/env")
+    assert require_root_owned(tmp_path / "link") == Path("/usr/bin/env").resolve()
+    folder = pair(tmp_path / "own", "1.18.0")
+    folder.chmod(0o777)
+    with pytest.raises(KeeperError, match="other than root"):
+        require_root_owned(folder / "jailer")
+
+
+@pytest.mark.parametrize(
+    ("flags", "devices", "words"),
+    [
+        ("fpu hypervisor svm_lock", ["kvm", "net/tun"], "/dev/kvm cannot boot"),
+        ("fpu vmx", [], "modprobe kvm_intel"),
+        ("fpu svm", ["kvm"], "modprobe tun"),
+        ("fpu svm", ["kvm", "net/tun"], None),
+    ],
+)
+def test_kvm_needs_the_cpus_flag_and_not_just_the_device(tmp_path, flags, devices, words):
+    files = {"proc/cpuinfo": f"flags\t: {flags}\n".encode()} | {f"dev/{d}": b"" for d in devices}
+    finding = inspect_kvm(tree(tmp_path, files))
+    assert finding.ok if words is None else not finding.ok and words in str(finding)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [{"cgroup.controllers": b"cpu pids io"}, {"cpu/cgroup.procs": b"", "pids/cgroup.procs": b""}],
+    ids=["v2", "v1"],
+)
+def test_a_missing_cgroup_controller_is_named(tmp_path, files):
+    finding = _inspect.inspect_cgroups(tree(tmp_path, files))
+    assert (finding.ok, finding.detail.endswith("for memory.")) == (False, True)
+
+
+@pytest.mark.parametrize(("mount", "warnings"), [("/tmp", 0), ("/var", 1), ("/var/tmp", 1)])
+def test_scratch_space_in_memory_is_a_warning(tmp_path, mount, warnings):
+    (tmp_path / "mounts").write_text(f"/dev/sda / ext4 rw 0 0\ntmpfs {mount} tmpfs rw 0 0\n")
+    assert len(_inspect.inspect_scratch(tmp_path / "mounts")) == warnings
