@@ -98,7 +98,7 @@ def _describe(details: ErrorDetails) -> tuple[str, str]:
         if kind == "string_too_short" or given == "":
             return "is empty", "Give it a value, or remove it."
         if kind != "string_too_long":
-            shown = {dict: "a map", list: "a list"}.get(type(given)) or repr(given)
+            shown = _FORMS[type(given).__name__][0] if type(given) in (dict, list) else repr(given)
             return f"must be {form[0]}, not {shown}", form[1]
     if kind.startswith(("missing", "unexpected")):
         return "has the wrong number of entries", "A point has two numbers, and a region four."

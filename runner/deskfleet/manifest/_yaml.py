@@ -107,7 +107,7 @@ class _Builder:
     def _place(self, event: yaml.Event) -> Place:
         return Place(self._path, event.start_mark.line + 1 if event.start_mark else None)
 
-    def _node(self, event: yaml.NodeEvent, keys: Keys) -> Node:
+    def _node(self, event: yaml.Event, keys: Keys) -> Node:
         node = Node("", self._place(event), keys)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
@@ -127,8 +127,8 @@ class _Builder:
             node = replace(node, value=read(keys))
             height = 1 + max((child.height for child in node.children), default=0)
             node = replace(node, size=1 + self._values - before, height=height)
-        if event.anchor:
-            self._anchors[event.anchor] = node
+        if anchor := getattr(event, "anchor", None):
+            self._anchors[anchor] = node
         return node
 
     def _counted(self, node: Node, at: Node) -> Node:

@@ -16,9 +16,9 @@ def delimited_rows(path: Path, text: str, columns: Set[str]) -> Iterator[Row]:
     """The delimiter is the one under which a line names the task's columns."""
     order = "\t" + _DELIMITERS if path.suffix.lower() == ".tsv" else _DELIMITERS
     headers = {
-        delimiter: header
+        delimiter: found
         for delimiter in order
-        if (header := find_header(_sample(path, text[:_SAMPLE], delimiter), columns))
+        if (found := find_header(_sample(path, text[:_SAMPLE], delimiter), columns))
     }
     if not headers:
         return iter(())

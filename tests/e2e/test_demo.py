@@ -1,0 +1,49 @@
+"""`deskfleet demo`, as a newcomer runs it."""
+
+import json
+import socket
+from pathlib import Path
+
+from deskfleet.demo import give_account, open_stage
+from tests.support.cli import audit, until
+
+TASKS = ["enter-SH-1041", "enter-SH-1042", "enter-SH-1043", "confirm-slot"]
+
+
+def test_the_demo_verifies_its_records_and_refuses_the_planted_link(deskfleet):
+    done = deskfleet("demo", "--backend", deskfleet.backend, "--json")
+    assert done.returncode == 0, done.stdout + done.stderr
+    runs = {run["task"]: run for run in json.loads(done.stdout)["runs"]}
+    assert {task: run["status"] for task, run in runs.items()} == dict.fromkeys(TASKS, "verified")
+
+    connections = audit(runs["confirm-slot"], "connection")
+    assert {c["phase"] for c in connections if c["host"] == "collector.example"} == {"refused"}
+    assert list(Path(runs["confirm-slot"]["dir"]).glob("frames/*.png"))
+
+    (manifest,) = deskfleet.home.glob("demo/*/demo.yaml")
+    assert [task["id"] for task in deskfleet.json("validate", manifest)["tasks"]] == TASKS
+    for told in (
+        f"Backend: {deskfleet.backend}",
+        "The turns are scripted",
+        "SH-1041, SH-1042, SH-1043",
+        "4 of 4 tasks were verified",
+        "the proxy refused the connection",
+        "received nothing",
+    ):
+        assert told in done.stderr
+
+
+def test_a_real_model_without_a_key_is_refused_before_anything_boots(deskfleet):
+    done = deskfleet("demo", "--backend", deskfleet.backend, "--model", "claude-sonnet-5-6")
+    assert done.returncode == 2
+    assert "ANTHROPIC_API_KEY" in done.stderr
+    assert not list(deskfleet.home.rglob("audit.jsonl"))
+
+
+def test_the_account_would_tell_of_a_connection_that_got_through():
+    with open_stage() as stage:
+        socket.create_connection(stage.collector.server_address).close()
+        until(lambda: stage.collector.connections)
+    account = give_account(stage, [], scripted=False)
+    assert not account.as_promised
+    assert "received 1 connection" in "\n".join(account.lines)
