@@ -40,3 +40,10 @@ def test_a_wrong_setting_is_explained(config, text, message):
     config.write_text(text)
     with pytest.raises(InputError, match=message):
         load_settings()
+
+
+def test_the_shipped_file_lists_the_defaults(config, pytestconfig):
+    defaults = load_settings()
+    config.write_bytes((pytestconfig.rootpath / "config/config.yaml").read_bytes())
+    assert load_settings() == defaults
+    assert load_settings().timeouts.model_fields_set == set(type(defaults.timeouts).model_fields)

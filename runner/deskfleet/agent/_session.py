@@ -49,6 +49,7 @@ class Session:
             "sandbox",
             backend=job.backend.name,
             shares_host_kernel=job.backend.shares_kernel,
+            keeper=sandbox.keeper.address,
             image=job.image.name,
             image_digest=job.image.digest,
             **job.task.sandbox.model_dump(),

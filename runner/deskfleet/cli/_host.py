@@ -85,6 +85,7 @@ def build(
     built = []
     for spec in {spec.name: spec for spec in specs}.values():
         image = ensure_image(spec, settings, progress=say, refresh=refresh)
+        refresh = False  # all images share the base that was just rebuilt
         files = {"root": image.root, "packages": image.packages}
         if backend == "firecracker":
             files |= asdict(image.machine(progress=say))

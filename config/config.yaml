@@ -1,0 +1,13 @@
+# Host settings, at their defaults. deskfleet reads config.yaml in DESKFLEET_HOME.
+
+# debian_mirror: http://mirror.example/debian   # for image builds; unset is mmdebstrap's own
+
+timeouts:        # seconds; raise them on a slow or crowded host
+  boot: 60       # from asking for a sandbox until its desktop is up
+  start: 45      # for the task's page or program to paint
+  action: 30     # for the guest's answer, beyond the time that the action takes
+  settle: 5      # the longest wait for the screen to come to rest
+  quiet: 0.1     # how long the screen must stay unchanged to be at rest
+  lease: 30      # a keeper destroys its sandbox when the runner is silent for this long
+  teardown: 30   # for a keeper to report that everything is gone
+  check: 30      # for one check
