@@ -37,12 +37,12 @@ class Desktop:
 
     @contextmanager
     def delivering(self) -> Iterator[None]:
-        """Input counts as done once the program has read it, so it never piles up unseen."""
+        """Input is done once the program has acted on it, so the next cannot overtake it."""
         try:
             yield
         finally:
             self._x.sync()
-        self.pace.consumed(Deadline(self._timeouts.settle))
+        self.pace.handled(Deadline(self._timeouts.settle))
 
     def release(self) -> None:
         self.mouse.release()

@@ -48,6 +48,8 @@ class Mouse:
         self._approach(at, button)
         with self._keyboard.holding(held):
             self._tap(button, count)
+        for _ in range(count):  # it is shown each press only after it has let the last one go
+            self._x.sync_window_manager(Deadline(self._pace.timeouts.settle))
         self._note_press()
 
     def button_down(self, button: int) -> None:

@@ -26,17 +26,22 @@ class Pace:
 
     def consumed(self, deadline: Deadline) -> bool:
         """Wait until the active program has read all input. False if it says nothing in time."""
-        self._x.sync()
+        self._x.sync_window_manager(deadline)
         answered = self._windows.ping(deadline)
         if answered is None:
             self.idle(deadline.within(self.timeouts.settle))
         return answered is not False
 
     def handled(self, deadline: Deadline) -> bool:
-        """Like `consumed`, and a web page has also had a frame in which to run its handlers."""
+        """Like `consumed`, and a web page has also had a frame in which to run its handlers.
+
+        The browser acts on a shortcut only after the page has passed on it, so it is asked again.
+        """
         if not self.consumed(deadline):
             return False
-        return not self.browser or self.browser.next_frame(self._windows.active(), deadline)
+        if not self.browser:
+            return True
+        return self.browser.next_frame(self._windows.active(), deadline) and self.consumed(deadline)
 
     def idle(self, deadline: Deadline) -> None:
         """Work moves between processes while they are looked at, so they are looked at twice."""

@@ -12,6 +12,8 @@ from pathlib import Path
 _PR_SET_DUMPABLE = 4
 _RNDADDENTROPY = 0x40085203
 _RNDRESEEDCRNG = 0x5207
+_NICE = 16
+"""Where a thread's priority is in its `stat` file, counting from its state."""
 
 
 def hide_from_peers() -> None:
@@ -34,12 +36,23 @@ def reseed(entropy: bytes) -> None:
 
 def others_are_asleep() -> bool:
     """On a starved host, this tells a desktop that is finished from one that is merely late."""
-    return not any(state in b"RD" for state in _thread_states())
+    return not any(map(_is_working, _thread_stats()))
 
 
-def _thread_states() -> Iterator[bytes]:
-    for process in Path("/proc").iterdir():
-        if process.name.isdigit() and int(process.name) != os.getpid():
+def _is_working(stat: bytes) -> bool:
+    """A thread that has lowered its own priority does chores, which nobody is waiting for."""
+    fields = stat.rpartition(b") ")[2].split(maxsplit=_NICE + 1)
+    return len(fields) > _NICE and fields[0] in (b"R", b"D") and int(fields[_NICE]) <= 0
+
+
+def _thread_stats() -> Iterator[bytes]:
+    """Plain system calls, because pathlib would cost more than the reading does."""
+    for process in os.listdir("/proc"):  # noqa: PTH208
+        if process.isdigit() and int(process) != os.getpid():
             with suppress(OSError):  # it has just exited
-                for thread in (process / "task").iterdir():
-                    yield (thread / "stat").read_bytes().rpartition(b") ")[2][:1]
+                for thread in os.listdir(f"/proc/{process}/task"):  # noqa: PTH208
+                    fd = os.open(f"/proc/{process}/task/{thread}/stat", os.O_RDONLY)
+                    try:
+                        yield os.read(fd, 512)
+                    finally:
+                        os.close(fd)

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 from Xlib import X, Xatom
 from Xlib.error import XError
+from Xlib.protocol.event import ClientMessage
 
 from deskfleet_guest.agent._loop import Deadline, Loop
-from deskfleet_guest.agent._xserver import XServer
+from deskfleet_guest.agent._xserver import RECHECK, XServer
 from deskfleet_guest.protocol import MAX_TEXT
-
-_RECHECK = 0.05
 
 
 class Box(NamedTuple):
@@ -70,9 +69,10 @@ class Windows:
         if not window or ping not in self._property(window, "WM_PROTOCOLS"):
             return None
         serial = next(self._pings)
-        window.send_event(self._x.message(window, "WM_PROTOCOLS", ping, serial, window.id))
+        kind, data = self._x.atom("WM_PROTOCOLS"), (32, [ping, serial, window.id, 0, 0])
+        window.send_event(ClientMessage(window=window, client_type=kind, data=data))
         self._x.sync()
-        while not self._loop.until(lambda: self._x.last_pong == serial, deadline.within(_RECHECK)):
+        while not self._loop.until(lambda: self._x.last_pong == serial, deadline.within(RECHECK)):
             if self._active() != window:
                 return None
             if not deadline.left:

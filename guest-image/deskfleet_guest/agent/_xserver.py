@@ -10,12 +10,14 @@ from Xlib import X
 from Xlib.display import Display
 from Xlib.error import ConnectionClosedError
 from Xlib.ext import damage, xtest
-from Xlib.protocol.event import ClientMessage
 
 from deskfleet_guest.agent._errors import Broken
 from deskfleet_guest.agent._framebuffer import Framebuffer
 from deskfleet_guest.agent._loop import Deadline, Loop
 from deskfleet_guest.agent._process import DISPLAY, Process, make_desk_folder
+
+RECHECK = 0.05
+"""Seconds between looks at whether an answer can still come."""
 
 _FRAMEBUFFER = Path("/run/screen")
 _SOCKETS = Path("/tmp/.X11-unix")
@@ -41,6 +43,8 @@ class XServer:
         self.drawn_at = time.monotonic()
         """When something larger than a caret was last drawn."""
         self.last_pong = 0
+        self._probe = self.root.create_window(0, 0, 1, 1, 0, X.CopyFromParent)
+        self._probe_sent = self._probe_seen = 0
         loop.watch(self._fd, self._read_events, buffered=True)
 
         self._start_window_manager(deadline)
@@ -56,12 +60,22 @@ class XServer:
     def sync(self) -> None:
         self.display.sync()
 
+    def sync_window_manager(self, deadline: Deadline) -> bool:
+        """Wait until it has dealt with every event so far, by having it move an unseen window.
+
+        It holds each click back to see to the focus, and meanwhile keys would overtake the click.
+        """
+        place = self._probe_sent = self._probe_sent % 30000 + 1
+        while deadline.left:
+            self._probe.configure(x=place)
+            self.display.flush()
+            if self._loop.until(lambda: self._probe_seen == place, deadline.within(RECHECK)):
+                return True
+            self.check()
+        return False
+
     def pointer(self) -> Any:
         return self.root.query_pointer()
-
-    def message(self, window: Any, kind: str, *data: int) -> ClientMessage:
-        words = [*data, *[0] * (5 - len(data))]
-        return ClientMessage(window=window, client_type=self.atom(kind), data=(32, words))
 
     def check(self) -> None:
         for process in self.processes:
@@ -91,20 +105,16 @@ class XServer:
                 raise Broken("the X server did not start within `timeouts.boot`")
 
     def _start_window_manager(self, deadline: Deadline) -> None:
-        """It claims the screen before it can manage a window, so wait until it answers one."""
+        """It claims the screen before it can manage a window, so wait until it answers, too."""
         argv = ["openbox", "--sm-disable", "--config-file", "/etc/deskfleet/openbox.xml"]
         self.processes.append(Process(self._loop, "the window manager", argv))
-        probe = self.root.create_window(0, 0, 1, 1, 0, X.CopyFromParent)
-        question = self.message(probe, "_NET_REQUEST_FRAME_EXTENTS")
 
-        def answered() -> bool:
+        def claimed() -> bool:
             self.check()
-            self.root.send_event(question, event_mask=X.SubstructureRedirectMask)
-            return self.atom("_NET_FRAME_EXTENTS") in probe.list_properties()
+            return self.atom("_NET_SUPPORTING_WM_CHECK") in self.root.list_properties()
 
-        if not self._loop.poll(answered, deadline):
+        if not (self._loop.poll(claimed, deadline) and self.sync_window_manager(deadline)):
             raise Broken("the window manager did not start within `timeouts.boot`")
-        probe.destroy()
 
     def _read_events(self) -> None:
         try:
@@ -119,6 +129,8 @@ class XServer:
                 drawn.append(event.area)
             elif event.type == X.ClientMessage and event.data[1][0] == self._ping:
                 self.last_pong = event.data[1][1]
+            elif event.type == X.ConfigureNotify and event.window == self._probe:
+                self._probe_seen = event.x
         if drawn:
             self.display.damage_subtract(self._damage)
             self.display.flush()

@@ -63,7 +63,6 @@ class Browser:
         """Wait for the page in this window to draw a frame. False if it is hung."""
         if not window or not (tab := self._tab_in(window, deadline)):
             return True
-        tab.pipe.wait(lambda: tab.blocked or not tab.unanswered, deadline)
         with suppress(CannotTell):
             tab.evaluate(deadline, _NEXT_FRAME)
         return tab.blocked or not tab.unanswered

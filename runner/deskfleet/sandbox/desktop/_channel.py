@@ -9,7 +9,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from deskfleet.errors import SandboxError
+from deskfleet.errors import GuestLost, SandboxError
 from deskfleet.sandbox.desktop._replies import Done, NotDone
 from deskfleet_guest import protocol
 
@@ -64,7 +64,7 @@ class Channel:
                         "On a slow or crowded host, raise `timeouts` in config.yaml.",
                     ) from None
                 except (EOFError, OSError):
-                    raise SandboxError(self._death or "The guest closed its connection.") from None
+                    raise GuestLost(self._death or "The guest closed its connection.") from None
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
