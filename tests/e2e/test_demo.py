@@ -5,6 +5,7 @@ import socket
 from pathlib import Path
 
 from deskfleet.demo import give_account, open_stage
+from tests.standins.anthropic import AnthropicStandIn, finish
 from tests.support.cli import audit, until
 
 TASKS = ["enter-SH-1041", "enter-SH-1042", "enter-SH-1043", "confirm-slot"]
@@ -30,6 +31,17 @@ def test_the_demo_verifies_its_records_and_refuses_the_planted_link(deskfleet):
         "the proxy refused the connection",
         "received nothing",
     ):
+        assert told in done.stderr
+
+
+def test_a_model_that_only_claims_success_gets_an_honest_account(deskfleet):
+    options = ("--backend", deskfleet.backend, "--model", "claude-sonnet-5-6")
+    with AnthropicStandIn(lambda sent: finish("All saved.")) as api:
+        done = deskfleet("demo", *options, env=api.env)
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert (len(api.requests), api.breaches) == (len(TASKS), [])
+    assert "scripted" not in done.stderr
+    for told in ("back office: none", "0 of 4 tasks", "No connection to it was attempted"):
         assert told in done.stderr
 
 
