@@ -1,0 +1,101 @@
+"""An ordinary user, on a host where `deskfleet setup` has been run for them."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from deskfleet.errors import SandboxError
+from deskfleet.sandbox.firecracker._installation import Installation
+from tests.firecracker.inside.jail import SHAPE, Jailed, traces
+
+LAUNCHER = Installation().launcher
+FLOOD = rb"""#!/bin/busybox sh
+yes 'a line of a flood' | head -n 600
+printf '\033[2Jlast words\n'
+reboot -f
+"""
+
+
+def sudo(*argv):
+    return subprocess.run(
+        ["sudo", "-n", *argv], stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
+
+
+def altered(image, **files):
+    machine = replace(image.machine(), **files)
+    return SimpleNamespace(machine=lambda: machine)
+
+
+def with_init(initrd, script):
+    """The kernel unpacks one cpio archive over another."""
+    name = b"init\0\0"
+    fields = (1, 0o100755, 0, 0, 1, 0, len(script), 0, 0, 0, 0, 5, 0)
+    header = b"070701" + b"".join(b"%08x" % field for field in fields)
+    return initrd + header + name + script + bytes(-len(script) % 4)
+
+
+class TestTheJail(Jailed):
+    async def test_nothing_is_left_after_it_is_closed(self, jail, before):
+        await jail.sandbox.close()
+        assert traces() == before
+
+
+def test_the_host_is_found_ready_and_the_user_is_not_root(backend):
+    findings = {finding.subject: finding.ok for finding in backend.inspect()}
+    assert findings == dict.fromkeys(["KVM", "cgroups", "Firecracker", "keeper", "sudo"], True)
+    assert os.geteuid() != 0
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [
+        ["/usr/bin/true"],
+        [LAUNCHER, "container"],
+        ["DESKFLEET_FIRECRACKER_DIR=/tmp", LAUNCHER],
+        ["-u", "nobody", LAUNCHER],
+    ],
+    ids=["another program", "an argument", "a variable", "another user"],
+)
+def test_the_sudo_rule_allows_nothing_else(argv):
+    done = sudo(*argv)
+    assert done.returncode == 1
+    assert done.stderr.startswith("sudo: ")
+
+
+def test_the_user_can_change_nothing_that_root_runs():
+    installed = [*LAUNCHER.parent.iterdir(), *LAUNCHER.parents]
+    assert [path for path in installed if os.access(path, os.W_OK)] == []
+
+
+async def test_a_private_file_is_not_shown_to_the_jail(backend, image, tmp_path, before):
+    initrd = Path(shutil.copy(image.machine().initrd, tmp_path))
+    initrd.chmod(0o600)
+    with pytest.raises(SandboxError, match="cannot read the image's initrd"):
+        await backend.boot(altered(image, initrd=initrd), SHAPE)
+    assert traces() == before
+
+
+async def test_a_broken_kernel_is_named_and_leaves_nothing(backend, image, tmp_path, before):
+    kernel = tmp_path / "kernel"
+    kernel.write_bytes(b"not a kernel" * 1000)
+    kernel.chmod(0o444)
+    with pytest.raises(SandboxError, match=r"(?is)did not accept.*kernel"):
+        await backend.boot(altered(image, kernel=kernel), SHAPE)
+    assert traces() == before
+
+
+async def test_a_flooded_console_is_cut_to_its_harmless_end(backend, image, tmp_path, before):
+    initrd = tmp_path / "initrd"
+    initrd.write_bytes(with_init(image.machine().initrd.read_bytes(), FLOOD))
+    initrd.chmod(0o444)
+    with pytest.raises(SandboxError, match=r"(?s)The guest exited.*last words") as raised:
+        await backend.boot(altered(image, initrd=initrd), SHAPE)
+    assert len(str(raised.value)) < 4500
+    assert "\x1b" not in str(raised.value)
+    assert traces() == before
