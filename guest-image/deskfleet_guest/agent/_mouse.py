@@ -19,6 +19,8 @@ _LEFT, _WHEEL_UP, _WHEEL_DOWN, _WHEEL_LEFT, _WHEEL_RIGHT = 1, 4, 5, 6, 7
 _DOUBLE_CLICK_SECONDS = 0.55
 _DOUBLE_CLICK_PIXELS = 8
 """Both are a little more than Chromium, GTK and Qt allow between the halves of a double click."""
+_CLICK_GAP_MS = 10
+"""Timed by the X server. Chromium takes two presses in one millisecond for the same press."""
 _DRAG_STEPS = 8
 
 
@@ -47,9 +49,11 @@ class Mouse:
     def click(self, at: Point | None, button: int, count: int, held: Keysyms) -> None:
         self._approach(at, button)
         with self._keyboard.holding(held):
-            self._tap(button, count)
+            self._tap(button, 1)
+            self._tap(button, count - 1, gap_ms=_CLICK_GAP_MS)
+        deadline = Deadline(self._pace.timeouts.settle)
         for _ in range(count):  # it is shown each press only after it has let the last one go
-            self._x.sync_window_manager(Deadline(self._pace.timeouts.settle))
+            self._x.sync_window_manager(deadline)
         self._note_press()
 
     def button_down(self, button: int) -> None:
@@ -110,9 +114,9 @@ class Mouse:
     def _jump(self, to: Point) -> None:
         self._x.fake(X.MotionNotify, x=to[0], y=to[1])
 
-    def _tap(self, button: int, count: int) -> None:
+    def _tap(self, button: int, count: int, gap_ms: int = 0) -> None:
         for _ in range(count):
-            self._x.fake(X.ButtonPress, button)
+            self._x.fake(X.ButtonPress, button, after_ms=gap_ms)
             self._x.fake(X.ButtonRelease, button)
 
     def _press(self, button: int) -> None:

@@ -53,9 +53,11 @@ class XServer:
     def atom(self, name: str) -> int:
         return int(self.display.get_atom(name))
 
-    def fake(self, kind: int, detail: int = 0, *, x: int = 0, y: int = 0) -> None:
+    def fake(
+        self, kind: int, detail: int = 0, *, x: int = 0, y: int = 0, after_ms: int = 0
+    ) -> None:
         """Queue an input event. Those of one `sync` reach the server together, however slow."""
-        xtest.fake_input(self.display, kind, detail, x=x, y=y)
+        xtest.fake_input(self.display, kind, detail, time=after_ms, x=x, y=y)
 
     def sync(self) -> None:
         self.display.sync()

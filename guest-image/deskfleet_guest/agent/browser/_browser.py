@@ -43,7 +43,11 @@ class Sight:
 class Browser:
     def __init__(self, loop: Loop, url: str, size: tuple[int, int], timeouts: Timeouts) -> None:
         """The pipe is a socket, because /proc/PID/fd can reopen a pipe and not a socket."""
-        flags = ["--remote-debugging-pipe", f"--window-size={size[0]},{size[1]}"]
+        flags = [
+            "--remote-debugging-pipe",
+            "--allow-pre-commit-input",  # or a new page drops all input until it has painted
+            f"--window-size={size[0]},{size[1]}",
+        ]
         ours, theirs = socket.socketpair()
         with theirs:
             argv = [*_MOVE_PIPE, "deskfleet-browser", *flags, url]

@@ -5,6 +5,7 @@ import secrets
 import socket
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from types import NoneType
 from typing import Self
 
@@ -70,8 +71,10 @@ class Desktop:
 
     async def perform(self, action: Input) -> None:
         """Raises ActionFailed when the guest is well but could not do it."""
+        catching_up = 2 * self._timeouts.settle  # the window manager, then the program
         for request in requests_for(action):
-            await self._channel.call(request, NoneType)
+            seconds = request.seconds + catching_up
+            await self._channel.call(replace(request, seconds=seconds), NoneType)
 
     async def release(self) -> None:
         """Let go of every key and button."""

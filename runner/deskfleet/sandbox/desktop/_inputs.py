@@ -8,8 +8,8 @@ from deskfleet.sandbox.desktop._channel import Request
 
 _BUTTONS = {"left": 1, "middle": 2, "right": 3, "back": 8, "forward": 9}
 
-_TEXT_RUN = 200
-"""Long text goes in runs, so that one time limit fits any length and a kill stops it promptly."""
+_ASCII_RUN, _OTHER_RUN = 200, 32
+"""Text goes in runs, so that one time limit fits any length. What is on no key is slower."""
 
 
 def requests_for(action: actions.Input) -> list[Request]:
@@ -27,7 +27,8 @@ def requests_for(action: actions.Input) -> list[Request]:
         case actions.Scroll(at=at, dx=dx, dy=dy, modifiers=held):
             return [_input("scroll", at=at, dx=dx, dy=dy, held=_keysyms(held))]
         case actions.Type(text=text):
-            runs = (text[at : at + _TEXT_RUN] for at in range(0, len(text), _TEXT_RUN))
+            length = _ASCII_RUN if text.isascii() else _OTHER_RUN
+            runs = (text[at : at + length] for at in range(0, len(text), length))
             return [_input("type", keysyms=[_keysym_of(c) for c in run]) for run in runs]
         case actions.Key(keys=keys, repeat=repeat):
             return [_input("key", keysyms=_keysyms(keys), repeat=repeat)]
