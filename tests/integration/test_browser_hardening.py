@@ -115,23 +115,24 @@ async def test_an_address_outside_the_web_is_blocked(browser, address):
     )
 
 
-async def test_a_script_in_the_address_bar_does_not_run(browser):
-    await browser.show("<input autofocus>")
-    await enter(browser, "javascript:void(log.push('ran'))")
-    await browser.do("click", at=Point(600, 600))
-    assert await browser.read("log") == []
-
-
-async def test_developer_tools_do_not_open(browser):
-    await browser.show(GREEN)
-    await browser.do("key", keys="F12")
-    async with asyncio.timeout(60):
-        while (0, 255, 0) in await page_colours(browser.desktop):
-            pass  # The refusal dims the whole page; docked tools would leave part of it.
-    await browser.do("key", keys="Return")
+async def test_a_script_address_runs_from_a_link_but_not_from_the_address_bar(browser):
+    await browser.show("""<a id=link href="javascript:void(log.push('link'))">Post back</a>""")
+    link = await browser.centre("link")
+    await enter(browser, "javascript:void(log.push('bar'))")
+    await browser.do("click", at=link)
     await browser.desktop.settle()
-    await browser.do("click", at=Point(600, 600))
-    assert await browser.read("[innerWidth, innerHeight]") == list(PAGE.size)
+    assert await browser.read("log") == ["link"]
+
+
+async def test_developer_tools_do_not_open(backend, image, settings):
+    async with open_browser(backend, image, settings, first_page=GREEN) as browser:
+        await browser.do("key", keys="F12")
+        # The refusal dims the whole page. Docked tools would leave part of it bright.
+        async with asyncio.timeout(settings.timeouts.start):
+            while (0, 255, 0) in await page_colours(browser.desktop):
+                await browser.desktop.settle()
+        red, green, blue = (await browser.desktop.observe()).frame.image().getpixel((1200, 700))
+    assert green > red == blue == 0
 
 
 async def test_even_localhost_goes_to_the_proxy(browser):
