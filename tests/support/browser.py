@@ -4,6 +4,8 @@ import asyncio
 import itertools
 from contextlib import asynccontextmanager
 
+import pytest
+
 from deskfleet.actions import Point
 from tests.support.desk import open_desk
 from tests.support.site import Site
@@ -17,7 +19,7 @@ const log = [];
 addEventListener("keydown", async event => {
     if (event.key != "F8") return;
     const answer = eval(await (await fetch("/question")).text());
-    fetch("/answer", {method: "POST", body: JSON.stringify(answer ?? null)});
+    fetch("/answer", {method: "POST", body: JSON.stringify(answer) ?? "null"});
 }, true);
 </script>"""
 
@@ -71,3 +73,10 @@ async def open_browser(backend, image, settings, first_page="<h1>Ready</h1>", **
         sites = {HOST: site, OTHER_HOST: site}
         async with open_desk(backend, image, url=f"http://{HOST}/", sites=sites, **options) as desk:
             yield Browser(desk, site, settings.timeouts)
+
+
+@pytest.fixture(scope="module", name="browser")
+async def shared_browser(backend, image, settings):
+    """One browser for all the tests of a module that imports this."""
+    async with open_browser(backend, image, settings) as browser:
+        yield browser

@@ -80,7 +80,7 @@ class Desktop:
 
     def lost_display(self) -> Broken:
         server = self._x.processes[0]
-        if self._loop.poll(lambda: server.status is not None, Deadline(self._timeouts.settle)):
+        if self._loop.poll(lambda: server.status is not None, Deadline(self._timeouts.quiet)):
             return server.obituary()
         return Broken("the X server closed the agent's connection")
 

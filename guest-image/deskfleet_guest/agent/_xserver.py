@@ -108,7 +108,10 @@ class XServer:
 
     def _start_window_manager(self, deadline: Deadline) -> None:
         """It claims the screen before it can manage a window, so wait until it answers, too."""
-        argv = ["openbox", "--sm-disable", "--config-file", "/etc/deskfleet/openbox.xml"]
+        argv = [
+            *("env", "XCOMPOSEFILE=/dev/null"),  # or it parses that table at every keymap change
+            *("openbox", "--sm-disable", "--config-file", "/etc/deskfleet/openbox.xml"),
+        ]
         self.processes.append(Process(self._loop, "the window manager", argv))
 
         def claimed() -> bool:

@@ -86,4 +86,4 @@ def _box(node: Node) -> Box | None:
 def _is_password(node: Node) -> bool:
     flat = node.facts.get("attributes", [])
     attributes = dict(zip(flat[0::2], flat[1::2], strict=True))
-    return node.facts["localName"] == "input" and attributes.get("type", "").lower() == "password"
+    return (node.facts["localName"], attributes.get("type", "").lower()) == ("input", "password")

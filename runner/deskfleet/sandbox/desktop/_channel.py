@@ -89,7 +89,7 @@ class Channel:
             self._death = cause
             self._writer.transport.abort()
 
-    async def _exchange(self, request: Request, expect: type[T]) -> Reply[T]:
+    async def _exchange(self, request: Request, expect: Any) -> Reply[Any]:
         self._writer.write(protocol.encode({"op": request.op, **request.arguments}))
         await self._writer.drain()
         header = await self._reader.readexactly(protocol.HEADER_BYTES)

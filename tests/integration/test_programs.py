@@ -1,0 +1,66 @@
+"""Desktop programs that start, fail to start, and die."""
+
+import asyncio
+
+import pytest
+
+from deskfleet.errors import SandboxError
+from tests.support.desk import open_desk
+
+DISCONNECT_THE_AGENT = """
+import Xlib.display
+display = Xlib.display.Display()
+display.create_resource_object("window", 0x200000).kill_client()
+display.sync()
+"""
+
+
+async def look_until_it_fails(desk, settings):
+    async with asyncio.timeout(settings.timeouts.start):
+        while True:
+            await desk.desktop.observe()
+
+
+@pytest.mark.parametrize(
+    ("argv", "cause"),
+    [
+        (["no-such-program"], "`no-such-program` is not a program in this image"),
+        (["sh", "-c", "echo no licence >&2; exit 3"], "`sh` exited with 3: no licence"),
+        (["sh", "-c", "yes | head -c 5000000 >&2; exit 1"], "`sh` exited with 1: [y ]{1,600}$"),
+    ],
+)
+async def test_a_program_that_cannot_start_gives_its_cause(backend, image, argv, cause):
+    with pytest.raises(SandboxError, match=cause):
+        async with open_desk(backend, image, launch=argv):
+            pass
+
+
+async def test_a_program_that_ends_without_a_window_has_not_painted(backend, image):
+    async with open_desk(backend, image, launch=["true"]) as desk:
+        assert not desk.painted
+        assert (await desk.desktop.observe()).context.window is None
+
+
+async def test_a_program_that_crashes_ends_the_desktop(backend, image, settings):
+    argv = ["sh", "-c", "xterm -e head -n 1; kill -SEGV $$"]
+    async with open_desk(backend, image, launch=argv) as desk:
+        await desk.do("key", keys="Return")
+        with pytest.raises(SandboxError, match="`sh` was killed by SIGSEGV"):
+            await look_until_it_fails(desk, settings)
+
+
+async def test_losing_the_x_server_ends_the_desktop(backend, image, settings):
+    with pytest.raises(SandboxError, match="the X server"):
+        async with open_desk(
+            backend, image, launch=["python3", "-c", DISCONNECT_THE_AGENT]
+        ) as desk:
+            await look_until_it_fails(desk, settings)
+
+
+async def test_a_terminal_that_answers_no_ping_still_gets_every_character(backend, image, site):
+    text = "".join(map(chr, range(0x4E00, 0x4E00 + 100))) + " Éé<"
+    site.routes["/"] = ""
+    argv = ["xterm", "-e", "sh", "-c", "head -n 1 | curl --data-binary @- http://sink.test/"]
+    async with open_desk(backend, image, launch=argv, sites={"sink.test": site}) as desk:
+        await desk.do("type", text=text + "\n")
+        assert (await asyncio.to_thread(site.wait_for, "/")).body.decode() == text + "\n"
