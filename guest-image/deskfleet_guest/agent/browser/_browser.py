@@ -21,7 +21,7 @@ _MOVE_PIPE = ("sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh")
 
 _NEXT_FRAME = """new Promise(done => {
     if (document.hidden) done();
-    document.addEventListener("visibilitychange", () => done(), {once: true});
+    document.onvisibilitychange = () => done();  // this world's handler, not the page's
     requestAnimationFrame(() => requestAnimationFrame(() => done()));
 })"""
 

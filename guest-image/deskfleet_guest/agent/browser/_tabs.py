@@ -47,7 +47,8 @@ class Tabs:
             case "Target.attachedToTarget":
                 self._attached(params["sessionId"], params["targetInfo"], target)
             case "Target.detachedFromTarget":
-                self._targets.pop(params["sessionId"], None)
+                if detached := self._targets.pop(params["sessionId"], None):
+                    detached.gone = True
             case "Target.targetInfoChanged":
                 info = params["targetInfo"]
                 if changed := self.find(info["targetId"]):
@@ -77,9 +78,9 @@ class Tabs:
             case "Page.javascriptDialogClosed":
                 target.tab.dialog = None
             case "Inspector.targetCrashed":
-                target.crashed, target.loading = True, False
+                target.gone, target.loading = True, False
             case "Inspector.targetReloadedAfterCrash":
-                target.crashed = False
+                target.gone = False
 
     def _attached(self, session: str, info: Json, parent: Target | None) -> None:
         is_tab = info["type"] == "page" and not parent and not info.get("subtype")

@@ -19,7 +19,8 @@ class Target:
     title: str
     loading: bool = False
     painted: bool = False
-    crashed: bool = False
+    gone: bool = False
+    """Closed or crashed."""
     dialog: str | None = None
     unanswered: int = 0
 
@@ -30,7 +31,7 @@ class Target:
     @property
     def blocked(self) -> bool:
         """It is known that no script can run in it."""
-        return self.crashed or self.tab.dialog is not None
+        return self.gone or self.tab.dialog is not None
 
     def ask(self, deadline: Deadline, method: str, /, **params: object) -> Json:
         """A page that left one question unanswered is hung, and is not waited for again."""
