@@ -20,7 +20,7 @@ class EgressWatch:
         if event.phase == "refused":
             self._progress.refusals += 1
             if len(self._untold) < _TOLD_AT_ONCE:
-                self._untold[f"A connection to {event.host} was refused: {event.reason}"] = None
+                self._untold[f"A connection was refused: {event.reason}."] = None
 
     def take_notes(self) -> list[str]:
         """A refused tunnel or background request shows no reason on screen, so say it in words."""
