@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import pytest
 
-from deskfleet.actions import keysym
+from deskfleet.actions import Region, keysym
 from deskfleet.sandbox.desktop import ActionFailed
 from tests.support import event_logger
 from tests.support.desk import SCREEN, open_desk
 from tests.support.site import Site
 
+BLUE = (0x33, 0x66, 0xCC)
 SHIFT_MASK, CONTROL_MASK, LEFT_BUTTON_MASK = 0x1, 0x4, 0x100
 
 
@@ -59,7 +60,8 @@ async def test_the_frame_and_the_window_are_those_of_the_program(desk):
     seen = await desk.desktop.observe()
     assert desk.painted
     assert seen.frame.size == SCREEN
-    assert seen.frame.image().getpixel((0, 0)) == (0x33, 0x66, 0xCC)
+    assert seen.frame.cropped(Region(0, 0, 1200, 800)).image().getcolors() == [(960_000, BLUE)]
+    assert (await desk.desktop.observe()).frame == seen.frame
     assert (seen.context.window.title, seen.context.window.application) == (
         "Event logger",
         "Logger",
@@ -147,4 +149,4 @@ async def test_a_closed_program_leaves_an_empty_screen(desk, settings):
     async with asyncio.timeout(settings.timeouts.start):
         while (await desk.desktop.context()).window:
             await desk.desktop.settle()
-    assert (await desk.desktop.observe()).frame.image().getpixel((0, 0)) != (0x33, 0x66, 0xCC)
+    assert (await desk.desktop.observe()).frame.image().getpixel((0, 0)) != BLUE

@@ -12,6 +12,9 @@ from deskfleet_guest.agent._loop import Deadline, Loop
 from deskfleet_guest.agent._session import Session
 
 _IDLE = 3600
+_WRITE_BYTES = 16 << 10
+"""Linux splits a larger vsock write over several buffers, and an older Firecracker sends the
+first of those twice when the host is slow to read."""
 
 
 class _Inbox:
@@ -44,10 +47,16 @@ def serve(host: socket.socket, session: Session, loop: Loop) -> None:
         with suppress(HostGone, ConnectionError):
             while True:
                 if loop.until(lambda: inbox.requests, Deadline(_IDLE)):
-                    host.sendall(_answer(session, inbox.requests.pop(0)))
+                    _send(host, _answer(session, inbox.requests.pop(0)))
     finally:
         loop.forget(host.fileno())
         session.release()
+
+
+def _send(host: socket.socket, packet: bytes) -> None:
+    view = memoryview(packet)
+    for at in range(0, len(view), _WRITE_BYTES):
+        host.sendall(view[at : at + _WRITE_BYTES])
 
 
 def _answer(session: Session, request: dict[str, Any]) -> bytes:
