@@ -79,3 +79,13 @@ def test_a_person_gets_a_table_that_no_answer_can_take_over(deskfleet, terminals
     assert "1 unverified" in done.stdout
     assert "shares the host's kernel" in done.stdout
     assert "[1/1] quick: unverified" in done.stderr
+
+
+def test_a_batch_outlives_the_reader_of_its_progress_and_any_locale(deskfleet, terminals):
+    manifest = terminals(QUICK | {"id": "東京"})
+    runner = deskfleet.start(
+        "run", manifest, "--backend", "container", env={"PYTHONIOENCODING": "ascii"}
+    )
+    runner.stderr.close()
+    assert "1 unverified" in runner.stdout.read()
+    assert runner.wait() == 0

@@ -21,6 +21,10 @@ def reaching(site):
     return {"allow": ["app.example"], "resolve": {"app.example": site.address}}
 
 
+def hang_up(_):
+    raise ConnectionResetError
+
+
 def texts(result):
     return " ".join(block.get("text", "") for block in result["content"])
 
@@ -139,3 +143,28 @@ def test_a_dead_sandbox_ends_the_run_at_once(deskfleet, terminals):
     assert run["status"] == "error"
     assert "sandbox died" in run["reason"]
     assert time.monotonic() - began < 100, "it sat out the script's wait"
+
+
+def test_in_a_browser_text_is_judged_field_by_field_and_a_dead_site_is_an_error(
+    deskfleet, site, image
+):
+    site.routes["/"] = """<form action=/sent method=post><input name=a autofocus><input name=b>
+        <button name=do value=delete>Delete</button><button name=do value=save>Save</button>"""
+    site.routes["/hangs-up"] = hang_up
+    turns = [{"action": "type", "text": text} for text in ("x\ty z", "\n", "\t ", "\t ")]
+    rule = {"action": "click", "element": "Delete", "then": "deny"}
+    manifest = deskfleet.manifest(
+        [
+            {"id": "form", "start_url": "http://app.example/"},
+            {"id": "dead", "start_url": "http://app.example/hangs-up"},
+        ],
+        prompt="Save it.",
+        model=script(*turns),
+        egress=reaching(site),
+        policy={"preset": "unattended", "rules": [rule]},
+    )
+    runs = deskfleet.run(manifest, code=1)
+    assert [sent.form for sent in site.received("/sent")] == [{"a": "x", "b": "y z", "do": "save"}]
+    assert runs["form"]["refusals"] == 2
+    assert (runs["dead"]["status"], runs["dead"]["steps"]) == ("error", 0)
+    assert "the start page did not load" in runs["dead"]["reason"]

@@ -43,7 +43,7 @@ async def test_each_record_holds_the_hash_of_the_line_before(recorder, folder):
 
 
 async def test_the_log_holds_no_prompt_typed_text_or_query(recorder, folder):
-    recorder.verdict(1, parse_action({"action": "type", "text": "zebra"}), "allow", "rule 1")
+    recorder.verdict(1, parse_action({"action": "type", "text": "zebra"}), then="allow")
     await recorder.observation(1, seen("http://zebra:zebra@erp.example/a?q=zebra#zebra"))
     await recorder.observation(1, seen("data:text/html,zebra"))
     assert b"zebra" not in b"".join(lines(folder))
@@ -53,7 +53,7 @@ async def test_the_log_holds_no_prompt_typed_text_or_query(recorder, folder):
 
 def test_keys_pressed_one_by_one_cannot_be_read_or_told_apart(recorder, folder):
     for step, keys in enumerate(["7", "7", "KP_7", "ctrl+s"]):
-        recorder.verdict(step, parse_action({"action": "key", "keys": keys}), "allow", "rule 1")
+        recorder.verdict(step, parse_action({"action": "key", "keys": keys}), then="allow")
     *digits, shortcut = (json.loads(line)["keys"] for line in lines(folder)[1:])
     assert len({digit["hmac"] for digit in digits}) == 3
     assert shortcut == ["ctrl", "s"]

@@ -1,15 +1,18 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from deskfleet.actions import Point, Region, parse_action
 from deskfleet.manifest import PolicySpec
-from deskfleet.policy import Gate, points_touched
-from deskfleet.screen import Context, Element
+from deskfleet.policy import Gate, pieces_of, points_touched
+from deskfleet.screen import Context, Element, Page
 
 BUTTON = Element("button", "Delete all", Region(900, 700, 1100, 760))
-FIELD = Element("textbox", "Notes")
+FIELD = Element("textbox", "Notes", Region(0, 0, 200, 30))
 BLANK = Element("generic", "")
+PAGE = Page("http://erp.example/orders", loading=False)
 INSIDE, OUTSIDE = [1000, 730], [10, 10]
 
 
@@ -17,11 +20,13 @@ def element_at(point):
     return BUTTON if BUTTON.box.holds(point) else BLANK
 
 
-def judge(action, *rules, preset="unattended", focus=FIELD, pointer=OUTSIDE, see=element_at):
+def judge(
+    action, *rules, preset="unattended", focus=FIELD, pointer=OUTSIDE, see=element_at, page=PAGE
+):
     action, pointer = parse_action(action), Point(*pointer)
     targets = tuple(map(see, points_touched(action, pointer)))
     gate = Gate(PolicySpec(preset=preset, rules=rules))
-    return gate.judge(action, Context(pointer, focus=focus, targets=targets))
+    return gate.judge(action, Context(pointer, page=page, focus=focus, targets=targets))
 
 
 def key(keys):
@@ -84,11 +89,31 @@ def test_a_rule_on_enter_catches_every_way_to_press_it(action):
         (typing("x\t "), FIELD),
         (key("Tab+space"), FIELD),
         (key("alt+x"), FIELD),
+        (key("Return") | {"repeat": 2}, FIELD),
+        (typing("x\n"), replace(FIELD, submits=BUTTON)),
     ],
 )
-def test_a_rule_on_an_element_catches_its_activation_by_keyboard(action, focus):
-    rule = {"action": "click", "element": "Delete", "then": "deny"}
-    assert judge(action, rule, focus=focus).then == "deny"
+@pytest.mark.parametrize("where", [{"region": BUTTON.box}, {"element": "Delete"}])
+def test_a_rule_on_a_click_catches_activation_by_keyboard(action, focus, where):
+    assert judge(action, {"action": "click", **where, "then": "deny"}, focus=focus).then == "deny"
+
+
+def test_in_a_desktop_program_a_region_guards_keys_only_if_the_rule_names_them():
+    blind = {"focus": None, "page": None}
+    rule = {"region": BUTTON.box, "then": "deny"}
+    assert judge(typing("a b\n"), rule | {"action": "click"}, **blind).then == "allow"
+    assert judge(typing("a"), rule | {"action": "type"}, **blind).then == "deny"
+
+
+def test_a_press_is_refused_if_its_release_would_be():
+    assert judge({"action": "button_down"}, {"action": "button_up", "then": "deny"}).then == "deny"
+
+
+@given(st.text("a \n\t", min_size=1, max_size=12))
+def test_the_pieces_of_a_text_add_up_to_it_and_move_the_focus_only_at_their_ends(text):
+    pieces = [piece.text for piece in pieces_of(parse_action(typing(text)))]
+    assert "".join(pieces) == text
+    assert not any(set(piece[:-1]) & set("\n\t") for piece in pieces)
 
 
 def test_without_its_context_a_restriction_applies_and_a_permission_does_not():

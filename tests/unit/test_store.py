@@ -89,6 +89,16 @@ def test_only_the_batches_of_dead_runners_are_reclaimed(store, tmp_path):
     assert [run.batch for run in store.runs.listed()] == [live, live]
 
 
+def test_a_kill_stands_even_if_the_runner_dies_before_it_takes_note(store, tmp_path):
+    run = store.runs.claim(add_batch(store, 1))
+    store.runs.order_kill(KillOrder("ada"))
+    reclaim(store, tmp_path)
+    assert (store.runs.find(run.id).status, store.runs.find(run.id).reason) == (
+        "killed",
+        "killed by ada",
+    )
+
+
 def test_an_id_can_be_shortened_while_it_stays_unique(store):
     runs = store.runs.latest(add_batch(store, 17))
     assert store.runs.find(runs[0].id[:10]) == store.runs.find(runs[0].id[2:10]) == runs[0]

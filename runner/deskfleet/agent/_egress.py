@@ -14,11 +14,15 @@ class EgressWatch:
         self._recorder = recorder
         self._progress = progress
         self._untold: dict[str, None] = {}
+        self.first_fault: str | None = None
+        """Why the very first request got nowhere, if so."""
 
     def log(self, event: ConnectionEvent) -> None:
         self._recorder.note("connection", **asdict(event))
+        if event.id == 1 and event.phase in ("refused", "failed") and not event.received:
+            self.first_fault = event.reason
         if event.phase == "refused":
-            self._progress.refusals += 1
+            self._progress.count_refusal(f"connection refused: {event.reason}")
             if len(self._untold) < _TOLD_AT_ONCE:
                 self._untold[f"A connection was refused: {event.reason}."] = None
 

@@ -1,6 +1,7 @@
 """The only path from a request to the guest: gate, record, execute, look."""
 
 import asyncio
+from dataclasses import asdict
 
 from deskfleet.actions import (
     Action,
@@ -18,7 +19,7 @@ from deskfleet.actions import (
 )
 from deskfleet.agent._job import Job
 from deskfleet.evidence import Recorder
-from deskfleet.policy import Gate, Verdict, aims_at_pointer, points_touched
+from deskfleet.policy import Gate, Verdict, aims_at_pointer, pieces_of, points_touched
 from deskfleet.providers import Invalid, Outcome
 from deskfleet.sandbox.desktop import ActionFailed, Desktop
 from deskfleet.screen import Context, Observation
@@ -53,15 +54,33 @@ class Hands:
         except InvalidAction as error:
             self._recorder.note("result", step=self._step, status="invalid")
             return Outcome("failed", f"Invalid action: {error}")
-        context = await self._context(request)
-        verdict = self._gate.judge(request, context)
-        self._recorder.verdict(self._step, request, verdict.then, verdict.rule)
+        return await self._gated(request)
+
+    async def _gated(self, action: Action) -> Outcome:
+        self._fresh = None
+        context = await self._context(action)
+        verdict = self._gate.judge(action, context)
+        if verdict.blind and len(pieces := pieces_of(action)) > 1:
+            return await self._piece_by_piece(pieces)
+        self._recorder.verdict(self._step, action, **asdict(verdict))
         if verdict.then != "allow":
-            self._job.progress.refusals += 1
+            self._job.progress.count_refusal(f"{action.action} refused by {verdict.rule}")
             self._recorder.note("result", step=self._step, status="refused")
             return Outcome("failed", _refusal(verdict))
-        outcome = await self._execute(request, context)
+        outcome = await self._execute(action, context)
         self._recorder.note("result", step=self._step, status=outcome.status)
+        return outcome
+
+    async def _piece_by_piece(self, pieces: list[Action]) -> Outcome:
+        for done, piece in enumerate(pieces):
+            outcome = await self._gated(piece)
+            if outcome.status != "ok" and done:
+                sent = f"The first {done} of this action's {len(pieces)} lines, fields or presses"
+                return Outcome(
+                    "failed", f"{sent} went through, and the rest not. {outcome.message}"
+                )
+            if outcome.status != "ok":
+                break
         return outcome
 
     async def let_go(self) -> bool:

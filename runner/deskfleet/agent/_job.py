@@ -43,6 +43,11 @@ class Progress:
     doing: str = "booting"
     keeper: str | None = None
     audit_head: str | None = None
+    first_refusal: str | None = None
+
+    def count_refusal(self, what: str) -> None:
+        self.refusals += 1
+        self.first_refusal = self.first_refusal or what
 
 
 class Supervisor(Protocol):

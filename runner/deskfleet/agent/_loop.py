@@ -32,7 +32,7 @@ class Loop:
             if turn.stop == "done":
                 return Ending("unverified", answer=turn.text or None)
             if turn.stop == "refused":
-                self._job.progress.refusals += 1
+                self._job.progress.count_refusal("the model refused")
                 return Ending("failed", "the model refused", turn.text)
             outcomes = await self._play(turn.requests)
 

@@ -65,8 +65,11 @@ class Session:
     async def _drive(self, sandbox: Sandbox, conversation: Conversation) -> Ending:
         task = self._job.task
         hands = Hands(self._job, sandbox.desktop, self._recorder)
-        if not await sandbox.desktop.start(url=task.start_url, launch=task.launch):
-            await hands.look()
+        painted = await sandbox.desktop.start(url=task.start_url, launch=task.launch)
+        await hands.look()
+        if task.start_url and self._egress.first_fault:
+            raise Ended("error", f"the start page did not load: {self._egress.first_fault}")
+        if not painted:
             what = "start page" if task.start_url else "program"
             seconds = self._job.settings.timeouts.start
             raise Ended("error", f"the {what} did not paint within {seconds:g} s (timeouts.start)")
@@ -75,7 +78,8 @@ class Session:
     async def _deadline(self) -> Ending:
         seconds = self._job.task.limits.seconds
         await asyncio.sleep(seconds)
-        return Ending("limit", f"out of time (limits.seconds is {seconds:g})")
+        early = " before anything had painted" if self._job.progress.doing == "starting" else ""
+        return Ending("limit", f"out of time{early} (limits.seconds is {seconds:g})")
 
 
 async def _death_of(sandbox: Sandbox) -> Ending:

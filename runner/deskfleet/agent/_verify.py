@@ -13,6 +13,8 @@ async def verify(job: Job, recorder: Recorder, ending: Ending) -> Ending:
         return ending
     await job.doing("checking")
     checked = await _check_all(job, recorder)
+    if checked.status == "failed" and (refusal := job.progress.first_refusal):
+        checked = replace(checked, quote=f"{checked.quote} (earlier: {refusal})")
     if ending.status == "unverified":
         return replace(checked, answer=ending.answer)
     if checked.status == "verified":

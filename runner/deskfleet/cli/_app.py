@@ -1,13 +1,14 @@
 """The list of commands, and the exit code of each kind of error."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from deskfleet import __version__
 from deskfleet.cli import _demo, _host, _operate, _run
-from deskfleet.cli._output import complain
+from deskfleet.cli._output import complain, prepare_streams
 from deskfleet.errors import DeskfleetError, HostError, InputError
 
 app = typer.Typer(
@@ -34,18 +35,20 @@ def _root(
     """Run computer-use agents unattended: one microVM per task, and a checked result."""
 
 
-for command in (_demo.demo, _host.doctor, _host.setup):
-    app.command(rich_help_panel="Prepare")(command)
-image.command()(_host.build)
-image.command()(_host.prune)
+def _add(to: typer.Typer, *commands: Callable[..., None], panel: str | None = None) -> None:
+    for command in commands:
+        to.command(rich_help_panel=panel)(command)
+
+
+_add(app, _demo.demo, _host.doctor, _host.setup, panel="Prepare")
+_add(app, _run.validate, _run.run, panel="Run")
+_add(app, _operate.ps, _operate.kill, panel="Operate")
+_add(image, _host.build, _host.prune)
 app.add_typer(image, name="image", rich_help_panel="Prepare")
-for command in (_run.validate, _run.run):
-    app.command(rich_help_panel="Run")(command)
-for command in (_operate.ps, _operate.kill):
-    app.command(rich_help_panel="Operate")(command)
 
 
 def main() -> None:
+    prepare_streams()
     try:
         app(prog_name="deskfleet")
     except DeskfleetError as error:

@@ -58,7 +58,8 @@ def kill(
     """
     if (run is not None) + (batch is not None) + everything != 1:
         raise InputError("Say what to kill.", "Give one of a run's id, --batch ID and --all.")
-    with opened() as (store, settings):
+    settings = load_settings()
+    with Store(settings) as store:
         killed = control.kill(
             store,
             settings,

@@ -1,8 +1,11 @@
 """Results go to stdout and all else to stderr. No text from outside can drive the terminal."""
 
+import io
 import json
+import os
+import sys
 import unicodedata
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
@@ -12,6 +15,36 @@ from rich.text import Text
 from deskfleet.errors import DeskfleetError
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
+
+
+class _Expendable(io.RawIOBase):
+    """Progress that nobody reads any more, in a closed pipe or terminal, must not stop a batch."""
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return 2
+
+    def isatty(self) -> bool:
+        return os.isatty(2)
+
+    def write(self, data: Any) -> int:
+        try:
+            return os.write(2, data)
+        except OSError:
+            return len(data)
+
+
+def prepare_streams() -> None:
+    """No locale and no vanished reader can then raise an error in the middle of a run."""
+    encoding = sys.stderr.encoding if sys.stderr else "utf-8"
+    sys.stderr = io.TextIOWrapper(
+        io.BufferedWriter(_Expendable()), encoding, "backslashreplace", line_buffering=True
+    )
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
 
 out = Console(highlight=False, markup=False, emoji=False)
 err = Console(stderr=True, highlight=False, markup=False, emoji=False)

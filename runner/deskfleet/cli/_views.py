@@ -1,18 +1,21 @@
 """Runs, as a person reads them."""
 
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rich.table import Table
 from rich.text import Text
 
-from deskfleet.cli._output import new_table, one_line, show, show_table
+from deskfleet.cli._output import new_table, one_line, out, show, show_table
 from deskfleet.fleet.results import BatchResult, RunResult
 
 _STYLES = {"verified": "green", "unverified": "cyan", "running": "blue", "queued": "dim"}
 _STYLES |= dict.fromkeys(("limit", "interrupted", "killed"), "yellow")
 _DETAIL = 300
+_NUMBERS = ("Steps", "Refused", "Cost", "Time")
+_NEEDS_WIDTH = {"Cost": 95, "Refused": 105, "Batch": 125}
 
 
 def status(name: str) -> Text:
@@ -37,26 +40,30 @@ def detail(run: RunResult) -> Text:
 
 
 def runs_table(runs: Sequence[RunResult], *, with_batch: bool = False) -> Table:
+    """A narrow terminal loses the lesser columns rather than the task and its detail."""
+    columns: dict[str, Callable[[RunResult], str | Text]] = {
+        "Batch": lambda run: run.batch,
+        "Run": lambda run: run.id,
+        "Task": lambda run: one_line(run.task),
+        "Status": lambda run: status(run.status),
+        "Steps": lambda run: str(run.steps),
+        "Refused": lambda run: str(run.refusals),
+        "Cost": lambda run: money(run.cost_usd) if run.started else "",
+        "Time": duration,
+        "Detail": detail,
+    }
+    width = out.width if out.is_terminal else math.inf
+    shown = [name for name in columns if width >= _NEEDS_WIDTH.get(name, 0)]
+    if "Batch" in shown and not with_batch:
+        shown.remove("Batch")
     table = new_table()
-    for name in ["Batch"] * with_batch + ["Run"]:
-        table.add_column(name, no_wrap=True, min_width=14)
-    table.add_column("Task", overflow="fold")
-    table.add_column("Status", no_wrap=True)
-    for name in ("Steps", "Refused", "Cost", "Time"):
-        table.add_column(name, justify="right", no_wrap=True)
-    table.add_column("Detail", overflow="fold")
+    for name in shown:
+        if name in ("Task", "Detail"):
+            table.add_column(name, overflow="fold")
+        else:
+            table.add_column(name, justify="right" if name in _NUMBERS else "left", no_wrap=True)
     for run in runs:
-        table.add_row(
-            *[run.batch] * with_batch,
-            run.id,
-            one_line(run.task),
-            status(run.status),
-            str(run.steps),
-            str(run.refusals),
-            money(run.cost_usd) if run.started else "",
-            duration(run),
-            detail(run),
-        )
+        table.add_row(*(columns[name](run) for name in shown))
     return table
 
 

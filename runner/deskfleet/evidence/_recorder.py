@@ -62,8 +62,8 @@ class Recorder:
             page=page and self.redact.address(page.url),
         )
 
-    def verdict(self, step: int, action: Action, then: str, rule: str) -> None:
-        self.note("verdict", step=step, **self.redact.action(action, step), then=then, rule=rule)
+    def verdict(self, step: int, action: Action, **verdict: object) -> None:
+        self.note("verdict", step=step, **self.redact.action(action, step), **verdict)
 
     async def dispatch(self, step: int, **fields: object) -> None:
         """Returns once the intent is on the disk. Only then may the input be sent."""

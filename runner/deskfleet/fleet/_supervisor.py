@@ -32,14 +32,18 @@ class StoreSupervisor:
         return self._stop.result() if self._stop.done() else None
 
     async def report(self, progress: Progress) -> None:
-        run = await asyncio.to_thread(self._store.runs.note, self._run, **asdict(progress))
+        run = await asyncio.to_thread(self._store.runs.note, self._run, **_columns(progress))
         self.heed(run)
         self._on_change(run)
 
     async def finish(self, ending: Ending, progress: Progress) -> None:
-        result = asdict(progress) | {
+        result = _columns(progress) | {
             "status": ending.status,
             "reason": ending.explanation,
             "answer": ending.answer,
         }
         self._on_change(await asyncio.to_thread(self._store.runs.finish, self._run, **result))
+
+
+def _columns(progress: Progress) -> dict[str, object]:
+    return {name: value for name, value in asdict(progress).items() if name in Run.__match_args__}

@@ -5,6 +5,7 @@ import pwd
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+from deskfleet.errors import HostError
 from deskfleet.sandbox.keeper_client import kill_sandbox
 from deskfleet.settings import Settings
 from deskfleet.store import KillOrder, Run, Store
@@ -34,8 +35,23 @@ def kill(
     The order is recorded first, so that a runner knows why its sandbox died. The keepers are then
     told directly, which works even if the runner is wedged.
     """
-    runs = store.runs.order_kill(KillOrder(operator(), why), run=run, batch=batch)
-    keepers = [run.keeper for run in runs if run.keeper]
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        list(pool.map(lambda keeper: kill_sandbox(keeper, settings.timeouts.teardown), keepers))
+    try:
+        runs = store.runs.order_kill(KillOrder(operator(), why), run=run, batch=batch)
+    except HostError as error:
+        chosen = [
+            r for r in store.runs.listed() if run in (None, r.id) and batch in (None, r.batch)
+        ]
+        _destroy(chosen, settings)
+        cause = f"The sandboxes are destroyed, but queued runs may still start. {error.cause}"
+        raise HostError(cause, error.cure) from None
+    _destroy(runs, settings)
     return runs
+
+
+def _destroy(runs: list[Run], settings: Settings) -> None:
+    """Every keeper is told before any failure is raised."""
+    timeout = settings.timeouts.teardown
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        kills = [pool.submit(kill_sandbox, run.keeper, timeout) for run in runs if run.keeper]
+    for each in kills:
+        each.result()

@@ -1,5 +1,6 @@
 """What an action would do, so that rules judge effects and not spellings."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -36,6 +37,7 @@ class Effect:
     in_text: bool = False
     """The key behind one typed character."""
     point: Point | None = None
+    """Where it lands: under the pointer, or in the middle of the element in focus."""
     keys: frozenset[str] = frozenset()
     element: Element | None = None
     """What receives it. None when that cannot be told."""
@@ -54,13 +56,30 @@ def points_touched(action: Action, pointer: Point) -> tuple[Point, ...]:
 def effects_of(action: Action, context: Context) -> list[Effect]:
     match action:
         case Type():
-            return list(dict.fromkeys(_typing(action.text, context.focus)))
+            return list(map(_placed, dict.fromkeys(_typing(action.text, context.focus))))
         case Key() | Hold():
-            return list(_pressing(action, context.focus))
+            return list(map(_placed, _pressing(action, context.focus)))
         case _ if isinstance(action, Input):
             return list(_pointing(action, context))
         case _:
             return [Effect(action.action, is_input=False)]
+
+
+def pieces_of(action: Action) -> list[Action]:
+    """The same input, cut wherever the focus may move, so that each piece can be judged anew."""
+    match action:
+        case Type():
+            return [Type(text=text) for text in re.findall(r"[^\n\t]*[\n\t]|.+", action.text)]
+        case Key():
+            return [Key(keys=action.keys)] * action.repeat
+        case _:
+            return [action]
+
+
+def _placed(effect: Effect) -> Effect:
+    if effect.element is None or (box := effect.element.box) is None:
+        return effect
+    return replace(effect, point=Point((box.left + box.right) // 2, (box.top + box.bottom) // 2))
 
 
 def _pointing(action: Action, context: Context) -> Iterator[Effect]:
@@ -70,7 +89,7 @@ def _pointing(action: Action, context: Context) -> Iterator[Effect]:
         yield effect
         if not isinstance(action, Move | Scroll | Click):
             yield replace(effect, kind="click", implied=True)
-        if isinstance(action, Drag | Click):
+        if isinstance(action, Drag | Click | ButtonDown):  # what goes down will come up
             yield replace(effect, kind="button_down", implied=True)
             yield replace(effect, kind="button_up", implied=True)
         if isinstance(action, ButtonDown | ButtonUp):
@@ -107,6 +126,8 @@ def _pressing(action: Key | Hold, focus: Element | None) -> Iterator[Effect]:
     if typed_by(action.keys) or any(paste <= keys for paste in _PASTES):
         yield Effect("type", implied=True, element=focus)
     yield from _activation(keys, focus)
+    if isinstance(action, Hold) or action.repeat > 1:
+        yield from _activation(keys, None)  # the first press may move the focus
 
 
 def plain_key(key: str) -> str:
@@ -121,6 +142,6 @@ def _activation(keys: frozenset[str], focus: Element | None) -> Iterator[Effect]
     if "alt" in keys and any(len(key) == 1 for key in keys):
         yield Effect("click", implied=True)  # an access key reaches any element of the page
     elif "Return" in keys or ("space" in keys and not (focus and focus.role in _TEXT_ROLES)):
-        box = focus and focus.box
-        centre = box and Point((box.left + box.right) // 2, (box.top + box.bottom) // 2)
-        yield Effect("click", implied=True, point=centre or None, element=focus)
+        yield Effect("click", implied=True, element=focus)
+        if "Return" in keys and focus and focus.submits:
+            yield Effect("click", implied=True, element=focus.submits)

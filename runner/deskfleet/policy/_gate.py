@@ -33,14 +33,14 @@ class Gate:
         }
 
     def judge(self, action: Action, context: Context) -> Verdict:
-        verdicts = map(self._first_match, effects_of(action, context))
+        verdicts = (self._first_match(effect, context) for effect in effects_of(action, context))
         return max(
             verdicts, key=lambda verdict: (_STRICTNESS.index(verdict.then), not verdict.blind)
         )
 
-    def _first_match(self, effect: Effect) -> Verdict:
+    def _first_match(self, effect: Effect, context: Context) -> Verdict:
         for name, rule in self._rules.items():
-            found = match(rule, effect)
+            found = match(rule, effect, context)
             if found is Match.YES or (found is Match.CANNOT_TELL and rule.then != "allow"):
                 return Verdict(rule.then, name, blind=found is Match.CANNOT_TELL)
         return self._otherwise

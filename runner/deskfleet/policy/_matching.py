@@ -1,23 +1,40 @@
 """Whether one rule covers one effect."""
 
 import re
-from enum import Enum
+from enum import IntEnum
 
 from deskfleet.manifest import Rule
 from deskfleet.policy._effects import Effect, plain_key
+from deskfleet.screen import Context
+
+_KEYBOARD = frozenset(("type", "key", "hold"))
 
 
-class Match(Enum):
+class Match(IntEnum):
     NO = 0
     CANNOT_TELL = 1
     YES = 2
 
 
-def match(rule: Rule, effect: Effect) -> Match:
+def match(rule: Rule, effect: Effect, context: Context) -> Match:
     if not (_covers_kind(rule, effect) and _covers_keys(rule, effect)):
         return Match.NO
-    if rule.region and not (effect.point and rule.region.holds(effect.point)):
+    return min(_in_region(rule, effect, context), _on_element(rule, effect))
+
+
+def _in_region(rule: Rule, effect: Effect, context: Context) -> Match:
+    if rule.region is None:
+        return Match.YES
+    if effect.point:
+        return Match.YES if rule.region.holds(effect.point) else Match.NO
+    if not effect.is_input or (effect.element and effect.element.role == "toolbar"):
         return Match.NO
+    # A desktop program never tells where its focus is, so there a region guards the pointer alone.
+    about_keys = bool(rule.keys or _KEYBOARD.intersection(rule.action))
+    return Match.CANNOT_TELL if context.page or about_keys else Match.NO
+
+
+def _on_element(rule: Rule, effect: Effect) -> Match:
     if rule.element is None:
         return Match.YES
     if effect.element is None:

@@ -36,6 +36,8 @@ class Element:
     box: Region | None = None
     """Where it is on the screen."""
     password: bool = False
+    submits: "Element | None" = None
+    """The button that Enter presses from this field."""
 
 
 @dataclass(frozen=True)

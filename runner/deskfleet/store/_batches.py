@@ -58,8 +58,14 @@ class Batches:
     def close(self, batch: str, reason: str | None) -> None:
         """Runs that never started stay `queued`, for this reason; those cut short are marked."""
         now = time.time()
-        left = update(runs).where(runs.c.batch == batch, runs.c.ended.is_(None))
+        over = {"doing": None, "keeper": None, "ended": now}
+        unfinished = runs.c.batch == batch, runs.c.ended.is_(None)
+        left = update(runs).where(*unfinished)
         with self._database.write() as connection:
+            doomed = select(runs).where(*unfinished, runs.c.killed_by.is_not(None))
+            for run in [Run(**row) for row in connection.execute(doomed).mappings()]:
+                killed = {"status": "killed", "reason": str(run.kill_order), **over}
+                connection.execute(left.where(runs.c.id == run.id).values(killed))
             connection.execute(left.where(runs.c.status != "queued").values(status="interrupted"))
-            connection.execute(left.values(reason=reason, doing=None, keeper=None, ended=now))
+            connection.execute(left.values(reason=reason, **over))
             connection.execute(update(batches).where(batches.c.id == batch).values(ended=now))

@@ -44,9 +44,10 @@ class Runs:
         chosen: list[ColumnElement[bool]] = [_UNFINISHED]
         chosen += [runs.c.id == run] if run else []
         chosen += [runs.c.batch == batch] if batch else []
-        marked = update(runs).where(*chosen).values(killed_by=order.by, killed_why=order.why)
+        marked = update(runs).where(*chosen)
+        marked = marked.values(killed_by=order.by, killed_why=order.why, doing="being killed")
         ended = marked.where(runs.c.status == "queued").values(
-            status="killed", reason=str(order), ended=time.time()
+            status="killed", reason=str(order), doing=None, ended=time.time()
         )
         with self._database.write() as connection:
             return [
