@@ -207,3 +207,15 @@ def test_a_missing_cgroup_controller_is_named(tmp_path, files):
 def test_scratch_space_in_memory_is_a_warning(tmp_path, mount, warnings):
     (tmp_path / "mounts").write_text(f"/dev/sda / ext4 rw 0 0\ntmpfs {mount} tmpfs rw 0 0\n")
     assert len(_inspect.inspect_scratch(tmp_path / "mounts")) == warnings
+
+
+def test_a_host_that_can_never_run_a_vm_is_not_sent_to_setup(place, tmp_path, monkeypatch):
+    host = tree(tmp_path, {"proc/cpuinfo": b"flags\t: fpu\n"})
+    monkeypatch.setattr(_inspect, "inspect_kvm", lambda: inspect_kvm(host))
+    assert [finding.subject for finding in _inspect.inspect_host(place, None)] == ["KVM"]
+
+
+def test_a_jail_is_refused_where_it_would_have_to_share_a_uid():
+    program = "from deskfleet.sandbox.keeper._firecracker import _own_uid; _own_uid()"
+    confined = ["unshare", "--map-root-user", sys.executable, "-c", program]
+    assert "no spare uid" in subprocess.run(confined, capture_output=True, text=True).stderr

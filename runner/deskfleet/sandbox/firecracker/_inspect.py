@@ -12,7 +12,7 @@ from pathlib import Path
 from deskfleet.errors import HostError
 from deskfleet.sandbox.base import Finding
 from deskfleet.sandbox.firecracker._installation import Installation, holds
-from deskfleet.sandbox.firecracker._kvm import inspect_kvm
+from deskfleet.sandbox.firecracker._kvm import NEEDS_OTHER_HOST, inspect_kvm
 from deskfleet.sandbox.firecracker._release import BINARIES, PINNED, checked_version, read_binaries
 from deskfleet.sandbox.keeper import cgroup
 from deskfleet.sandbox.keeper._firecracker import BINARIES_VARIABLE, SCRATCH_FOLDER
@@ -22,7 +22,10 @@ from deskfleet.sandbox.keeper._guest import KeeperError
 
 def inspect_host(place: Installation, chosen: Path | None) -> list[Finding]:
     """`chosen` is the setting `firecracker_dir`."""
-    findings = [inspect_kvm(), inspect_cgroups(), inspect_binaries(place, chosen)]
+    kvm = inspect_kvm()
+    if kvm.cure == NEEDS_OTHER_HOST:  # Nothing else is worth mending here.
+        return [kvm]
+    findings = [kvm, inspect_cgroups(), inspect_binaries(place, chosen)]
     if os.geteuid() != 0:
         findings += [inspect_keeper(place, chosen), _inspect_sudo(place, chosen)]
     return [*findings, *inspect_scratch()]

@@ -5,16 +5,13 @@ from pathlib import Path
 
 from deskfleet.sandbox.base import Finding
 
-_ELSEWHERE = (
-    "Use bare metal or a VM with nested virtualisation, with VT-x or AMD-V switched on. "
-    "Or pass `--backend container`, which shares the host's kernel."
-)
+NEEDS_OTHER_HOST = "Use an x86_64 host with VT-x or AMD-V on: bare metal, or a VM that nests."
 
 
 def inspect_kvm(root: Path = Path("/")) -> Finding:
     """Nobody needs access to /dev/kvm: the jailer makes a node of its own."""
     if platform.machine() != "x86_64":
-        return Finding("KVM", False, f"deskfleet needs x86_64, not {platform.machine()}.")
+        return Finding("KVM", False, f"This machine is {platform.machine()}.", NEEDS_OTHER_HOST)
     lines = (root / "proc/cpuinfo").read_text().splitlines()
     flags = next((line.split() for line in lines if line.startswith("flags")), [])
     device = (root / "dev/kvm").exists()
@@ -22,7 +19,7 @@ def inspect_kvm(root: Path = Path("/")) -> Finding:
         detail = "The CPU offers no hardware virtualisation (no vmx or svm flag)"
         if device:
             detail += ", so /dev/kvm cannot boot a stock kernel"
-        return Finding("KVM", False, f"{detail}.", _ELSEWHERE)
+        return Finding("KVM", False, f"{detail}.", NEEDS_OTHER_HOST)
     if not device:
         module = "kvm_intel" if "vmx" in flags else "kvm_amd"
         return Finding("KVM", False, "/dev/kvm is missing.", f"Run: sudo modprobe {module}")

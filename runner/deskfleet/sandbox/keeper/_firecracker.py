@@ -92,8 +92,18 @@ def parse(request: Request) -> MicroVM:
         vcpus=request.integer("vcpus", 1, 32),
         memory_mib=request.integer("memory_mib", 1, 1 << 20),
         scratch_mib=request.integer("scratch_mib", 1, 1 << 20),
-        uid=_linux.spare_uid(),
+        uid=_own_uid(),
     )
+
+
+def _own_uid() -> int:
+    """A container may make do with `nobody`. A jail shares its uid with nothing."""
+    uid = _linux.spare_uid()
+    if uid == _linux.NOBODY:
+        raise KeeperError(
+            "this user namespace has no spare uid for a jail: run deskfleet on the host itself"
+        )
+    return uid
 
 
 def _public_file(request: Request, name: str) -> int:

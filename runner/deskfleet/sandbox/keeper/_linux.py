@@ -13,7 +13,7 @@ _NEWNS, _NEWUSER, _NEWPID, _NEWNET = 0x20000, 0x10000000, 0x20000000, 0x40000000
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 _SPARE_UIDS = 0x7000_0000  # Above the ranges that useradd and systemd give out.
-_NOBODY = 65534
+NOBODY = 65534
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -89,7 +89,7 @@ def spare_uid() -> int:
         first, _, count = map(int, line.split())
         if first <= uid < first + count:
             return uid
-    return _NOBODY
+    return NOBODY
 
 
 def _prctl(option: int, value: int) -> None:
