@@ -138,7 +138,7 @@ async def test_developer_tools_do_not_open(backend, image, settings):
 @pytest.mark.parametrize("scheme", ["http://", ""])
 async def test_the_address_bar_does_not_complete_what_is_typed(browser, scheme):
     browser.site.routes |= {"/order": "<h1>Order</h1>", "/orders": "<h1>Orders</h1>"}
-    for path in ("/orders", "/order"):
+    for path in ("/orders", "/orders", "/orders", "/order"):
         url = f"http://{HOST}{path}"
         await enter(browser, f"{scheme}{HOST}{path}")
         await browser.until(lambda seen, url=url: seen.page and seen.page.url == url)
