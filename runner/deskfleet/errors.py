@@ -30,5 +30,9 @@ class ProviderError(DeskfleetError):
     """The model could not be reached, or gave a reply that cannot be continued from."""
 
 
+class AccountError(ProviderError):
+    """A wrong key, an unknown model or an exhausted account. Every other task would meet it too."""
+
+
 class EvidenceError(DeskfleetError):
     """The audit log or a frame could not be written, so the run may not go on."""

@@ -3,16 +3,23 @@
 import difflib
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import yaml
-from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    ValidationError,
+)
 
 from deskfleet.errors import InputError
 
 
 class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Timeouts(_Section):
@@ -34,6 +41,21 @@ class Timeouts(_Section):
     """For a keeper to report that everything is gone."""
     check: PositiveFloat = 30
     """For one outcome check."""
+    model: PositiveFloat = 300
+    """For one request to a model."""
+
+
+class Price(_Section):
+    """US dollars for a million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+    """Unset is the price of input."""
+    cache_write: NonNegativeFloat | None = None
+    """Unset is 1.25 times the price of input."""
+    cache_write_long: NonNegativeFloat | None = None
+    """Unset is twice the price of input."""
 
 
 class Settings(_Section):
@@ -46,6 +68,11 @@ class Settings(_Section):
     """A folder with `firecracker` and `jailer`, used instead of the pinned release."""
     debian_mirror: str | None = None
     timeouts: Timeouts = Timeouts()
+    anthropic_platform: Literal["api", "bedrock", "vertex"] = "api"
+    model_retries: NonNegativeInt = 5
+    """How often a request is repeated after a fault. Rate limits are not counted."""
+    prices: dict[str, Price] = {}
+    """By model name. They win over the built-in ones."""
 
 
 def load_settings() -> Settings:
@@ -94,7 +121,8 @@ def _explain(path: Path, error: ValidationError) -> InputError:
         return InputError(f"{path}: {key}: {first['msg']}.")
     section: Any = Settings
     for name in first["loc"][:-1]:
-        section = section.model_fields[name].annotation
+        is_map = get_origin(section) is dict
+        section = get_args(section)[1] if is_map else section.model_fields[name].annotation
     known = list(section.model_fields)
     close = difflib.get_close_matches(str(first["loc"][-1]), known, n=1)
     cure = f"Did you mean `{close[0]}`?" if close else f"The settings are: {', '.join(known)}."

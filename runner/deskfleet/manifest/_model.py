@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 from deskfleet.actions import Action
 from deskfleet.manifest._section import Mistake, Section, Text
 
+AnthropicTool = Literal["computer_toolset_20260801", "computer_20251124", "computer_20250124"]
+
 
 class ScriptTurn(Section):
     """A turn with no actions ends the run, and what it says is the answer."""
@@ -25,9 +27,18 @@ class ScriptTurn(Section):
 
 
 class ModelSpec(Section):
-    provider: Literal["anthropic", "script"]
+    provider: Literal["anthropic", "openai", "script"]
     name: Text | None = None
     turns: tuple[ScriptTurn, ...] = ()
+    system: Text | None = None
+    """Added to the system prompt."""
+    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
+    one_action: bool = False
+    """Ask for one action a turn."""
+    tool: AnthropicTool | None = None
+    """Anthropic's tool version, instead of the one that suits the model."""
+    stored: bool = False
+    """Let OpenAI keep the conversation, and send only what is new."""
 
     @model_validator(mode="after")
     def _fits_the_provider(self) -> Self:
@@ -39,6 +50,9 @@ class ModelSpec(Section):
                 "Remove them, or write `provider: script`.",
                 at=("turns",),
             )
+        for key, owner in (("tool", "anthropic"), ("stored", "openai")):
+            if getattr(self, key) and self.provider != owner:
+                raise Mistake(f"is for the provider `{owner}` only", "Remove it.", at=(key,))
         if self.name is None:
             raise Mistake("names no model", "Add one, such as `name: claude-sonnet-5-6`.")
         return self

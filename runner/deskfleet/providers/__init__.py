@@ -1,13 +1,30 @@
 """Models, behind one interface. A provider turns its wire format into Actions and back."""
 
-from deskfleet.providers._base import Conversation, Feedback, Invalid, Outcome, Turn, Usage
+from deskfleet.providers._base import (
+    Brief,
+    Conversation,
+    Feedback,
+    Invalid,
+    Outcome,
+    SafetyCheck,
+    Turn,
+    Usage,
+)
 from deskfleet.providers._choose import check_ready, open_conversation
+from deskfleet.providers._retry import RateLimited, Retrier, Transient
+from deskfleet.providers._throttle import Throttle
 
 __all__ = [
+    "Brief",
     "Conversation",
     "Feedback",
     "Invalid",
     "Outcome",
+    "RateLimited",
+    "Retrier",
+    "SafetyCheck",
+    "Throttle",
+    "Transient",
     "Turn",
     "Usage",
     "check_ready",

@@ -4,8 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from deskfleet.actions import Action, Point
+from deskfleet.actions import Action, Point, Size
+from deskfleet.manifest import Task
+from deskfleet.providers._retry import Retrier
 from deskfleet.screen import Frame, Observation
+from deskfleet.settings import Settings
+
+MAX_OUTPUT_TOKENS = 16_000
+"""For one reply, thinking included. It bounds how far one request can overshoot a budget."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that is fixed when a conversation begins."""
+
+    task: Task
+    settings: Settings
+    system: str
+    retrier: Retrier
+    withheld: frozenset[str] = frozenset()
+    """Names of the actions that the policy denies outright."""
 
 
 @dataclass(frozen=True)
@@ -16,27 +34,47 @@ class Invalid:
 
 
 @dataclass(frozen=True)
+class SafetyCheck:
+    """A vendor's own doubt about a turn. None of the turn runs until a person has approved."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
 class Usage:
     """Tokens of one request. Each token is in exactly one class."""
 
     input: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_long: int = 0
+    """Written to a cache that lives for an hour or more, at a higher price."""
     output: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write + self.cache_write_long
+
+    @property
+    def total(self) -> int:
+        return self.prompt + self.output
 
 
 @dataclass(frozen=True)
 class Turn:
-    """One reply of the model."""
+    """One reply of the model. Even one that cannot be used is a Turn, since it was paid for."""
 
-    stop: Literal["act", "done", "refused"]
+    stop: Literal["act", "pause", "done", "refused", "out_of_tokens", "broken"]
+    """After `pause` the model is asked again. After `done` it may be, with a note."""
     requests: tuple[Action | Invalid, ...] = ()
     """What to run, in order and in screen pixels. Empty unless `stop` is `act`."""
     text: str = ""
-    """A remark, the final answer, or the reason for a refusal."""
+    """A remark, the final answer, or why the turn was refused, cut short or broken."""
     usage: Usage = Usage()
-    cost_usd: float | None = None
-    """None when the price is unknown."""
+    safety_checks: tuple[SafetyCheck, ...] = ()
+    image: Size | None = None
+    """The size at which the model saw the screen, from which its points were mapped."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +98,21 @@ class Feedback:
     observation: Observation
     """The screen now."""
     outcomes: Sequence[Outcome] = ()
-    """One for each request of the last turn; none before the first turn."""
+    """One for each request of the last turn."""
     notes: Sequence[str] = ()
     """Things to tell the model, such as a refused connection or a screen that had not settled."""
+    checks_approved: bool = False
+    """A person approved the last turn's safety checks. Only then may they be acknowledged."""
 
 
 class Conversation(Protocol):
     """One run's exchange with one model."""
 
     async def next(self, feedback: Feedback) -> Turn:
-        """Raises ProviderError. Cancelling it abandons the request."""
+        """Pays for one request and no more, so that the budget is checked before each.
+
+        Raises ProviderError. Cancelling it abandons the request.
+        """
         ...
 
     async def close(self) -> None: ...

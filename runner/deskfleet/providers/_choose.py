@@ -1,26 +1,32 @@
 """From a task to its provider. An SDK takes seconds to import, so only a task using it pays."""
 
+from importlib import import_module
+from typing import Protocol, cast
+
 from deskfleet.manifest import Task
-from deskfleet.providers._base import Conversation
-from deskfleet.providers._script import ScriptConversation
+from deskfleet.providers._base import Brief, Conversation
+from deskfleet.settings import Settings
+
+_MODULES = {"script": "_script", "anthropic": "anthropic", "openai": "openai"}
 
 
-def check_ready(task: Task) -> None:
+class _Provider(Protocol):
+    def check_ready(self, task: Task, settings: Settings) -> None: ...
+
+    def open_conversation(self, brief: Brief) -> Conversation: ...
+
+
+def _provider(task: Task) -> _Provider:
+    return cast(_Provider, import_module(f"{__package__}.{_MODULES[task.model.provider]}"))
+
+
+def check_ready(task: Task, settings: Settings) -> None:
     """Refuse a task whose model cannot be driven from this host, before anything boots.
 
     It sends no request. It also imports the SDK, which would stall the event loop later.
     """
-    if task.model.provider == "anthropic":
-        from deskfleet.providers import anthropic
-
-        anthropic.check_ready(task)
+    _provider(task).check_ready(task, settings)
 
 
-def open_conversation(task: Task) -> Conversation:
-    match task.model.provider:
-        case "script":
-            return ScriptConversation(task.model.turns)
-        case "anthropic":
-            from deskfleet.providers import anthropic
-
-            return anthropic.AnthropicConversation(task)
+def open_conversation(brief: Brief) -> Conversation:
+    return _provider(brief.task).open_conversation(brief)

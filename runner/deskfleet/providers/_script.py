@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from deskfleet.manifest import ScriptTurn
-from deskfleet.providers._base import Feedback, Turn
+from deskfleet.manifest import ScriptTurn, Task
+from deskfleet.providers._base import Brief, Feedback, Turn
+from deskfleet.settings import Settings
 
 
 class ScriptConversation:
@@ -14,7 +15,15 @@ class ScriptConversation:
 
     async def next(self, feedback: Feedback) -> Turn:
         turn = next(self._turns, ScriptTurn())
-        return Turn("act" if turn.actions else "done", turn.actions, turn.say, cost_usd=0.0)
+        return Turn("act" if turn.actions else "done", turn.actions, turn.say)
 
     async def close(self) -> None:
         """A script holds nothing open."""
+
+
+def check_ready(task: Task, settings: Settings) -> None:
+    """A script needs nothing from the host."""
+
+
+def open_conversation(brief: Brief) -> ScriptConversation:
+    return ScriptConversation(brief.task.model.turns)
