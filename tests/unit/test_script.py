@@ -3,11 +3,11 @@ import sys
 
 from deskfleet.actions import Key, Screenshot, Type
 from deskfleet.providers import Outcome, Turn, open_conversation
-from tests.standins.feedback import feedback, task
+from tests.standins.feedback import brief, feedback
 
 
 def script(*turns):
-    return open_conversation(task({"provider": "script", "turns": turns}))
+    return open_conversation(brief({"provider": "script", "turns": turns}))
 
 
 async def test_turns_are_played_in_order_for_nothing_and_then_the_script_finishes():
@@ -16,9 +16,9 @@ async def test_turns_are_played_in_order_for_nothing_and_then_the_script_finishe
         {"actions": [{"action": "screenshot"}], "say": "Looking."},
     )
     assert [await conversation.next(feedback()) for _ in range(3)] == [
-        Turn("act", (Type(text="a"), Key(keys="Return")), cost_usd=0),
-        Turn("act", (Screenshot(),), "Looking.", cost_usd=0),
-        Turn("done", cost_usd=0),
+        Turn("act", (Type(text="a"), Key(keys="Return"))),
+        Turn("act", (Screenshot(),), "Looking."),
+        Turn("done"),
     ]
 
 
@@ -26,15 +26,16 @@ async def test_a_turn_without_actions_is_the_answer_even_after_a_failure():
     conversation = script({"action": "screenshot"}, {"say": "42"})
     await conversation.next(feedback())
     turn = await conversation.next(feedback(Outcome("failed", "Denied.")))
-    assert turn == Turn("done", text="42", cost_usd=0)
+    assert turn == Turn("done", text="42")
 
 
 def test_a_script_needs_no_key_and_imports_no_sdk(pytestconfig):
     program = """
 import sys
 from deskfleet.providers import check_ready
+from deskfleet.settings import load_settings
 from tests.standins.feedback import task
-check_ready(task({"provider": "script"}))
+check_ready(task({"provider": "script"}), load_settings())
 sys.exit("anthropic" in sys.modules)
 """
     assert (

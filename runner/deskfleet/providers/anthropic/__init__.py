@@ -1,5 +1,5 @@
-"""Claude, through the Messages API and its computer toolset."""
+"""Claude, through the Messages API and any version of its computer tool."""
 
-from deskfleet.providers.anthropic._conversation import AnthropicConversation, check_ready
+from deskfleet.providers.anthropic._conversation import check_ready, open_conversation
 
-__all__ = ["AnthropicConversation", "check_ready"]
+__all__ = ["check_ready", "open_conversation"]

@@ -1,91 +1,88 @@
-"""The SDK's client, and its failures put into words that never hold the key."""
+"""One request through the SDK, and what its failure means."""
 
-import ssl
-from functools import cache
+import asyncio
+import json
+from collections.abc import Sequence
 from typing import Any
 
 import anthropic
 import httpx2
 
-from deskfleet.errors import HostError, ProviderError
-from deskfleet.providers.anthropic._reply import Reply
+from deskfleet.errors import AccountError, HostError, ProviderError
+from deskfleet.providers._faults import Rejection, certificates, quote
+from deskfleet.providers._retry import Transient
+from deskfleet.providers.anthropic._platforms import PLATFORMS
+from deskfleet.settings import Settings
 
-_MAX_TOKENS = 16_000
-"""Thinking counts towards it. The SDK insists on streaming above 21,333."""
-
-_SET_KEY = "Set ANTHROPIC_API_KEY to a valid key."
-_CURES = {
-    400: "Check that the model offers the computer toolset to this account.",
-    401: _SET_KEY,
-    402: "Add credit to the account, or mend its billing details.",
-    403: "Use a key whose workspace has access to this model.",
-    404: "Check `model.name`, and that ANTHROPIC_BASE_URL, if set, does not end in /v1.",
-    413: "The run's screenshots outgrew a request. Split the task, or use a smaller `screen`.",
-    429: "Lower --parallel, or raise the account's rate or spend limit.",
+_RAISE_LIMIT = "Raise the account's spend limit, or wait until it resets."
+_ACCOUNT_CURES = {
+    "enforced_spend_limit_reached": _RAISE_LIMIT,
+    "reached your specified": _RAISE_LIMIT,
+    "credit balance is too low": "Add credit to the account.",
+    "does not support tool types": "Set `model.tool` to a version that the model has here.",
+    "model identifier is invalid": "Check `model.name` against your Bedrock console.",
+    "on-demand throughput": "Set `model.name` to the id of an inference profile.",
+    "data retention": "Use another model, or change the organisation's data retention.",
 }
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    """Reading them takes most of the time that making a client does, and a batch makes many."""
-    return httpx2.create_ssl_context()
+"""By words of the body. These come as a 400 or 429, which otherwise concern one request."""
 
 
 class Client:
-    def __init__(self) -> None:
-        """The credentials and the address come from the SDK's own variables and profiles."""
+    def __init__(self, settings: Settings) -> None:
+        self.platform = PLATFORMS[settings.anthropic_platform]
+        self._vendor = self.platform.vendor
         try:
-            http = anthropic.DefaultAsyncHttpxClient(verify=_certificates())
-            self._sdk = anthropic.AsyncAnthropic(http_client=http)
+            http = anthropic.DefaultAsyncHttpxClient(verify=certificates())
+            options = {"http_client": http, "max_retries": 0, "timeout": settings.timeouts.model}
+            self._connection = self.platform.connect(options)
         except (anthropic.AnthropicError, httpx2.InvalidURL, ValueError, OSError) as error:
             raise HostError(
-                f"Anthropic's client cannot be set up: {error}",
-                "Check the ANTHROPIC_*, proxy and certificate variables in the environment.",
+                f"{self._vendor.name}'s client cannot be set up: {error}",
+                f"Check the {self.platform.variables}, proxy and certificate variables.",
             ) from None
-        self._key = self._sdk.api_key or self._sdk.auth_token or ""
-        if not (self._key or self._sdk.credentials):
-            raise HostError("No Anthropic API key is set.", _SET_KEY)
-        if not all("!" <= character <= "~" for character in self._key):
-            raise HostError(
-                "The Anthropic API key holds a space, a line break or a character beyond ASCII.",
-                "Set ANTHROPIC_API_KEY again, with the key alone.",
-            )
-        if self._sdk.base_url.scheme not in ("http", "https"):
-            raise HostError(
-                "ANTHROPIC_BASE_URL is not a web address.", "Start it with https://, or unset it."
-            )
-        self._messages = self._sdk.messages.with_raw_response
+        self._sdk, self._key = self._connection.sdk, self._connection.key
+        self._vendor.check_key(self._key)
+        self._vendor.check_address(self._sdk.base_url)
 
-    async def send(self, model: str, request: dict[str, Any]) -> Reply:
+    async def send(self, body: dict[str, Any], betas: Sequence[str]) -> bytes:
+        """The reply as it came: the SDK would build its objects from it unchecked."""
+        # The cloud clients move fields between the body and the address, so they need the dict.
+        direct = isinstance(self._sdk, anthropic.AsyncAnthropic)
         try:
-            response = await self._messages.create(model=model, max_tokens=_MAX_TOKENS, **request)
-            return Reply.parse(await response.read())
-        except anthropic.AnthropicError as error:
-            raise self._explain(model, error) from None
+            response = await self._sdk.post(
+                "/v1/messages",
+                cast_to=httpx2.Response,
+                body=None if direct else body,
+                content=await asyncio.to_thread(_encode, body) if direct else None,
+                options={"headers": {"anthropic-beta": ",".join(betas)}},
+            )
+        except (anthropic.AnthropicError, *self._connection.sign_in_errors) as error:
+            raise self._explain(error, body["model"]) from None
+        return response.content
 
     async def close(self) -> None:
         await self._sdk.close()
 
-    def _explain(self, model: str, error: anthropic.AnthropicError) -> ProviderError:
+    def _explain(self, error: Exception, model: str) -> ProviderError:
         if isinstance(error, anthropic.APIStatusError):
-            status = error.status_code
-            request = f" (request {self._quote(error.request_id)})" if error.request_id else ""
-            said = self._quote(error.api_message or error.message)
-            cure = "The fault is at Anthropic's end. Try again later." if status >= 500 else None
-            return ProviderError(
-                f"Anthropic answered {status} for {model}{request}: {said}.",
-                _CURES.get(status, cure),
-            )
+            return self._vendor.rejected(self._rejection(error), model, self._key)
         if isinstance(error, anthropic.APIConnectionError):
-            address = self._sdk.base_url.netloc.decode()
-            why = self._quote(str(error.__cause__ or "") or error.message)
-            return ProviderError(
-                f"Anthropic cannot be reached at {address}: {why}.",
-                "Check this host's network, and HTTPS_PROXY and ANTHROPIC_BASE_URL if set.",
-            )
-        return ProviderError(f"Anthropic's client failed: {self._quote(error)}.", _SET_KEY)
+            return self._vendor.unreachable(self._sdk.base_url, error, self._key)
+        cause = f"Signing in to {self._vendor.name} failed: {quote(error, self._key)}."
+        if isinstance(error, self._connection.sign_in_outages):
+            return Transient(cause, "Check this host's network.")
+        return AccountError(cause, self.platform.sign_in)
 
-    def _quote(self, words: object) -> str:
-        """A gateway may echo the key, or answer with a whole page."""
-        line = " ".join(str(words).split())
-        return (line.replace(self._key, "[key]") if self._key else line)[:500].rstrip(".")
+    def _rejection(self, error: anthropic.APIStatusError) -> Rejection:
+        status, said = error.status_code, str(error.body)
+        cures = [cure for words, cure in _ACCOUNT_CURES.items() if words in said and status < 500]
+        cure = self.platform.sign_in if status == 401 else next(iter(cures), None)
+        message = error.api_message or error.message
+        return Rejection(status, message, error.response.headers, error.request_id, cure)
+
+
+def _encode(body: dict[str, Any]) -> bytes:
+    """In pieces, since one call of `json.dumps` would hold the GIL and so stall the event loop."""
+    return b"".join(
+        piece.encode() for piece in json.JSONEncoder(separators=(",", ":")).iterencode(body)
+    )

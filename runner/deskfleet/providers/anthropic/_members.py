@@ -1,4 +1,4 @@
-"""The toolset's members as Actions. Neither the API nor the SDK validates a call's input."""
+"""The computer tool's members as Actions. Neither the API nor the SDK validates a call's input."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,6 +10,8 @@ from deskfleet import actions
 from deskfleet.actions import Action, InvalidAction
 from deskfleet.providers._base import Invalid
 from deskfleet.providers._scaling import View
+from deskfleet.providers.anthropic._models import TOOLSET
+from deskfleet.providers.anthropic._reply import Call
 
 _DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 _ARRAYS = {"coordinate": "x, y", "start_coordinate": "x, y", "region": "x0, y0, x1, y1"}
@@ -27,6 +29,10 @@ class _Member:
     @property
     def fields(self) -> dict[str, str]:
         return {**self.required, **self.optional}
+
+    @property
+    def action(self) -> str:
+        return str(self.kind.model_fields["action"].default)
 
 
 _HELD = {"text": "modifiers"}
@@ -55,6 +61,21 @@ MEMBERS = {
     "key": _Member(actions.Key, {"text": "keys"}, {"repeat": "repeat"}),
     "hold_key": _Member(actions.Hold, {"text": "keys", "duration": "seconds"}),
 }
+
+
+def read_call(call: Call, tool: str, view: View) -> Action | Invalid:
+    """The toolset has a tool for each member. The older versions have one, with an `action`."""
+    if tool == TOOLSET and call.toolset_name == "computer":
+        return to_request(call.name, call.input, view)
+    if tool == TOOLSET or call.name != "computer":
+        return Invalid(f"unknown tool {call.name[:40]!r}; use the computer tool")
+    arguments = dict(call.input) if isinstance(call.input, dict) else {}
+    name = arguments.pop("action", None)
+    if not isinstance(name, str):
+        return Invalid(f"action is required; use one of {', '.join(MEMBERS)}")
+    if "click" in name and arguments.get("text") is None:
+        arguments["text"] = arguments.pop("key", None)  # the other name for the held modifiers
+    return to_request(name, arguments, view)
 
 
 def to_request(name: str, arguments: object, view: View) -> Action | Invalid:

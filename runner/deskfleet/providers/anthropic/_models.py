@@ -8,28 +8,80 @@ from deskfleet.manifest import Task
 from deskfleet.providers._scaling import ImageLimits
 
 TOOLSET = "computer_toolset_20260801"
+TOOL_WITH_ZOOM = "computer_20251124"
+FIRST_TOOL = "computer_20250124"
 
 _STANDARD = ImageLimits(side=1568, patches=1568, patch=28)
 _HIGH = ImageLimits(side=2000, patches=4784, patch=28)
 """The tier allows 2576 pixels, but only in a request of 20 images or fewer. History cannot be
 shrunk once it is signed, so the lower cap applies from the first image."""
 
-_HIGH_TIER = re.compile(r"claude-((opus|sonnet|haiku|fable|mythos)-5|opus-4-8)\b")
-_BEFORE_THE_TOOLSET = re.compile(r"claude-([23]|(opus|sonnet|haiku)-4(?!-8\b))\b")
+_NAME = re.compile(r"claude-(?:(opus|sonnet|haiku|fable|mythos)-)?(\d{1,2})(?:-(\d{1,2}))?(?!\d)")
+"""It is searched for, since Bedrock and Vertex put their own words around it."""
 
 
 @dataclass(frozen=True)
 class Model:
+    """The defaults are for a name that is not known here, which is taken to be a new model."""
+
     name: str
-    images: ImageLimits
+    """As the platform knows it."""
+    tool: str = TOOLSET
+    images: ImageLimits = _STANDARD
+    most_images: int = 100
+    bound: bool = True
+    """Its thinking is valid only after the very history that it was produced with."""
 
 
-def model_of(task: Task) -> Model:
-    """A name that is not known here may be a newer model, and gets images that any model takes."""
-    name = task.model.name
-    cure = "Set `model.name` to a current model, such as claude-sonnet-5-6."
-    if not name:
-        raise InputError(f"Task `{task.id}` does not say which Anthropic model to use.", cure)
-    if _BEFORE_THE_TOOLSET.match(name):
-        raise InputError(f"Task `{task.id}` uses {name}, which does not have {TOOLSET}.", cure)
-    return Model(name, _HIGH if _HIGH_TIER.match(name) else _STANDARD)
+def model_of(task: Task, platform: str) -> Model:
+    name = _name_on(platform, task)
+    known = _NAME.search(name)
+    if known is None:
+        return Model(name, task.model.tool or TOOLSET)
+    family, version = known[1], (int(known[2]), int(known[3] or 0))
+    _check_effort(task, _efforts(family, version))
+    long_context = platform == "api" and version >= (4, 6) and family != "haiku"
+    return Model(
+        name,
+        tool=task.model.tool or _tool(family, version, platform),
+        images=_HIGH if version >= (4, 7) else _STANDARD,
+        most_images=600 if long_context else 100,
+        bound=version >= (5, 1),
+    )
+
+
+def _name_on(platform: str, task: Task) -> str:
+    name = task.model.name or ""
+    if platform == "bedrock" and name.startswith("claude-"):
+        raise InputError(
+            f"Task `{task.id}` uses {name}, but this host uses Bedrock, which has its own ids.",
+            "Set `model.name` to the id or ARN of an inference profile in your Bedrock console. "
+            f"They look like global.anthropic.{name}.",
+        )
+    return re.sub(r"-(\d{8})$", r"@\1", name) if platform == "vertex" else name
+
+
+def _tool(family: str | None, version: tuple[int, int], platform: str) -> str:
+    if version >= ((5, 6) if platform == "bedrock" else (4, 8)):
+        return TOOLSET
+    return TOOL_WITH_ZOOM if _since_opus_4_5(family, version) else FIRST_TOOL
+
+
+def _since_opus_4_5(family: str | None, version: tuple[int, int]) -> bool:
+    """Sonnet and Haiku 4.5 came out before it."""
+    return version >= ((4, 5) if family == "opus" else (4, 6))
+
+
+def _efforts(family: str | None, version: tuple[int, int]) -> list[str]:
+    offered = dict.fromkeys(("low", "medium", "high"), _since_opus_4_5(family, version))
+    offered |= {"xhigh": version >= (4, 7), "max": version >= (4, 6)}
+    return [effort for effort in offered if offered[effort]]
+
+
+def _check_effort(task: Task, offered: list[str]) -> None:
+    if task.model.effort not in (None, *offered):
+        raise InputError(
+            f"Task `{task.id}` asks for the effort `{task.model.effort}`, "
+            f"which {task.model.name} does not have.",
+            f"Use one of {', '.join(offered)}." if offered else "Remove `model.effort`.",
+        )

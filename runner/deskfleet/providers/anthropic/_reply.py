@@ -1,6 +1,7 @@
-"""One reply of the API. The SDK builds its objects unchecked, so the body is read here."""
+"""One reply of the API. Its usage is read first, since even a broken reply was paid for."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
@@ -28,18 +29,47 @@ class _Refusal(BaseModel):
     explanation: str | None = None
 
 
-class _Usage(BaseModel):
+class _CacheWrites(BaseModel):
+    ephemeral_1h_input_tokens: NonNegativeInt | None = None
+
+
+class _Tokens(BaseModel):
+    type: str | None = None
     input_tokens: NonNegativeInt
     output_tokens: NonNegativeInt
     cache_read_input_tokens: NonNegativeInt | None = None
     cache_creation_input_tokens: NonNegativeInt | None = None
+    cache_creation: _CacheWrites | None = None
+    iterations: list["_Tokens"] | None = None
+
+    @property
+    def long_writes(self) -> int:
+        return (self.cache_creation or _CacheWrites()).ephemeral_1h_input_tokens or 0
+
+    @property
+    def short_writes(self) -> int:
+        return max(0, (self.cache_creation_input_tokens or 0) - self.long_writes)
+
+    def total(self) -> Usage:
+        """The top level sums the `message` iterations, and leaves out those that compact."""
+        parts = [self, *(part for part in self.iterations or () if part.type == "compaction")]
+        return Usage(
+            input=sum(part.input_tokens for part in parts),
+            cache_read=sum(part.cache_read_input_tokens or 0 for part in parts),
+            cache_write=sum(part.short_writes for part in parts),
+            cache_write_long=sum(part.long_writes for part in parts),
+            output=sum(part.output_tokens for part in parts),
+        )
+
+
+class _Bill(BaseModel):
+    usage: _Tokens
 
 
 class _Message(BaseModel):
     content: list[dict[str, Any]]
     stop_reason: str
     stop_details: _Refusal | None = None
-    usage: _Usage
 
     def blocks(self, kind: str) -> list[dict[str, Any]]:
         return [block for block in self.content if block.get("type") == kind]
@@ -47,46 +77,51 @@ class _Message(BaseModel):
 
 @dataclass(frozen=True)
 class Reply:
-    content: list[dict[str, Any]]
-    """Every block exactly as it came, known or not, because it goes back as history."""
-    stop_reason: str
-    calls: tuple[Call, ...]
-    text: str
-    refusal: str
-    """Why the model declined, if it did."""
     usage: Usage
+    content: list[dict[str, Any]] = field(default_factory=list)
+    """Every block exactly as it came, known or not, because it goes back as history."""
+    stop_reason: str = ""
+    calls: tuple[Call, ...] = ()
+    text: str = ""
+    refusal: str = ""
+    """Why the model declined, if it did."""
+    flaw: str = ""
+    """Why nothing but the usage could be read."""
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
+        """Raises ProviderError only if the body does not say what it cost."""
         try:
-            message = _Message.model_validate(from_json(body, allow_inf_nan=False))
+            fields = json.loads(body)
+            usage = _Bill.model_validate(fields).usage.total()
+        except (ValueError, RecursionError) as error:
+            raise ProviderError(
+                f"The model's reply cannot be read ({_describe(error)}).",
+                "If a base URL or a proxy is set, check that it leads to the Messages API.",
+            ) from None
+        try:
+            # `json` lets through NaN and half a surrogate pair, which could not be sent back.
+            strict = from_json(json.dumps(fields), allow_inf_nan=False)
+            message = _Message.model_validate(strict)
             calls = tuple(map(Call.model_validate, message.blocks("tool_use")))
             texts = [_Text.model_validate(block).text for block in message.blocks("text")]
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise _unreadable(": ".join([*map(str, first["loc"]), first["msg"]])) from None
-        except ValueError:
-            raise _unreadable("it is not JSON") from None
+        except (ValueError, RecursionError) as error:
+            return cls(usage, flaw=_describe(error))
         if len({call.id for call in calls}) < len(calls):
-            raise _unreadable("two calls have the same id")
-        refusal, tokens = message.stop_details or _Refusal(), message.usage
+            return cls(usage, flaw="two calls have the same id")
+        refusal = message.stop_details or _Refusal()
         return cls(
+            usage,
             content=message.content,
             stop_reason=message.stop_reason,
             calls=calls,
             text="\n".join(texts).strip(),
             refusal=": ".join(filter(None, (refusal.category, refusal.explanation))),
-            usage=Usage(
-                input=tokens.input_tokens,
-                cache_read=tokens.cache_read_input_tokens or 0,
-                cache_write=tokens.cache_creation_input_tokens or 0,
-                output=tokens.output_tokens,
-            ),
         )
 
 
-def _unreadable(why: str) -> ProviderError:
-    return ProviderError(
-        f"Anthropic's reply cannot be read ({why}).",
-        "If ANTHROPIC_BASE_URL is set, check that it points at the Messages API.",
-    )
+def _describe(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return "it is not JSON"
+    first = error.errors()[0]
+    return ": ".join([*map(str, first["loc"]), first["msg"]])

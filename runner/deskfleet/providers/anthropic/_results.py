@@ -3,9 +3,11 @@
 import base64
 import io
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from deskfleet.providers._base import Feedback, Outcome
+from deskfleet.actions import Action, Zoom
+from deskfleet.providers._base import Feedback, Invalid, Outcome
 from deskfleet.providers._scaling import View
 from deskfleet.providers.anthropic._reply import Call
 from deskfleet.screen import Frame
@@ -18,14 +20,28 @@ _HEAVIEST_PNG = 3_700_000
 """Just under 5 MB as base64, which every platform takes. Only a screen full of photo exceeds it."""
 
 
+@dataclass(frozen=True)
+class Asked:
+    """A call that awaits its result, and what it was taken to mean."""
+
+    call: Call
+    request: Action | Invalid
+
+
 def text(words: str) -> Block:
-    return {"type": "text", "text": words}
+    """Half a surrogate pair, as in a file name that is not UTF-8, would spoil the whole request."""
+    return {"type": "text", "text": words.encode(errors="replace").decode()}
 
 
-def answer(calls: Sequence[Call], feedback: Feedback, view: View) -> list[Block]:
+def unrun(call: Call) -> Block:
+    """Every call needs a result, even one in a turn that ended without asking for it to run."""
+    return _error(call, "Not executed: the turn had ended.")
+
+
+def answer(asked: Sequence[Asked], feedback: Feedback, view: View) -> list[Block]:
     """A result for every call, then the notes, with the screen unless the model has just looked."""
     results = [
-        _result(call, outcome, view) for call, outcome in zip(calls, feedback.outcomes, strict=True)
+        _result(one, outcome, view) for one, outcome in zip(asked, feedback.outcomes, strict=True)
     ]
     rest = [text(note) for note in feedback.notes if note.strip()]
     screen = feedback.observation.frame
@@ -36,19 +52,25 @@ def answer(calls: Sequence[Call], feedback: Feedback, view: View) -> list[Block]
     return results + rest
 
 
-def _result(call: Call, outcome: Outcome, view: View) -> Block:
-    result: Block = {"type": "tool_result", "tool_use_id": call.id}
-    if call.toolset_name is not None:
-        result["toolset_name"] = call.toolset_name
+def _result(asked: Asked, outcome: Outcome, view: View) -> Block:
     if outcome.status == "ok":
-        return result | {"content": [_success(call, outcome, view)]}
+        return _reply_to(asked.call, _success(asked, outcome, view))
     reason = HALT if outcome.status == "skipped" else outcome.message.strip()
-    return result | {"is_error": True, "content": [text(reason or "The action failed.")]}
+    return _error(asked.call, reason or "The action failed.")
 
 
-def _success(call: Call, outcome: Outcome, view: View) -> Block:
+def _error(call: Call, reason: str) -> Block:
+    return _reply_to(call, text(reason)) | {"is_error": True}
+
+
+def _reply_to(call: Call, content: Block) -> Block:
+    toolset = {} if call.toolset_name is None else {"toolset_name": call.toolset_name}
+    return {"type": "tool_result", "tool_use_id": call.id, **toolset, "content": [content]}
+
+
+def _success(asked: Asked, outcome: Outcome, view: View) -> Block:
     if outcome.frame is not None:
-        show = view.zoomed if call.name == "zoom" else view.screenshot
+        show = view.zoomed if isinstance(asked.request, Zoom) else view.screenshot
         return _image(show(outcome.frame))
     if outcome.pointer is not None:
         pointer = view.to_image(outcome.pointer)
