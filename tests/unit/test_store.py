@@ -10,6 +10,7 @@ from sqlalchemy import create_engine
 
 from deskfleet.errors import HostError, InputError
 from deskfleet.fleet.ownership import owning, reclaim
+from deskfleet.manifest import Manifest
 from deskfleet.store import KillOrder, Store
 from deskfleet.store._tables import REVISION, metadata
 from tests.support.tasks import make_task
@@ -29,7 +30,7 @@ def store(here):
 def add_batch(store, count):
     batch = store.batches.new_id()
     tasks = [make_task(id=f"t{number}") for number in range(count)]
-    store.batches.create(batch, Path("m.yaml"), "container", tasks)
+    store.batches.create(batch, Manifest(Path("m.yaml"), tuple(tasks)), "container")
     return batch
 
 

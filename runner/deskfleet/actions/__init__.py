@@ -4,6 +4,8 @@ from deskfleet.actions._geometry import Point, Region, Size
 from deskfleet.actions._keys import MODIFIERS, canonical_key, keysym, parse_chord, typed_by
 from deskfleet.actions._parse import InvalidAction, check_on_screen, parse_action
 from deskfleet.actions._types import (
+    ACTION_NAMES,
+    INPUT_NAMES,
     Action,
     Button,
     ButtonDown,
@@ -24,6 +26,8 @@ from deskfleet.actions._types import (
 )
 
 __all__ = [
+    "ACTION_NAMES",
+    "INPUT_NAMES",
     "MODIFIERS",
     "Action",
     "Button",

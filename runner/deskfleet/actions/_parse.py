@@ -1,15 +1,15 @@
 """From untrusted data to an Action, or to a sentence that tells the model what was wrong."""
 
-from typing import Annotated, get_args
+from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from deskfleet.actions._geometry import Size
-from deskfleet.actions._types import Action, Zoom, points_of
+from deskfleet.actions._types import ACTION_NAMES, Action, Zoom, points_of
 
 _ADAPTER: TypeAdapter[Action] = TypeAdapter(Annotated[Action, Field(discriminator="action")])
-_NAMES = ", ".join(kind.model_fields["action"].default for kind in get_args(Action))
+_NAMES = ", ".join(ACTION_NAMES)
 
 
 class InvalidAction(ValueError):

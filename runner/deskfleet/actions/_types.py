@@ -1,7 +1,7 @@
 """The actions. Points are pixels of the guest's screen, whatever size the model saw it at."""
 
 import unicodedata
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -151,6 +151,9 @@ Input = Move | Click | ButtonDown | ButtonUp | Drag | Scroll | Type | Key | Hold
 """The actions that send something to the guest's keyboard or mouse."""
 
 Action = Input | Screenshot | Zoom | CursorPosition | Wait
+
+ACTION_NAMES: tuple[str, ...] = tuple(k.model_fields["action"].default for k in get_args(Action))
+INPUT_NAMES = ACTION_NAMES[: len(get_args(Input))]
 
 
 def points_of(action: Action) -> tuple[Point, ...]:

@@ -1,6 +1,18 @@
 """One attempt at one task: its sandbox, its loop and its limits."""
 
 from deskfleet.agent._attempt import run_attempt
+from deskfleet.agent._budget import Budget
 from deskfleet.agent._job import Ending, Job, Progress, Supervisor
+from deskfleet.agent._loop import most_requests
+from deskfleet.agent._race import first_of
 
-__all__ = ["Ending", "Job", "Progress", "Supervisor", "run_attempt"]
+__all__ = [
+    "Budget",
+    "Ending",
+    "Job",
+    "Progress",
+    "Supervisor",
+    "first_of",
+    "most_requests",
+    "run_attempt",
+]

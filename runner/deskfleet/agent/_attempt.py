@@ -10,7 +10,7 @@ from deskfleet.agent._job import Ended, Ending, Job
 from deskfleet.agent._race import first_of
 from deskfleet.agent._session import Session
 from deskfleet.agent._verify import verify
-from deskfleet.errors import DeskfleetError, EvidenceError
+from deskfleet.errors import AccountError, DeskfleetError, EvidenceError
 from deskfleet.evidence import Recorder
 
 _log = logging.getLogger(__name__)
@@ -31,6 +31,7 @@ async def run_attempt(job: Job) -> Ending:
             reason=ending.reason,
             steps=progress.steps,
             refusals=progress.refusals,
+            tokens=progress.tokens,
             cost_usd=progress.cost_usd,
         )
         progress.audit_head = recorder.head
@@ -51,6 +52,8 @@ async def _settled(work: Coroutine[Any, Any, Ending]) -> Ending:
         return await work
     except Ended as ended:
         return ended.ending
+    except AccountError as error:
+        return Ending("error", error.cause, fatal=error)
     except DeskfleetError as error:
         return Ending("error", str(error))
     except Exception as error:  # a fault in one run must not take the batch with it

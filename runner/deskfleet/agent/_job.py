@@ -5,7 +5,10 @@ from typing import Literal, Protocol
 
 from pydantic import JsonValue
 
+from deskfleet.agent._budget import Budget
+from deskfleet.errors import DeskfleetError
 from deskfleet.manifest import Task
+from deskfleet.providers import Throttle
 from deskfleet.sandbox.base import Backend
 from deskfleet.sandbox.image import Image
 from deskfleet.settings import Settings
@@ -21,6 +24,8 @@ class Ending:
     quote: str | None = None
     """What the model or the target said about it. It does not."""
     answer: JsonValue = None
+    fatal: DeskfleetError | None = None
+    """A fault that every other task would meet too."""
 
     @property
     def explanation(self) -> str | None:
@@ -38,6 +43,7 @@ class Ended(Exception):
 class Progress:
     steps: int = 0
     refusals: int = 0
+    tokens: int = 0
     cost_usd: float | None = 0.0
     """None once any request had no known price."""
     doing: str = "booting"
@@ -74,6 +80,9 @@ class Job:
     settings: Settings
     supervisor: Supervisor
     progress: Progress
+    batch_budget: Budget
+    throttle: Throttle
+    """Shared by the worker's runs that use this task's provider."""
 
     async def doing(self, activity: str) -> None:
         self.progress.doing = activity

@@ -1,39 +1,44 @@
 """Turns of the model, until it finishes or runs out of steps."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from deskfleet.actions import Action
+from deskfleet.agent._answer import BadAnswer, read_answer
 from deskfleet.agent._egress import EgressWatch
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
-from deskfleet.evidence import Recorder
-from deskfleet.providers import Conversation, Feedback, Invalid, Outcome, Turn
+from deskfleet.agent._mind import Mind
+from deskfleet.manifest import Task
+from deskfleet.providers import Feedback, Invalid, Outcome, Turn
+
+MOST_PAUSES = 8
+"""Beyond one for each step. A pause costs tokens, and the step limit would never end a loop."""
+MOST_CORRECTIONS = 2
 
 _UNSETTLED = "The screen was still changing, or the page still loading, when it was captured."
 _RELEASED = "The mouse button was still down, so it was released where it had been pressed."
 
 
+def most_requests(task: Task) -> int:
+    """How many requests a run can make before its step limit ends it."""
+    return 2 * task.limits.steps + MOST_PAUSES + MOST_CORRECTIONS + 1
+
+
 class Loop:
-    def __init__(self, job: Job, hands: Hands, recorder: Recorder, egress: EgressWatch) -> None:
+    def __init__(self, job: Job, mind: Mind, hands: Hands, egress: EgressWatch) -> None:
         self._job = job
+        self._mind = mind
         self._hands = hands
-        self._recorder = recorder
         self._egress = egress
         self._notes: list[str] = []
+        self._pauses = self._corrections = 0
 
-    async def run(self, conversation: Conversation) -> Ending:
+    async def run(self) -> Ending:
         outcomes: list[Outcome] = []
         while True:
-            feedback = await self._feedback(outcomes)
-            await self._job.doing("thinking")
-            turn = await conversation.next(feedback)
-            self._count(turn)
-            if turn.stop == "done":
-                return Ending("unverified", answer=turn.text or None)
-            if turn.stop == "refused":
-                self._job.progress.count_refusal("the model refused")
-                return Ending("failed", "the model refused", turn.text)
+            turn = await self._mind.next(await self._feedback(outcomes))
+            if ending := self._ending(turn):
+                return ending
             outcomes = await self._play(turn.requests)
 
     async def _feedback(self, outcomes: Sequence[Outcome]) -> Feedback:
@@ -41,17 +46,35 @@ class Loop:
         notes, self._notes = self._notes + self._egress.take_notes(), []
         return Feedback(seen, outcomes, notes if seen.settled else [*notes, _UNSETTLED])
 
-    def _count(self, turn: Turn) -> None:
-        progress = self._job.progress
-        if progress.cost_usd is not None:
-            progress.cost_usd = None if turn.cost_usd is None else progress.cost_usd + turn.cost_usd
-        self._recorder.note(
-            "turn",
-            stop=turn.stop,
-            proposed=[getattr(request, "action", "invalid") for request in turn.requests],
-            usage=asdict(turn.usage),
-            cost_usd=turn.cost_usd,
-        )
+    def _ending(self, turn: Turn) -> Ending | None:
+        match turn.stop:
+            case "done":
+                return self._answered(turn.text)
+            case "refused":
+                self._job.progress.count_refusal("the model refused")
+                return Ending("failed", "the model refused", turn.text)
+            case "out_of_tokens":
+                return Ending("limit", "the model ran out of tokens", turn.text)
+            case "broken":
+                return Ending("error", "the model's reply cannot be used", turn.text)
+            case _ if turn.safety_checks:
+                doubts = "; ".join(f"{check.code}: {check.message}" for check in turn.safety_checks)
+                return Ending("failed", "a person was needed, for a safety check", doubts)
+            case _ if not turn.requests:
+                self._pauses += 1
+                if self._pauses > MOST_PAUSES + self._job.progress.steps:
+                    return Ending("error", "the model keeps pausing without acting")
+        return None
+
+    def _answered(self, text: str) -> Ending | None:
+        try:
+            return read_answer(text, self._job.task)
+        except BadAnswer as problem:
+            self._corrections += 1
+            if self._corrections > MOST_CORRECTIONS:
+                return Ending("failed", "the answer does not fit its schema", str(problem))
+            self._notes.append(f"Your answer was not accepted: {problem}. Give it again.")
+            return None
 
     async def _play(self, requests: Sequence[Action | Invalid]) -> list[Outcome]:
         """Halts at the first failure, and answers every request all the same."""

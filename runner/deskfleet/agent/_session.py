@@ -7,14 +7,19 @@ from deskfleet.agent._egress import EgressWatch
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
 from deskfleet.agent._loop import Loop
+from deskfleet.agent._mind import Mind
 from deskfleet.agent._race import first_of
 from deskfleet.errors import GuestLost, SandboxError
 from deskfleet.evidence import Recorder
-from deskfleet.providers import Conversation, open_conversation
 from deskfleet.sandbox.base import Sandbox
 from deskfleet_network.proxy import Caps, Proxy
 
 _LAST_WORD_SECONDS = 1
+_TIME_WENT = {
+    "starting": " before anything had painted",
+    "rate limited": " while waiting out a rate limit",
+    "retrying the model": " while the model's vendor was failing",
+}
 
 
 class Session:
@@ -27,11 +32,11 @@ class Session:
         self._egress = EgressWatch(recorder, job.progress)
 
     async def run(self) -> Ending:
-        conversation = open_conversation(self._job.task)
-        self._cleanup.push_async_callback(conversation.close)
+        mind = Mind(self._job, self._recorder)
+        self._cleanup.push_async_callback(mind.close)
         sandbox = await self._boot()
         try:
-            return await first_of(self._work(sandbox, conversation), _death_of(sandbox))
+            return await first_of(self._work(sandbox, mind), _death_of(sandbox))
         except GuestLost:
             with suppress(TimeoutError):
                 await asyncio.wait_for(_death_of(sandbox), _LAST_WORD_SECONDS)
@@ -58,11 +63,11 @@ class Session:
         await job.doing("starting")
         return sandbox
 
-    async def _work(self, sandbox: Sandbox, conversation: Conversation) -> Ending:
+    async def _work(self, sandbox: Sandbox, mind: Mind) -> Ending:
         await sandbox.desktop.configure(self._job.task.screen)
-        return await first_of(self._drive(sandbox, conversation), self._deadline())
+        return await first_of(self._drive(sandbox, mind), self._deadline())
 
-    async def _drive(self, sandbox: Sandbox, conversation: Conversation) -> Ending:
+    async def _drive(self, sandbox: Sandbox, mind: Mind) -> Ending:
         task = self._job.task
         hands = Hands(self._job, sandbox.desktop, self._recorder)
         painted = await sandbox.desktop.start(url=task.start_url, launch=task.launch)
@@ -73,13 +78,13 @@ class Session:
             what = "start page" if task.start_url else "program"
             seconds = self._job.settings.timeouts.start
             raise Ended("error", f"the {what} did not paint within {seconds:g} s (timeouts.start)")
-        return await Loop(self._job, hands, self._recorder, self._egress).run(conversation)
+        return await Loop(self._job, mind, hands, self._egress).run()
 
     async def _deadline(self) -> Ending:
         seconds = self._job.task.limits.seconds
         await asyncio.sleep(seconds)
-        early = " before anything had painted" if self._job.progress.doing == "starting" else ""
-        return Ending("limit", f"out of time{early} (limits.seconds is {seconds:g})")
+        when = _TIME_WENT.get(self._job.progress.doing, "")
+        return Ending("limit", f"out of time{when} (limits.seconds is {seconds:g})")
 
 
 async def _death_of(sandbox: Sandbox) -> Ending:

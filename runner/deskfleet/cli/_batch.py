@@ -4,16 +4,14 @@ import asyncio
 import os
 import resource
 import signal
-from collections.abc import Sequence
-from pathlib import Path
 
-from deskfleet.cli._output import say, show_json
+from deskfleet.cli._output import complain, say, show_json
 from deskfleet.cli._progress import LiveProgress
 from deskfleet.cli._views import show_result
 from deskfleet.fleet.local import LocalScheduler
 from deskfleet.fleet.preflight import prepare
 from deskfleet.fleet.results import BatchResult
-from deskfleet.manifest import Task
+from deskfleet.manifest import Manifest
 from deskfleet.settings import Settings
 from deskfleet.store import Store
 
@@ -21,18 +19,18 @@ _SIGNALS = {signal.SIGINT: "Ctrl-C", signal.SIGTERM: "SIGTERM", signal.SIGHUP: "
 
 
 def run_batch(
-    manifest: Path,
-    tasks: Sequence[Task],
+    manifest: Manifest,
     *,
     settings: Settings,
     backend: str,
     parallel: int,
     as_json: bool,
 ) -> BatchResult:
+    tasks = manifest.tasks
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # for the proxies
     with Store(settings) as store:
-        plan = prepare(manifest, tasks, backend, settings, say)
+        plan = prepare(manifest, backend, settings, say)
         if os.geteuid() == 0:
             say("Warning: the runner is root. Run it as an ordinary user in production.", "yellow")
         with LiveProgress(len(tasks), settings.home) as progress:
@@ -44,6 +42,8 @@ def run_batch(
         show_json(result.as_json())
     else:
         show_result(result)
+    if result.fatal:
+        complain(result.fatal)
     return result
 
 

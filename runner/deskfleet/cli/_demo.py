@@ -20,7 +20,7 @@ def demo(
     ] = None,
     model: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="An Anthropic model to use instead of the script."),
+        typer.Option(metavar="NAME", help="A Claude or GPT model to use instead of the script."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

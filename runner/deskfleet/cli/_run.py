@@ -1,7 +1,9 @@
 """`validate` and `run`."""
 
 import difflib
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -16,19 +18,28 @@ if TYPE_CHECKING:
     from deskfleet.fleet.results import BatchResult
 
 ManifestArgument = Annotated[Path, typer.Argument(metavar="MANIFEST", help="A YAML manifest.")]
+Parallel = Annotated[int, typer.Option(min=1, metavar="N", help="Tasks at a time.")]
 BackendName = Literal["firecracker", "container"]
 
 _LISTED = 20
 
 
-def validate(manifest: ManifestArgument, as_json: JsonOption = False) -> None:
-    """Check a manifest and list its tasks. Nothing boots.
+def validate(
+    manifest: ManifestArgument, parallel: Parallel = 1, as_json: JsonOption = False
+) -> None:
+    """Check a manifest, list its tasks and say the most that they can cost. Nothing boots.
 
     Example: deskfleet validate shipments.yaml
     """
-    tasks = load_manifest(manifest).tasks
+    from deskfleet.fleet.spending import check_priced, cost_ceiling
+
+    loaded, settings = load_manifest(manifest), load_settings()
+    tasks = loaded.tasks
+    check_priced(tasks, loaded.batch, settings)
+    ceiling = cost_ceiling(tasks, loaded.batch, settings, parallel)
     if as_json:
-        show_json({"tasks": [task.model_dump(mode="json", by_alias=True) for task in tasks]})
+        listed = [task.model_dump(mode="json", by_alias=True) for task in tasks]
+        show_json({"tasks": listed, "max_cost_usd": ceiling})
         return
     table = new_table("Task", "Model", "Checks", "Prompt")
     for task in tasks[:_LISTED]:
@@ -40,6 +51,12 @@ def validate(manifest: ManifestArgument, as_json: JsonOption = False) -> None:
     if len(tasks) > _LISTED:
         show(f"... and {len(tasks) - _LISTED} more; --json lists them all.")
     show(f"\n{manifest} is valid: {len(tasks)} task{'s' * (len(tasks) != 1)}.")
+    if ceiling is None:
+        show("Its cost is unknown, since a model has no price. Add it to `prices` in config.yaml.")
+    else:
+        show(f"It can cost at most ${math.ceil(round(ceiling * 100, 6)) / 100:,.2f}.")
+    if ceiling and not (loaded.batch.limits.usd or all(task.limits.usd for task in tasks)):
+        show("Set `limits.usd` or `batch.limits.usd` for a tighter bound.")
 
 
 def run(
@@ -47,7 +64,7 @@ def run(
     backend: Annotated[
         BackendName, typer.Option(help="container needs no KVM, but shares the host's kernel.")
     ] = "firecracker",
-    parallel: Annotated[int, typer.Option(min=1, metavar="N", help="Tasks at a time.")] = 1,
+    parallel: Parallel = 1,
     only: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Run this task alone. Repeatable.")
     ] = None,
@@ -83,12 +100,12 @@ def run_manifest(
     limit: int | None = None,
 ) -> "BatchResult":
     manifest = load_manifest(path)
-    tasks = _chosen(manifest.tasks, only)[:limit]
+    manifest = replace(manifest, tasks=tuple(_chosen(manifest.tasks, only)[:limit]))
 
     from deskfleet.cli._batch import run_batch
 
     return run_batch(
-        manifest.path, tasks, settings=settings, backend=backend, parallel=parallel, as_json=as_json
+        manifest, settings=settings, backend=backend, parallel=parallel, as_json=as_json
     )
 
 

@@ -13,6 +13,7 @@ from deskfleet.store import Store
 
 _GIB = 2**30
 _ROOM_GIB = 5
+_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
 
 
 def inspect_host(settings: Settings) -> list[Finding]:
@@ -59,6 +60,7 @@ def _image(settings: Settings) -> Finding:
 
 
 def _model_key() -> Finding:
-    if os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN"):
-        return Finding("model key", True, "Anthropic's is set. It was not tried.")
-    return Finding("model key", True, "None is set.", "Set ANTHROPIC_API_KEY to use a real model.")
+    if found := [name for name in _KEYS if os.environ.get(name)]:
+        return Finding("model key", True, f"Set, but not tried: {', '.join(found)}.")
+    cure = "Set ANTHROPIC_API_KEY or OPENAI_API_KEY to use a real model."
+    return Finding("model key", True, "None is set.", cure)

@@ -1,14 +1,16 @@
 """One batch on this host, from a plain pool of asyncio tasks."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 
-from deskfleet.agent import Ending, Job, Progress, run_attempt
+from deskfleet.agent import Budget, Ending, Job, Progress, first_of, run_attempt
 from deskfleet.errors import DeskfleetError
 from deskfleet.fleet._supervisor import StoreSupervisor
 from deskfleet.fleet.ownership import owning, reclaim
 from deskfleet.fleet.preflight import Plan
 from deskfleet.fleet.results import BatchResult, RunResult
+from deskfleet.providers import Throttle
 from deskfleet.settings import Settings
 from deskfleet.store import Run, Store
 
@@ -26,41 +28,53 @@ class LocalScheduler:
         self._on_change = on_change
         self._live: dict[str, StoreSupervisor] = {}
         self._stopped: Ending | None = None
+        self._stopping = asyncio.Event()
         self._failure: DeskfleetError | None = None
+        self._fatal: DeskfleetError | None = None
+        self._budget = Budget(plan.manifest.batch.limits, "batch.limits")
+        self._throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
 
     async def run(self, parallel: int) -> BatchResult:
         """Returns when every sandbox is gone and every result is stored."""
         plan, store, home = self._plan, self._store, self._settings.home
         reclaim(store, home)
         with owning(home, self.batch):
-            store.batches.create(self.batch, plan.manifest, plan.backend.name, plan.tasks)
+            store.batches.create(self.batch, plan.manifest, plan.backend.name)
             watcher = asyncio.create_task(self._watch())
-            await asyncio.gather(*(self._work() for _ in range(min(parallel, len(plan.tasks)))))
+            workers = min(parallel, len(plan.manifest.tasks))
+            await asyncio.gather(*(self._work() for _ in range(workers)))
             watcher.cancel()
             if self._failure:
                 raise self._failure
-            store.batches.close(self.batch, self._stopped.reason if self._stopped else None)
+            reason = self._stopped.reason if self._stopped else self._budget.exhausted
+            store.batches.close(self.batch, reason)
         runs = tuple(RunResult.of(run, home) for run in store.runs.latest(self.batch))
-        return BatchResult(self.batch, runs, interrupted=self._stopped is not None)
+        return BatchResult(self.batch, runs, self._stopped is not None, self._fatal)
 
     def interrupt(self, reason: str) -> None:
         """Start nothing more, and cut short what is running."""
         self._stopped = self._stopped or Ending("interrupted", reason)
+        self._stopping.set()
         for supervisor in self._live.values():
             supervisor.stop(self._stopped)
 
     async def _work(self) -> None:
         try:
-            while not self._stopped and (
+            while await self._may_start() and (
                 run := await asyncio.to_thread(self._store.runs.claim, self.batch)
             ):
                 await self._attempt(run)
         except DeskfleetError as error:
             self._fail(error)
 
+    async def _may_start(self) -> bool:
+        for throttle in list(self._throttles.values()):
+            await first_of(throttle.room(), self._stopping.wait())
+        return not (self._stopped or self._budget.exhausted)
+
     async def _attempt(self, run: Run) -> None:
         task = await asyncio.to_thread(self._store.batches.task_of, run)
-        supervisor = self._live[run.id] = StoreSupervisor(self._store, run, self._on_change)
+        supervisor = self._live[run.id] = StoreSupervisor(self._store, run, self._changed)
         if self._stopped:
             supervisor.stop(self._stopped)
         job = Job(
@@ -72,11 +86,21 @@ class LocalScheduler:
             settings=self._settings,
             supervisor=supervisor,
             progress=Progress(),
+            batch_budget=self._budget,
+            throttle=self._throttles[task.model.provider],
         )
         try:
-            await supervisor.finish(await run_attempt(job), job.progress)
+            ending = await run_attempt(job)
+            if ending.fatal and not self._stopped:
+                self._fatal = ending.fatal
+                self.interrupt("the batch was stopped by a fault in the model's account")
+            await supervisor.finish(ending, job.progress)
         finally:
             del self._live[run.id]
+
+    def _changed(self, run: Run) -> None:
+        if self._fatal is None:  # it is told once, and not for each run that met it
+            self._on_change(run)
 
     async def _watch(self) -> None:
         """A kill must also reach a run that is booting, or checking, and so has no keeper."""

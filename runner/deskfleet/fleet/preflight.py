@@ -1,12 +1,12 @@
 """Everything that can be found wrong, or made ready, before the first sandbox boots."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from deskfleet.errors import HostError
-from deskfleet.manifest import Task
+from deskfleet.fleet.spending import check_priced
+from deskfleet.manifest import Manifest
 from deskfleet.providers import check_ready
 from deskfleet.sandbox.backends import make_backend
 from deskfleet.sandbox.base import Backend
@@ -20,8 +20,7 @@ _INSTEAD = "Or pass `--backend container`, which needs no KVM but shares the hos
 class Plan:
     """A batch that this host is ready to run."""
 
-    manifest: Path
-    tasks: Sequence[Task]
+    manifest: Manifest
     backend: Backend
     images: dict[str, Image]
     """By name."""
@@ -40,15 +39,17 @@ def ready_backend(name: str, settings: Settings) -> Backend:
 
 
 def prepare(
-    manifest: Path,
-    tasks: Sequence[Task],
+    manifest: Manifest,
     backend_name: str,
     settings: Settings,
     progress: Callable[[str], None],
 ) -> Plan:
     """Blocks, for minutes if an image must be built. The quick checks come first."""
-    for task in tasks:
-        check_ready(task)
+    tasks = manifest.tasks
+    check_priced(tasks, manifest.batch, settings)
+    by_model = {task.model.model_dump_json(exclude={"turns", "system"}): task for task in tasks}
+    for task in by_model.values():
+        check_ready(task, settings)
     backend = ready_backend(backend_name, settings)
     specs = {task.image.name: task.image for task in tasks}
     images = {name: ensure_image(spec, settings, progress=progress) for name, spec in specs.items()}
@@ -56,4 +57,4 @@ def prepare(
         if not backend.shares_kernel:
             image.machine(progress=progress)
         asyncio.run(backend.prepare(image))
-    return Plan(manifest, tasks, backend, images)
+    return Plan(manifest, backend, images)

@@ -7,6 +7,7 @@ from typing import Self
 
 from pydantic import JsonValue
 
+from deskfleet.errors import DeskfleetError
 from deskfleet.evidence import run_folder
 from deskfleet.store import Run
 
@@ -22,6 +23,7 @@ class RunResult:
     answer: JsonValue
     steps: int
     refusals: int
+    tokens: int
     cost_usd: float | None
     backend: str
     dir: str | None
@@ -47,6 +49,8 @@ class BatchResult:
     batch: str
     runs: tuple[RunResult, ...]
     interrupted: bool = False
+    fatal: DeskfleetError | None = None
+    """What stopped the batch because no task could have got past it."""
 
     @property
     def counts(self) -> Counter[str]:
@@ -54,6 +58,8 @@ class BatchResult:
 
     @property
     def exit_code(self) -> int:
+        if self.fatal:
+            return 2
         if self.interrupted:
             return 130
         return 0 if all(run.status in SUCCESSES for run in self.runs) else 1

@@ -29,17 +29,17 @@ def read_images(entries: dict[str, Node], problems: Problems) -> dict[str, Image
 def _image(name: str, node: Node) -> ImageSpec:
     if "name" in node.entries():
         raise node.find(("name",)).problem("unknown key", "An image is named by its own key.")
-    data = {key: _data(child) for key, child in node.entries().items()}
+    data = {key: as_data(child) for key, child in node.entries().items()}
     spec = ImageSpec.model_validate(data | {"name": name})
     files = {guest: beside(node.find(("files", guest))) for guest in spec.files}
     authorities = [node.find(("authorities", n)) for n in range(len(spec.authorities))]
     return spec.model_copy(update={"files": files, "authorities": tuple(map(_pem, authorities))})
 
 
-def _data(node: Node) -> object:
+def as_data(node: Node) -> object:
     if isinstance(node.value, dict):
-        return {key: _data(child) for key, child in node.value.items()}
-    return node.value if isinstance(node.value, str) else list(map(_data, node.value))
+        return {key: as_data(child) for key, child in node.value.items()}
+    return node.value if isinstance(node.value, str) else list(map(as_data, node.value))
 
 
 def _pem(node: Node) -> Path:

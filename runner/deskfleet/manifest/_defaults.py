@@ -15,6 +15,8 @@ def with_defaults(entry: Node, defaults: dict[str, Node]) -> Node:
 
 
 def _merge(base: Node, over: Node, keys: Keys) -> Node:
+    if keys == ("answer",):
+        return over  # two schemas merged would be neither
     if isinstance(base.value, dict) and isinstance(over.value, dict):
         merged = dict(base.value)
         for key, node in over.value.items():

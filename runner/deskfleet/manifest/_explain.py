@@ -18,12 +18,13 @@ _ABSENT_KEYS = {
     ("secrets",): "Remove it. Do not put a password in the prompt instead: prompts are logged.",
     ("writes",): "Remove it, and use `verify`. Nothing then keeps a write from being sent twice.",
 }
-_ABSENT_VALUES = {("interface", "browser"): "desktop", ("provider", "openai"): "anthropic"}
+_ABSENT_VALUES = {("interface", "browser"): "desktop"}
 _FORMS = {
     "string": ("text", "Put quotes around it."),
     "path": ("a path", "Put quotes around it."),
     "int": ("a whole number", "Write digits only, with no unit."),
     "float": ("a number", "Write it like `2.50`, with no unit."),
+    "bool": ("true or false", "Write one of the two."),
     "tuple": ("a list", "Write it like `[first, second]`, or start each entry with `- `."),
     "dict": ("a map", "Write it like `{key: value}`, or indent its keys below it."),
 }

@@ -7,12 +7,18 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from deskfleet.manifest._section import Section
 
 
-class Limits(Section):
+class Spending(Section):
+    """Checked before each request to a model."""
+
+    usd: PositiveFloat | None = None
+    tokens: PositiveInt | None = None
+
+
+class Limits(Spending):
     """The first of these to run out ends the run."""
 
     steps: PositiveInt = 60
     seconds: Annotated[float, Field(gt=0, le=7 * 24 * 3600)] = 600.0
-    usd: PositiveFloat | None = None
 
 
 class Shape(Section):

@@ -3,33 +3,51 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from deskfleet.manifest._catalogue import read_images
+from pydantic import ValidationError
+
+from deskfleet.manifest._batch import BatchSpec
+from deskfleet.manifest._catalogue import as_data, read_images
 from deskfleet.manifest._defaults import with_defaults
 from deskfleet.manifest._expand import Expansion
+from deskfleet.manifest._explain import explain
 from deskfleet.manifest._hints import choose_from
 from deskfleet.manifest._problems import Problem, Problems
 from deskfleet.manifest._task import Task
 from deskfleet.manifest._yaml import Node, read_yaml
 
-_KEYS = ("version", "defaults", "images", "tasks")
+_KEYS = ("version", "defaults", "images", "batch", "tasks")
+_NO_LIMITS = BatchSpec()
 
 
 @dataclass(frozen=True)
 class Manifest:
     path: Path
     tasks: tuple[Task, ...]
+    batch: BatchSpec = _NO_LIMITS
 
 
 def load_manifest(path: Path) -> Manifest:
     """Read, merge, expand and check. The InputError tells every problem that was found."""
     problems = Problems()
     tasks: list[Task] = []
+    batch = _NO_LIMITS
     try:
-        tasks = _tasks(read_yaml(path), problems)
+        root = read_yaml(path)
+        batch = _batch(root.entries().get("batch"), problems)
+        tasks = _tasks(root, problems)
     except Problem as problem:
         problems.add(problem)
     problems.raise_any()
-    return Manifest(path.absolute(), tuple(tasks))
+    return Manifest(path.absolute(), tuple(tasks), batch)
+
+
+def _batch(node: Node | None, problems: Problems) -> BatchSpec:
+    if node is not None:
+        try:
+            return BatchSpec.model_validate(as_data(node))
+        except ValidationError as error:
+            problems.add(*explain(error, BatchSpec, node))
+    return _NO_LIMITS
 
 
 def _tasks(root: Node, problems: Problems) -> list[Task]:

@@ -1,20 +1,18 @@
 """The rules that the gate applies to a task's actions."""
 
 import re
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from deskfleet.actions import MODIFIERS, Action, Region, parse_chord
+from deskfleet.actions import ACTION_NAMES, MODIFIERS, Region, parse_chord
 from deskfleet.manifest._hints import choose_from
 from deskfleet.manifest._section import Mistake, Section, Text, one_or_many
 
-_ACTIONS = [kind.model_fields["action"].default for kind in get_args(Action)]
-
 
 def _action(name: str) -> str:
-    if name not in _ACTIONS:
-        raise Mistake(f"{name!r} is not an action", choose_from(name, _ACTIONS))
+    if name not in ACTION_NAMES:
+        raise Mistake(f"{name!r} is not an action", choose_from(name, ACTION_NAMES))
     return name
 
 
@@ -54,6 +52,11 @@ class Rule(Section):
     keys: Annotated[tuple[_Chord, ...], BeforeValidator(one_or_many)] = ()
     region: Annotated[Region, AfterValidator(_region)] | None = None
     element: Annotated[Text, AfterValidator(_pattern)] | None = None
+
+    @property
+    def has_conditions(self) -> bool:
+        """Whether it looks at more than the kind of action."""
+        return any(value for name, value in self if name not in ("then", "action"))
 
     @model_validator(mode="after")
     def _keys_are_chords(self) -> Self:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from deskfleet.actions import Size
+from deskfleet.manifest._answer import AnswerSchema
 from deskfleet.manifest._checks import Check
 from deskfleet.manifest._egress import EgressSpec
 from deskfleet.manifest._image import ImageSpec
@@ -67,6 +68,7 @@ class Task(Section):
     limits: Limits = Limits()
     egress: EgressSpec = EgressSpec()
     policy: PolicySpec = PolicySpec()
+    answer: AnswerSchema | None = None
     verify: tuple[Check, ...] = ()
 
     @model_validator(mode="after")

@@ -14,6 +14,11 @@ Reader = Callable[[Template, Mapping[str, str]], object]
 _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 _ACTION_NUMBERS = {"at", "to", "path", "region", "count", "dx", "dy", "repeat", "seconds"}
+_OPTIONAL = {
+    *((key,) for key in ("start_url", "launch", "answer")),
+    *(("limits", key) for key in ("usd", "tokens")),
+    *(("model", key) for key in ("name", "system", "effort", "tool")),
+}
 
 
 def reader_for(keys: Keys, node: Node) -> Reader:
@@ -29,6 +34,8 @@ def reader_for(keys: Keys, node: Node) -> Reader:
             raise Mistake("is empty, so it would check nothing", "Give it a value, or remove it.")
         case ("verify", _, "http", "json", *_) if node.plain:
             return _json
+        case ("answer", *rest) if node.plain and "type" not in rest[-2:]:
+            return _schema_value
         case ("policy", "rules", _, "element"):
             return _pattern
         case ("policy", "rules", _, "region", _) | ("screen", _):
@@ -41,8 +48,7 @@ def reader_for(keys: Keys, node: Node) -> Reader:
 
 
 def _may_be_unset(keys: Keys) -> bool:
-    optional = (("start_url",), ("launch",), ("limits", "usd"), ("model", "name"))
-    return keys in optional or (keys[0], keys[-1]) == ("model", "at")
+    return keys in _OPTIONAL or (keys[0], keys[-1]) == ("model", "at")
 
 
 def _require_a_value(template: Template, row: Mapping[str, str]) -> None:
@@ -97,3 +103,9 @@ def _json(template: Template, row: Mapping[str, str]) -> object:
     if json.dumps(number := _number(template, row)) == text:
         return number
     return _JSON_WORDS.get(text, text)
+
+
+def _schema_value(template: Template, row: Mapping[str, str]) -> object:
+    """Unlike a check's `json`, a bound such as `0.50` is a number however it is written."""
+    value = _number(template, row)
+    return _JSON_WORDS.get(value, value) if isinstance(value, str) else value

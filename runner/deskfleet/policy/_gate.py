@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from deskfleet.actions import Action
+from deskfleet.actions import ACTION_NAMES, INPUT_NAMES, Action
 from deskfleet.manifest import PolicySpec
 from deskfleet.policy._effects import Effect, effects_of
 from deskfleet.policy._matching import Match, match
@@ -37,6 +37,19 @@ class Gate:
         return max(
             verdicts, key=lambda verdict: (_STRICTNESS.index(verdict.then), not verdict.blind)
         )
+
+    def denied_outright(self) -> frozenset[str]:
+        """The actions that no argument or screen gets through, to withhold from a model."""
+        return frozenset(name for name in ACTION_NAMES if self._always_denies(name))
+
+    def _always_denies(self, name: str) -> bool:
+        for rule in self._rules.values():
+            if name in rule.action or (not rule.action and name in INPUT_NAMES):
+                if rule.then != "deny":
+                    return False
+                if not rule.has_conditions:
+                    return True
+        return False
 
     def _first_match(self, effect: Effect, context: Context) -> Verdict:
         for name, rule in self._rules.items():

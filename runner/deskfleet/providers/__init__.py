@@ -11,6 +11,7 @@ from deskfleet.providers._base import (
     Usage,
 )
 from deskfleet.providers._choose import check_ready, open_conversation
+from deskfleet.providers._prices import Tariff, tariff_of
 from deskfleet.providers._retry import RateLimited, Retrier, Transient
 from deskfleet.providers._throttle import Throttle
 
@@ -23,10 +24,12 @@ __all__ = [
     "RateLimited",
     "Retrier",
     "SafetyCheck",
+    "Tariff",
     "Throttle",
     "Transient",
     "Turn",
     "Usage",
     "check_ready",
     "open_conversation",
+    "tariff_of",
 ]

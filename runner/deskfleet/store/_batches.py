@@ -1,12 +1,10 @@
 """Batches and their tasks."""
 
 import time
-from collections.abc import Sequence
-from pathlib import Path
 
 from sqlalchemy import insert, select, update
 
-from deskfleet.manifest import Task
+from deskfleet.manifest import Manifest, Task
 from deskfleet.store._database import Database
 from deskfleet.store._lookup import by_prefix
 from deskfleet.store._records import Batch, Run, new_id
@@ -22,9 +20,11 @@ class Batches:
     def new_id(self) -> str:
         return new_id("b")
 
-    def create(self, batch: str, manifest: Path, backend: str, work: Sequence[Task]) -> None:
+    def create(self, batch: str, manifest: Manifest, backend: str) -> None:
         """Queue one run for each task."""
-        queued = {"batch": batch, "status": "queued", "steps": 0, "refusals": 0, "backend": backend}
+        work = manifest.tasks
+        queued: dict[str, object] = {"batch": batch, "status": "queued", "backend": backend}
+        queued |= dict.fromkeys(("steps", "refusals", "tokens"), 0)
         run_rows = [
             queued | {"id": new_id("r"), "task": task.id, "position": position}
             for position, task in enumerate(work)
@@ -33,9 +33,10 @@ class Batches:
             {"id": task.id, "spec": task.model_dump_json(by_alias=True), "current_run": run["id"]}
             for task, run in zip(work, run_rows, strict=True)
         ]
-        row = {"id": batch, "manifest": str(manifest), "backend": backend, "created": time.time()}
+        row = {"id": batch, "manifest": str(manifest.path), "backend": backend}
         with self._database.write() as connection:
-            connection.execute(insert(batches), row)
+            spec = manifest.batch.model_dump_json()
+            connection.execute(insert(batches).values(**row, spec=spec, created=time.time()))
             connection.execute(
                 insert(tasks).values(batch=batch, spec_version=_SPEC_VERSION), task_rows
             )

@@ -15,6 +15,8 @@ class Batch:
     id: str
     manifest: str
     backend: str
+    spec: str
+    """The manifest's `batch` section, as JSON."""
     created: float
     ended: float | None
 
@@ -42,6 +44,7 @@ class Run:
     answer: JsonValue
     steps: int
     refusals: int
+    tokens: int
     cost_usd: float | None
     backend: str
     doing: str | None

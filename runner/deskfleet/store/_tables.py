@@ -2,6 +2,7 @@
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Column,
     Float,
     ForeignKey,
@@ -23,6 +24,7 @@ batches = Table(
     Column("id", Text, primary_key=True),
     Column("manifest", Text, nullable=False),
     Column("backend", Text, nullable=False),
+    Column("spec", Text, nullable=False),
     Column("created", Float, nullable=False),
     Column("ended", Float),
 )
@@ -50,6 +52,7 @@ runs = Table(
     Column("answer", JSON(none_as_null=True)),
     Column("steps", Integer, nullable=False),
     Column("refusals", Integer, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
     Column("cost_usd", Float),
     Column("backend", Text, nullable=False),
     Column("doing", Text),

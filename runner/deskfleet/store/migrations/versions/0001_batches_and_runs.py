@@ -13,6 +13,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text, primary_key=True),
         sa.Column("manifest", sa.Text, nullable=False),
         sa.Column("backend", sa.Text, nullable=False),
+        sa.Column("spec", sa.Text, nullable=False),
         sa.Column("created", sa.Float, nullable=False),
         sa.Column("ended", sa.Float),
     )
@@ -32,6 +33,7 @@ def upgrade() -> None:
         *(sa.Column(n, sa.Text) for n in ("reason", "doing", "keeper", "audit_head")),
         *(sa.Column(n, sa.Text) for n in ("killed_by", "killed_why")),
         *(sa.Column(n, sa.Float) for n in ("cost_usd", "started", "ended")),
+        sa.Column("tokens", sa.BigInteger, nullable=False),
         sa.Column("answer", sa.JSON),
         sa.ForeignKeyConstraint(["batch", "task"], ["tasks.batch", "tasks.id"]),
     )

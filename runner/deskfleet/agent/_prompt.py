@@ -1,6 +1,12 @@
 """What every model is told before its task. It is advice: the gate and the proxy enforce."""
 
-SYSTEM_PROMPT = """\
+import json
+
+from deskfleet.manifest import Task
+
+NEEDS_PERSON = "NEEDS A PERSON"
+
+_SYSTEM = f"""\
 You operate a Linux desktop to carry out one task. The program that the task needs is already \
 open. Nobody is watching, so you cannot ask questions.
 
@@ -14,5 +20,16 @@ you go on. Never submit something twice unless you can see that the first did no
 If an action or a connection is refused, that is the operator's decision. Do not look for another \
 way to do the same thing.
 
-When the task is done, or cannot be done, reply without calling a tool. Say briefly what you did \
-and what you did not do."""
+Leave to a person a CAPTCHA, a sign-in that the task gave you no means for, and terms or payments \
+that it did not authorise. Then reply without calling a tool, starting with `{NEEDS_PERSON}:` and \
+the reason.
+
+When the task is done, or cannot be done, reply without calling a tool."""
+
+_IN_WORDS = "Say briefly what you did and what you did not do."
+_AS_JSON = "That reply must be one JSON value and nothing else, valid under this JSON Schema:"
+
+
+def system_prompt(task: Task) -> str:
+    form = _IN_WORDS if task.answer is None else f"{_AS_JSON}\n{json.dumps(task.answer)}"
+    return "\n\n".join(filter(None, (f"{_SYSTEM} {form}", task.model.system)))

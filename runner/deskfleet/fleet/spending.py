@@ -1,0 +1,41 @@
+"""The most that a batch can cost, before it runs."""
+
+from collections.abc import Sequence
+
+from deskfleet.agent import most_requests
+from deskfleet.errors import InputError
+from deskfleet.manifest import BatchSpec, Spending, Task
+from deskfleet.providers import tariff_of
+from deskfleet.settings import Settings
+
+
+def check_priced(tasks: Sequence[Task], batch: BatchSpec, settings: Settings) -> None:
+    """A limit in dollars on a model with no price would be no limit."""
+    for task in tasks:
+        limited = task.limits.usd is not None or batch.limits.usd is not None
+        if limited and tariff_of(task.model, settings) is None:
+            raise InputError(
+                f"Task `{task.id}` has a limit in dollars, but {task.model.name} has no price.",
+                f"Limit its `tokens` instead, or add to {settings.home / 'config.yaml'}:\n"
+                f"  prices: {{{task.model.name}: {{input: 2, output: 10}}}}  # USD per 1M tokens",
+            )
+
+
+def cost_ceiling(
+    tasks: Sequence[Task], batch: BatchSpec, settings: Settings, parallel: int = 1
+) -> float | None:
+    """None if any price is unknown."""
+    total = dearest_request = dearest_token = 0.0
+    for task in tasks:
+        if (tariff := tariff_of(task.model, settings)) is None:
+            return None
+        request, token = tariff.dearest_request, tariff.dearest_token
+        total += min(most_requests(task) * request, _allowed(task.limits, token) + request)
+        dearest_request, dearest_token = max(dearest_request, request), max(dearest_token, token)
+    return min(total, _allowed(batch.limits, dearest_token) + parallel * dearest_request)
+
+
+def _allowed(limits: Spending, dearest_token: float) -> float:
+    """What can have been spent when the last request starts."""
+    by_tokens = None if limits.tokens is None else limits.tokens * dearest_token
+    return min((usd for usd in (limits.usd, by_tokens) if usd is not None), default=float("inf"))
