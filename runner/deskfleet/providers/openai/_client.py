@@ -1,0 +1,79 @@
+"""The SDK's client: one attempt at a request, with its failure put into our terms."""
+
+from dataclasses import replace
+from typing import Any
+
+import httpx2
+import openai
+
+from deskfleet.errors import HostError, ProviderError
+from deskfleet.providers._faults import Rejection, Vendor, certificates, quote
+from deskfleet.providers.openai._reply import Reply, read_reply
+from deskfleet.settings import Settings
+
+_OPENAI = Vendor("OpenAI", "OPENAI_API_KEY", "OPENAI_BASE_URL")
+
+_ADD_CREDIT = "Add credit to the account, or raise its spending limit."
+_ACCOUNT_CURES = {
+    "insufficient_quota": _ADD_CREDIT,
+    "billing_hard_limit_reached": _ADD_CREDIT,
+    "model_not_found": "Check `model.name`, and that the key's project has access to the model.",
+}
+_AS_STATUS = {"server_error": 500, "rate_limit_exceeded": 429, "insufficient_quota": 429}
+"""Faults that can also arrive inside a response with the status 200."""
+
+
+class Client:
+    def __init__(self, model: str, settings: Settings) -> None:
+        """The key and the address come from the SDK's own variables."""
+        no_key = HostError("No OpenAI API key is set.", "Set OPENAI_API_KEY to a valid key.")
+        try:
+            self._sdk = openai.AsyncOpenAI(
+                max_retries=0,
+                timeout=settings.timeouts.model,
+                http_client=openai.DefaultAsyncHttpxClient(verify=certificates()),
+            )
+        except (openai.OpenAIError, httpx2.InvalidURL, ValueError, OSError) as error:
+            if "OPENAI_API_KEY" in str(error):
+                raise no_key from None
+            raise HostError(
+                f"OpenAI's client cannot be set up: {error}",
+                "Check the OPENAI_*, proxy and certificate variables in the environment.",
+            ) from None
+        self._model, self._key = model, self._sdk.api_key
+        if not self._key:
+            raise no_key
+        _OPENAI.check_key(self._key)
+        _OPENAI.check_address(self._sdk.base_url)
+        self._responses = self._sdk.responses.with_raw_response
+
+    async def send(self, request: dict[str, Any]) -> Reply:
+        """As `extra_body`, the history skips the SDK's slow walk over every typed parameter."""
+        try:
+            response = await self._responses.create(model=self._model, extra_body=request)
+        except openai.APIStatusError as error:
+            said = error.body.get("message") if isinstance(error.body, dict) else None
+            cure = _ACCOUNT_CURES.get(str(error.code)) or _ACCOUNT_CURES.get(str(error.type))
+            raise self._rejected(error.response, error.status_code, said or error, cure) from None
+        except openai.APIConnectionError as error:
+            raise _OPENAI.unreachable(self._sdk.base_url, error, self._key) from None
+        except openai.OpenAIError as error:
+            raise ProviderError(f"OpenAI's client failed: {quote(error, self._key)}.") from None
+        reply = read_reply(await response.http_response.aread())
+        turn = reply.turn
+        if reply.failure in _AS_STATUS and not turn.usage.total:  # nothing was paid, so try again
+            status, cure = _AS_STATUS[reply.failure], _ACCOUNT_CURES.get(reply.failure)
+            raise self._rejected(response.http_response, status, turn.text, cure)
+        if reply.id is None:
+            return replace(reply, turn=replace(turn, text=quote(turn.text, self._key)))
+        return reply
+
+    async def close(self) -> None:
+        await self._sdk.close()
+
+    def _rejected(
+        self, response: httpx2.Response, status: int, said: object, account_cure: str | None
+    ) -> ProviderError:
+        headers = response.headers
+        answer = Rejection(status, str(said), headers, headers.get("x-request-id"), account_cure)
+        return _OPENAI.rejected(answer, self._model, self._key)

@@ -1,0 +1,91 @@
+"""One run's exchange with an OpenAI model: feedback in, a turn out."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from deskfleet.errors import ProviderError
+from deskfleet.manifest import Task
+from deskfleet.providers._base import MAX_OUTPUT_TOKENS, Brief, Feedback, SafetyCheck, Turn
+from deskfleet.providers._scaling import ImageLimits, View
+from deskfleet.providers.openai._actions import to_request
+from deskfleet.providers.openai._client import Client
+from deskfleet.providers.openai._history import History
+from deskfleet.providers.openai._inputs import answer, opening
+from deskfleet.providers.openai._reply import Call, Item
+from deskfleet.settings import Settings
+
+_IMAGES = ImageLimits(side=2048, patches=2500, patch=32)
+"""Well inside what `detail: original` takes unshrunk. 1920x1200 still fits."""
+
+_COMPACT_AT = 200_000
+"""Tokens. It is inside the context window, and below the 272,000 at which prices double."""
+
+_ONE_ACTION = "Put exactly one action in each computer call, and make one call a turn."
+
+
+class OpenAIConversation:
+    def __init__(self, brief: Brief) -> None:
+        task = brief.task
+        self._retrier = brief.retrier
+        self._fixed = _fixed_fields(brief)
+        self._view = View(task.screen, _IMAGES.fit(task.screen))
+        self._history = History(stored=task.model.stored)
+        self._prompt: str | None = task.prompt
+        self._calls: tuple[Call, ...] = ()
+        self._client = Client(task.model.name or "", brief.settings)
+
+    async def next(self, feedback: Feedback) -> Turn:
+        if any(call.checks for call in self._calls) and not feedback.checks_approved:
+            raise ProviderError(
+                "OpenAI raised a safety check that nobody approved, so the run cannot go on."
+            )
+        self._history.add_input(await asyncio.to_thread(self._inputs, feedback))
+        self._prompt, self._calls = None, ()
+        request = self._fixed | self._history.request()
+        reply = await self._retrier.send(partial(self._client.send, request))
+        self._history.add_reply(reply)
+        self._calls = calls = reply.calls
+        return replace(
+            reply.turn,
+            requests=tuple(to_request(wire, self._view) for call in calls for wire in call.batch),
+            safety_checks=tuple(
+                SafetyCheck(check.code or "unspecified", check.message or "")
+                for call in calls
+                for check in call.checks
+            ),
+            image=self._view.image,
+        )
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _inputs(self, feedback: Feedback) -> list[Item]:
+        if self._prompt is not None:
+            return opening(self._prompt, feedback, self._view)
+        return answer(self._calls, feedback, self._view)
+
+
+def _fixed_fields(brief: Brief) -> dict[str, Any]:
+    """They go with every request, as a stored response passes none of them on."""
+    model = brief.task.model
+    fields: dict[str, Any] = {
+        "instructions": brief.system,
+        "tools": [{"type": "computer"}],
+        "max_output_tokens": MAX_OUTPUT_TOKENS,
+        "context_management": [{"type": "compaction", "compact_threshold": _COMPACT_AT}],
+    }
+    if model.effort:
+        fields["reasoning"] = {"effort": model.effort}
+    if model.one_action:  # the parameter limits calls, but one call can hold many actions
+        fields |= {"parallel_tool_calls": False, "instructions": f"{brief.system}\n\n{_ONE_ACTION}"}
+    return fields
+
+
+def check_ready(task: Task, settings: Settings) -> None:
+    Client(task.model.name or "", settings)
+
+
+def open_conversation(brief: Brief) -> OpenAIConversation:
+    return OpenAIConversation(brief)

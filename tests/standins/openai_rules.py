@@ -1,0 +1,125 @@
+"""What the Responses API refuses. `context` is a request's input after any stored items."""
+
+import base64
+import io
+import json
+from functools import lru_cache
+from math import ceil
+
+from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
+from PIL import Image
+
+MODELS = {"gpt-6.3-astra", "gpt-6-astra", "gpt-6.2-sol", "gpt-6.1-sol", "gpt-6-luna", "gpt-5.4"}
+
+
+class Breach(Exception):
+    pass
+
+
+def require(condition, message):
+    if not condition:
+        raise Breach(message)
+
+
+def of_type(items, kind):
+    return [item for item in items if item.get("type") == kind]
+
+
+def parts(items):
+    """The content of every message, and the output of every call."""
+    for item in items:
+        content = item.get("content") or [item.get("output")]
+        yield from (part for part in content if isinstance(part, dict))
+
+
+def image_urls(items):
+    return [part["image_url"] for part in parts(items) if "image_url" in part]
+
+
+def picture(url):
+    header, _, data = url.partition(",")
+    try:
+        image = Image.open(io.BytesIO(base64.b64decode(data, validate=True)))
+        image.load()
+    except (OSError, ValueError):
+        raise Breach("the image data is not a valid image") from None
+    require(header == f"data:{image.get_format_mimetype()};base64", "the image's type is wrong")
+    return image
+
+
+@lru_cache(maxsize=64)
+def _patches(url):
+    width, height = picture(url).size
+    return ceil(width / 32) * ceil(height / 32)
+
+
+def tokens(context):
+    """A compaction item stands for all that came before it."""
+    starts = [at for at, item in enumerate(context) if item.get("type") == "compaction"]
+    live = context[max(starts, default=0) :]
+    words = sum(len(part.get("text", "")) for part in parts(live))
+    return sum(map(_patches, image_urls(live))) + words // 4 + 20 * len(live)
+
+
+def check_fields(body):
+    for name in body:
+        require(name in ResponseCreateParamsNonStreaming.__annotations__, f"unknown field {name}")
+    for tool in of_type(body.get("tools", []), "computer"):
+        require(tool == {"type": "computer"}, "unknown field on the computer tool")
+    require(
+        not (body.get("previous_response_id") and body.get("conversation")),
+        "previous_response_id cannot be used with conversation",
+    )
+
+
+def check_context(body, context, issued, window):
+    """`issued` maps the id of each item that the stand-in made to its response's reasoning item."""
+    _check_pairs(context)
+    _check_replay(body, issued)
+    if of_type(body.get("tools", []), "computer"):
+        shown = of_type(parts(context), "input_image")
+        require(len(shown) <= 1, "Computer tool cannot use multiple image inputs.")
+    for url in image_urls(body["input"]):
+        _patches(url)
+    fits = body.get("truncation") == "auto" or tokens(context) <= window
+    require(fits, "the input exceeds the context window")
+
+
+def _check_pairs(context):
+    unanswered = {}
+    for item in context:
+        if item.get("type") == "computer_call":
+            unanswered[item["call_id"]] = item
+        elif item.get("type") == "computer_call_output":
+            require(item.get("call_id") in unanswered, "no tool call found for an output")
+            _check_output(unanswered.pop(item["call_id"]), item)
+    require(not unanswered, f"no tool output found for {list(unanswered)}")
+
+
+def _check_output(call, item):
+    output = item.get("output")
+    require(
+        isinstance(output, dict)
+        and output.get("type") == "computer_screenshot"
+        and (output.get("image_url") or output.get("file_id")),
+        "an output must be a computer_screenshot with an image",
+    )
+    acknowledged = {check["id"] for check in item.get("acknowledged_safety_checks", [])}
+    left = {check["id"] for check in call.get("pending_safety_checks") or []} - acknowledged
+    require(not left, f"Computer tool has unacknowledged safety check for {json.dumps([*left])}")
+
+
+def _check_replay(body, issued):
+    seen = set()
+    for item in body["input"]:
+        require("created_by" not in item, "unknown field created_by")
+        if item.get("type") == "reasoning":
+            seen.add(item["id"])
+            intact = item.get("encrypted_content") == issued[item["id"]]["encrypted_content"]
+            require(body.get("store", True) or intact, "reasoning needs its encrypted_content")
+        elif item.get("type") == "computer_call":
+            require(
+                item.get("pending_safety_checks") != [],
+                'pending_safety_checks is not supported for the "computer" tool.',
+            )
+            require(issued[item["id"]]["id"] in seen, "a call came without its reasoning item")
