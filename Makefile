@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help install demo test quick lint format constraints dev
+.PHONY: help install demo test test-live quick lint format constraints dev
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -16,6 +16,9 @@ demo: install ## Run a small batch against a bundled app; no API key is needed
 test: lint ## Everything: lint, types, and all suites on real parts
 	$(BIN)/deskfleet image build
 	$(BIN)/pytest
+
+test-live: dev ## One cheap task for each vendor whose key is set; it costs a few cents
+	$(BIN)/python -m tests.live
 
 quick: lint ## Lint, types and the tests that boot nothing
 	$(BIN)/pytest tests/unit

@@ -11,3 +11,10 @@ timeouts:        # seconds; raise them on a slow or crowded host
   lease: 30      # a keeper destroys its sandbox when the runner is silent for this long
   teardown: 30   # for a keeper to report that everything is gone
   check: 30      # for one check
+  model: 300     # for one request to a model
+
+anthropic_platform: api   # or bedrock, or vertex
+model_retries: 5          # after a fault; rate limits are not counted
+
+# prices:                 # US dollars for a million tokens; they win over the built-in ones
+#   my-model: {input: 2, output: 10, cache_read: 0.1, cache_write: 2.5}

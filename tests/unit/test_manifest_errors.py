@@ -57,7 +57,6 @@ def manifests(tmp_path_factory):
         ("prompt", "Use ${secrets.erp}", "", ABSENT),
         ("writes", "[]", "", ABSENT),
         ("interface", "browser", "", ABSENT),
-        ("model", "{provider: openai, name: a}", ".provider", ABSENT),
     ],
 )
 def test_one_mistake_gets_one_message(manifests, key, value, below, hint):

@@ -20,7 +20,8 @@ def write_batch(home: Path, stage: Stage, model: str | None) -> Path:
     ports = {"8001": stage.office.server_address[1], "8002": stage.collector.server_address[1]}
     text = re.sub(r"\b800[12]\b", lambda port: str(ports[port[0]]), text)
     if model is not None:
-        real = f"{{provider: anthropic, name: {json.dumps(model)}}}"
+        provider = "openai" if model.startswith("gpt-") else "anthropic"
+        real = f"{{provider: {provider}, name: {json.dumps(model)}}}"
         text = _SCRIPT.sub("", text).replace("{provider: script}", real)
     try:
         (parent := home / "demo").mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""What tokens cost: the host's own table, then ours, then `genai-prices`."""
+"""What tokens cost: the host's own table, then `genai-prices`, then ours."""
 
 from dataclasses import dataclass, replace
 from decimal import Decimal

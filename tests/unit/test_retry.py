@@ -1,0 +1,105 @@
+import asyncio
+import time
+from email.utils import formatdate
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deskfleet.errors import AccountError, ProviderError
+from deskfleet.providers import RateLimited, Retrier, Throttle, Transient
+from deskfleet.providers._faults import Rejection, Vendor
+from deskfleet.providers._retry import retry_after
+
+VENDOR = Vendor("Acme", "ACME_KEY", "ACME_URL")
+
+
+def failing(*faults):
+    """A request that raises each of these in turn, and then succeeds."""
+    left = list(faults)
+
+    async def request():
+        request.times.append(time.monotonic())
+        if left:
+            raise left.pop(0)
+        return "reply"
+
+    request.times = []
+    return request
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "kind"),
+    [
+        *((status, {}, AccountError) for status in (401, 402, 403, 404)),
+        *((status, {}, RateLimited) for status in (429, 529)),
+        *((status, {}, Transient) for status in (408, 409, 500, 504)),
+        *((status, {}, ProviderError) for status in (400, 413)),
+        (500, {"x-should-retry": "false"}, ProviderError),
+        (400, {"x-should-retry": "true"}, Transient),
+    ],
+)
+def test_a_status_means_the_same_for_every_vendor(status, headers, kind):
+    error = VENDOR.rejected(Rejection(status, "bad key sk-123", headers), "model", "sk-123")
+    assert type(error) is kind
+    assert "sk-123" not in str(error)
+
+
+def test_retry_after_is_read_in_each_of_its_forms():
+    assert retry_after({"retry-after": "2"}) == 2
+    assert retry_after({"retry-after-ms": "250", "retry-after": "1"}) == 0.25
+    assert 500 < retry_after({"retry-after": formatdate(time.time() + 600, usegmt=True)}) <= 600
+
+
+@given(st.text(max_size=30) | st.floats().map(str))
+def test_any_retry_after_is_ignored_or_a_real_wait(value):
+    seconds = retry_after({"retry-after": value})
+    assert seconds is None or 0 <= seconds < float("inf")
+
+
+async def test_rate_limits_are_waited_out_as_told_and_use_up_no_retries():
+    request = failing(*[RateLimited("slow down", retry_after=0.02)] * 4)
+    assert await Retrier(retries=0).send(request) == "reply"
+    assert request.times[-1] - request.times[0] >= 0.08
+
+
+async def test_faults_are_retried_only_so_often():
+    fault = Transient("It is down.", retry_after=0.001)
+    assert await Retrier(retries=2).send(failing(fault, fault)) == "reply"
+    with pytest.raises(ProviderError, match=r"It is down\. Tried 3 times"):
+        await Retrier(retries=2).send(failing(fault, fault, fault))
+
+
+async def test_a_wait_of_any_length_can_be_cancelled():
+    request = failing(RateLimited("come back tomorrow", retry_after=86_400))
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(Retrier().send(request), 0.05)
+    assert len(request.times) == 1
+
+
+async def test_one_runs_rate_limit_holds_the_other_runs_and_new_tasks():
+    retrier = Retrier()
+    limited, other = failing(RateLimited("slow down", retry_after=0.1)), failing()
+
+    async def new_task():
+        await retrier.throttle.room()
+        return time.monotonic()
+
+    *_, started = await asyncio.gather(retrier.send(limited), retrier.send(other), new_task())
+    assert min(other.times[0], started) >= limited.times[0] + 0.1
+
+
+async def test_after_a_rate_limit_requests_come_back_few_at_a_time_and_then_more():
+    throttle, in_flight, seen = Throttle(), set(), []
+
+    async def request(number):
+        async with throttle.turn():
+            in_flight.add(number)
+            seen.append(len(in_flight))
+            await asyncio.sleep(0.001)
+            in_flight.remove(number)
+
+    throttle.back_off(0.001)
+    await asyncio.gather(*map(request, range(60)))
+    assert max(seen[:3]) <= 2
+    assert max(seen) >= 5
