@@ -80,7 +80,8 @@ def test_claude_fills_in_a_form_and_the_run_is_verified(deskfleet, site, image):
         run = deskfleet.run(deskfleet.manifest([task]), env=api.env)["order"]
 
     assert (run["status"], run["answer"]) == ("verified", "The order is saved.")
-    assert (run["backend"], run["refusals"], run["cost_usd"]) == (deskfleet.backend, 0, None)
+    assert (run["backend"], run["refusals"]) == (deskfleet.backend, 0)
+    assert run["cost_usd"] > 0
     assert orders() == [ORDER]
     assert api.breaches == []
     assert len(audit(run, "turn")) == len(api.requests)

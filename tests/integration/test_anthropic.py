@@ -1,7 +1,6 @@
 """The provider and the real SDK, over HTTP, against a stand-in that enforces the API's rules."""
 
 import asyncio
-import itertools
 import random
 import socket
 import threading
@@ -10,43 +9,35 @@ import pytest
 from anthropic.lib.tools._toolsets import _runnable as sdk
 
 from deskfleet.actions import Click, Point, Size, Type
-from deskfleet.errors import HostError, InputError, ProviderError
-from deskfleet.providers import Invalid, Outcome, Usage, check_ready, open_conversation
+from deskfleet.errors import AccountError, HostError, InputError, ProviderError
+from deskfleet.providers import Invalid, Outcome, Retrier, Usage, check_ready
+from deskfleet.providers.anthropic import _members
 from deskfleet.screen import Frame
-from tests.standins.anthropic import KEY, AnthropicStandIn, Reply, act, call, error, finish, text
-from tests.standins.anthropic_rules import unmarked, walk
+from deskfleet.settings import Timeouts, load_settings
+from tests.standins.anthropic import KEY, Reply, act, call, error, finish, text
+from tests.standins.anthropic_models import TOOL_2501, TOOL_2511, TOOLSET
+from tests.standins.anthropic_rules import MEMBERS
+from tests.standins.anthropic_talk import claude, talking
 from tests.standins.feedback import feedback, frame, task
 from tests.support.site import Response
 
 OK = Outcome("ok")
+PAID = Usage(input=100, output=10)
 CLICK = call("left_click", coordinate=[10, 20])
 
 
-def claude(name="claude-sonnet-5-6", **fields):
-    return task({"provider": "anthropic", "name": name}, **fields)
+VERSIONS = ["claude-sonnet-5-6", "claude-opus-4-7", "claude-haiku-4-5"]
 
 
 @pytest.fixture
-def api(monkeypatch):
-    with AnthropicStandIn() as api:
-        for name, value in api.env.items():
-            monkeypatch.setenv(name, value)
-        yield api
-    assert api.breaches == []
+async def talk(monkeypatch):
+    async with talking(monkeypatch) as talk:
+        yield talk
 
 
 @pytest.fixture
-async def talk(api):
-    opened = []
-
-    def talk(*replies, **fields):
-        api.replies = list(replies)
-        opened.append(open_conversation(claude(**fields)))
-        return opened[-1]
-
-    yield talk
-    for conversation in opened:
-        await conversation.close()
+def api(talk):
+    return talk.api
 
 
 async def failure(conversation):
@@ -57,16 +48,21 @@ async def failure(conversation):
 
 async def test_the_first_request_holds_the_task_and_then_the_screen(api, talk):
     turn = await talk(finish("Entered.")).next(feedback(screen=frame("red")))
-    assert (turn.stop, turn.text, turn.cost_usd) == ("done", "Entered.", None)
+    assert (turn.stop, turn.text, turn.image) == ("done", "Entered.", (1280, 800))
     (sent,) = api.requests
     assert sent.body["tools"] == [{"type": "computer_toolset_20260801"}]
-    assert "untrusted" in sent.body["system"][0]["text"]
+    assert sent.body["system"][0]["text"] == "You operate a desktop."
+    assert sent.body["context_management"]["edits"][0]["type"] == "clear_tool_uses_20250919"
+    assert not sent.body.keys() & {"tool_choice", "output_config"}
     assert sent.latest[0] == text("Enter the order.")
     assert sent.pictures[0].tobytes() == frame("red").rgb
 
 
-async def test_a_batch_is_answered_with_the_new_screen_in_its_last_result(api, talk):
-    conversation = talk(act(text("Typing."), CLICK, call("type", text="订单")), finish())
+@pytest.mark.parametrize("name", VERSIONS)
+async def test_a_batch_is_answered_with_the_new_screen_in_its_last_result(api, talk, name):
+    conversation = talk(
+        act(text("Typing."), CLICK, call("type", text="订单")), finish(), model=claude(name)
+    )
     turn = await conversation.next(feedback())
     assert turn.requests == (Click(at=Point(10, 20)), Type(text="订单"))
     assert (turn.stop, turn.text) == ("act", "Typing.")
@@ -78,8 +74,9 @@ async def test_a_batch_is_answered_with_the_new_screen_in_its_last_result(api, t
     assert api.requests[1].pictures[0].getpixel((0, 0)) == (0, 0, 255)
 
 
-async def test_after_a_failure_every_later_call_gets_the_sdks_own_halt_text(api, talk):
-    conversation = talk(act(CLICK, CLICK, CLICK), finish())
+@pytest.mark.parametrize("name", VERSIONS)
+async def test_after_a_failure_every_later_call_gets_the_sdks_own_halt_text(api, talk, name):
+    conversation = talk(act(CLICK, CLICK, CLICK), finish(), model=claude(name))
     await conversation.next(feedback())
     await conversation.next(feedback(OK, Outcome("failed", "Denied."), Outcome("skipped")))
     results = api.requests[1].results
@@ -107,7 +104,10 @@ async def test_a_call_to_another_tool_is_invalid_and_still_answered(api, talk, t
     assert "unknown tool" in api.requests[1].results[0]["content"][0]["text"]
 
 
-async def test_a_click_on_a_small_button_of_a_large_screen_lands_on_it(api, talk):
+@pytest.mark.parametrize(
+    ("name", "size"), list(zip(VERSIONS, [(2000, 1125), (2000, 1125), (1456, 819)], strict=True))
+)
+async def test_a_click_on_a_small_button_of_a_large_screen_lands_on_it(api, talk, name, size):
     picture = frame("black", (2560, 1440)).image()
     picture.paste("white", (1990, 990, 2010, 1010))
 
@@ -115,16 +115,19 @@ async def test_a_click_on_a_small_button_of_a_large_screen_lands_on_it(api, talk
         left, top, right, bottom = sent.pictures[0].getbbox()
         return act(call("left_click", coordinate=[(left + right) // 2, (top + bottom) // 2]))
 
-    conversation = talk(screen="2560x1440")
+    conversation = talk(screen="2560x1440", model=claude(name))
     api.replies = click_what_is_seen
-    (click,) = (await conversation.next(feedback(screen=Frame.of(picture)))).requests
-    assert api.requests[0].pictures[0].size == (2000, 1125)
+    turn = await conversation.next(feedback(screen=Frame.of(picture)))
+    (click,), (tool,) = turn.requests, api.requests[0].body["tools"]
+    assert api.requests[0].pictures[0].size == turn.image == size
+    assert tool["type"] == TOOLSET or (tool["display_width_px"], tool["display_height_px"]) == size
     assert click.at == pytest.approx((2000, 1000), abs=2)
 
 
-async def test_the_pointer_and_a_zoom_are_answered_in_the_images_pixels(api, talk):
+@pytest.mark.parametrize("name", VERSIONS[:2])
+async def test_the_pointer_and_a_zoom_are_answered_in_the_images_pixels(api, talk, name):
     looks = act(call("cursor_position"), call("zoom", region=[0, 0, 100, 100]))
-    conversation = talk(looks, finish(), screen="4000x2000")
+    conversation = talk(looks, finish(), screen="4000x2000", model=claude(name))
     screen = frame(size=(4000, 2000))
     _, zoom = (await conversation.next(feedback(screen=screen))).requests
     assert zoom.region == (0, 0, 200, 200)
@@ -140,21 +143,52 @@ async def test_a_screen_too_noisy_for_png_goes_as_jpeg(api, talk):
     assert api.requests[0].pictures[0].format == "JPEG"
 
 
-async def test_each_request_extends_the_last_with_every_block_intact(api, talk):
-    odd = [{"type": "redacted_thinking", "data": "opaque"}, {"type": "novel", "field": None}]
-    conversation = talk(*[act(*odd, CLICK)] * 25, screen="2400x200")
-    for step in range(25):
-        outcomes = [OK] if step else []
-        await conversation.next(feedback(*outcomes, screen=frame((step, 0, 0), (2400, 200))))
-    for before, after in itertools.pairwise(sent.body["messages"] for sent in api.requests):
-        assert unmarked(after[:-2]) == unmarked(before)
-        assert after[-2]["content"][0]["type"] == "thinking"
-        assert after[-2]["content"][1:3] == odd
-    last = api.requests[-1].body
-    marked = [at for at, one in enumerate(last["messages"]) if one != unmarked(one)]
-    assert marked == [44, 46, 48]
-    assert "cache_control" in last["system"][-1]
-    assert sum(block["type"] == "image" for block in walk(last["messages"])) == 25
+async def test_a_task_can_ask_for_one_action_an_effort_and_a_tool_version(api, talk):
+    model = claude("claude-opus-5", one_action=True, effort="xhigh", tool=TOOL_2511)
+    await talk(finish(), model=model).next(feedback())
+    (sent,) = api.requests
+    assert sent.body["tool_choice"] == {"type": "auto", "disable_parallel_tool_use": True}
+    assert sent.body["output_config"] == {"effort": "xhigh"}
+    assert sent.body["tools"][0]["type"] == TOOL_2511
+
+
+@pytest.mark.parametrize(
+    ("withheld", "members"),
+    [
+        ({"hold", "drag"}, {"hold_key", "left_click_drag"}),
+        ({"click"}, {name for name in MEMBERS if name.endswith("click")}),
+        ({member.action for member in _members.MEMBERS.values()}, MEMBERS - {"screenshot"}),
+    ],
+)
+async def test_denied_actions_are_withheld_but_never_every_member(api, talk, withheld, members):
+    await talk(finish(), withheld=withheld).next(feedback())
+    configs = api.requests[0].body["tools"][0]["configs"]
+    assert configs == {name: {"enabled": False} for name in members}
+
+
+@pytest.mark.parametrize(("withheld", "offered"), [((), True), (("zoom",), False)])
+async def test_the_older_tool_offers_zoom_unless_it_is_denied(api, talk, withheld, offered):
+    await talk(finish(), model=claude("claude-opus-4-6"), withheld=withheld).next(feedback())
+    assert api.requests[0].body["tools"][0]["enable_zoom"] is offered
+
+
+async def test_long_cache_writes_and_compactions_are_counted_once(talk):
+    reply = {"input_tokens": 1, "output_tokens": 2, "cache_creation_input_tokens": 30}
+    reply["cache_creation"] = {"ephemeral_5m_input_tokens": 10, "ephemeral_1h_input_tokens": 20}
+    summary = {"input_tokens": 400, "output_tokens": 500, "cache_read_input_tokens": 600}
+    usage = reply | {"iterations": [summary | {"type": "compaction"}, reply | {"type": "message"}]}
+    turn = await talk(Reply([], "end_turn", {"usage": usage})).next(feedback())
+    assert turn.usage == Usage(401, cache_read=600, cache_write=10, cache_write_long=20, output=502)
+
+
+@pytest.mark.parametrize(
+    "reply", [finish(), Reply([CLICK], "end_turn"), Reply([], "end_turn", {"content": []})]
+)
+async def test_a_finished_conversation_goes_on_with_a_note(api, talk, reply):
+    conversation = talk(reply, finish("42"))
+    await conversation.next(feedback())
+    assert (await conversation.next(feedback(notes=["Answer in JSON."]))).text == "42"
+    assert text("Answer in JSON.") in api.requests[1].latest
 
 
 async def test_each_token_is_counted_in_one_class(talk):
@@ -185,50 +219,69 @@ async def test_a_refusal_may_come_with_nothing_at_all(talk):
     assert (turn.stop, turn.text) == ("refused", "no reason was given")
 
 
-async def test_a_paused_turn_is_resumed_and_both_replies_are_counted(api, talk):
-    conversation = talk(Reply([text("Wait.")], "pause_turn"), act(CLICK), finish())
-    turn = await conversation.next(feedback())
-    assert (len(turn.requests), turn.usage) == (1, Usage(input=200, output=20))
+@pytest.mark.parametrize("reason", ["pause_turn", "compaction"])
+async def test_a_paused_turn_is_resumed_by_the_next_call_and_no_note_is_lost(api, talk, reason):
+    conversation = talk(Reply([text("Wait.")], reason), act(CLICK), finish())
+    paused = await conversation.next(feedback())
+    assert (paused.stop, paused.usage, len(api.requests)) == ("pause", PAID, 1)
+    assert (await conversation.next(feedback(notes=["Refused."]))).stop == "act"
     assert api.requests[1].latest[-1] == text("Wait.")
-    assert (await conversation.next(feedback(OK))).stop == "done"
-
-
-async def test_a_turn_that_only_pauses_is_given_up(talk):
-    assert "paused 8 times" in (await failure(talk(*[Reply([], "pause_turn")] * 9))).cause
+    await conversation.next(feedback(OK))
+    assert api.requests[2].latest[-1]["text"] == "Refused."
 
 
 @pytest.mark.parametrize(
-    ("reply", "cause"),
+    ("reply", "stop", "cause"),
     [
-        (Reply([CLICK], "max_tokens"), "limit on output tokens"),
-        (Reply([CLICK], "model_context_window_exceeded"), "context window"),
-        (Reply([CLICK], "schema_enforcement_failed"), "schema_enforcement_failed"),
-        (Reply([CLICK], "never_heard_of"), "never_heard_of"),
-        (Reply([CLICK], "pause_turn"), "pause_turn"),
-        (Reply([], "tool_use"), "called none"),
-        (Reply([CLICK], None), "stop_reason"),
-        (act(CLICK | {"id": "a"}, CLICK | {"id": "a"}), "same id"),
-        (act(CLICK | {"id": None}), "cannot be read"),
-        (act(call("wait", duration=float("nan"))), "not JSON"),
-        (act(call("type", text="\ud800")), "not JSON"),
-        (Response("<h1>Sign in to the Wi-Fi</h1>"), "not JSON"),
-        ([1], "cannot be read"),
+        (Reply([CLICK], "max_tokens"), "out_of_tokens", "limit on output tokens"),
+        (Reply([CLICK], "model_context_window_exceeded"), "out_of_tokens", "context window"),
+        (Reply([CLICK], "schema_enforcement_failed"), "broken", "schema_enforcement_failed"),
+        (Reply([CLICK], "server_timeout"), "broken", "server_timeout"),
+        (Reply([CLICK], "never_heard_of"), "broken", "never_heard_of"),
+        (Reply([CLICK], "pause_turn"), "broken", "pause_turn"),
+        (Reply([], "tool_use"), "broken", "called none"),
+        (Reply([CLICK], None), "broken", "stop_reason"),
+        (act(CLICK | {"id": "a"}, CLICK | {"id": "a"}), "broken", "same id"),
+        (act(CLICK | {"id": None}), "broken", "cannot be read"),
+        (act(call("wait", duration=float("nan"))), "broken", "not JSON"),
+        (act(call("type", text="\ud800")), "broken", "not JSON"),
     ],
 )
-async def test_a_reply_that_is_cut_short_or_malformed_runs_nothing(talk, reply, cause):
-    assert cause in (await failure(talk(reply))).cause
+async def test_a_reply_cut_short_or_malformed_runs_nothing_but_is_paid(talk, reply, stop, cause):
+    turn = await talk(reply).next(feedback())
+    assert (turn.stop, turn.requests, turn.usage) == (stop, (), PAID)
+    assert cause in turn.text
+
+
+@pytest.mark.parametrize("reply", [Response("<h1>Sign in to the Wi-Fi</h1>"), [1], {}])
+async def test_an_answer_that_is_no_message_is_an_error(talk, reply):
+    assert "cannot be read" in (await failure(talk(reply))).cause
+
+
+@pytest.mark.parametrize(
+    ("reply", "cure"),
+    [
+        (error(429, "No.", {"x": "y"}, error_code="enforced_spend_limit_reached"), "spend limit"),
+        (error(400, "You have reached your specified API usage limits."), "spend limit"),
+        (error(400, "Your credit balance is too low to access the API."), "Add credit"),
+        (error(400, f"'m' does not support tool types: {TOOL_2501}."), "model.tool"),
+    ],
+)
+async def test_what_every_task_would_meet_is_an_account_error_at_once(api, talk, reply, cure):
+    problem = await failure(talk(reply, retrier=Retrier()))
+    assert isinstance(problem, AccountError)
+    assert cure in problem.cure
+    assert len(api.requests) == 1
 
 
 @pytest.mark.parametrize(
     ("status", "cure"),
     [
-        (400, "model"),
         (401, "ANTHROPIC_API_KEY"),
         (402, "credit"),
         (403, "access"),
         (404, "model.name"),
         (413, "Split the task"),
-        (429, "--parallel"),
         (500, "later"),
         (529, "later"),
     ],
@@ -241,10 +294,29 @@ async def test_an_api_error_names_cause_and_cure_but_never_the_key(talk, status,
     assert KEY[:8] not in str(problem)
 
 
-async def test_a_rate_limit_is_waited_out_with_the_same_request(api, talk):
-    busy = error(429, "slow down", {"retry-after-ms": "10"})
-    assert (await talk(busy, busy, finish()).next(feedback())).stop == "done"
-    assert api.requests == [api.requests[0]] * 3
+async def test_four_rate_limits_are_waited_out_as_told_with_the_same_request(api, talk):
+    waits = []
+
+    async def record(fault, seconds):
+        waits.append(seconds)
+
+    busy = error(429, "slow down", {"retry-after": "0.02"})
+    conversation = talk(*[busy] * 4, act(CLICK), retrier=Retrier(0, on_wait=record))
+    assert len((await conversation.next(feedback())).requests) == 1
+    assert (waits, api.requests) == ([0.02] * 4, [api.requests[0]] * 5)
+
+
+async def test_the_sdk_adds_no_retries_of_its_own(api, talk):
+    await failure(talk(*[error(500, "oops", {"retry-after-ms": "1"})] * 9, retrier=Retrier(1)))
+    assert len(api.requests) == 2
+
+
+async def test_a_request_is_given_up_after_the_hosts_timeout(api, talk):
+    released = threading.Event()
+    conversation = talk(host={"timeouts": Timeouts(model=0.05)})
+    api.replies = lambda _: (released.wait(60), finish())[-1]
+    assert "cannot be reached" in (await failure(conversation)).cause
+    released.set()
 
 
 async def test_an_unreachable_api_is_named_without_its_password(talk, monkeypatch):
@@ -271,16 +343,21 @@ async def test_cancelling_abandons_a_request_that_hangs(api, talk):
 
 @pytest.mark.parametrize("name", ["claude-opus-4-8", "claude-haiku-5-5", "claude-newer-9"])
 def test_a_current_or_unknown_model_is_ready_without_a_request(api, name):
-    check_ready(claude(name))
+    check_ready(task(claude(name)), load_settings())
     assert api.requests == []
 
 
 @pytest.mark.parametrize(
-    "name", ["claude-opus-4-7", "claude-haiku-4-5-20251001", "claude-3-7-sonnet-latest"]
+    ("name", "effort", "cure"),
+    [
+        ("claude-haiku-4-5-20251001", "low", "Remove"),
+        ("claude-opus-4-5", "max", "low, medium, high."),
+        ("claude-sonnet-4-6", "xhigh", "high, max."),
+    ],
 )
-def test_a_model_without_the_toolset_is_refused(api, name):
-    with pytest.raises(InputError, match=f"{name}, which does not have computer_toolset"):
-        check_ready(claude(name))
+def test_an_effort_that_the_model_lacks_is_refused(api, name, effort, cure):
+    with pytest.raises(InputError, match=cure):
+        check_ready(task(claude(name, effort=effort)), load_settings())
 
 
 @pytest.mark.parametrize(
@@ -298,5 +375,5 @@ def test_a_wrong_environment_is_refused(api, monkeypatch, tmp_path, variable, va
         monkeypatch.setenv(folder, str(tmp_path))
     monkeypatch.setenv(variable, value)
     with pytest.raises(HostError, match=cause) as caught:
-        check_ready(claude())
+        check_ready(task(claude()), load_settings())
     assert KEY not in str(caught.value)

@@ -8,9 +8,14 @@ import pytest
 from PIL import Image
 
 from tests.standins.anthropic import KEY, AnthropicStandIn, act, call, text
-from tests.standins.anthropic_rules import TOOLSET
+from tests.standins.anthropic_models import MOST_BYTES, TOOL_2501, TOOL_2511, TOOLSET
+from tests.standins.anthropic_rules import MEMBERS
 
-HEADERS = {"x-api-key": KEY, "anthropic-version": "2026-10-21"}
+HEADERS = {
+    "x-api-key": KEY,
+    "anthropic-version": "2026-10-21",
+    "anthropic-beta": "computer-use-2025-01-24",
+}
 MARK = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -56,7 +61,58 @@ def in_result(**fields):
     return lambda body: said(body)[0].update(fields)
 
 
+def having(**fields):
+    return lambda body: body.update(fields)
+
+
+def in_toolset(**fields):
+    return lambda body: body["tools"][0].update(fields)
+
+
+def older(model, version, **fields):
+    return having(model=model, tools=[{"type": version, "name": "computer", **fields}])
+
+
+def thinking(model, kind, **fields):
+    return having(model=model, tools=[], thinking={"type": kind, **fields})
+
+
+def crowded_haiku(body):
+    body.update(model="claude-haiku-4-5", tools=[])
+    said(body).extend([image(1, 1)] * 100)
+
+
+DISPLAY = {"display_width_px": 64, "display_height_px": 64}
+DROP = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+LONG_MARK = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+
 BREACHES = [
+    ("model: Field required", lambda body: body.pop("model")),
+    ("messages: Field required", lambda body: body.pop("messages")),
+    ("top_p", having(top_p=1)),
+    ("top_k", having(top_k=1)),
+    ("needs its beta header", older("claude-opus-4-7", TOOL_2511, **DISPLAY)),
+    ("display size", older("claude-haiku-4-5", TOOL_2501)),
+    ("on this version", older("claude-haiku-4-5", TOOL_2501, enable_zoom=True, **DISPLAY)),
+    ("not permitted on a toolset", in_toolset(**DISPLAY)),
+    ("not permitted on a toolset", in_toolset(defer_loading=True)),
+    ("only once", lambda body: body["tools"].append({"name": "computer", "input_schema": {}})),
+    ("unknown member", in_toolset(configs={"click": {"enabled": False}})),
+    ("unknown field", in_toolset(configs={"zoom": {"on": False}})),
+    ("every member is disabled", in_toolset(configs={m: {"enabled": False} for m in MEMBERS})),
+    ("defer_loading must be the same", in_toolset(configs={"zoom": {"defer_loading": True}})),
+    ("cannot name", having(model="claude-opus-5", tool_choice={"type": "tool", "name": "zoom"})),
+    ("forced tool_choice", having(tool_choice={"type": "any"})),
+    ("too many images", crowded_haiku),
+    ("cannot follow", lambda body: said(body).extend([text("A") | MARK, text("B") | LONG_MARK])),
+    ("thinking.type", thinking("claude-opus-4-7", "enabled")),
+    ("thinking.type", thinking("claude-haiku-4-5", "adaptive")),
+    ("thinking.type", thinking("claude-opus-5-5", "disabled")),
+    ("thinking.type", thinking("claude-sonnet-5-6", "between_tools")),
+    ("block_binding needs", thinking("claude-sonnet-5-6", "adaptive", **DROP)),
+    ("context_management needs", having(context_management={"edits": []})),
+    ("that effort", having(model="claude-haiku-4-5", output_config={"effort": "low"})),
+    ("different conversation", in_toolset(configs={"zoom": {"enabled": False}})),
     ("max_tokens: Field required", lambda body: body.pop("max_tokens")),
     ("temperature", lambda body: body.update(temperature=0)),
     ("non-empty content", lambda body: said(body).clear()),
@@ -99,6 +155,31 @@ def test_a_breach_is_refused(post, body, complaint, spoil):
     response = post(body)
     assert response.status_code == 400
     assert complaint in response.json()["error"]["message"]
+
+
+def test_a_body_too_large_is_refused(post, body, monkeypatch):
+    monkeypatch.setitem(MOST_BYTES, "api", 100)
+    assert post(body).status_code == 413
+
+
+@pytest.mark.parametrize(("left_out", "status"), [(1, 200), (3, 400), (5, 200)])
+def test_thinking_may_be_left_out_at_either_end_but_not_in_the_middle(post, body, left_out, status):
+    for _ in range(2):
+        content = post(body).json()["content"]
+        result = said(body)[0] | {"tool_use_id": content[1]["id"]}
+        body["messages"].append({"role": "assistant", "content": content})
+        body["messages"].append({"role": "user", "content": [result]})
+    del said(body, left_out)[0]
+    assert post(body).status_code == status
+
+
+@pytest.mark.parametrize(
+    "excuse", [{"model": "claude-opus-4-8"}, {"thinking": {"type": "adaptive", **DROP}}]
+)
+def test_an_edit_is_accepted_where_thinking_is_unbound_or_may_be_dropped(post, body, excuse):
+    said(body, 0)[0].update(text="Edited.")
+    headers = HEADERS | {"anthropic-beta": "thinking-binding-controls-2026-08-01"}
+    assert post(body | excuse, headers).status_code == 200
 
 
 @pytest.mark.parametrize(("header", "status"), [("x-api-key", 401), ("anthropic-version", 400)])

@@ -2,9 +2,12 @@
 
 import itertools
 import json
+import re
 from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from tests.standins import anthropic_rules as rules
+from tests.standins.anthropic_models import MODELS, MOST_BYTES, TOOL_BETAS
 from tests.support.site import Response, Site
 
 KEY = "sk-ant-stand-in-0123456789"
@@ -32,6 +35,7 @@ class Reply:
 
 
 def call(member, **arguments):
+    """In the toolset's form. The stand-in rewrites it if the request declares an older tool."""
     return {"type": "tool_use", "toolset_name": "computer", "name": member, "input": arguments}
 
 
@@ -47,9 +51,10 @@ def finish(words="Done."):
     return Reply([text(words)], "end_turn")
 
 
-def error(status, message, headers=None):
-    """Unless `headers` say otherwise, the SDK is told not to try again."""
+def error(status, message, headers=None, **details):
+    """Unless `headers` say otherwise, the client is told not to try again."""
     detail = {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}
+    detail |= {"details": details} if details else {}
     body = json.dumps({"type": "error", "error": detail, "request_id": "req_1"})
     headers = {"request-id": "req_1"} | (headers or {"x-should-retry": "false"})
     return Response(body, status, "application/json", headers)
@@ -60,6 +65,8 @@ class Sent:
     """A request that broke no rule."""
 
     body: dict
+    betas: list
+    path: str
 
     @property
     def latest(self):
@@ -77,18 +84,60 @@ class Sent:
         return [rules.picture(block) for block in blocks if block["type"] == "image"]
 
 
+_PATHS = {
+    "api": r"/v1/messages",
+    "bedrock": r"/model/(?:\w+\.)?anthropic\.(.+?)(?:-v1(?::0)?)?/invoke",
+    "vertex": r"/projects/\w+/locations/\w+/publishers/anthropic/models/(.+):rawPredict",
+}
+
+
+class _EveryPath(dict):
+    def get(self, path, default):
+        return self["*"]
+
+
+def _environment(platform, url):
+    """The clouds' libraries are kept from looking for credentials at a metadata address."""
+    return {
+        "api": {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY},
+        "bedrock": {
+            "ANTHROPIC_BEDROCK_BASE_URL": url,
+            "AWS_BEARER_TOKEN_BEDROCK": KEY,
+            "AWS_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        },
+        "vertex": {
+            "ANTHROPIC_VERTEX_BASE_URL": url,
+            "ANTHROPIC_VERTEX_PROJECT_ID": "acme",
+            "CLOUD_ML_REGION": "global",
+            "GOOGLE_APPLICATION_CREDENTIALS": "/nonexistent/credentials.json",
+            "NO_GCE_CHECK": "true",
+        },
+    }[platform]
+
+
+def _in_version(block, body):
+    older = any(tool.get("type") in TOOL_BETAS for tool in body.get("tools", []))
+    if not older or block.get("toolset_name") != "computer":
+        return block
+    rest = {key: value for key, value in block.items() if key != "toolset_name"}
+    return rest | {"name": "computer", "input": {"action": block["name"], **block["input"]}}
+
+
 class AnthropicStandIn:
     """`replies` is a list of Reply or raw Response, or a function from Sent to one of those."""
 
-    def __init__(self, replies=()):
+    def __init__(self, replies=(), platform="api"):
+        self.platform = platform
         self.replies = replies if callable(replies) else list(replies)
         self.requests = []
         self.breaches = []
         self._ids = itertools.count(1)
         self._paused = None
-        self._site = Site({"/v1/messages": self._answer})
+        self._site = Site()
+        self._site.routes = _EveryPath({"*": self._answer})
         self.url = f"http://{self._site.address}"
-        self.env = {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": KEY}
+        self.env = _environment(platform, self.url)
 
     def __enter__(self):
         self._site.__enter__()
@@ -98,43 +147,52 @@ class AnthropicStandIn:
         self._site.__exit__(*details)
 
     def _answer(self, request):
-        headers, body = request.headers, request.json
-        if KEY not in (headers["x-api-key"], headers.get("Authorization", "")[len("Bearer ") :]):
+        headers, path = request.headers, unquote(request.path)
+        if not (route := re.fullmatch(_PATHS[self.platform], path)):
+            return error(404, "no such path")
+        credential = headers["x-api-key"] or headers.get("Authorization", "")
+        if not re.fullmatch(f"(Bearer )?{KEY}|AWS4-HMAC-SHA256 Credential={KEY}/.+", credential):
             return error(401, "invalid API key")
-        if body.get("model") not in rules.MODELS:
-            return error(404, f"model: {body.get('model')}")
+        if len(request.body) > MOST_BYTES[self.platform]:
+            self.breaches.append("the request is too large")
+            return error(413, "the request is too large")
+        body, direct = request.json, self.platform == "api"
+        name = body.get("model") if direct else route[1].replace("@", "-")
+        if name and name not in MODELS:
+            return error(404, f"model: {name}")
+        betas = headers.get("anthropic-beta", "").split(",")
+        betas = body.get("anthropic_beta", []) if self.platform == "bedrock" else betas
         try:
-            rules.require(headers["anthropic-version"], "anthropic-version: header is required")
-            rules.check(body)
-            last = body["messages"][-1]
-            resumable = last["role"] == "user" or last["content"] == self._paused
-            rules.require(resumable, "the conversation must end with a user message")
+            version = headers["anthropic-version"] if direct else body.get("anthropic_version")
+            rules.require(version, "anthropic-version: header is required")
+            rules.require(name, "model: Field required")
+            rules.check(rules.Asked(body, name, betas, self.platform, self._paused))
         except rules.Breach as breach:
             self.breaches.append(str(breach))
             return error(400, str(breach))
-        sent = Sent(body)
+        sent = Sent(body, betas, path)
         self.requests.append(sent)
         reply = self._next(sent)
-        return self._message(body, reply) if isinstance(reply, Reply) else reply
+        return self._message(body, name, reply) if isinstance(reply, Reply) else reply
 
     def _next(self, sent):
         if callable(self.replies):
             return self.replies(sent)
         return self.replies.pop(0) if self.replies else error(500, "the stand-in has no reply left")
 
-    def _message(self, body, reply):
-        signature = rules.signature(body, len(body["messages"]), "")
+    def _message(self, body, name, reply):
+        signature = rules.signature(body, "")
         content = [{"type": "thinking", "thinking": "", "signature": signature}]
         for block in reply.content:
             named = {"id": f"toolu_{next(self._ids)}"} if block["type"] == "tool_use" else {}
-            content.append(named | block)
-        if reply.stop_reason == "pause_turn":
+            content.append(named | _in_version(block, body))
+        if reply.stop_reason in ("pause_turn", "compaction"):
             self._paused = content
         return {
             "id": f"msg_{next(self._ids)}",
             "type": "message",
             "role": "assistant",
-            "model": body["model"],
+            "model": name,
             "content": content,
             "stop_reason": reply.stop_reason,
             "stop_sequence": None,

@@ -1,4 +1,4 @@
-"""What the Messages API refuses, as far as it bears on a client of the computer toolset.
+"""What the Messages API refuses, as far as it bears on a client of the computer tool.
 
 The rules follow the vendor's documentation, and share no code with the provider that they judge.
 """
@@ -9,20 +9,31 @@ import hashlib
 import io
 import json
 import math
+from dataclasses import dataclass
 
+from anthropic.types import ComputerToolsetConfigsParam
 from PIL import Image
 
-TOOLSET = "computer_toolset_20260801"
-HIGH, STANDARD = (2576, 4784), (1568, 1568)
-"""The longest side and the most tokens of an image."""
-MODELS = {
-    "claude-opus-5-6": HIGH,
-    "claude-sonnet-5-6": HIGH,
-    "claude-haiku-5-5": HIGH,
-    "claude-opus-4-8": HIGH,
-    "claude-opus-4-6": STANDARD,
-}
-WITHOUT_TOOLSET = {"claude-opus-4-6"}
+from tests.standins.anthropic_models import MODELS, TOOL_2501, TOOL_BETAS, TOOLSET
+
+MEMBERS = ComputerToolsetConfigsParam.__annotations__.keys()
+THINKING = ("thinking", "redacted_thinking")
+
+
+@dataclass
+class Asked:
+    """A request, in the same terms whichever platform it came to."""
+
+    body: dict
+    name: str
+    betas: list
+    platform: str
+    paused: list | None
+    """The content of the last reply that paused."""
+
+    @property
+    def model(self):
+        return MODELS[self.name]
 
 
 class Breach(Exception):
@@ -34,9 +45,12 @@ def require(condition, message):
         raise Breach(message)
 
 
-def check(body):
-    for rule in (_parameters, _tools, _pairing, _results, _images, _markers, _thinking):
-        rule(body)
+def check(asked):
+    for rule in (_parameters, _tools, _choice, _images, _thinking, _signatures):
+        rule(asked)
+    for rule in (_pairing, _results, _markers):
+        rule(asked.body)
+    _ending(asked)
 
 
 def blocks(message):
@@ -63,17 +77,38 @@ def unmarked(value):
     return [unmarked(item) for item in value] if isinstance(value, list) else value
 
 
-def signature(body, position, thought):
-    """Binds a thought to the system prompt, the tools and the messages before `position`."""
-    signed = [body.get("system"), body.get("tools"), body["messages"][:position], thought]
-    return hashlib.sha256(json.dumps(unmarked(signed), sort_keys=True).encode()).hexdigest()
+def signature(body, thought):
+    """For a thought that follows this request: its prefix, the thought before it, and a seal."""
+    *_, prefix = _prefixes(body)
+    earlier = [block for message in body["messages"] for block in _of("thinking", message)]
+    previous = earlier[-1]["signature"].split(".")[-1] if earlier else ""
+    return f"{prefix}.{previous}.{_digest([prefix, previous, thought])}"
+
+
+def _digest(value):
+    return hashlib.sha256(json.dumps(unmarked(value), sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _prefixes(body):
+    """A digest of all that precedes each message, and the reply. Thinking may be left out."""
+    prefix = _digest([body.get("system"), body.get("tools")])
+    yield prefix
+    for message in body["messages"]:
+        said = [block for block in blocks(message) if block["type"] not in THINKING]
+        prefix = _digest([prefix, message["role"], said]) if said else prefix
+        yield prefix
 
 
 def _of(kind, message):
     return [block for block in blocks(message) if block["type"] == kind]
 
 
-def _parameters(body):
+def _parameters(asked):
+    body = asked.body
+    managed = "context-management-2025-06-27" in asked.betas
+    require(managed or "context_management" not in body, "context_management needs its beta")
+    effort = body.get("output_config", {}).get("effort")
+    require(effort in (None, *asked.model.efforts), "this model does not support that effort")
     for name in ("max_tokens", "messages"):
         require(body.get(name), f"{name}: Field required")
     for name in ("temperature", "top_p", "top_k"):
@@ -83,14 +118,51 @@ def _parameters(body):
         require(block["type"] != "text" or block["text"].strip(), "text blocks must be non-empty")
 
 
-def _tools(body):
-    toolsets = [tool for tool in body.get("tools", []) if tool.get("type") == TOOLSET]
-    require(len(toolsets) <= 1, "a toolset may be declared only once")
-    for toolset in toolsets:
-        supported = body["model"] not in WITHOUT_TOOLSET
-        require(supported, f"'{body['model']}' does not support tool types: {TOOLSET}.")
-        extra = toolset.keys() - {"type", "cache_control", "configs", "allowed_callers"}
-        require(not extra, f"tools: {sorted(extra)} are not permitted on a toolset")
+def _tools(asked):
+    tools = asked.body.get("tools", [])
+    offered = asked.model.bedrock_tools if asked.platform == "bedrock" else asked.model.tools
+    for tool in tools:
+        kind = tool.get("type", "custom")
+        supported = kind in ("custom", *offered)
+        require(supported, f"'{asked.name}' does not support tool types: {kind}.")
+        if kind == TOOLSET:
+            _toolset(tool)
+        elif kind in TOOL_BETAS:
+            _older_tool(tool, asked.betas)
+    computers = [t for t in tools if t.get("type") == TOOLSET or t.get("name") == "computer"]
+    require(len(computers) <= 1, "a computer tool may be declared only once")
+
+
+def _older_tool(tool, betas):
+    require(TOOL_BETAS[tool["type"]] in betas, f"{tool['type']} needs its beta header")
+    required = {"type", "name", "display_width_px", "display_height_px"}
+    require(required <= tool.keys(), "tools: a name and a display size are required")
+    zoom = set() if tool["type"] == TOOL_2501 else {"enable_zoom"}
+    extra = tool.keys() - required - zoom - {"display_number", "cache_control"}
+    require(not extra, f"tools: {sorted(extra)} are not permitted on this version")
+
+
+def _toolset(toolset):
+    extra = toolset.keys() - {"type", "cache_control", "configs", "allowed_callers"}
+    require(not extra, f"tools: {sorted(extra)} are not permitted on a toolset")
+    configs = toolset.get("configs", {})
+    require(configs.keys() <= MEMBERS, "configs: unknown member")
+    fields = {field for config in configs.values() for field in config}
+    require(fields <= {"enabled", "defer_loading"}, "configs: unknown field")
+    everyone = [configs.get(member, {}) for member in MEMBERS]
+    enabled = [config for config in everyone if config.get("enabled", True)]
+    require(enabled, "configs: every member is disabled")
+    deferred = {config.get("defer_loading", False) for config in enabled}
+    require(len(deferred) == 1, "configs: defer_loading must be the same for every member")
+
+
+def _choice(asked):
+    choice = asked.body.get("tool_choice", {})
+    if any(tool.get("type") == TOOLSET for tool in asked.body.get("tools", [])):
+        named = choice.get("name") in ("computer", TOOLSET, *MEMBERS)
+        require(not named, "tool_choice cannot name a toolset or its member")
+    forced = choice.get("type") in ("any", "tool")
+    require(not (forced and asked.model.bound), "this model does not support a forced tool_choice")
 
 
 def _pairing(body):
@@ -117,19 +189,20 @@ def _results(body):
         require(not {"is_error", "status"} <= result.keys(), "is_error cannot go with status")
 
 
-def _images(body):
-    side, tokens = MODELS[body["model"]]
+def _images(asked):
+    body, (side, tokens) = asked.body, asked.model.tier
+    megabytes = 10 if asked.platform == "api" else 5
     sources = [block["source"] for block in walk(body["messages"]) if block["type"] == "image"]
-    require(len(sources) <= 600, "too many images")
+    require(len(sources) <= asked.model.most_images, "too many images")
     for source in sources:
-        require(len(source["data"]) <= 10_000_000, "image exceeds 10 MB")
+        require(len(source["data"]) <= megabytes * 10**6, f"image exceeds {megabytes} MB")
         width, height = _measure(source["media_type"], source["data"])
         cost = math.ceil(width / 28) * math.ceil(height / 28)
         require(max(width, height) <= side and cost <= tokens, "image exceeds the model's limits")
         require(len(sources) <= 20 or max(width, height) <= 2000, "image too large among so many")
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=256)
 def _measure(media_type, data):
     try:
         image = picture({"source": {"data": data}})
@@ -142,12 +215,36 @@ def _measure(media_type, data):
 
 def _markers(body):
     system = {"content": body.get("system", [])}
-    places = [body, *body.get("tools", []), *walk([system, *body["messages"]])]
-    require(sum("cache_control" in place for place in places) <= 4, "at most 4 cache_control")
+    places = [*body.get("tools", []), *walk([system, *body["messages"]]), body]
+    lives = [p["cache_control"].get("ttl", "5m") for p in places if "cache_control" in p]
+    require(len(lives) <= 4, "at most 4 cache_control")
+    require(lives == sorted(lives), "a 1h cache_control cannot follow a 5m one")
 
 
-def _thinking(body):
-    for position, message in enumerate(body["messages"]):
+def _thinking(asked):
+    thinking = asked.body.get("thinking", {})
+    supported = thinking.get("type") in (None, *asked.model.thinking)
+    require(supported, "this model does not support that thinking.type")
+    controls = "thinking-binding-controls-2026-08-01" in asked.betas
+    require(controls or "block_binding" not in thinking, "block_binding needs its beta")
+
+
+def _signatures(asked):
+    binding = asked.body.get("thinking", {}).get("block_binding", {})
+    bound = asked.model.bound and binding.get("prefix_mismatch_behavior") != "drop_block"
+    last = None
+    for message, prefix in zip(asked.body["messages"], _prefixes(asked.body), strict=False):
         for block in _of("thinking", message):
-            valid = block.get("signature") == signature(body, position, block.get("thinking"))
-            require(valid, "a thinking block is altered, or bound to a different conversation")
+            signed, previous, seal = [*block.get("signature", "").split("."), "", ""][:3]
+            intact = seal == _digest([signed, previous, block.get("thinking")])
+            require(intact, "a thinking block is altered")
+            if bound:
+                require(signed == prefix, "a thinking block is bound to a different conversation")
+                require(last in (None, previous), "there is a gap in the thinking")
+            last = seal
+
+
+def _ending(asked):
+    last = asked.body["messages"][-1]
+    allowed = last["role"] == "user" or asked.model.prefill or last["content"] == asked.paused
+    require(allowed, "the conversation must end with a user message")

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from deskfleet.actions import Size, check_on_screen, parse_action
 from deskfleet.providers import Invalid
 from deskfleet.providers._scaling import View
-from deskfleet.providers.anthropic._members import MEMBERS, to_request
+from deskfleet.providers.anthropic._members import MEMBERS, read_call, to_request
+from deskfleet.providers.anthropic._models import FIRST_TOOL
+from deskfleet.providers.anthropic._reply import Call
 
 SCREEN = Size(1280, 800)
 VIEW = View(SCREEN, SCREEN)
@@ -15,6 +17,10 @@ AT = {"coordinate": [5, 6]}
 
 def scroll(direction, amount=3):
     return {"scroll_direction": direction, "scroll_amount": amount}
+
+
+def older(arguments):
+    return read_call(Call(id="1", name="computer", input=arguments), FIRST_TOOL, VIEW)
 
 
 CALLS = [
@@ -61,6 +67,16 @@ def test_the_members_and_their_fields_are_the_sdks():
 @pytest.mark.parametrize(("name", "arguments", "action", "fields"), CALLS)
 def test_a_call_becomes_its_action(name, arguments, action, fields):
     assert to_request(name, arguments, VIEW) == parse_action({"action": action, **fields})
+    assert older({"action": name, **arguments}) == to_request(name, arguments, VIEW)
+
+
+def test_the_older_tools_may_hold_modifiers_under_key():
+    assert older({"action": "left_click", "key": "shift"}).modifiers == ("shift",)
+
+
+@pytest.mark.parametrize("arguments", [None, {}, {"action": ["key"]}])
+def test_the_older_tools_need_an_action(arguments):
+    assert "action is required" in older(arguments).problem
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,8 @@ class Client:
 
     async def send(self, body: dict[str, Any], betas: Sequence[str]) -> bytes:
         """The reply as it came: the SDK would build its objects from it unchecked."""
+        failures: tuple[type[Exception], ...] = (anthropic.AnthropicError,)
+        failures += self._connection.sign_in_errors
         # The cloud clients move fields between the body and the address, so they need the dict.
         direct = isinstance(self._sdk, anthropic.AsyncAnthropic)
         try:
@@ -56,7 +58,7 @@ class Client:
                 content=await asyncio.to_thread(_encode, body) if direct else None,
                 options={"headers": {"anthropic-beta": ",".join(betas)}},
             )
-        except (anthropic.AnthropicError, *self._connection.sign_in_errors) as error:
+        except failures as error:
             raise self._explain(error, body["model"]) from None
         return response.content
 

@@ -62,7 +62,7 @@ def _vertex(options: dict[str, Any]) -> Connection:
     sdk = AsyncAnthropicVertex(**options)
     if not sdk.project_id:
         raise HostError("No Google Cloud project is set.", "Set ANTHROPIC_VERTEX_PROJECT_ID.")
-    return Connection(sdk, "", (errors.GoogleAuthError, RuntimeError), (errors.TransportError,))
+    return Connection(sdk, "", (errors.GoogleAuthError, RuntimeError))
 
 
 def _extra(extra: str, module: str) -> ModuleType:

@@ -1,0 +1,48 @@
+"""Claude's models and platforms as the vendor documents them, apart from the provider's view."""
+
+from dataclasses import dataclass
+
+TOOLSET, TOOL_2511, TOOL_2501 = (
+    "computer_toolset_20260801",
+    "computer_20251124",
+    "computer_20250124",
+)
+TOOL_BETAS = {TOOL_2511: "computer-use-2025-11-24", TOOL_2501: "computer-use-2025-01-24"}
+HIGH, STANDARD = (2576, 4784), (1568, 1568)
+"""The longest side and the most tokens of an image."""
+MOST_BYTES = {"api": 128_000_000, "bedrock": 20_000_000, "vertex": 30_000_000}
+EFFORTS = ("low", "medium", "high", "max", "xhigh")
+
+
+@dataclass(frozen=True)
+class Model:
+    tools: tuple
+    bedrock_tools: tuple = (TOOL_2511,)
+    thinking: tuple = ("adaptive",)
+    bound: bool = False
+    """It also refuses a forced tool choice."""
+    tier: tuple = HIGH
+    most_images: int = 600
+    efforts: tuple = EFFORTS
+    prefill: bool = False
+
+
+_BOTH = TOOLSET, TOOL_2511
+_OPTIONAL = "adaptive", "disabled"
+_OLD = {"thinking": ("enabled", "disabled"), "tier": STANDARD, "most_images": 100, "prefill": True}
+_TABLE = {
+    "opus-5-6 sonnet-5-6": Model((TOOLSET,), (TOOLSET,), bound=True),
+    "fable-5-2 mythos-5-2 opus-5-5": Model((TOOLSET,), bound=True),
+    "sonnet-5-5": Model((TOOLSET,), thinking=("adaptive", "between_tools"), bound=True),
+    "haiku-5-5": Model((TOOLSET,), thinking=_OPTIONAL, bound=True),
+    "fable-5-1 mythos-5-1": Model(_BOTH, bound=True),
+    "fable-5 mythos-5": Model(_BOTH),
+    "opus-5 sonnet-5 opus-4-8": Model(_BOTH, thinking=_OPTIONAL),
+    "opus-4-7": Model((TOOL_2511,), thinking=_OPTIONAL),
+    "opus-4-6 sonnet-4-6": Model(
+        (TOOL_2511,), thinking=(*_OPTIONAL, "enabled"), tier=STANDARD, efforts=EFFORTS[:4]
+    ),
+    "opus-4-5 opus-4-5-20251101": Model((TOOL_2511,), efforts=EFFORTS[:3], **_OLD),
+    "haiku-4-5 haiku-4-5-20251001": Model((TOOL_2501,), (TOOL_2501,), efforts=(), **_OLD),
+}
+MODELS = {f"claude-{name}": model for names, model in _TABLE.items() for name in names.split()}
