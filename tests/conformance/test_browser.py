@@ -2,6 +2,7 @@
 
 import pytest
 
+from deskfleet.manifest import Shape
 from tests.support.browser import HOST, open_browser
 
 FORM = """<body style="margin: 0; background: green">
@@ -11,7 +12,8 @@ IN_THE_FIELD = (300, 250)
 
 @pytest.fixture(scope="module")
 async def browser(backend, image, settings):
-    async with open_browser(backend, image, settings, FORM) as browser:
+    shape = Shape(vcpus=1)  # Emulated vCPUs spend much of their time waiting for each other.
+    async with open_browser(backend, image, settings, FORM, shape=shape) as browser:
         yield browser
 
 

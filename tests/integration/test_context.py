@@ -2,7 +2,10 @@
 
 import pytest
 
+from deskfleet.screen import Element
 from tests.support.browser import HOST, OTHER_HOST, shared_browser  # noqa: F401
+
+TOOLBAR = Element("toolbar", "")
 
 CONTROLS = """
 <button><b id=nested>Delete</b> order</button>
@@ -65,6 +68,23 @@ async def test_a_field_is_found_inside_a_scrolled_page(browser, html):
     assert seen.focus.box.size.width <= 204
 
 
+@pytest.mark.parametrize(
+    ("html", "button"),
+    [
+        ("<form><input autofocus><button type=button>No</button><button>Pay</button>", "Pay"),
+        ("<input type=submit form=f value=Pay><form id=f><input autofocus><button>No", "Pay"),
+        ("<form><input autofocus><input type=submit value=Pay hidden>", "Pay"),
+        ("<form><textarea autofocus></textarea><button>No</button>", None),
+        ("<form><input autofocus></form><form><button>No</button>", None),
+    ],
+)
+async def test_a_field_names_the_button_that_enter_would_press(browser, html, button):
+    await browser.show(html)
+    seen = await browser.until(lambda seen: seen.focus and seen.focus.role == "textbox")
+    submits = seen.focus.submits
+    assert (submits and (submits.role, submits.name)) == (button and ("button", button))
+
+
 async def test_a_zoomed_page_is_measured_in_screen_pixels(browser):
     await browser.show("<button id=far style='margin: 200px 500px'>Far</button>")
     await browser.do("key", keys="ctrl+plus", repeat=3)
@@ -79,12 +99,12 @@ async def test_a_zoomed_page_is_measured_in_screen_pixels(browser):
 
 async def test_the_address_bar_and_an_open_menu_are_not_taken_for_the_page(browser):
     await browser.show("<input autofocus style='width: 90vw; height: 80vh'>")
-    assert await element_at(browser, (600, 60)) is None
+    assert await element_at(browser, (600, 60)) == TOOLBAR
     await browser.do("click", at=(300, 200), button="right")
     await browser.until(lambda seen: seen.targets == (None,), [(340, 240)])
     await browser.do("key", keys="Escape")
     await browser.do("key", keys="ctrl+l")
-    seen = await browser.until(lambda seen: seen.focus is None)
+    seen = await browser.until(lambda seen: seen.focus == TOOLBAR)
     assert seen.page.url.startswith(f"http://{HOST}/page/")
 
 

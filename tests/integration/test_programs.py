@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from deskfleet.errors import SandboxError
+from tests.support.browser import open_browser
 from tests.support.desk import open_desk
 
 DISCONNECT_THE_AGENT = """
@@ -47,6 +48,13 @@ async def test_a_program_that_crashes_ends_the_desktop(backend, image, settings)
         await desk.do("key", keys="Return")
         with pytest.raises(SandboxError, match="`sh` was killed by SIGSEGV"):
             await look_until_it_fails(desk, settings)
+
+
+async def test_closing_the_last_tab_ends_the_desktop(backend, image, settings):
+    async with open_browser(backend, image, settings) as browser:
+        await browser.do("key", keys="ctrl+w")
+        with pytest.raises(SandboxError, match="the browser has exited"):
+            await look_until_it_fails(browser, settings)
 
 
 async def test_losing_the_x_server_ends_the_desktop(backend, image, settings):

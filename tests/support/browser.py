@@ -39,7 +39,8 @@ class Browser:
         self.site.routes[path] = _ANSWERING + html
         await self.do("key", keys="ctrl+l")
         await self.do("type", text=f"http://{HOST}{path}\n")
-        await self.until(lambda seen: seen.page and seen.page.url.endswith(path) and seen.focus)
+        await self.until(lambda seen: seen.page and seen.page.url.endswith(path))
+        await self.until(lambda seen: seen.focus and seen.focus.role != "toolbar")
         await self.desktop.settle()
 
     async def until(self, condition, points=()):

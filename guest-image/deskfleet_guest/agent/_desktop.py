@@ -24,13 +24,16 @@ class Desktop:
         self._x = XServer(loop, width, height, Deadline(timeouts.boot))
         self._windows = Windows(self._x, loop)
         self._program: Process | None = None
+        self._browser_shown = False
         self.pace = Pace(self._x, self._windows, loop, timeouts)
         self.keyboard = Keyboard(self._x, self.pace)
         self.mouse = Mouse(self._x, self.keyboard, self.pace)
 
     def browse(self, url: str) -> bool:
         browser = self.pace.browser = Browser(self._loop, url, self._size, self._timeouts)
-        return self._await_paint(browser.process, lambda: browser.painted)
+        painted = self._await_paint(browser.process, lambda: browser.painted)
+        self._browser_shown = painted or self._windows.any_shown()
+        return painted
 
     def launch(self, argv: Sequence[str]) -> bool:
         return self._await_paint(Process(self._loop, f"`{argv[0]}`", argv), lambda: True)
@@ -73,10 +76,12 @@ class Desktop:
         }
 
     def check(self) -> None:
-        """A program that was closed leaves an empty screen. One that crashed ends the run."""
+        """A launched program may be closed and leave an empty screen; the browser may not."""
         self._x.check()
         if self._program and self._program.signal:
             raise self._program.obituary()
+        if self._browser_shown and not self._windows.any_shown():
+            raise Broken("the browser has exited")
 
     def lost_display(self) -> Broken:
         server = self._x.processes[0]

@@ -81,6 +81,7 @@ def _dispatch(desktop: Desktop, op: str, arguments: dict[str, Any]) -> Reply:
         return Reply()
     if op == "observe":
         settled = desktop.pace.settle()
+        desktop.check()
         changes = desktop.capture()
         value = {"settled": settled, "bands": changes.bands, "context": desktop.context([])}
         return Reply(value, changes.pixels)

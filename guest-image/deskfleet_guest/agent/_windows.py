@@ -73,7 +73,7 @@ class Windows:
         window.send_event(ClientMessage(window=window, client_type=kind, data=data))
         self._x.sync()
         while not self._loop.until(lambda: self._x.last_pong == serial, deadline.within(RECHECK)):
-            if self._active() != window:
+            if self._active() != window or not self._property(window, "WM_PROTOCOLS"):
                 return None
             if not deadline.left:
                 return False

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from deskfleet_guest.agent._windows import Box
 from deskfleet_guest.agent.browser._node import Node
@@ -19,6 +19,8 @@ _CONTROLS = {
 _TEXT = """function () {
     const element = this.element ?? this;  // a ::before or ::after stands for its element
     if (element.nodeType != 1 || ["HTML", "BODY"].includes(element.tagName)) return "";
+    if (["submit", "image"].includes(element.type))  // one that is hidden still submits
+        return element.ariaLabel || element.textContent || element.alt || element.value;
     const pointing = node => node && getComputedStyle(node).cursor == "pointer";
     let whole = element.closest("label");
     for (let node = element; pointing(node); node = node.parentElement) whole = node;
@@ -28,12 +30,25 @@ _TEXT = """function () {
 """Many pages make a button from a `div`. It has no accessible name, but it does show text."""
 
 
+_DEFAULT_BUTTON = """function () {
+    if (!["INPUT", "SELECT"].includes(this.tagName) || !this.form) return null;
+    if (["submit", "image", "reset", "button"].includes(this.type)) return null;
+    return [...this.getRootNode().querySelectorAll("button, input")].find(
+        control => control.form == this.form && ["submit", "image"].includes(control.type));
+}"""
+
+
 @dataclass(frozen=True)
 class Element:
     role: str
     name: str
     box: Box | None
     password: bool
+    submits: "Element | None" = None
+
+
+TOOLBAR = Element("toolbar", "", None, password=False)
+"""Any of the browser's own controls, which are known not to be part of the page."""
 
 
 def describe(node: Node) -> Element:
@@ -48,6 +63,14 @@ def describe(node: Node) -> Element:
         name = str(node.call(_TEXT) or "")
     role = "generic" if entry["ignored"] else _value(entry, "role")
     return Element(role, " ".join(name.split())[:_NAME_LENGTH], _box(node), _is_password(node))
+
+
+def describe_focus(node: Node) -> Element:
+    """Enter in a form's field presses the form's first submit button, so that is named too."""
+    element = describe(node)
+    if not (handle := node.call(_DEFAULT_BUTTON, by_value=False)):
+        return element
+    return replace(element, submits=replace(describe(node.view.node(handle)), role="button"))
 
 
 def _lineage(node: Node) -> Iterator[Json]:

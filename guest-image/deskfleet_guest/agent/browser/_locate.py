@@ -5,7 +5,7 @@ from functools import cached_property
 
 from deskfleet_guest.agent._loop import Deadline
 from deskfleet_guest.agent._windows import Box
-from deskfleet_guest.agent.browser._describe import Element, describe
+from deskfleet_guest.agent.browser._describe import TOOLBAR, Element, describe, describe_focus
 from deskfleet_guest.agent.browser._node import Node, View
 from deskfleet_guest.agent.browser._pipe import CannotTell
 from deskfleet_guest.agent.browser._tabs import Tabs
@@ -28,7 +28,9 @@ class Locator:
     def at(self, x: int, y: int) -> Element:
         view: View | None = self._top
         left, top, right, bottom = self._top.visible
-        if not (left <= x < right and top <= y < bottom):
+        if y < top:
+            return TOOLBAR
+        if not (left <= x < right and y < bottom):
             raise CannotTell
         while view:
             scroll_x, scroll_y = view.target.evaluate(self._deadline, "[scrollX, scrollY]")
@@ -42,12 +44,13 @@ class Locator:
         return describe(node)
 
     def in_focus(self) -> Element:
-        """Nothing in the page has the focus while the address bar has it."""
-        expression = "document.hasFocus() ? document.activeElement : null"
+        if not self._tab.evaluate(self._deadline, "document.hasFocus()"):
+            return TOOLBAR
+        expression = "document.activeElement"
         node = self._top.node(self._tab.evaluate(self._deadline, expression, by_value=False))
         while inner := self._focus_inside(node):
             node = inner
-        return describe(node)
+        return describe_focus(node)
 
     def release(self) -> None:
         """Let the pages free the nodes that were looked at."""

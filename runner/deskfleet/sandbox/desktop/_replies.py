@@ -1,6 +1,7 @@
 """The only shapes that a guest's reply may have."""
 
 import re
+from dataclasses import replace
 from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -46,7 +47,7 @@ class _Page(_Strict):
     dialog: Text | None
 
 
-class _Element(_Strict):
+class _Control(_Strict):
     role: Text
     name: Text
     box: tuple[Pixel, Pixel, Pixel, Pixel] | None
@@ -55,6 +56,17 @@ class _Element(_Strict):
     def record(self) -> screen.Element:
         box = Region(*self.box) if self.box else None
         return screen.Element(self.role, self.name, box, self.password)
+
+
+class _Submit(_Control):
+    submits: None = None
+
+
+class _Element(_Control):
+    submits: _Submit | None = None
+
+    def record(self) -> screen.Element:
+        return replace(super().record(), submits=self.submits.record() if self.submits else None)
 
 
 class Context(_Strict):
