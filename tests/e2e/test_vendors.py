@@ -12,7 +12,7 @@ CLAUDE = {"provider": "anthropic", "name": "claude-sonnet-5-6"}
 GPT = {"provider": "openai", "name": "gpt-6.1-sol"}
 TOOLS = {
     "computer_toolset_20260801": CLAUDE,
-    "computer_20251124": CLAUDE | {"name": "claude-sonnet-4-6"},
+    "computer_20251124": CLAUDE | {"name": "claude-opus-4-7"},
     "computer_20250124": CLAUDE | {"name": "claude-haiku-4-5"},
     "computer": GPT,
 }

@@ -69,7 +69,7 @@ def _tariff(seller: str, name: str, own: Price | None) -> Tariff | None:
     try:
         listed = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=seller)
     except LookupError:
-        price = own or _NEWER_THAN_THE_LIBRARY.get(name)
+        price = own or _NEWER_THAN_THE_LIBRARY.get(name.removeprefix("global.anthropic."))
         return Tariff(_rates(price)) if price else None
     rates = _rates(own) if own else listed.model_price
     return Tariff(rates, listed.model.context_window or _WIDEST_CONTEXT)
