@@ -29,6 +29,9 @@ class GuestLost(SandboxError):
 class ProviderError(DeskfleetError):
     """The model could not be reached, or gave a reply that cannot be continued from."""
 
+    free = False
+    """The request was turned down or never arrived, so it cannot have been billed."""
+
 
 class AccountError(ProviderError):
     """A wrong key, an unknown model or an exhausted account. Every other task would meet it too."""

@@ -1,6 +1,7 @@
 """Models behind the real SDKs: one task through every tool, and faults and budgets in a batch."""
 
 import json
+import time
 
 import pytest
 
@@ -109,3 +110,11 @@ def test_a_safety_check_or_a_call_for_a_person_ends_an_unattended_run(deskfleet,
     assert "malicious_instructions" in runs["checked"]["reason"]
     assert audit(runs["checked"], "dispatch") == []
     assert runs["stuck"]["reason"] == "a person was needed: a CAPTCHA"
+
+
+def test_a_request_that_is_never_answered_counts_against_the_budget(deskfleet, terminals):
+    (deskfleet.home / "config.yaml").write_text("timeouts: {model: 0.5}")
+    manifest = terminals({"id": "t", "model": CLAUDE, "limits": {"usd": 0.1}})
+    with anthropic.AnthropicStandIn(lambda _: time.sleep(3) or LOOK) as api:
+        run = deskfleet.run(manifest, env=api.env, code=1)["t"]
+    assert (run["reason"], run["unreported_requests"]) == ("out of money (limits.usd is 0.1)", 1)

@@ -46,7 +46,13 @@ def test_any_reply_is_refused_or_fits(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["NEEDS A PERSON: a CAPTCHA", "Hm.\n**NEEDS A PERSON:** a CAPTCHA"]
+    "text",
+    [
+        "NEEDS A PERSON: a CAPTCHA",
+        "Stuck. NEEDS A PERSON: a CAPTCHA",
+        "Needs a person: a CAPTCHA",
+        "Hm.\n**NEEDS A PERSON:** a CAPTCHA",
+    ],
 )
 def test_a_model_can_ask_for_a_person_even_under_a_schema(text):
     ending = read_answer(text, TASK)

@@ -33,6 +33,10 @@ def test_a_long_lived_cache_write_costs_twice_the_input(settings, name):
     assert cost(settings, name, cache_write_long=1000) == pytest.approx(0.008)
 
 
+def test_so_it_does_where_the_library_has_no_rate_for_it(settings):
+    assert cost(settings, "gpt-6.1-sol", cache_write_long=1000) == pytest.approx(0.004)
+
+
 def test_a_long_prompt_moves_the_whole_request_to_the_dearer_tier(settings):
     tokens = {"input": 1000, "cache_read": 300_000, "output": 1000}
     assert cost(settings, "gpt-6.1-sol", **tokens) == pytest.approx(0.004 + 0.06 + 0.015)
@@ -61,7 +65,7 @@ def test_an_unknown_price_is_never_zero(settings):
         ({"usd": 2}, {}, 10 * (2 + DEAREST)),
         ({"tokens": 100_000}, {}, 10 * (1 + DEAREST)),
         ({"usd": 2}, {"usd": 5}, 5 + 3 * DEAREST),
-        ({"steps": 1}, {}, 10 * 13 * DEAREST),
+        ({"steps": 1}, {}, 10 * 13 * 6 * DEAREST),
     ],
 )
 def test_the_ceiling_is_the_tightest_limit_and_its_overshoot(settings, limits, batch, ceiling):

@@ -45,6 +45,11 @@ def test_a_status_means_the_same_for_every_vendor(status, headers, kind):
     assert "sk-123" not in str(error)
 
 
+def test_a_request_above_the_rate_limit_itself_is_not_waited_for():
+    answer = Rejection(429, "Request too large for gpt: Limit 30000, Requested 41000", {})
+    assert type(VENDOR.rejected(answer, "model", "")) is ProviderError
+
+
 def test_retry_after_is_read_in_each_of_its_forms():
     assert retry_after({"retry-after": "2"}) == 2
     assert retry_after({"retry-after-ms": "250", "retry-after": "1"}) == 0.25

@@ -9,7 +9,7 @@ from deskfleet.agent._job import Ending
 from deskfleet.agent._prompt import NEEDS_PERSON
 from deskfleet.manifest import Task, schema_problem
 
-_PERSON = re.compile(rf"^[\W_]*{NEEDS_PERSON}\b[\W_]*(.*)", re.DOTALL | re.MULTILINE)
+_PERSON = re.compile(rf"{NEEDS_PERSON}[*_`]*:|^[ *_`#]*(?i:{NEEDS_PERSON})\b", re.MULTILINE)
 _FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL)
 
 
@@ -18,20 +18,29 @@ class BadAnswer(Exception):
 
 
 def read_answer(text: str, task: Task) -> Ending:
-    at = text.find(NEEDS_PERSON)
-    if at >= 0 and (call := _PERSON.match(text, text.rfind("\n", 0, at) + 1)):
-        return Ending("failed", "a person was needed", call[1].strip() or None)
-    if task.answer is None:
-        return Ending("unverified", answer=text or None)
-    answer = _parse(text)
-    if problem := schema_problem(task.answer, answer):
+    """A valid structured answer may quote the call for a person. No other reply may."""
+    call = _PERSON.search(text)
+    if task.answer is not None:
+        try:
+            return Ending("unverified", answer=_structured(text, task.answer, whole=bool(call)))
+        except BadAnswer:
+            if not call:
+                raise
+    if call:
+        return Ending("failed", "a person was needed", text[call.end() :].strip(" :*_`\n") or None)
+    return Ending("unverified", answer=text or None)
+
+
+def _structured(text: str, schema: dict[str, JsonValue], *, whole: bool) -> JsonValue:
+    answer = _parse([text] if whole else [text, *_FENCED.findall(text)[-1:]])
+    if problem := schema_problem(schema, answer):
         raise BadAnswer(problem)
-    return Ending("unverified", answer=answer)
+    return answer
 
 
-def _parse(text: str) -> JsonValue:
+def _parse(candidates: list[str]) -> JsonValue:
     """Models like to put JSON in a code block, with a sentence around it."""
-    for candidate in (text, *_FENCED.findall(text)[-1:]):
+    for candidate in candidates:
         try:
             value: JsonValue = from_json(candidate.strip(), allow_inf_nan=False)
         except ValueError:

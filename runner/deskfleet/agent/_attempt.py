@@ -33,6 +33,7 @@ async def run_attempt(job: Job) -> Ending:
             refusals=progress.refusals,
             tokens=progress.tokens,
             cost_usd=progress.cost_usd,
+            unreported_requests=progress.unreported_requests,
         )
         progress.audit_head = recorder.head
     except EvidenceError as error:

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from deskfleet.manifest import Spending
 
 
+def add_money(total: float | None, usd: float | None) -> float | None:
+    return None if total is None or usd is None else round(total + usd, 10)
+
+
 @dataclass
 class Budget:
     limits: Spending
@@ -16,7 +20,7 @@ class Budget:
 
     def spend(self, tokens: int, usd: float | None) -> None:
         self.tokens += tokens
-        self.usd = None if usd is None or self.usd is None else round(self.usd + usd, 10)
+        self.usd = add_money(self.usd, usd)
 
     @property
     def exhausted(self) -> str | None:

@@ -46,6 +46,8 @@ class Progress:
     tokens: int = 0
     cost_usd: float | None = 0.0
     """None once any request had no known price."""
+    unreported_requests: int = 0
+    """Sent, and perhaps billed, but never answered with their usage."""
     doing: str = "booting"
     keeper: str | None = None
     audit_head: str | None = None

@@ -1,19 +1,24 @@
 """A run's model, with every request checked against the budgets first and accounted for after."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 
-from deskfleet.agent._budget import Budget
+from deskfleet.agent._budget import Budget, add_money
 from deskfleet.agent._job import Ended, Job
 from deskfleet.agent._prompt import system_prompt
+from deskfleet.errors import ProviderError
 from deskfleet.evidence import Recorder
 from deskfleet.policy import Gate
 from deskfleet.providers import (
+    MAX_OUTPUT_TOKENS,
     Brief,
     Feedback,
     RateLimited,
     Retrier,
     Transient,
     Turn,
+    Usage,
     open_conversation,
     tariff_of,
 )
@@ -25,24 +30,22 @@ class Mind:
         self._job = job
         self._recorder = recorder
         self._tariff = tariff_of(task.model, settings)
-        self._budget = Budget(task.limits, "limits")
-        retrier = Retrier(settings.model_retries, job.throttle, self._waiting)
+        self._budgets = Budget(task.limits, "limits"), job.batch_budget
+        self._last_prompt = 0
+        self.last_fault: str | None = None
+        """Why the current request is being tried again, if it is."""
+        retrier = Retrier(settings.model_retries, job.throttle, self._waiting, self._trying)
         withheld = Gate(task.policy).denied_outright()
         brief = Brief(task, settings, system_prompt(task), retrier, withheld)
         self._conversation = open_conversation(brief)
 
     async def next(self, feedback: Feedback) -> Turn:
-        budgets = self._budget, self._job.batch_budget
-        for budget in budgets:
-            if reason := budget.exhausted:
-                raise Ended("limit", reason)
         await self._job.doing("thinking")
         turn = await self._conversation.next(feedback)
-        cost = self._tariff.cost(turn.usage) if self._tariff else None
-        for budget in budgets:
-            budget.spend(turn.usage.total, cost)
-        progress = self._job.progress
-        progress.tokens, progress.cost_usd = self._budget.tokens, self._budget.usd
+        self.last_fault, self._last_prompt = None, turn.usage.total
+        cost, progress = self._charge(turn.usage), self._job.progress
+        progress.tokens += turn.usage.total
+        progress.cost_usd = add_money(progress.cost_usd, cost)
         self._recorder.note(
             "turn",
             stop=turn.stop,
@@ -54,10 +57,31 @@ class Mind:
         )
         return turn
 
+    @contextmanager
+    def _trying(self) -> Iterator[None]:
+        """A request that is sent and reports nothing may be billed, so the budgets assume it is."""
+        for budget in self._budgets:
+            if reason := budget.exhausted:
+                raise Ended("limit", reason)
+        try:
+            yield
+        except BaseException as error:
+            if not (isinstance(error, ProviderError) and error.free):
+                self._job.progress.unreported_requests += 1
+                self._charge(Usage(input=self._last_prompt, output=MAX_OUTPUT_TOKENS))
+            raise
+
+    def _charge(self, usage: Usage) -> float | None:
+        cost = self._tariff.cost(usage) if self._tariff else None
+        for budget in self._budgets:
+            budget.spend(usage.total, cost)
+        return cost
+
     async def close(self) -> None:
         await self._conversation.close()
 
     async def _waiting(self, fault: Transient, seconds: float) -> None:
+        self.last_fault = fault.cause
         self._recorder.note("retry", cause=fault.cause, seconds=round(seconds, 3))
         limited = isinstance(fault, RateLimited)
         await self._job.doing("rate limited" if limited else "retrying the model")

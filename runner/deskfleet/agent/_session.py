@@ -65,7 +65,7 @@ class Session:
 
     async def _work(self, sandbox: Sandbox, mind: Mind) -> Ending:
         await sandbox.desktop.configure(self._job.task.screen)
-        return await first_of(self._drive(sandbox, mind), self._deadline())
+        return await first_of(self._drive(sandbox, mind), self._deadline(mind))
 
     async def _drive(self, sandbox: Sandbox, mind: Mind) -> Ending:
         task = self._job.task
@@ -80,11 +80,13 @@ class Session:
             raise Ended("error", f"the {what} did not paint within {seconds:g} s (timeouts.start)")
         return await Loop(self._job, mind, hands, self._egress).run()
 
-    async def _deadline(self) -> Ending:
+    async def _deadline(self, mind: Mind) -> Ending:
         seconds = self._job.task.limits.seconds
         await asyncio.sleep(seconds)
         when = _TIME_WENT.get(self._job.progress.doing, "")
-        return Ending("limit", f"out of time{when} (limits.seconds is {seconds:g})")
+        return Ending(
+            "limit", f"out of time{when} (limits.seconds is {seconds:g})", mind.last_fault
+        )
 
 
 async def _death_of(sandbox: Sandbox) -> Ending:

@@ -31,10 +31,14 @@ def validate(
 
     Example: deskfleet validate shipments.yaml
     """
-    from deskfleet.fleet.spending import check_priced, cost_ceiling
+    from deskfleet.fleet.spending import check_priced, cost_ceiling, one_for_each_model
+    from deskfleet.providers import check_task, tariff_of
 
     loaded, settings = load_manifest(manifest), load_settings()
     tasks = loaded.tasks
+    models = one_for_each_model(tasks)
+    for task in models:
+        check_task(task, settings)
     check_priced(tasks, loaded.batch, settings)
     ceiling = cost_ceiling(tasks, loaded.batch, settings, parallel)
     if as_json:
@@ -52,7 +56,9 @@ def validate(
         show(f"... and {len(tasks) - _LISTED} more; --json lists them all.")
     show(f"\n{manifest} is valid: {len(tasks)} task{'s' * (len(tasks) != 1)}.")
     if ceiling is None:
-        show("Its cost is unknown, since a model has no price. Add it to `prices` in config.yaml.")
+        odd = next(task.model for task in models if tariff_of(task.model, settings) is None)
+        show(f"Its cost is unknown: {odd.provider} lists no price for {odd.name}.")
+        show("Check the name, or add it to `prices` in config.yaml.")
     else:
         show(f"It can cost at most ${math.ceil(round(ceiling * 100, 6)) / 100:,.2f}.")
     if ceiling and not (loaded.batch.limits.usd or all(task.limits.usd for task in tasks)):

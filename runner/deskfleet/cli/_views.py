@@ -22,8 +22,12 @@ def status(name: str) -> Text:
     return Text(name, _STYLES.get(name, "red"))
 
 
-def money(usd: float | None) -> str:
-    return "unknown" if usd is None else f"${usd:.4f}" if 0 < usd < 1 else f"${usd:.2f}"
+def cost_of(runs: Sequence[RunResult]) -> str:
+    if any(run.cost_usd is None for run in runs):
+        return "unknown"
+    usd = sum(run.cost_usd or 0 for run in runs)
+    amount = f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
+    return f"at least {amount}" if any(run.unreported_requests for run in runs) else amount
 
 
 def duration(run: RunResult) -> str:
@@ -48,7 +52,7 @@ def runs_table(runs: Sequence[RunResult], *, with_batch: bool = False) -> Table:
         "Status": lambda run: status(run.status),
         "Steps": lambda run: str(run.steps),
         "Refused": lambda run: str(run.refusals),
-        "Cost": lambda run: money(run.cost_usd) if run.started else "",
+        "Cost": lambda run: cost_of([run]) if run.started else "",
         "Time": duration,
         "Detail": detail,
     }
@@ -70,10 +74,8 @@ def runs_table(runs: Sequence[RunResult], *, with_batch: bool = False) -> Table:
 def show_result(result: BatchResult) -> None:
     show_table(runs_table(result.runs))
     started = [run for run in result.runs if run.dir]
-    costs = [run.cost_usd for run in started]
-    total = None if None in costs else sum(cost or 0 for cost in costs)
     counts = ", ".join(f"{count} {name}" for name, count in result.counts.most_common())
-    show(f"\nBatch {result.batch}: {counts}. Model cost: {money(total)}.")
+    show(f"\nBatch {result.batch}: {counts}. Model cost: {cost_of(started)}.")
     if started:
         show(f"Evidence: {Path(started[0].dir or '').parent}")
     if any(run.shares_host_kernel for run in started):

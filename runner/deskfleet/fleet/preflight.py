@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from deskfleet.errors import HostError
-from deskfleet.fleet.spending import check_priced
+from deskfleet.fleet.spending import check_priced, one_for_each_model
 from deskfleet.manifest import Manifest
 from deskfleet.providers import check_ready
 from deskfleet.sandbox.backends import make_backend
@@ -47,8 +47,7 @@ def prepare(
     """Blocks, for minutes if an image must be built. The quick checks come first."""
     tasks = manifest.tasks
     check_priced(tasks, manifest.batch, settings)
-    by_model = {task.model.model_dump_json(exclude={"turns", "system"}): task for task in tasks}
-    for task in by_model.values():
+    for task in one_for_each_model(tasks):
         check_ready(task, settings)
     backend = ready_backend(backend_name, settings)
     specs = {task.image.name: task.image for task in tasks}

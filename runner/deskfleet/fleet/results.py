@@ -25,6 +25,7 @@ class RunResult:
     refusals: int
     tokens: int
     cost_usd: float | None
+    unreported_requests: int
     backend: str
     dir: str | None
     """None for a run that never started."""

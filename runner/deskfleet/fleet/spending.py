@@ -9,6 +9,11 @@ from deskfleet.providers import tariff_of
 from deskfleet.settings import Settings
 
 
+def one_for_each_model(tasks: Sequence[Task]) -> list[Task]:
+    by_model = {task.model.model_dump_json(exclude={"turns", "system"}): task for task in tasks}
+    return list(by_model.values())
+
+
 def check_priced(tasks: Sequence[Task], batch: BatchSpec, settings: Settings) -> None:
     """A limit in dollars on a model with no price would be no limit."""
     for task in tasks:
@@ -30,7 +35,10 @@ def cost_ceiling(
         if (tariff := tariff_of(task.model, settings)) is None:
             return None
         request, token = tariff.dearest_request, tariff.dearest_token
-        total += min(most_requests(task) * request, _allowed(task.limits, token) + request)
+        total += min(
+            most_requests(task) * (1 + settings.model_retries) * request,
+            _allowed(task.limits, token) + request,
+        )
         dearest_request, dearest_token = max(dearest_request, request), max(dearest_token, token)
     return min(total, _allowed(batch.limits, dearest_token) + parallel * dearest_request)
 

@@ -1,6 +1,7 @@
 """Models, behind one interface. A provider turns its wire format into Actions and back."""
 
 from deskfleet.providers._base import (
+    MAX_OUTPUT_TOKENS,
     Brief,
     Conversation,
     Feedback,
@@ -10,12 +11,13 @@ from deskfleet.providers._base import (
     Turn,
     Usage,
 )
-from deskfleet.providers._choose import check_ready, open_conversation
+from deskfleet.providers._choose import check_ready, check_task, open_conversation
 from deskfleet.providers._prices import Tariff, tariff_of
 from deskfleet.providers._retry import RateLimited, Retrier, Transient
 from deskfleet.providers._throttle import Throttle
 
 __all__ = [
+    "MAX_OUTPUT_TOKENS",
     "Brief",
     "Conversation",
     "Feedback",
@@ -30,6 +32,7 @@ __all__ = [
     "Turn",
     "Usage",
     "check_ready",
+    "check_task",
     "open_conversation",
     "tariff_of",
 ]

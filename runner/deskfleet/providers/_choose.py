@@ -20,6 +20,14 @@ def _provider(task: Task) -> _Provider:
     return cast(_Provider, import_module(f"{__package__}.{_MODULES[task.model.provider]}"))
 
 
+def check_task(task: Task, settings: Settings) -> None:
+    """Refuse options that the model does not have. It needs no key."""
+    if task.model.provider == "anthropic":
+        from deskfleet.providers.anthropic import model_of
+
+        model_of(task, settings.anthropic_platform)
+
+
 def check_ready(task: Task, settings: Settings) -> None:
     """Refuse a task whose model cannot be driven from this host, before anything boots.
 

@@ -50,26 +50,33 @@ class Vendor:
             )
 
     def rejected(self, answer: Rejection, model: str, key: str) -> ProviderError:
+        return _free(self._meaning(answer, model, key))
+
+    def _meaning(self, answer: Rejection, model: str, key: str) -> ProviderError:
         status, wait = answer.status, retry_after(answer.headers)
         request = f" (request {quote(answer.request_id, key)})" if answer.request_id else ""
         cause = f"{self.name} answered {status} for {model}{request}: {quote(answer.message, key)}."
         if cure := answer.account_cure or self._account_cure(status):
             return AccountError(cause, cure)
+        too_large = "Split the task, use a smaller `screen`, or raise the account's limit."
+        if status == 413 or "request too large" in answer.message.lower():  # no wait would help
+            return ProviderError(cause, too_large)
         told = answer.headers.get("x-should-retry")
         if told != "false" and status in (429, 529):
             return RateLimited(cause, "Lower --parallel, or raise the limit.", retry_after=wait)
         cure = f"The fault is at {self.name}'s end. Try again later." if status >= 500 else None
         if told == "true" or (told != "false" and (status >= 500 or status in (408, 409))):
             return Transient(cause, cure, retry_after=wait)
-        too_large = "Split the task, or use a smaller `screen`."
-        return ProviderError(cause, too_large if status == 413 else cure)
+        return ProviderError(cause, cure)
 
     def unreachable(self, address: httpx2.URL, error: BaseException, key: str) -> Transient:
         why = quote(str(error.__cause__ or "") or error, key)
-        return Transient(
+        fault = Transient(
             f"{self.name} cannot be reached at {address.netloc.decode()}: {why}.",
             f"Check this host's network, and HTTPS_PROXY and {self.address_variable} if set.",
         )
+        fault.free = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+        return fault
 
     def _account_cure(self, status: int) -> str | None:
         return {
@@ -78,6 +85,11 @@ class Vendor:
             403: "Use a key that has access to this model.",
             404: f"Check `model.name`, and {self.address_variable} if it is set.",
         }.get(status)
+
+
+def _free(error: ProviderError) -> ProviderError:
+    error.free = True
+    return error
 
 
 def quote(words: object, key: str) -> str:

@@ -31,6 +31,10 @@ class Tariff:
             return 0.0
         import genai_prices
 
+        if usage.cache_write_long and getattr(self.rates, "cache_write_1h_mtok", None) is None:
+            # Such a row would price them as short-lived. They cost twice as much as input.
+            fresh = replace(usage, input=usage.input + usage.cache_write_long, cache_write_long=0)
+            return self.cost(fresh) + self.cost(Usage(input=usage.cache_write_long))
         # The library counts by inclusion: input holds the cached tokens, and writes the long ones.
         tokens = genai_prices.Usage(
             input_tokens=usage.prompt,

@@ -8,7 +8,7 @@ import math
 import random
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
@@ -56,13 +56,16 @@ class Retrier:
     """For faults. A rate limit is waited out for as long as the run lasts."""
     throttle: Throttle = field(default_factory=Throttle)
     on_wait: Callable[[Transient, float], Awaitable[None]] = _unheard
+    each_try: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Entered just before each request is sent, after any wait."""
 
     async def send(self, request: Callable[[], Awaitable[T]]) -> T:
         faults = limits = 0
         while True:
             try:
                 async with self.throttle.turn():
-                    return await request()
+                    with self.each_try():
+                        return await request()
             except RateLimited as limit:
                 limits += 1
                 seconds = _pause(limit, limits)

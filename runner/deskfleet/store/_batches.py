@@ -24,7 +24,7 @@ class Batches:
         """Queue one run for each task."""
         work = manifest.tasks
         queued: dict[str, object] = {"batch": batch, "status": "queued", "backend": backend}
-        queued |= dict.fromkeys(("steps", "refusals", "tokens"), 0)
+        queued |= dict.fromkeys(("steps", "refusals", "tokens", "unreported_requests"), 0)
         run_rows = [
             queued | {"id": new_id("r"), "task": task.id, "position": position}
             for position, task in enumerate(work)

@@ -46,6 +46,7 @@ class Run:
     refusals: int
     tokens: int
     cost_usd: float | None
+    unreported_requests: int
     backend: str
     doing: str | None
     keeper: str | None

@@ -54,6 +54,7 @@ runs = Table(
     Column("refusals", Integer, nullable=False),
     Column("tokens", BigInteger, nullable=False),
     Column("cost_usd", Float),
+    Column("unreported_requests", Integer, nullable=False),
     Column("backend", Text, nullable=False),
     Column("doing", Text),
     Column("keeper", Text),

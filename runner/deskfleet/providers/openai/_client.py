@@ -19,6 +19,8 @@ _ACCOUNT_CURES = {
     "billing_hard_limit_reached": _ADD_CREDIT,
     "model_not_found": "Check `model.name`, and that the key's project has access to the model.",
 }
+_OF_THE_MODEL = ("model", "tools", "reasoning.effort")
+"""Parameters that the model, and not the run, is to blame for."""
 _AS_STATUS = {"server_error": 500, "rate_limit_exceeded": 429, "insufficient_quota": 429}
 """Faults that can also arrive inside a response with the status 200."""
 
@@ -54,6 +56,8 @@ class Client:
         except openai.APIStatusError as error:
             said = error.body.get("message") if isinstance(error.body, dict) else None
             cure = _ACCOUNT_CURES.get(str(error.code)) or _ACCOUNT_CURES.get(str(error.type))
+            if error.status_code == 400 and str(error.param).startswith(_OF_THE_MODEL):
+                cure = cure or "Choose a model that has the computer tool, and this `effort`."
             raise self._rejected(error.response, error.status_code, said or error, cure) from None
         except openai.APIConnectionError as error:
             raise _OPENAI.unreachable(self._sdk.base_url, error, self._key) from None

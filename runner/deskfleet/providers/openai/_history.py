@@ -23,7 +23,7 @@ class History:
         self._items: list[Item] = []
         self._images: list[Item] = []
         """The parts of the items that still hold a screenshot, oldest first."""
-        self._state: dict[str, Any] = {"store": stored}
+        self._state: dict[str, Any] = {"store": stored, "service_tier": "default"}
         if not stored:
             self._state["include"] = ["reasoning.encrypted_content"]
 

@@ -34,6 +34,7 @@ def upgrade() -> None:
         *(sa.Column(n, sa.Text) for n in ("killed_by", "killed_why")),
         *(sa.Column(n, sa.Float) for n in ("cost_usd", "started", "ended")),
         sa.Column("tokens", sa.BigInteger, nullable=False),
+        sa.Column("unreported_requests", sa.Integer, nullable=False),
         sa.Column("answer", sa.JSON),
         sa.ForeignKeyConstraint(["batch", "task"], ["tasks.batch", "tasks.id"]),
     )
