@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-_GLANCE = 0.02
+_GLANCE, _LONGEST_GLANCE = 0.02, 1.0
 """How often to look again at a condition that no event announces."""
 
 
@@ -61,11 +61,16 @@ class Loop:
             self._read_ready(deadline.left)
 
     def poll(self, done: Callable[[], object], deadline: Deadline) -> bool:
-        """Like `until`, for a condition that has to be asked about."""
+        """Like `until`, for a condition that has to be asked about.
+
+        The longer it takes the less often it is asked, so as not to starve what is awaited.
+        """
+        began = time.monotonic()
         while not done():
             if not deadline.left:
                 return False
-            self.pause(deadline.within(_GLANCE))
+            glance = (time.monotonic() - began) / 20
+            self.pause(deadline.within(min(max(glance, _GLANCE), _LONGEST_GLANCE)))
         return True
 
     def pause(self, deadline: Deadline) -> None:
