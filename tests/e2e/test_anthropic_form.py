@@ -71,6 +71,7 @@ def test_claude_fills_in_a_form_and_the_run_is_verified(deskfleet, site, image):
         "model": {"provider": "anthropic", "name": "claude-sonnet-5-6"},
         "start_url": f"http://{HOST}/new",
         "screen": "800x600",
+        "sandbox": {"vcpus": 1},
         "limits": {"seconds": 1200, "steps": 300},
         "egress": {"allow": [HOST], "resolve": {HOST: site.address}},
         "policy": {"preset": "unattended"},

@@ -6,13 +6,16 @@ import shlex
 import subprocess
 import sys
 import time
+import warnings
 from dataclasses import dataclass
 
 from tests.firecracker.emulator.disks import USER
-from tests.firecracker.emulator.host import PROJECT
+from tests.firecracker.emulator.host import JOB_ENDED, PROJECT
 
-DEADLINE = 2400
+DEADLINE = 1500
 """Seconds for a whole suite. On an idle machine it needs a fraction of that."""
+_RESTARTS = 2
+"""Now and then QEMU ends abruptly under nested VMs. A test that has failed is never run again."""
 
 # Plugins are named, because finding and rewriting all that are installed is slow.
 _PYTEST = [
@@ -55,16 +58,23 @@ class SuiteRun:
     """`host` is an EmulatedHost, or None to run on this machine."""
 
     def __init__(self, suite, tests, host, work):
+        self._suite, self._tests, self._host, self._work = suite, tests, host, work
+        self._deadline = time.monotonic() + DEADLINE
+        self._faults = {}
+        self._starts = 0
+        self._start()
+
+    def _start(self):
+        self._starts += 1
+        work = self._work / str(self._starts)
+        work.mkdir()
         self._console, self._reports = work / "console.log", work / "reports.jsonl"
         self._reports.touch()
-        self._deadline = time.monotonic() + DEADLINE
-        if host:
-            self._process = host.start(
-                suite.job(tests),
-                suite.cgroups,
-                work=work,
-                console=self._console,
-                reports=self._reports,
+        tests = [test for test in self._tests if test not in self._faults]
+        if self._host:
+            job, cgroups = self._suite.job(tests), self._suite.cgroups
+            self._process = self._host.start(
+                job, cgroups, work=work, console=self._console, reports=self._reports
             )
             return
         with self._console.open("w") as console:
@@ -79,15 +89,22 @@ class SuiteRun:
     def fault(self, test):
         """Waits for the test. Returns why it failed, or nothing if it passed."""
         while True:
-            over = self._process.poll() is not None or time.monotonic() > self._deadline
+            status = self._process.poll()
             *lines, _unfinished = self._reports.read_text().split("\n")
-            for report in map(json.loads, lines):
-                if report["test"] == test:
-                    return report["fault"]
-            if over:
-                output = self._console.read_text(errors="replace")[-6000:]
-                return f"It never finished. The end of {self._console}:\n{output}"
-            time.sleep(0.2)
+            self._faults |= {line["test"]: line["fault"] for line in map(json.loads, lines)}
+            if test in self._faults:
+                return self._faults[test]
+            if status is None and time.monotonic() < self._deadline:
+                time.sleep(0.2)
+                continue
+            output = self._console.read_text(errors="replace")
+            how = f"ran for over {DEADLINE} s" if status is None else f"ended with status {status}"
+            story = f"The suite {how} before {test} finished. {self._console}:\n{output[-6000:]}"
+            crashed = self._host and status is not None and JOB_ENDED not in output
+            if not crashed or self._starts > _RESTARTS:
+                return story
+            warnings.warn(f"The emulator crashed, and is started again. {story}", stacklevel=1)
+            self._start()
 
     def stop(self):
         try:

@@ -3,7 +3,6 @@
 `-k` selects them as usual, and only those selected are run.
 """
 
-import functools
 import os
 
 import pytest
@@ -38,27 +37,22 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture(scope="module")
-def run_of(request, settings, image, tmp_path_factory):
-    """A suite runs on this machine if that is ready for it as it stands, and else emulated."""
+def runs(request, settings, image, tmp_path_factory):
+    """The suites, side by side. One runs on this machine if that is ready for it as it stands."""
     ready = all(finding.ok for finding in FirecrackerBackend(settings).inspect())
     selected = [i.callspec.params for i in request.session.items if i.parent is request.node]
-
-    @functools.cache
-    def start(suite):
-        native = ready and suite.as_root == (os.geteuid() == 0)
-        run = SuiteRun(
-            suite,
-            [case["test"] for case in selected if case["suite"] == suite],
-            None if native else EmulatedHost(settings, image),
-            tmp_path_factory.mktemp(f"firecracker-{suite.name}"),
-        )
-        request.addfinalizer(run.stop)
-        return run
-
-    return start
+    runs = {}
+    for suite in SUITES:
+        if tests := [case["test"] for case in selected if case["suite"] == suite]:
+            native = ready and suite.as_root == (os.geteuid() == 0)
+            host = None if native else EmulatedHost(settings, image)
+            work = tmp_path_factory.mktemp(f"firecracker-{suite.name}")
+            runs[suite] = SuiteRun(suite, tests, host, work)
+            request.addfinalizer(runs[suite].stop)
+    return runs
 
 
-@pytest.mark.timeout(DEADLINE + 900)  # the first also builds the disks
-def test_passes(run_of, suite, test):
-    if fault := run_of(suite).fault(test):
+@pytest.mark.timeout(DEADLINE + 900)  # The first also builds the disks.
+def test_passes(runs, suite, test):
+    if fault := runs[suite].fault(test):
         pytest.fail(fault, pytrace=False)

@@ -13,6 +13,9 @@ from tests.firecracker.emulator import disks
 PROJECT = Path(__file__).parents[3]
 SOURCES = ("runner", "network", "guest-image", "tests")
 REPORTS = "/dev/ttyS1"
+JOB_ENDED = "The job ended"  # The last words of `init`.
+_CPU = "max,la57=off"  # A fifth level of page tables makes each nested walk longer.
+_FASTER = "mitigations=off tsc=reliable"  # Any other clock is an emulated device.
 ENVIRONMENT = {
     "DESKFLEET_CACHE": "/opt/cache",
     "DESKFLEET_TEST_CONFIG": "/opt/project/tests/firecracker/emulator/config.yaml",
@@ -41,11 +44,11 @@ class EmulatedHost:
         boot = "root=/dev/nvme0n1 rw rootwait init=/init console=ttyS0 quiet panic=-1"
         argv = [
             *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-M", "q35"),
-            *("-accel", "tcg,thread=multi", "-cpu", "max", "-smp", "2", "-m", "6144"),
+            *("-accel", "tcg,thread=multi", "-cpu", _CPU, "-smp", "2", "-m", "6144"),
             *("-display", "none", "-nodefaults", "-no-reboot"),
             *("-serial", f"file:{console}", "-serial", f"file:{reports}"),
             *("-kernel", self._system / f"kernel-{cgroups}"),
-            *("-append", f"{boot} mitigations=off cgroups={cgroups}"),
+            *("-append", f"{boot} {_FASTER} cgroups={cgroups}"),
         ]
         for path, device in (
             (self._system / "disk", "nvme,serial=root"),  # Built in, so no initrd is needed.

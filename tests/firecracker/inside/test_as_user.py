@@ -10,14 +10,16 @@ from types import SimpleNamespace
 import pytest
 
 from deskfleet.errors import SandboxError
+from deskfleet.sandbox.firecracker import FirecrackerBackend
 from deskfleet.sandbox.firecracker._installation import Installation
 from tests.firecracker.inside.jail import SHAPE, Jailed, traces
 
 LAUNCHER = Installation().launcher
 FLOOD = rb"""#!/bin/busybox sh
-yes 'a line of a flood' | head -n 600
+/bin/busybox seq 100000 100700
 printf '\033[2Jlast words\n'
-reboot -f
+/bin/busybox stty sane  # waits until the console has sent everything
+/bin/busybox reboot -f
 """
 
 
@@ -81,7 +83,10 @@ async def test_a_private_file_is_not_shown_to_the_jail(backend, image, tmp_path,
     assert traces() == before
 
 
-async def test_a_broken_kernel_is_named_and_leaves_nothing(backend, image, tmp_path, before):
+async def test_a_broken_kernel_is_named_and_leaves_nothing(settings, image, tmp_path, before):
+    # A failed boot waits this long to see whether the guest is dying. This one never ran.
+    timeouts = settings.timeouts.model_copy(update={"settle": 0.1})
+    backend = FirecrackerBackend(settings.model_copy(update={"timeouts": timeouts}))
     kernel = tmp_path / "kernel"
     kernel.write_bytes(b"not a kernel" * 1000)
     kernel.chmod(0o444)
