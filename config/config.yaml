@@ -15,6 +15,11 @@ timeouts:        # seconds; raise them on a slow or crowded host
 
 anthropic_platform: api   # or bedrock, or vertex
 model_retries: 5          # after a fault; rate limits are not counted
+retention_days: 7         # for frames, prompts, rows, answers and remarks
+
+# webhook:                # announces each request for approval
+#   url: https://hooks.example/deskfleet
+#   secret_env: DESKFLEET_WEBHOOK_SECRET
 
 # prices:                 # US dollars for a million tokens; they win over the built-in ones
 #   my-model: {input: 2, output: 10, cache_read: 0.1, cache_write: 2.5}

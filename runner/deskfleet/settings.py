@@ -3,12 +3,14 @@
 import difflib
 import os
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from types import UnionType
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import yaml
 from pydantic import (
     BaseModel,
     ConfigDict,
+    Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -58,6 +60,12 @@ class Price(_Section):
     """Unset is twice the price of input."""
 
 
+class Webhook(_Section):
+    url: Annotated[str, Field(pattern=r"^https?://\S+$")]
+    secret_env: str = "DESKFLEET_WEBHOOK_SECRET"
+    """The variable that holds the signing secret."""
+
+
 class Settings(_Section):
     home: Path
     """State and results."""
@@ -71,6 +79,9 @@ class Settings(_Section):
     anthropic_platform: Literal["api", "bedrock", "vertex"] = "api"
     model_retries: NonNegativeInt = 5
     """How often a request is repeated after a fault. Rate limits are not counted."""
+    retention_days: Annotated[float, Field(ge=0, le=36500)] = 7
+    """How long frames, prompts, rows, answers and remarks are kept."""
+    webhook: Webhook | None = None
     prices: dict[str, Price] = {}
     """By model name. They win over the built-in ones."""
 
@@ -121,8 +132,11 @@ def _explain(path: Path, error: ValidationError) -> InputError:
         return InputError(f"{path}: {key}: {first['msg']}.")
     section: Any = Settings
     for name in first["loc"][:-1]:
-        is_map = get_origin(section) is dict
-        section = get_args(section)[1] if is_map else section.model_fields[name].annotation
+        if get_origin(section) is dict:
+            section = get_args(section)[1]
+        else:
+            section = section.model_fields[name].annotation
+            section = get_args(section)[0] if get_origin(section) is UnionType else section
     known = list(section.model_fields)
     close = difflib.get_close_matches(str(first["loc"][-1]), known, n=1)
     cure = f"Did you mean `{close[0]}`?" if close else f"The settings are: {', '.join(known)}."

@@ -17,7 +17,9 @@ from deskfleet.actions import (
     Zoom,
     check_on_screen,
 )
+from deskfleet.agent._approval import Approver
 from deskfleet.agent._job import Job
+from deskfleet.agent._scene import Scene
 from deskfleet.evidence import Recorder
 from deskfleet.policy import Gate, Verdict, aims_at_pointer, pieces_of, points_touched
 from deskfleet.providers import Invalid, Outcome
@@ -26,11 +28,14 @@ from deskfleet.screen import Context, Observation
 
 
 class Hands:
-    def __init__(self, job: Job, desktop: Desktop, recorder: Recorder) -> None:
+    def __init__(self, job: Job, desktop: Desktop, recorder: Recorder, approver: Approver) -> None:
         self._job = job
         self._desktop = desktop
         self._recorder = recorder
+        self._approver = approver
         self._gate = Gate(job.task.policy)
+        self._scene: Scene | None = None
+        self._acted = False
         self._fresh: Observation | None = None
         self._pressed_at: Point | None = None
 
@@ -44,6 +49,12 @@ class Hands:
             self._fresh = await self._desktop.observe()
             await self._recorder.observation(self._step, self._fresh)
         return self._fresh
+
+    async def show_model(self) -> Observation:
+        """The same, for the model to choose its next turn on. That turn is tied to it."""
+        seen = await self.look()
+        self._scene, self._acted = Scene.of(seen.context), False
+        return seen
 
     async def take(self, request: Action | Invalid) -> Outcome:
         self._fresh = None
@@ -59,17 +70,31 @@ class Hands:
     async def _gated(self, action: Action) -> Outcome:
         self._fresh = None
         context = await self._context(action)
+        if isinstance(action, Input) and (change := self._change_to(context)):
+            self._recorder.note("result", step=self._step, status="stale", changed=change)
+            return Outcome("failed", f"Not run: the {change} has changed since you looked.")
         verdict = self._gate.judge(action, context)
         if verdict.blind and len(pieces := pieces_of(action)) > 1:
             return await self._piece_by_piece(pieces)
         self._recorder.verdict(self._step, action, **asdict(verdict))
-        if verdict.then != "allow":
-            self._job.progress.count_refusal(f"{action.action} refused by {verdict.rule}")
+        if objection := await self._objection(action, context, verdict):
             self._recorder.note("result", step=self._step, status="refused")
-            return Outcome("failed", _refusal(verdict))
+            return Outcome("failed", objection)
         outcome = await self._execute(action, context)
         self._recorder.note("result", step=self._step, status=outcome.status)
         return outcome
+
+    def _change_to(self, context: Context) -> str | None:
+        return self._scene.change_to(Scene.of(context)) if self._scene else "screen"
+
+    async def _objection(self, action: Action, context: Context, verdict: Verdict) -> str | None:
+        if verdict.then == "allow":
+            return None
+        if verdict.then == "ask":
+            return await self._approver.for_action(action, context, verdict)
+        self._job.progress.count_refusal(f"{action.action} refused by {verdict.rule}", action=True)
+        blind = ", which needs to know more than the screen tells" if verdict.blind else ""
+        return f"Refused by {verdict.rule}{blind}. Do not work around this."
 
     async def _piece_by_piece(self, pieces: list[Action]) -> Outcome:
         for done, piece in enumerate(pieces):
@@ -112,6 +137,8 @@ class Hands:
                 return Outcome("ok", pointer=context.pointer)
             case Wait():
                 await asyncio.sleep(action.seconds)
+                if self._acted:  # what it waited for is the work of the turn's own input
+                    self._scene = Scene.of((await self.look()).context)
                 return Outcome("ok")
             case _:
                 return await self._send(action, context)
@@ -124,12 +151,6 @@ class Hands:
             return Outcome("failed", f"The action failed: {error}")
         if isinstance(action, ButtonDown | ButtonUp):
             self._pressed_at = context.pointer if isinstance(action, ButtonDown) else None
-        await self.look()  # the next action is judged on a screen that has come to rest
+        # The next action is judged on a screen that has come to rest, and tied to that one.
+        self._scene, self._acted = Scene.of((await self.look()).context), True
         return Outcome("ok")
-
-
-def _refusal(verdict: Verdict) -> str:
-    why = "it needs a person's approval, and nobody can be asked" if verdict.then == "ask" else None
-    if verdict.blind:
-        why = "the rule must know which element receives this input, and that cannot be told"
-    return f"Refused by {verdict.rule}{f': {why}' if why else ''}. Do not work around this."

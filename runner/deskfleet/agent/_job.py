@@ -12,6 +12,7 @@ from deskfleet.providers import Throttle
 from deskfleet.sandbox.base import Backend
 from deskfleet.sandbox.image import Image
 from deskfleet.settings import Settings
+from deskfleet.store import Store
 
 Status = Literal["verified", "unverified", "failed", "limit", "killed", "interrupted", "error"]
 
@@ -52,9 +53,12 @@ class Progress:
     keeper: str | None = None
     audit_head: str | None = None
     first_refusal: str | None = None
+    refused_actions: int = 0
 
-    def count_refusal(self, what: str) -> None:
+    def count_refusal(self, what: str, *, action: bool = False) -> None:
+        """Only actions count towards the limit: a page's own trackers are refused all the time."""
         self.refusals += 1
+        self.refused_actions += action
         self.first_refusal = self.first_refusal or what
 
 
@@ -80,6 +84,7 @@ class Job:
     image: Image
     backend: Backend
     settings: Settings
+    store: Store
     supervisor: Supervisor
     progress: Progress
     batch_budget: Budget

@@ -1,13 +1,16 @@
 """Turns of the model, until it finishes or runs out of steps."""
 
+import asyncio
 from collections.abc import Sequence
 
 from deskfleet.actions import Action
 from deskfleet.agent._answer import BadAnswer, read_answer
+from deskfleet.agent._approval import Approver
 from deskfleet.agent._egress import EgressWatch
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
 from deskfleet.agent._mind import Mind
+from deskfleet.agent._rut import Rut
 from deskfleet.manifest import Task
 from deskfleet.providers import Feedback, Invalid, Outcome, Turn
 
@@ -25,26 +28,43 @@ def most_requests(task: Task) -> int:
 
 
 class Loop:
-    def __init__(self, job: Job, mind: Mind, hands: Hands, egress: EgressWatch) -> None:
+    def __init__(
+        self, job: Job, mind: Mind, hands: Hands, approver: Approver, egress: EgressWatch
+    ) -> None:
         self._job = job
         self._mind = mind
         self._hands = hands
+        self._approver = approver
         self._egress = egress
+        self._rut = Rut()
         self._notes: list[str] = []
         self._pauses = self._corrections = 0
 
     async def run(self) -> Ending:
-        outcomes: list[Outcome] = []
+        feedback = await self._feedback([])
         while True:
-            turn = await self._mind.next(await self._feedback(outcomes))
+            turn = await self._mind.next(feedback)
             if ending := self._ending(turn):
                 return ending
+            if turn.safety_checks:
+                await self._approver.for_safety_checks(turn.safety_checks, turn.requests)
             outcomes = await self._play(turn.requests)
+            feedback = await self._feedback(outcomes, approved=bool(turn.safety_checks))
+            await self._check_headway(turn, feedback)
 
-    async def _feedback(self, outcomes: Sequence[Outcome]) -> Feedback:
-        seen = await self._hands.look()
+    async def _feedback(self, outcomes: Sequence[Outcome], *, approved: bool = False) -> Feedback:
+        seen = await self._hands.show_model()
         notes, self._notes = self._notes + self._egress.take_notes(), []
-        return Feedback(seen, outcomes, notes if seen.settled else [*notes, _UNSETTLED])
+        return Feedback(seen, outcomes, notes if seen.settled else [*notes, _UNSETTLED], approved)
+
+    async def _check_headway(self, turn: Turn, feedback: Feedback) -> None:
+        limits = self._job.task.limits
+        if self._job.progress.refused_actions >= limits.refusals:
+            raise Ended("limit", f"refused too often (limits.refusals is {limits.refusals})")
+        frame = feedback.observation.frame
+        if await asyncio.to_thread(self._rut.repeats, turn.requests, frame) >= limits.repeats:
+            why = f"repeating itself with no change on screen (limits.repeats is {limits.repeats})"
+            raise Ended("limit", why)
 
     def _ending(self, turn: Turn) -> Ending | None:
         match turn.stop:
@@ -57,9 +77,6 @@ class Loop:
                 return Ending("limit", "the model ran out of tokens", turn.text)
             case "broken":
                 return Ending("error", "the model's reply cannot be used", turn.text)
-            case _ if turn.safety_checks:
-                doubts = "; ".join(f"{check.code}: {check.message}" for check in turn.safety_checks)
-                return Ending("failed", "a person was needed, for a safety check", doubts)
             case _ if not turn.requests:
                 self._pauses += 1
                 if self._pauses > MOST_PAUSES + self._job.progress.steps:

@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import AsyncExitStack, suppress
 
+from deskfleet.agent._approval import Approver
+from deskfleet.agent._clock import Clock
 from deskfleet.agent._egress import EgressWatch
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
@@ -65,11 +67,13 @@ class Session:
 
     async def _work(self, sandbox: Sandbox, mind: Mind) -> Ending:
         await sandbox.desktop.configure(self._job.task.screen)
-        return await first_of(self._drive(sandbox, mind), self._deadline(mind))
+        clock = Clock(self._job.task.limits.seconds)
+        return await first_of(self._drive(sandbox, mind, clock), self._deadline(mind, clock))
 
-    async def _drive(self, sandbox: Sandbox, mind: Mind) -> Ending:
+    async def _drive(self, sandbox: Sandbox, mind: Mind, clock: Clock) -> Ending:
         task = self._job.task
-        hands = Hands(self._job, sandbox.desktop, self._recorder)
+        approver = Approver(self._job, sandbox.desktop, self._recorder, clock)
+        hands = Hands(self._job, sandbox.desktop, self._recorder, approver)
         painted = await sandbox.desktop.start(url=task.start_url, launch=task.launch)
         await hands.look()
         if task.start_url and self._egress.first_fault:
@@ -78,11 +82,11 @@ class Session:
             what = "start page" if task.start_url else "program"
             seconds = self._job.settings.timeouts.start
             raise Ended("error", f"the {what} did not paint within {seconds:g} s (timeouts.start)")
-        return await Loop(self._job, mind, hands, self._egress).run()
+        return await Loop(self._job, mind, hands, approver, self._egress).run()
 
-    async def _deadline(self, mind: Mind) -> Ending:
+    async def _deadline(self, mind: Mind, clock: Clock) -> Ending:
         seconds = self._job.task.limits.seconds
-        await asyncio.sleep(seconds)
+        await clock.run_out()
         when = _TIME_WENT.get(self._job.progress.doing, "")
         return Ending(
             "limit", f"out of time{when} (limits.seconds is {seconds:g})", mind.last_fault

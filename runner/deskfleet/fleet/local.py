@@ -84,6 +84,7 @@ class LocalScheduler:
             image=self._plan.images[task.image.name],
             backend=self._plan.backend,
             settings=self._settings,
+            store=self._store,
             supervisor=supervisor,
             progress=Progress(),
             batch_budget=self._budget,

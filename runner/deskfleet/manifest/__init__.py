@@ -4,6 +4,7 @@ from deskfleet.manifest._answer import schema_problem
 from deskfleet.manifest._batch import BatchSpec
 from deskfleet.manifest._checks import Check, HttpCheck
 from deskfleet.manifest._egress import EgressSpec
+from deskfleet.manifest._evidence import EvidenceSpec
 from deskfleet.manifest._image import ImageSpec
 from deskfleet.manifest._limits import Limits, Shape, Spending
 from deskfleet.manifest._load import Manifest, load_manifest
@@ -15,6 +16,7 @@ __all__ = [
     "BatchSpec",
     "Check",
     "EgressSpec",
+    "EvidenceSpec",
     "HttpCheck",
     "ImageSpec",
     "Limits",

@@ -19,6 +19,10 @@ class Limits(Spending):
 
     steps: PositiveInt = 60
     seconds: Annotated[float, Field(gt=0, le=7 * 24 * 3600)] = 600.0
+    refusals: PositiveInt = 10
+    """Actions refused by the policy or by a person."""
+    repeats: PositiveInt = 8
+    """Turns tried again while nothing on screen changes."""
 
 
 class Shape(Section):

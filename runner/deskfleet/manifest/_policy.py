@@ -3,10 +3,11 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from deskfleet.actions import ACTION_NAMES, MODIFIERS, Region, parse_chord
+from deskfleet.actions import ACTION_NAMES, MODIFIERS, parse_chord
 from deskfleet.manifest._hints import choose_from
+from deskfleet.manifest._region import Area
 from deskfleet.manifest._section import Mistake, Section, Text, one_or_many
 
 
@@ -18,14 +19,6 @@ def _action(name: str) -> str:
 
 def _chord(value: object) -> object:
     return parse_chord(value) if isinstance(value, str) else value
-
-
-def _region(region: Region) -> Region:
-    if min(region) < 0 or min(region.size) <= 0:
-        raise Mistake(
-            f"{list(region)} covers no part of a screen", "Write [left, top, right, bottom]."
-        )
-    return region
 
 
 def _pattern(pattern: str) -> str:
@@ -50,7 +43,7 @@ class Rule(Section):
     action: Annotated[tuple[_Name, ...], BeforeValidator(one_or_many)] = ()
     """Empty is any input."""
     keys: Annotated[tuple[_Chord, ...], BeforeValidator(one_or_many)] = ()
-    region: Annotated[Region, AfterValidator(_region)] | None = None
+    region: Area | None = None
     element: Annotated[Text, AfterValidator(_pattern)] | None = None
 
     @property
@@ -75,3 +68,5 @@ class PolicySpec(Section):
     preset: Literal["supervised", "unattended", "observe"] = "supervised"
     rules: tuple[Rule, ...] = ()
     """The first match wins, ahead of the preset."""
+    approval_seconds: Annotated[float, Field(gt=0, le=7 * 24 * 3600)] = 600.0
+    """How long a run waits for a person's answer."""

@@ -9,6 +9,7 @@ from deskfleet.actions import Size
 from deskfleet.manifest._answer import AnswerSchema
 from deskfleet.manifest._checks import Check
 from deskfleet.manifest._egress import EgressSpec
+from deskfleet.manifest._evidence import EvidenceSpec
 from deskfleet.manifest._image import ImageSpec
 from deskfleet.manifest._limits import Limits, Shape
 from deskfleet.manifest._model import ModelSpec
@@ -68,6 +69,7 @@ class Task(Section):
     limits: Limits = Limits()
     egress: EgressSpec = EgressSpec()
     policy: PolicySpec = PolicySpec()
+    evidence: EvidenceSpec = EvidenceSpec()
     answer: AnswerSchema | None = None
     verify: tuple[Check, ...] = ()
 

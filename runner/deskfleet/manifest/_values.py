@@ -38,7 +38,7 @@ def reader_for(keys: Keys, node: Node) -> Reader:
             return _schema_value
         case ("policy", "rules", _, "element"):
             return _pattern
-        case ("policy", "rules", _, "region", _) | ("screen", _):
+        case ("policy", "rules", _, "region", _) | ("screen", _) | ("evidence", "mask", _, _):
             return _number
         case ("model", "turns", *rest) if _ACTION_NUMBERS.intersection(rest):
             return _number

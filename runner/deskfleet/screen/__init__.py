@@ -1,6 +1,17 @@
 """What the host knows about a guest's screen: its pixels, and what the guest says is on it."""
 
+from deskfleet.screen._changes import changed_region, is_caret, looks_same
 from deskfleet.screen._context import Context, Element, Observation, Page, Window
 from deskfleet.screen._frame import Frame
 
-__all__ = ["Context", "Element", "Frame", "Observation", "Page", "Window"]
+__all__ = [
+    "Context",
+    "Element",
+    "Frame",
+    "Observation",
+    "Page",
+    "Window",
+    "changed_region",
+    "is_caret",
+    "looks_same",
+]

@@ -55,6 +55,8 @@ class Run:
     killed_by: str | None
     killed_why: str | None
     started: float | None
+    expires: float | None
+    """When its frames and texts are to go. None before it has ended, and once they are gone."""
     ended: float | None
 
     @property

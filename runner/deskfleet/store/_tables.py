@@ -62,6 +62,7 @@ runs = Table(
     Column("killed_by", Text),
     Column("killed_why", Text),
     Column("started", Float),
+    Column("expires", Float, index=True),
     Column("ended", Float),
     ForeignKeyConstraint(["batch", "task"], ["tasks.batch", "tasks.id"]),
     Index("runs_by_status", "batch", "status", "position"),

@@ -32,7 +32,7 @@ def upgrade() -> None:
         *(sa.Column(n, sa.Integer, nullable=False) for n in ("position", "steps", "refusals")),
         *(sa.Column(n, sa.Text) for n in ("reason", "doing", "keeper", "audit_head")),
         *(sa.Column(n, sa.Text) for n in ("killed_by", "killed_why")),
-        *(sa.Column(n, sa.Float) for n in ("cost_usd", "started", "ended")),
+        *(sa.Column(n, sa.Float) for n in ("cost_usd", "started", "ended", "expires")),
         sa.Column("tokens", sa.BigInteger, nullable=False),
         sa.Column("unreported_requests", sa.Integer, nullable=False),
         sa.Column("answer", sa.JSON),
@@ -40,3 +40,4 @@ def upgrade() -> None:
     )
     op.create_index("runs_by_status", "runs", ["batch", "status", "position"])
     op.create_index("runs_by_end", "runs", ["ended"])
+    op.create_index("ix_runs_expires", "runs", ["expires"])

@@ -1,0 +1,27 @@
+"""A task's time limit, which stands still while the task waits for a person."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Clock:
+    def __init__(self, seconds: float) -> None:
+        self._deadline = time.monotonic() + seconds
+        self._running = asyncio.Event()
+        self._running.set()
+
+    async def run_out(self) -> None:
+        while await self._running.wait() and (left := self._deadline - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        began = time.monotonic()
+        self._running.clear()
+        try:
+            yield
+        finally:
+            self._deadline += time.monotonic() - began
+            self._running.set()

@@ -1,0 +1,7 @@
+"""`approvals`, `approve` and `deny`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    """Add these commands."""

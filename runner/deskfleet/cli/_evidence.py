@@ -1,0 +1,7 @@
+"""`audit` and `gc`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    """Add these commands."""

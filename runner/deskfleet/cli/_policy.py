@@ -1,0 +1,7 @@
+"""`policy explain`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    """Add these commands."""
