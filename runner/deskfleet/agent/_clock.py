@@ -13,7 +13,9 @@ class Clock:
         self._running.set()
 
     async def run_out(self) -> None:
-        while await self._running.wait() and (left := self._deadline - time.monotonic()) > 0:
+        while await self._running.wait():
+            if (left := self._deadline - time.monotonic()) <= 0:
+                return
             await asyncio.sleep(left)
 
     @contextmanager
