@@ -14,7 +14,7 @@ from deskfleet.agent._race import first_of
 from deskfleet.errors import GuestLost, SandboxError
 from deskfleet.evidence import Recorder
 from deskfleet.sandbox.base import Sandbox
-from deskfleet_network.proxy import Caps, Proxy
+from deskfleet_network.proxy import Proxy
 
 _LAST_WORD_SECONDS = 1
 _TIME_WENT = {
@@ -49,8 +49,7 @@ class Session:
         await job.doing("booting")
         sandbox = await job.backend.boot(job.image, job.task.sandbox)
         self._cleanup.push_async_callback(sandbox.close)
-        caps = Caps(egress.max_connections, egress.max_bytes)
-        proxy = Proxy(egress.rules(), self._egress.log, caps=caps)
+        proxy = Proxy(egress.rules(), self._egress.log, caps=egress.caps())
         await self._cleanup.enter_async_context(proxy.serving(sandbox.listener))
         self._recorder.note(
             "sandbox",

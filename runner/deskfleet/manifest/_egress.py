@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, PositiveInt
 
 from deskfleet.manifest._section import Mistake, Section
 from deskfleet_network.allowlist import Rules
+from deskfleet_network.proxy import Caps
 
 
 @lru_cache(maxsize=256)
@@ -54,3 +55,6 @@ class EgressSpec(Section):
 
     def rules(self) -> Rules:
         return _parse(self.allow, self.deny, tuple(self.resolve.items()), self.private)
+
+    def caps(self) -> Caps:
+        return Caps(self.max_connections, self.max_bytes)
