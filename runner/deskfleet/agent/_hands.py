@@ -21,7 +21,7 @@ from deskfleet.agent._approval import Approver
 from deskfleet.agent._job import Job
 from deskfleet.agent._scene import Scene
 from deskfleet.evidence import Recorder
-from deskfleet.policy import Gate, Verdict, aims_at_pointer, pieces_of, points_touched
+from deskfleet.policy import Gate, Verdict, aims_at_pointer, points_touched
 from deskfleet.providers import Invalid, Outcome
 from deskfleet.sandbox.desktop import ActionFailed, Desktop
 from deskfleet.screen import Context, Observation
@@ -74,7 +74,7 @@ class Hands:
             self._recorder.note("result", step=self._step, status="stale", changed=change)
             return Outcome("failed", f"Not run: the {change} has changed since you looked.")
         verdict = self._gate.judge(action, context)
-        if verdict.blind and len(pieces := pieces_of(action)) > 1:
+        if verdict.blind and len(pieces := self._gate.pieces_of(action, context)) > 1:
             return await self._piece_by_piece(pieces)
         self._recorder.verdict(self._step, action, **asdict(verdict))
         if objection := await self._objection(action, context, verdict):
@@ -94,7 +94,8 @@ class Hands:
             return await self._approver.for_action(action, context, verdict)
         self._job.progress.count_refusal(f"{action.action} refused by {verdict.rule}", action=True)
         blind = ", which needs to know more than the screen tells" if verdict.blind else ""
-        return f"Refused by {verdict.rule}{blind}. Do not work around this."
+        reason = f": {verdict.reason.rstrip('. ')}" if verdict.reason else ""
+        return f"Refused by {verdict.rule}{blind}{reason}. Do not work around this."
 
     async def _piece_by_piece(self, pieces: list[Action]) -> Outcome:
         for done, piece in enumerate(pieces):
@@ -118,6 +119,7 @@ class Hands:
         await self._recorder.dispatch(self._step, release_at=self._pressed_at)
         await self._desktop.perform(Move(to=self._pressed_at))
         await self._desktop.release()
+        self._gate.released()
         self._pressed_at = self._fresh = None
         return True
 
@@ -145,6 +147,7 @@ class Hands:
 
     async def _send(self, action: Input, context: Context) -> Outcome:
         await self._recorder.dispatch(self._step)
+        self._gate.sent(action, context)
         try:
             await self._desktop.perform(action)
         except ActionFailed as error:

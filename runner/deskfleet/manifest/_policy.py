@@ -1,8 +1,8 @@
 """The rules that the gate applies to a task's actions."""
 
-import re
 from typing import Annotated, Literal, Self
 
+import regex
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from deskfleet.actions import ACTION_NAMES, MODIFIERS, parse_chord
@@ -23,8 +23,8 @@ def _chord(value: object) -> object:
 
 def _pattern(pattern: str) -> str:
     try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
+        regex.compile(pattern)
+    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
         raise Mistake(
             f"is not a regular expression: {error}",
             "Put a backslash before punctuation that is meant literally.",
@@ -34,6 +34,7 @@ def _pattern(pattern: str) -> str:
 
 _Name = Annotated[str, AfterValidator(_action)]
 _Chord = Annotated[tuple[str, ...], BeforeValidator(_chord), AfterValidator(parse_chord)]
+_Pattern = Annotated[Text, AfterValidator(_pattern)]
 
 
 class Rule(Section):
@@ -44,12 +45,18 @@ class Rule(Section):
     """Empty is any input."""
     keys: Annotated[tuple[_Chord, ...], BeforeValidator(one_or_many)] = ()
     region: Area | None = None
-    element: Annotated[Text, AfterValidator(_pattern)] | None = None
+    element: _Pattern | None = None
+    role: _Pattern | None = None
+    text: _Pattern | None = None
+    window: _Pattern | None = None
+    url: _Pattern | None = None
+    reason: Annotated[Text, Field(max_length=500)] | None = None
+    """For the model, the approver and the log."""
 
     @property
     def has_conditions(self) -> bool:
         """Whether it looks at more than the kind of action."""
-        return any(value for name, value in self if name not in ("then", "action"))
+        return any(value for name, value in self if name not in ("then", "action", "reason"))
 
     @model_validator(mode="after")
     def _keys_are_chords(self) -> Self:
@@ -64,9 +71,18 @@ class Rule(Section):
         return self
 
 
+class ActionCaps(Section):
+    """The most that one action may ask for. No rule lifts these."""
+
+    wait: Annotated[float, Field(ge=0, le=300)] = 300.0
+    hold: Annotated[float, Field(ge=0, le=300)] = 30.0
+    scroll: Annotated[int, Field(ge=0, le=1000)] = 100
+
+
 class PolicySpec(Section):
     preset: Literal["supervised", "unattended", "observe"] = "supervised"
     rules: tuple[Rule, ...] = ()
     """The first match wins, ahead of the preset."""
+    caps: ActionCaps = ActionCaps()
     approval_seconds: Annotated[float, Field(gt=0, le=7 * 24 * 3600)] = 600.0
     """How long a run waits for a person's answer."""

@@ -36,7 +36,7 @@ def reader_for(keys: Keys, node: Node) -> Reader:
             return _json
         case ("answer", *rest) if node.plain and "type" not in rest[-2:]:
             return _schema_value
-        case ("policy", "rules", _, "element"):
+        case ("policy", "rules", _, "element" | "role" | "text" | "window" | "url"):
             return _pattern
         case ("policy", "rules", _, "region", _) | ("screen", _) | ("evidence", "mask", _, _):
             return _number

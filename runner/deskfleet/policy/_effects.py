@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from deskfleet.actions import (
+    MODIFIERS,
     Action,
     ButtonDown,
     ButtonUp,
@@ -20,11 +22,16 @@ from deskfleet.actions import (
     points_of,
     typed_by,
 )
+from deskfleet.policy._history import History
+from deskfleet.policy._keys import keys_behind, keys_down, pastes, terminal_keys, written_by
 from deskfleet.screen import Context, Element
 
 _TEXT_ROLES = {"textbox", "searchbox", "spinbutton"}
-_KEY_OF = {"\n": "Return", "\t": "Tab", " ": "space"}
-_PASTES = ({"ctrl", "v"}, {"shift", "Insert"})
+_BUTTON_ROLES = {"button", "link", "menuitem", "tab", "option", "DisclosureTriangle"}
+_LIST_ROLES = {"combobox", "listbox"}
+_CHOICE_ROLES = {*_LIST_ROLES, "option", "radio", "menuitemradio", "tab"}
+_DIAL_ROLES = {"slider", "spinbutton"}
+_STEPS = {"Up", "Down", "Left", "Right", "Home", "End", "Page_Up", "Page_Down"}
 
 
 @dataclass(frozen=True)
@@ -32,15 +39,19 @@ class Effect:
     kind: str
     """The name of the action that it amounts to."""
     implied: bool = False
-    """Another way to see the same input. Only rules that name its kind judge it."""
+    """Another way to see the same input. Only rules with its kind or a condition judge it."""
     is_input: bool = True
-    in_text: bool = False
-    """The key behind one typed character."""
+    only_for: Literal["keys", "text"] | None = None
+    """The condition that a rule must have to judge it: a rule on keys at large is not on typing."""
     point: Point | None = None
     """Where it lands: under the pointer, or in the middle of the element in focus."""
     keys: frozenset[str] = frozenset()
     element: Element | None = None
     """What receives it. None when that cannot be told."""
+    later: bool = False
+    """It follows a press in the same action that may have led to another page or window."""
+    from_menu: bool = False
+    """The choice of Paste in a context menu."""
 
 
 def aims_at_pointer(action: Action) -> bool:
@@ -53,16 +64,22 @@ def points_touched(action: Action, pointer: Point) -> tuple[Point, ...]:
     return (points[0], points[-1]) if len(points) > 1 else points
 
 
-def effects_of(action: Action, context: Context) -> list[Effect]:
+def effects_of(action: Action, context: Context, history: History) -> list[Effect]:
+    if not isinstance(action, Input):
+        return [Effect(action.action, is_input=False)]
+    if context.page and context.page.dialog is not None:  # it takes all input from the page
+        context = replace(context, focus=None, targets=())
+    focus = None if history.menu else context.focus
     match action:
         case Type():
-            return list(map(_placed, dict.fromkeys(_typing(action.text, context.focus))))
+            effects = list(map(_placed, dict.fromkeys(_typing(action.text, focus))))
         case Key() | Hold():
-            return list(map(_placed, _pressing(action, context.focus)))
-        case _ if isinstance(action, Input):
-            return list(_pointing(action, context))
+            effects = list(map(_placed, dict.fromkeys(_pressing(action, focus))))
         case _:
-            return [Effect(action.action, is_input=False)]
+            effects = list(_pointing(action, context, dragging=bool(history.buttons)))
+    if history.menu and not isinstance(action, Move | Scroll) and not any(context.targets):
+        effects.append(Effect("type", implied=True, only_for="text", from_menu=True))
+    return effects
 
 
 def pieces_of(action: Action) -> list[Action]:
@@ -82,66 +99,90 @@ def _placed(effect: Effect) -> Effect:
     return replace(effect, point=Point((box.left + box.right) // 2, (box.top + box.bottom) // 2))
 
 
-def _pointing(action: Action, context: Context) -> Iterator[Effect]:
+def _pointing(action: Action, context: Context, *, dragging: bool) -> Iterator[Effect]:
     targets = iter(context.targets)
     for point in points_touched(action, context.pointer):
         effect = Effect(action.action, point=point, element=next(targets, None))
         yield effect
-        if not isinstance(action, Move | Scroll | Click):
-            yield replace(effect, kind="click", implied=True)
+        also = replace(effect, implied=True)
+        turns = isinstance(action, Scroll) and _role(effect.element) in {*_DIAL_ROLES, "combobox"}
+        if turns or not isinstance(action, Move | Scroll | Click):
+            yield replace(also, kind="click")
         if isinstance(action, Drag | Click | ButtonDown):  # what goes down will come up
-            yield replace(effect, kind="button_down", implied=True)
-            yield replace(effect, kind="button_up", implied=True)
-        if isinstance(action, ButtonDown | ButtonUp):
-            yield replace(effect, kind="drag", implied=True)
+            yield replace(also, kind="button_down")
+            yield replace(also, kind="button_up")
+        if dragging or isinstance(action, ButtonDown | ButtonUp):
+            yield replace(also, kind="drag")
         if isinstance(action, Click | ButtonDown) and action.button == "middle":
-            yield replace(effect, kind="type", implied=True)  # X pastes the selection
+            yield replace(also, kind="type")  # X pastes the selection
+        if isinstance(action, Move | Click | Drag | Scroll) and action.modifiers:
+            yield replace(also, kind="key", only_for="keys", keys=frozenset(action.modifiers))
 
 
 def _typing(text: str, focus: Element | None) -> Iterator[Effect]:
     yield Effect("type", element=focus)
+    later = False
     for character in text:
-        keys = frozenset([_KEY_OF.get(character, character.lower())])
-        if character.isupper():
-            keys |= {"shift"}
-        yield from _activation(keys, focus)
+        keys = keys_behind(character)
+        yield from _activation(keys, focus, later=later)
+        key = Effect("key", keys=keys, element=focus, later=later)
         if character in "\n\t":
-            yield Effect("key", keys=keys, element=focus)
-            focus = None  # either key may move it
+            yield key
         else:
-            yield Effect("key", implied=True, in_text=True, keys=keys, element=focus)
-            yield Effect("type", element=focus)
+            yield replace(key, implied=True, only_for="keys")
+            yield Effect("type", element=focus, later=later)
+        later = later or _leads_on(keys, focus)
+        if later or character == "\t":
+            focus = None
 
 
 def _pressing(action: Key | Hold, focus: Element | None) -> Iterator[Effect]:
-    keys = frozenset(plain_key(key) for key in action.keys)
-    if "Tab" in keys and len(keys - {"shift"}) > 1:
-        focus = None  # the chord's other keys land wherever Tab leads
-    effect = Effect(action.action, keys=keys, element=focus)
+    keys = keys_down(action.keys)
+    yield from _press(action, focus, later=False)
+    more = isinstance(action, Hold) or action.repeat > 1 or len(keys.difference(MODIFIERS)) > 1
+    leads_on = _leads_on(keys.union(terminal_keys(action.keys)), focus)
+    if more and (leads_on or "Tab" in keys):  # the other presses land wherever that one leads
+        yield from _press(action, None, later=leads_on)
+
+
+def _press(action: Key | Hold, focus: Element | None, *, later: bool) -> Iterator[Effect]:
+    effect = Effect(action.action, keys=keys_down(action.keys), element=focus, later=later)
     yield effect
+    also = replace(effect, kind="key", implied=True)
     if isinstance(action, Hold):
-        yield replace(effect, kind="key", implied=True)
-    if "ctrl" in keys and keys & {"m", "j"}:  # Enter, to a terminal
-        yield replace(effect, kind="key", implied=True, keys=frozenset(["Return"]))
-    if typed_by(action.keys) or any(paste <= keys for paste in _PASTES):
-        yield Effect("type", implied=True, element=focus)
-    yield from _activation(keys, focus)
-    if isinstance(action, Hold) or action.repeat > 1:
-        yield from _activation(keys, None)  # the first press may move the focus
+        yield also
+    if "Return" in terminal_keys(action.keys):
+        yield replace(also, keys=frozenset(["Return"]))
+    if typed_by(action.keys) or pastes(action.keys):
+        yield replace(also, kind="type", keys=frozenset())
+    elif written_by(action.keys):
+        yield replace(also, kind="type", keys=frozenset(), only_for="text")
+    yield from _activation(effect.keys, focus, later=later)
 
 
-def plain_key(key: str) -> str:
-    """The keypad's keys do what their twins do."""
-    if key == "KP_Enter":
-        return "Return"
-    return typed_by([key]) if key.startswith("KP_") else key
+def _leads_on(keys: frozenset[str], focus: Element | None) -> bool:
+    return "Return" in keys or ("space" in keys and _role(focus) in _BUTTON_ROLES)
 
 
-def _activation(keys: frozenset[str], focus: Element | None) -> Iterator[Effect]:
-    """Keys that press a control as a click would."""
-    if "alt" in keys and any(len(key) == 1 for key in keys):
-        yield Effect("click", implied=True)  # an access key reaches any element of the page
-    elif "Return" in keys or ("space" in keys and not (focus and focus.role in _TEXT_ROLES)):
-        yield Effect("click", implied=True, element=focus)
-        if "Return" in keys and focus and focus.submits:
-            yield Effect("click", implied=True, element=focus.submits)
+def _activation(keys: frozenset[str], focus: Element | None, *, later: bool) -> Iterator[Effect]:
+    for element in _activated(keys, focus):
+        yield Effect("click", implied=True, element=element, later=later)
+
+
+def _activated(keys: frozenset[str], focus: Element | None) -> Iterator[Element | None]:
+    """The controls that the keys work as a click would. None is one that cannot be told."""
+    role, has_character = _role(focus), any(len(key) == 1 for key in keys)
+    if "alt" in keys and has_character:
+        yield None  # an access key reaches any element of the page
+    if "Return" in keys or ("space" in keys and role not in _TEXT_ROLES):
+        yield focus
+    if "Return" in keys and focus and focus.submits:
+        yield focus.submits
+    if keys & _STEPS and role in _CHOICE_ROLES:
+        yield from (focus, None)  # and whichever choice is next to it
+    if (keys & _STEPS and role in _DIAL_ROLES) or (has_character and role in _LIST_ROLES):
+        yield focus
+
+
+def _role(element: Element | None) -> str | None:
+    return element.role if element else None

@@ -1,13 +1,16 @@
 """One verdict for one action."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from deskfleet.actions import ACTION_NAMES, INPUT_NAMES, Action
-from deskfleet.manifest import PolicySpec
-from deskfleet.policy._effects import Effect, effects_of
-from deskfleet.policy._matching import Match, match
-from deskfleet.policy._presets import PRESETS
+from deskfleet.actions import ACTION_NAMES, INPUT_NAMES, Action, Hold, Scroll, Wait
+from deskfleet.manifest import PolicySpec, Rule
+from deskfleet.policy._effects import Effect, effects_of, pieces_of
+from deskfleet.policy._history import History
+from deskfleet.policy._matching import Matcher
+from deskfleet.policy._patterns import Match
+from deskfleet.policy._presets import PRESETS, STAY
 from deskfleet.screen import Context
 
 _STRICTNESS = ("allow", "ask", "deny")
@@ -20,12 +23,25 @@ class Verdict:
     """Which rule decided, in words for the log, the model and the operator."""
     blind: bool = False
     """The rule needed something that the guest could not tell, so it was taken to match."""
+    reason: str | None = None
+    """Why the rule is there, in its author's words."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    effect: Effect
+    verdict: Verdict
 
 
 class Gate:
-    """Each effect of an action gets the first rule that matches it; the strictest answer wins."""
+    """Each effect of an action gets the first rule that matches it; the strictest answer wins.
+
+    A gate serves one run, since it remembers what was sent.
+    """
 
     def __init__(self, policy: PolicySpec) -> None:
+        self._caps = policy.caps
+        self._history = History()
         self._otherwise = Verdict("allow", f"preset {policy.preset}")
         self._rules = {f"rule {number}": rule for number, rule in enumerate(policy.rules, 1)} | {
             f"preset {policy.preset} ({name})": rule
@@ -33,10 +49,39 @@ class Gate:
         }
 
     def judge(self, action: Action, context: Context) -> Verdict:
-        verdicts = (self._first_match(effect, context) for effect in effects_of(action, context))
-        return max(
-            verdicts, key=lambda verdict: (_STRICTNESS.index(verdict.then), not verdict.blind)
-        )
+        return self.explain(action, context)[0].verdict
+
+    def explain(self, action: Action, context: Context) -> list[Finding]:
+        """Every effect with its verdict. The one that decides comes first."""
+        effects = effects_of(action, context, self._history)
+        if excess := self._excess(action):
+            return [Finding(effects[0], excess)]
+
+        def matcher(rule: Rule) -> Matcher:
+            return Matcher(rule, action, context, self._history)
+
+        stay, matchers = matcher(STAY), {name: matcher(rule) for name, rule in self._rules.items()}
+        findings = [
+            Finding(effect, max(self._candidates(effect, matchers, stay), key=_weight))
+            for effect in effects
+        ]
+        return sorted(findings, key=lambda finding: _weight(finding.verdict), reverse=True)
+
+    def pieces_of(self, action: Action, context: Context) -> list[Action]:
+        """Text that a rule restricts stays whole, since no piece of it might match."""
+        for rule in self._rules.values():
+            restricts = rule.text and rule.then != "allow"
+            if restricts and Matcher(rule, action, context, self._history).text is not Match.NO:
+                return [action]
+        return pieces_of(action)
+
+    def sent(self, action: Action, context: Context) -> None:
+        """Call this before the input goes, since one that fails may have gone in part."""
+        self._history.add(action, context)
+
+    def released(self) -> None:
+        """The mouse buttons were let go, other than by an action."""
+        self._history.buttons.clear()
 
     def denied_outright(self) -> frozenset[str]:
         """The actions that no argument or screen gets through, to withhold from a model."""
@@ -51,9 +96,34 @@ class Gate:
                     return True
         return False
 
-    def _first_match(self, effect: Effect, context: Context) -> Verdict:
+    def _excess(self, action: Action) -> Verdict | None:
+        match action:
+            case Wait() | Hold():
+                amount, unit = action.seconds, "seconds"
+            case Scroll():
+                amount, unit = max(abs(action.dx), abs(action.dy)), "notches"
+            case _:
+                return None
+        if amount <= (cap := getattr(self._caps, action.action)):
+            return None
+        reason = f"a {action.action} is capped at {cap:g} {unit}"
+        return Verdict("deny", f"policy.caps.{action.action}", reason=reason)
+
+    def _candidates(
+        self, effect: Effect, matchers: dict[str, Matcher], stay: Matcher
+    ) -> Iterator[Verdict]:
+        """Each restriction that may be the first match, so that an `ask` cannot hide a `deny`."""
         for name, rule in self._rules.items():
-            found = match(rule, effect, context)
-            if found is Match.YES or (found is Match.CANNOT_TELL and rule.then != "allow"):
-                return Verdict(rule.then, name, blind=found is Match.CANNOT_TELL)
-        return self._otherwise
+            found = matchers[name].match(effect)
+            if found is Match.CANNOT_TELL and rule.then != "allow":
+                yield Verdict(rule.then, name, blind=True, reason=rule.reason)
+            elif found is Match.YES:
+                if rule.then == "allow" and not rule.keys and stay.match(effect):
+                    continue  # only a permission that names such a chord lifts the ban on it
+                yield Verdict(rule.then, name, reason=rule.reason)
+                return
+        yield self._otherwise
+
+
+def _weight(verdict: Verdict) -> tuple[int, bool]:
+    return _STRICTNESS.index(verdict.then), not verdict.blind

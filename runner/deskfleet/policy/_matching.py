@@ -1,62 +1,125 @@
 """Whether one rule covers one effect."""
 
-import re
-from enum import IntEnum
+from functools import cache, cached_property
 
+import regex
+
+from deskfleet.actions import Action
 from deskfleet.manifest import Rule
-from deskfleet.policy._effects import Effect, plain_key
+from deskfleet.policy._effects import Effect
+from deskfleet.policy._history import History
+from deskfleet.policy._keys import BACKSPACE, keys_down
+from deskfleet.policy._patterns import Match, Search
+from deskfleet.policy._readings import read_name, read_url
 from deskfleet.screen import Context
+from deskfleet_guest.protocol import MAX_TEXT
 
 _KEYBOARD = frozenset(("type", "key", "hold"))
+_LONGEST_NAME = 500
+_LONGEST_TITLE = MAX_TEXT // 4
+"""A title is cut by bytes, and a character takes up to four."""
 
 
-class Match(IntEnum):
-    NO = 0
-    CANNOT_TELL = 1
-    YES = 2
+class Matcher:
+    """One rule, held against one action. Each expression runs once, however many the effects."""
 
+    def __init__(self, rule: Rule, action: Action, context: Context, history: History) -> None:
+        self._rule = rule
+        self._action = action
+        self._context = context
+        self._history = history
+        self._permits = rule.then == "allow"
+        self._chords = [keys_down(chord) for chord in rule.keys]
+        self._named = cache(self._search_name)
 
-def match(rule: Rule, effect: Effect, context: Context) -> Match:
-    if not (_covers_kind(rule, effect) and _covers_keys(rule, effect)):
-        return Match.NO
-    return min(_in_region(rule, effect, context), _on_element(rule, effect))
+    def match(self, effect: Effect) -> Match:
+        if not (self._covers_kind(effect) and self._covers_keys(effect)):
+            return Match.NO
+        conditions = (self._in_region, self._on_element, self._in_scene, self._with_text)
+        return min(condition(effect) for condition in conditions)
 
+    @cached_property
+    def text(self) -> Match:
+        """A permission covers a text only as a whole, so that nothing rides along with it."""
+        if self._rule.text is None:
+            return Match.YES
+        if (text := self._history.text_of(self._action)) is None:
+            return Match.CANNOT_TELL
+        if not (text := text.replace(BACKSPACE, "")):
+            return Match.NO
+        search = Search(self._rule.text, regex.MULTILINE)
+        if self._permits:
+            return search.is_all_of(text)
+        return search.completed_by(text, {self._history.tail, self._history.edited_tail})
 
-def _in_region(rule: Rule, effect: Effect, context: Context) -> Match:
-    if rule.region is None:
-        return Match.YES
-    if effect.point:
-        return Match.YES if rule.region.holds(effect.point) else Match.NO
-    if not effect.is_input or (effect.element and effect.element.role == "toolbar"):
-        return Match.NO
-    # A desktop program never tells where its focus is, so there a region guards the pointer alone.
-    about_keys = bool(rule.keys or _KEYBOARD.intersection(rule.action))
-    return Match.CANNOT_TELL if context.page or about_keys else Match.NO
+    def _covers_kind(self, effect: Effect) -> bool:
+        rule = self._rule
+        if effect.only_for and not getattr(rule, effect.only_for):
+            return False
+        if rule.action:
+            return effect.kind in rule.action
+        return rule.has_conditions if effect.implied else effect.is_input
 
+    def _covers_keys(self, effect: Effect) -> bool:
+        """An extra key neither slips a chord past a restriction, nor rides on a permission."""
+        if not self._chords:
+            return True
+        if self._permits:
+            return effect.keys in self._chords
+        return any(chord <= effect.keys for chord in self._chords)
 
-def _on_element(rule: Rule, effect: Effect) -> Match:
-    if rule.element is None:
-        return Match.YES
-    if effect.element is None:
-        return Match.CANNOT_TELL
-    return Match.YES if re.search(rule.element, effect.element.name) else Match.NO
+    def _in_region(self, effect: Effect) -> Match:
+        rule = self._rule
+        if rule.region is None:
+            return Match.YES
+        if effect.point:
+            return Match.YES if rule.region.holds(effect.point) else Match.NO
+        if not effect.is_input or (effect.element and effect.element.role == "toolbar"):
+            return Match.NO
+        # A desktop program never tells where its focus is, so there a region guards the pointer.
+        about_keys = bool(rule.keys or rule.text or _KEYBOARD.intersection(rule.action))
+        return Match.CANNOT_TELL if self._context.page or about_keys else Match.NO
 
+    def _on_element(self, effect: Effect) -> Match:
+        element = effect.element
+        return min(
+            self._named(self._rule.element, element.name if element else None),
+            self._named(self._rule.role, element.role if element else None),
+        )
 
-def _covers_kind(rule: Rule, effect: Effect) -> bool:
-    if effect.in_text and not rule.keys:
-        return False  # a rule on keys at large is not a rule on typing
-    if rule.action:
-        return effect.kind in rule.action
-    if effect.implied:
-        return bool(rule.keys or rule.element or rule.region)
-    return effect.is_input
+    def _in_scene(self, effect: Effect) -> Match:
+        if effect.later and (self._rule.window or self._rule.url):
+            return Match.CANNOT_TELL
+        return min(self._window, self._url)
 
+    def _with_text(self, effect: Effect) -> Match:
+        if self._rule.text and self._permits and effect.kind != "type":
+            return Match.NO
+        return Match.CANNOT_TELL if self._rule.text and effect.from_menu else self.text
 
-def _covers_keys(rule: Rule, effect: Effect) -> bool:
-    """An extra key neither slips a chord past a restriction, nor rides along on a permission."""
-    if not rule.keys:
-        return True
-    chords = [frozenset(map(plain_key, chord)) for chord in rule.keys]
-    if rule.then == "allow":
-        return effect.keys in chords
-    return any(chord <= effect.keys for chord in chords)
+    @cached_property
+    def _window(self) -> Match:
+        window = self._context.window
+        names = (window.title, window.application) if window else (None,)
+        return max(self._named(self._rule.window, name, _LONGEST_TITLE) for name in names)
+
+    @cached_property
+    def _url(self) -> Match:
+        if self._rule.url is None:
+            return Match.YES
+        if not (page := self._context.page) or not page.url:
+            return Match.CANNOT_TELL
+        readings = read_url(page.url, MAX_TEXT)
+        if self._permits:
+            return Search(self._rule.url).in_plain(readings)
+        return Search(self._rule.url, regex.IGNORECASE).in_any(readings)
+
+    def _search_name(
+        self, pattern: str | None, name: str | None, longest: int = _LONGEST_NAME
+    ) -> Match:
+        if pattern is None:
+            return Match.YES
+        if name is None:
+            return Match.CANNOT_TELL
+        readings, search = read_name(name, longest), Search(pattern)
+        return search.in_plain(readings) if self._permits else search.in_any(readings)

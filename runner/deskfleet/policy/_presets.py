@@ -20,7 +20,8 @@ _LEAVING = (
     *(f"ctrl+alt+{arrow}" for arrow in ("Left", "Right", "Up", "Down")),
 )
 
-_STAY = {"stay in the application": Rule(then="deny", keys=tuple(map(parse_chord, _LEAVING)))}
+STAY = Rule(then="deny", keys=tuple(map(parse_chord, _LEAVING)))
+_STAY = {"stay in the application": STAY}
 
 PRESETS: dict[str, dict[str, Rule]] = {
     "unattended": _STAY,
