@@ -1,29 +1,150 @@
-"""Asking a person."""
+"""Asking a person about what is on the screen."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Hashable, Sequence
 
 from deskfleet.actions import Action
 from deskfleet.agent._clock import Clock
 from deskfleet.agent._job import Ended, Job
-from deskfleet.evidence import Recorder
-from deskfleet.policy import Verdict
+from deskfleet.agent._vigil import Vigil
+from deskfleet.approvals import Desk, Proposal, Question
+from deskfleet.evidence import Recorder, run_folder
+from deskfleet.policy import Verdict, points_touched
 from deskfleet.providers import Invalid, SafetyCheck
 from deskfleet.sandbox.desktop import Desktop
-from deskfleet.screen import Context
+from deskfleet.screen import Context, Frame
+from deskfleet.store import Approval
+
+_MOST_ASKINGS = 3
+"""For one safety check, whose screen keeps changing."""
+
+
+class _Void(Exception):
+    """An approval was given, and cannot be used."""
 
 
 class Approver:
     def __init__(self, job: Job, desktop: Desktop, recorder: Recorder, clock: Clock) -> None:
         self._job = job
+        self._desktop = desktop
+        self._recorder = recorder
+        self._clock = clock
+        self._declined: dict[Hashable, Approval] = {}
+        self._desk = Desk(
+            run=job.run,
+            run_dir=run_folder(job.settings.home, job.batch, job.run),
+            seconds=job.task.policy.approval_seconds,
+            store=job.store,
+            recorder=recorder,
+            announcer=job.announcer,
+        )
 
     async def for_action(self, action: Action, context: Context, verdict: Verdict) -> str | None:
         """None if the action is approved and still valid; else what to tell the model."""
-        self._job.progress.count_refusal(f"{action.action} refused by {verdict.rule}", action=True)
-        return f"Refused by {verdict.rule}: it needs a person's approval, and none can be asked."
+        proposal = Proposal(action, context)
+        if denial := self._declined.get(proposal.identity):
+            return self._refuse(denial, "has already declined")
+        details = proposal.about_action()
+        if verdict.reason:
+            details["reason"] = verdict.reason
+        if verdict.blind:
+            details["note"] = (
+                "The screen does not tell all that the rule needs, so it may not apply."
+            )
+        try:
+            answer = await self._ask(action.action, verdict.rule, details, [proposal])
+        except _Void as void:
+            return f"Not run: it was approved, but {void}. Look again before you act."
+        if answer.state == "approved":
+            return None
+        self._declined[proposal.identity] = answer
+        return self._refuse(answer, "declined")
 
     async def for_safety_checks(
         self, checks: Sequence[SafetyCheck], requests: Sequence[Action | Invalid]
     ) -> None:
         """Returns only if they are approved: the vendor has no way to decline one and go on."""
+        rule = f"the vendor's safety check ({', '.join(check.code for check in checks)})"
         doubts = "; ".join(f"{check.code}: {check.message}" for check in checks)
-        raise Ended("failed", "a person was needed, for a safety check", doubts)
+        actions = [request for request in requests if not isinstance(request, Invalid)]
+        for _ in range(_MOST_ASKINGS):
+            proposals = [await self._proposal(action) for action in actions]
+            details = {"warning": doubts} | {
+                f"{name} {number}": value
+                for number, proposal in enumerate(proposals, 1)
+                for name, value in proposal.about_action().items()
+            }
+            try:
+                answer = await self._ask("turn", rule, details, proposals)
+            except _Void:
+                continue
+            if answer.state == "approved":
+                return
+            self._job.progress.count_refusal("a safety check was denied")
+            raise Ended("failed", f"a safety check was {answer.standing}", doubts)
+        raise Ended("failed", "the screen kept changing while a safety check was asked", doubts)
+
+    async def _proposal(self, action: Action) -> Proposal:
+        pointer = (await self._desktop.context()).pointer
+        return Proposal(action, await self._desktop.context(points_touched(action, pointer)))
+
+    def _refuse(self, denial: Approval, declined: str) -> str:
+        what = f"{denial.action} denied by {denial.by}"
+        self._job.progress.count_refusal(what, action=True)
+        why = f" Their reason: {denial.why}" if denial.why else ""
+        return f"Refused: a person {declined} this action. Do not work around this.{why}"
+
+    async def _ask(
+        self, action: str, rule: str, details: dict[str, str], proposals: Sequence[Proposal]
+    ) -> Approval:
+        """A denial, or an approval that has now been used."""
+        job, doing = self._job, self._job.progress.doing
+        with self._clock.paused(), self._desk.ticket() as ticket:
+            seen = await self._desktop.observe()
+            await self._recorder.observation(job.progress.steps, seen)
+            vigil = Vigil(self._desktop, seen, proposals)
+            png = await asyncio.to_thread(_marked, seen.frame, proposals)
+            details = details | _whereabouts(seen.context) | self._history()
+            await ticket.ask(Question(action, rule, details, png), job.progress.steps)
+            await job.doing(f"waiting for approval {ticket.id}")
+            answer = await ticket.answer(vigil.glance)
+            await job.doing(doing)
+            if answer.state == "denied":
+                return answer
+            if answer.state != "approved":
+                raise await self._unanswered(answer)
+            change = await vigil.change()
+            if not change and await ticket.use():
+                return answer
+            why = f"the {change} has changed since it was shown" if change else "it came too late"
+            await asyncio.to_thread(ticket.withdraw, why)
+        raise _Void(why)
+
+    async def _unanswered(self, approval: Approval) -> Ended:
+        if order := await self._job.supervisor.stop_order():
+            return Ended(order.status, order.reason or order.status)
+        return Ended(
+            "failed",
+            f"a person was needed, for {approval.rule}, and none answered "
+            f"(policy.approval_seconds is {self._desk.seconds:g})",
+        )
+
+    def _history(self) -> dict[str, str]:
+        denials = [f"{d.action} at step {d.step} was {d.standing}" for d in self._declined.values()]
+        return {"declined earlier": "; ".join(denials)} if denials else {}
+
+
+def _whereabouts(context: Context) -> dict[str, str]:
+    window, page = context.window, context.page
+    facts = {
+        "window": f"{window.title} ({window.application})" if window else "unknown",
+        "page": page.url if page else None,
+        "dialog": page.dialog if page else None,
+    }
+    return {name: fact for name, fact in facts.items() if fact is not None}
+
+
+def _marked(frame: Frame, proposals: Sequence[Proposal]) -> bytes:
+    for proposal in proposals:
+        frame = proposal.marked(frame)
+    return frame.png

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 from pydantic import JsonValue
 
 from deskfleet.agent._budget import Budget
+from deskfleet.approvals import Announcer
 from deskfleet.errors import DeskfleetError
 from deskfleet.manifest import Task
 from deskfleet.providers import Throttle
@@ -90,6 +91,7 @@ class Job:
     batch_budget: Budget
     throttle: Throttle
     """Shared by the worker's runs that use this task's provider."""
+    announcer: Announcer
 
     async def doing(self, activity: str) -> None:
         self.progress.doing = activity

@@ -1,7 +1,74 @@
 """`approvals`, `approve` and `deny`."""
 
+from dataclasses import asdict
+from typing import Annotated, Literal
+
 import typer
+
+from deskfleet.approvals import read_exhibit
+from deskfleet.cli._card import card, how_to_answer, subject
+from deskfleet.cli._operate import opened
+from deskfleet.cli._output import JsonOption, one_line, printable, show, show_json
+from deskfleet.fleet.control import operator
+
+_Id = Annotated[str, typer.Argument(metavar="ID", help="A request's id, or the start of it.")]
 
 
 def register(app: typer.Typer) -> None:
-    """Add these commands."""
+    for command in (approvals, approve, deny):
+        app.command(rich_help_panel="Operate")(command)
+
+
+def approvals(as_json: JsonOption = False) -> None:
+    """Show each request that is waiting for a person, with its exact text and its screen.
+
+    Example: deskfleet approvals
+    """
+    with opened() as (store, settings):
+        found = {each: read_exhibit(settings.home, each) for each in store.approvals.waiting()}
+    waiting = {approval: exhibit for approval, exhibit in found.items() if exhibit}
+    if as_json:
+        rows = [
+            asdict(approval)
+            | {"details": exhibit.details, "screen": exhibit.screen and str(exhibit.screen)}
+            for approval, exhibit in waiting.items()
+        ]
+        show_json({"approvals": rows})
+        return
+    for approval, exhibit in waiting.items():
+        show(card(approval, exhibit))
+        show(f"{how_to_answer(approval)}\n")
+    if not waiting:
+        show("Nothing is waiting for approval.")
+
+
+def approve(request: _Id, as_json: JsonOption = False) -> None:
+    """Let one action run, once, if its screen has not changed.
+
+    Example: deskfleet approve a-3f9a
+    """
+    _decide(request, "approved", None, as_json)
+
+
+def deny(
+    request: _Id,
+    reason: Annotated[str | None, typer.Option(help="Why, for the model and the record.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Refuse one action. The run goes on without it.
+
+    Example: deskfleet deny a-3f9a --reason "wrong invoice"
+    """
+    _decide(request, "denied", printable(reason) if reason else None, as_json)
+
+
+def _decide(
+    request: str, state: Literal["approved", "denied"], why: str | None, as_json: bool
+) -> None:
+    with opened() as (store, _):
+        found = store.approvals.find(printable(request))
+        decided = store.approvals.decide(found.id, state, operator(), why)
+    if as_json:
+        show_json(asdict(decided))
+    else:
+        show(one_line(f"{state.capitalize()} {decided.id}: {subject(decided)}."))

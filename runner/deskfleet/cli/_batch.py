@@ -4,10 +4,13 @@ import asyncio
 import os
 import resource
 import signal
+from contextlib import suppress
 
 from deskfleet.cli._output import complain, say, show_json
 from deskfleet.cli._progress import LiveProgress
+from deskfleet.cli._prompt import Attendant
 from deskfleet.cli._views import show_result
+from deskfleet.errors import HostError
 from deskfleet.fleet.local import LocalScheduler
 from deskfleet.fleet.preflight import prepare
 from deskfleet.fleet.results import BatchResult
@@ -37,7 +40,8 @@ def run_batch(
             scheduler = LocalScheduler(plan, store, settings, progress.update)
             count = f"{len(tasks)} task{'s' * (len(tasks) != 1)}"
             say(f"Batch {scheduler.batch}: {count} on {backend}, {parallel} at a time.")
-            result = asyncio.run(_until_signalled(scheduler, parallel))
+            attendant = Attendant(store, scheduler.batch, settings.home, progress)
+            result = asyncio.run(_until_signalled(scheduler, attendant, parallel))
     if as_json:
         show_json(result.as_json())
     else:
@@ -47,7 +51,9 @@ def run_batch(
     return result
 
 
-async def _until_signalled(scheduler: LocalScheduler, parallel: int) -> BatchResult:
+async def _until_signalled(
+    scheduler: LocalScheduler, attendant: Attendant, parallel: int
+) -> BatchResult:
     loop = asyncio.get_running_loop()
 
     def stop(number: signal.Signals) -> None:
@@ -59,4 +65,10 @@ async def _until_signalled(scheduler: LocalScheduler, parallel: int) -> BatchRes
     for number in _SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             loop.add_signal_handler(number, stop, number)
-    return await scheduler.run(parallel)
+    attending = asyncio.create_task(attendant.attend())
+    try:
+        return await scheduler.run(parallel)
+    finally:
+        attending.cancel()
+        with suppress(asyncio.CancelledError, HostError):  # the scheduler tells of a lost store
+            await attending

@@ -1,5 +1,7 @@
 """A batch while it runs: a line for each ending and, on a terminal, what is going on now."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -21,9 +23,8 @@ class LiveProgress:
         self._home = home
         self._done = 0
         self._running: dict[str, RunResult] = {}
-        self._live = Live(
-            console=err, get_renderable=self._render, transient=True, redirect_stdout=False
-        )
+        self._held: list[Text] | None = None
+        self._live = self._display()
 
     def __enter__(self) -> Self:
         if err.is_terminal:
@@ -33,18 +34,42 @@ class LiveProgress:
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Leaves the terminal to a prompt, and tells afterwards what has ended meanwhile."""
+        self._live.stop()
+        self._held = lines = list[Text]()
+        try:
+            yield
+        finally:
+            self._held = None
+            for line in lines:
+                say(line)
+            self._live = self._display()
+            self.__enter__()
+
+    def _display(self) -> Live:
+        """A new one each time: one that is started again erases the lines printed since."""
+        return Live(console=err, get_renderable=self._render, transient=True, redirect_stdout=False)
+
+    def _tell(self, line: Text) -> None:
+        if self._held is None:
+            say(line)
+        else:
+            self._held.append(line)
+
     def update(self, row: Run) -> None:
         run = RunResult.of(row, self._home)
         if run.ended is None:
             if run.id not in self._running and not err.is_terminal:
-                say(one_line(f"{run.task}: started as {run.id}"))
+                self._tell(one_line(f"{run.task}: started as {run.id}"))
             self._running[run.id] = run
             return
         self._running.pop(run.id, None)
         self._done += 1
         line = Text.assemble(f"[{self._done}/{self._total}] ", one_line(run.task), ": ")
         line += status(run.status)
-        say(Text.assemble(line, ": ", detail(run)) if run.reason else line)
+        self._tell(Text.assemble(line, ": ", detail(run)) if run.reason else line)
 
     def _render(self) -> Group:
         rows = Table.grid(padding=(0, 2))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from deskfleet.agent import Budget, Ending, Job, Progress, first_of, run_attempt
+from deskfleet.approvals import Announcer
 from deskfleet.errors import DeskfleetError
 from deskfleet.fleet._supervisor import StoreSupervisor
 from deskfleet.fleet.ownership import owning, reclaim
@@ -33,6 +34,7 @@ class LocalScheduler:
         self._fatal: DeskfleetError | None = None
         self._budget = Budget(plan.manifest.batch.limits, "batch.limits")
         self._throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
+        self._announcer = Announcer(settings.webhook)
 
     async def run(self, parallel: int) -> BatchResult:
         """Returns when every sandbox is gone and every result is stored."""
@@ -44,6 +46,7 @@ class LocalScheduler:
             workers = min(parallel, len(plan.manifest.tasks))
             await asyncio.gather(*(self._work() for _ in range(workers)))
             watcher.cancel()
+            await self._announcer.close()
             if self._failure:
                 raise self._failure
             reason = self._stopped.reason if self._stopped else self._budget.exhausted
@@ -89,6 +92,7 @@ class LocalScheduler:
             progress=Progress(),
             batch_budget=self._budget,
             throttle=self._throttles[task.model.provider],
+            announcer=self._announcer,
         )
         try:
             ending = await run_attempt(job)

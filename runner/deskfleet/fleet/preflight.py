@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from deskfleet.approvals import signing_key
 from deskfleet.errors import HostError
 from deskfleet.fleet.spending import check_priced, one_for_each_model
 from deskfleet.manifest import Manifest
@@ -46,6 +47,8 @@ def prepare(
 ) -> Plan:
     """Blocks, for minutes if an image must be built. The quick checks come first."""
     tasks = manifest.tasks
+    if settings.webhook:
+        signing_key(settings.webhook)
     check_priced(tasks, manifest.batch, settings)
     for task in one_for_each_model(tasks):
         check_ready(task, settings)

@@ -4,6 +4,7 @@ from typing import Self
 
 from deskfleet.errors import HostError
 from deskfleet.settings import Settings
+from deskfleet.store._approvals import Approvals
 from deskfleet.store._batches import Batches
 from deskfleet.store._database import Database
 from deskfleet.store._runs import Runs
@@ -20,6 +21,7 @@ class Store:
             ) from None
         self._database = Database(settings)
         self.batches = Batches(self._database)
+        self.approvals = Approvals(self._database)
         self.runs = Runs(self._database)
 
     def __enter__(self) -> Self:

@@ -68,3 +68,19 @@ runs = Table(
     Index("runs_by_status", "batch", "status", "position"),
     Index("runs_by_end", "ended"),
 )
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run", Text, ForeignKey("runs.id"), nullable=False),
+    Column("step", Integer, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("rule", Text, nullable=False),
+    Column("state", Text, nullable=False, index=True),
+    Column("asked", Float, nullable=False),
+    Column("expires", Float, nullable=False),
+    Column("decided", Float),
+    Column("by", Text),
+    Column("why", Text),
+)

@@ -1,4 +1,4 @@
-"""Batches, tasks and runs."""
+"""Batches, tasks, runs and approvals."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -41,3 +41,14 @@ def upgrade() -> None:
     op.create_index("runs_by_status", "runs", ["batch", "status", "position"])
     op.create_index("runs_by_end", "runs", ["ended"])
     op.create_index("ix_runs_expires", "runs", ["expires"])
+    op.create_table(
+        "approvals",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("run", sa.Text, sa.ForeignKey("runs.id"), nullable=False),
+        sa.Column("step", sa.Integer, nullable=False),
+        *(sa.Column(n, sa.Text, nullable=False) for n in ("action", "rule", "state")),
+        *(sa.Column(n, sa.Float, nullable=False) for n in ("asked", "expires")),
+        sa.Column("decided", sa.Float),
+        *(sa.Column(n, sa.Text) for n in ("by", "why")),
+    )
+    op.create_index("ix_approvals_state", "approvals", ["state"])

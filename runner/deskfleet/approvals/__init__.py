@@ -1,0 +1,20 @@
+"""Asking a person, and telling whether what they saw is still so."""
+
+from deskfleet.approvals._desk import Desk, Ticket
+from deskfleet.approvals._proposal import Proposal
+from deskfleet.approvals._question import Exhibit, Question, read_exhibit
+from deskfleet.approvals._sameness import ScreenWatch, context_change
+from deskfleet.approvals._webhook import Announcer, signing_key
+
+__all__ = [
+    "Announcer",
+    "Desk",
+    "Exhibit",
+    "Proposal",
+    "Question",
+    "ScreenWatch",
+    "Ticket",
+    "context_change",
+    "read_exhibit",
+    "signing_key",
+]

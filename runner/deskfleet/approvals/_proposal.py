@@ -1,0 +1,106 @@
+"""An action and what it is aimed at: in words, on the screen, and as something to remember."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from PIL import ImageDraw
+
+from deskfleet.actions import Action, Drag, Hold, Key, Point, Region, Size, Type
+from deskfleet.policy import points_touched
+from deskfleet.screen import Context, Element, Frame
+
+_REACH = 16
+"""How far around a point its target is taken to extend, and the radius of its ring."""
+_STROKES = (("white", 7), ("#ff00c8", 3))
+"""One on the other, to show on any background."""
+_AIM = {"at", "to", "path"}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    action: Action
+    context: Context
+    """Its targets are the elements at `points`."""
+
+    @property
+    def points(self) -> tuple[Point, ...]:
+        return points_touched(self.action, self.context.pointer)
+
+    @property
+    def _by_keyboard(self) -> bool:
+        return isinstance(self.action, Type | Key | Hold)
+
+    @property
+    def _elements(self) -> tuple[Element | None, ...]:
+        return (self.context.focus,) if self._by_keyboard else self.context.targets
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for the same action on the same target, at whichever of the target's pixels."""
+        window, page = self.context.window, self.context.page
+        place = (page.url, page.dialog) if page else window and window.id
+        named = all(element and element.name for element in self._elements)
+        aim = () if named else self.points
+        return self.action.model_dump_json(exclude=_AIM), place, self._elements, aim
+
+    def about_action(self) -> dict[str, str]:
+        arguments = self.action.model_dump(exclude={"action", "text"}, exclude_defaults=True)
+        words = [self.action.action, *(f"{k}={_spelt(v)}" for k, v in arguments.items())]
+        if self.points and not arguments.keys() & _AIM:
+            words.append(f"at={_spelt(self.points[0])}")
+        details = {"action": " ".join(words)}
+        if isinstance(self.action, Type):
+            details["text"] = self.action.text
+        if self._elements:
+            details["target"] = ", then ".join(map(_named, self._elements))
+        if self._by_keyboard and (focus := self.context.focus) and focus.submits:
+            details["form button"] = _named(focus.submits)
+        return details
+
+    def areas(self, screen: Size) -> list[Region]:
+        """Where it lands. An element that fills most of the screen is only the background."""
+        boxes = [element.box for element in self._elements if element and element.box]
+        most = screen.width * screen.height / 2
+        small = [box for box in boxes if 0 < box.size.width * max(box.size.height, 0) <= most]
+        return small + [_around(point, _REACH) for point in self.points]
+
+    def marked(self, frame: Frame) -> Frame:
+        """Outlines that leave the target itself readable."""
+        image = frame.image()
+        pen = ImageDraw.Draw(image)
+        areas = self.areas(frame.size)
+        for colour, width in _STROKES:
+            out = 4 + width // 2
+            for left, top, right, bottom in areas[: len(areas) - len(self.points)]:
+                pen.rectangle(
+                    (left - out, top - out, right + out, bottom + out), None, colour, width
+                )
+            for point in self.points:
+                pen.ellipse(_around(point, _REACH + out), None, colour, width)
+            if isinstance(self.action, Drag):
+                pen.line(self.action.path, colour, width)
+                pen.ellipse(_around(self.action.path[-1], out + 2), colour)
+        return Frame.of(image)
+
+
+def _around(point: Point, reach: int) -> Region:
+    return Region(point.x - reach, point.y - reach, point.x + reach, point.y + reach)
+
+
+def _named(element: Element | None) -> str:
+    if element is None:
+        return "unknown"
+    role = "password field" if element.password else element.role
+    return f"{role} '{element.name}'" if element.name else f"{role} with no name"
+
+
+def _spelt(value: object) -> str:
+    match value:
+        case [str(), *_]:
+            return "+".join(value)
+        case [int(), *_]:
+            return ",".join(map(str, value))
+        case [*points]:
+            return ">".join(map(_spelt, points))
+        case _:
+            return str(value)

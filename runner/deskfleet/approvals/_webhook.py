@@ -1,0 +1,101 @@
+"""Announcing requests, signed as the Standard Webhooks convention has it."""
+
+import asyncio
+import base64
+import hmac
+import json
+import logging
+import os
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from deskfleet.errors import InputError
+from deskfleet.settings import Webhook
+from deskfleet.store import Approval
+
+_log = logging.getLogger(__name__)
+
+_PAUSES = (0, 1, 5, 20)
+"""Seconds before each try."""
+_TRY_SECONDS = 10
+_LAST_SECONDS = 2
+_SHORTEST_KEY = 24
+_ANNOUNCED = ("id", "batch", "run", "task", "step", "action", "rule", "expires")
+
+
+def signing_key(webhook: Webhook) -> bytes:
+    name = webhook.secret_env
+    cure = f'Run `export {name}="whsec_$(openssl rand -base64 32)"`, and tell the receiver.'
+    if not (secret := os.environ.get(name, "").strip()):
+        raise InputError(f"A webhook is set, but {name} holds no secret to sign with.", cure)
+    try:
+        key = base64.b64decode(secret.removeprefix("whsec_"), validate=True)
+    except ValueError:
+        key = b""
+    if len(key) < _SHORTEST_KEY:
+        raise InputError(f"{name} is not {_SHORTEST_KEY} or more bytes in base64.", cure)
+    return key
+
+
+def signed_headers(key: bytes, message_id: str, timestamp: int, body: bytes) -> dict[str, str]:
+    signature = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
+    return {
+        "content-type": "application/json",
+        "webhook-id": message_id,
+        "webhook-timestamp": str(timestamp),
+        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+    }
+
+
+class Announcer:
+    """Delivers in the background, so that no receiver can hold up or fail a run."""
+
+    def __init__(self, webhook: Webhook | None, pauses: Sequence[float] = _PAUSES) -> None:
+        self._url = webhook.url if webhook else None
+        self._key = signing_key(webhook) if webhook else b""
+        self._pauses = pauses
+        self._deliveries: set[asyncio.Task[None]] = set()
+
+    def announce(self, approval: Approval) -> None:
+        if self._url:
+            delivery = asyncio.create_task(self._deliver(self._url, approval))
+            self._deliveries.add(delivery)
+            delivery.add_done_callback(self._deliveries.discard)
+
+    async def close(self) -> None:
+        if self._deliveries:
+            _, late = await asyncio.wait(self._deliveries, timeout=_LAST_SECONDS)
+            for delivery in late:
+                delivery.cancel()
+            await asyncio.gather(*late, return_exceptions=True)
+
+    async def _deliver(self, url: str, approval: Approval) -> None:
+        message = {
+            "type": "approval.requested",
+            "timestamp": datetime.fromtimestamp(approval.asked, UTC).isoformat(),
+            "data": {name: getattr(approval, name) for name in _ANNOUNCED},
+        }
+        body = json.dumps(message).encode()
+        for pause in self._pauses:
+            await asyncio.sleep(pause)
+            headers = signed_headers(self._key, approval.id, int(time.time()), body)
+            if not (fault := await _post(url, headers, body)):
+                return
+        _log.warning("The webhook could not announce %s: %s.", approval.id, fault)
+
+
+async def _post(url: str, headers: dict[str, str], body: bytes) -> str | None:
+    """What went wrong, without the address, which may itself be a secret."""
+    import httpx2  # slow to import, and `approve` has no use for it
+
+    try:
+        client = await asyncio.to_thread(httpx2.AsyncClient, trust_env=False, timeout=None)
+        async with (
+            asyncio.timeout(_TRY_SECONDS),
+            client,
+            client.stream("POST", url, headers=headers, content=body) as response,
+        ):
+            return None if response.is_success else f"status {response.status_code}"
+    except Exception as error:  # a bad port or host name raises more than the client's own errors
+        return type(error).__name__

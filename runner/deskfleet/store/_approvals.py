@@ -1,0 +1,140 @@
+"""Requests for a person's approval. Each change of state is one conditional write.
+
+pending -> approved, denied, expired or cancelled; approved -> used or void.
+"""
+
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Connection, insert, select, update
+
+from deskfleet.errors import InputError
+from deskfleet.store._database import Database
+from deskfleet.store._lookup import by_prefix
+from deskfleet.store._records import new_id
+from deskfleet.store._tables import approvals, runs
+
+State = Literal["pending", "approved", "denied", "expired", "cancelled", "used", "void"]
+
+_GRACE_SECONDS = 120
+"""An answer at the last moment leaves time to check the screen before it is used."""
+_LISTING = "`deskfleet approvals` lists the requests that are waiting."
+_WITH_RUN = select(approvals, runs.c.batch, runs.c.task).join(runs, runs.c.id == approvals.c.run)
+_PENDING = approvals.c.state == "pending"
+_APPROVED = approvals.c.state == "approved"
+_RUN_GOES_ON = (
+    select(runs.c.id)
+    .where(runs.c.id == approvals.c.run, runs.c.ended.is_(None), runs.c.killed_by.is_(None))
+    .correlate(approvals)
+    .exists()
+)
+
+
+@dataclass(frozen=True)
+class Approval:
+    """It holds nothing that was typed or shown."""
+
+    id: str
+    batch: str
+    run: str
+    task: str
+    step: int
+    action: str
+    """The kind of thing that is asked for, such as `click`."""
+    rule: str
+    state: State
+    asked: float
+    expires: float
+    decided: float | None
+    by: str | None
+    why: str | None
+
+    @property
+    def standing(self) -> str:
+        """Its state, in words that follow "it was"."""
+        state = "approved" if self.state == "used" else self.state
+        by = f" by {self.by}" if self.by and state != "void" else ""
+        return f"{state}{by}" + (f": {self.why}" if self.why else "")
+
+
+class Approvals:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def new_id(self) -> str:
+        return new_id("a")
+
+    def create(
+        self, approval: str, *, run: str, step: int, action: str, rule: str, seconds: float
+    ) -> Approval:
+        now = time.time()
+        row = {"id": approval, "run": run, "step": step, "action": action, "rule": rule}
+        with self._database.write() as connection:
+            connection.execute(
+                insert(approvals).values(**row, state="pending", asked=now, expires=now + seconds)
+            )
+            return _get(connection, approval)
+
+    def find(self, prefix: str) -> Approval:
+        with self._database.read() as connection:
+            try:
+                return _get(connection, by_prefix(connection, approvals, prefix, "approval")["id"])
+            except InputError as error:
+                raise InputError(error.cause, _LISTING) from None
+
+    def waiting(self, batch: str | None = None) -> list[Approval]:
+        """Those that can still be answered, oldest first."""
+        query = _WITH_RUN.where(_PENDING, _RUN_GOES_ON, approvals.c.expires > time.time())
+        query = query.where(runs.c.batch == batch) if batch else query
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(approvals.c.asked))
+            return [Approval(**row) for row in rows.mappings()]
+
+    def decide(
+        self, approval: str, state: Literal["approved", "denied"], by: str, why: str | None = None
+    ) -> Approval:
+        """Raises InputError unless this very call decided it."""
+        with self._database.write() as connection:
+            _lapse(connection, approval)
+            won = _move(connection, approval, _PENDING, state, by=by, why=why, decided=time.time())
+            found = _get(connection, approval)
+        if not won:
+            raise InputError(f"{approval} is no longer waiting ({found.standing}).", _LISTING)
+        return found
+
+    def lapse(self, approval: str) -> Approval:
+        """Close it if its time is up or its run is over. An answer that came first stands."""
+        with self._database.write() as connection:
+            _lapse(connection, approval)
+            return _get(connection, approval)
+
+    def use(self, approval: str) -> bool:
+        """True at most once."""
+        fresh = approvals.c.expires > time.time() - _GRACE_SECONDS
+        with self._database.write() as connection:
+            return _move(connection, approval, _APPROVED & _RUN_GOES_ON & fresh, "used")
+
+    def withdraw(self, approval: str, why: str) -> Approval | None:
+        """Cancel a request, or void an approval. None if it was already closed."""
+        with self._database.write() as connection:
+            cancelled = _move(connection, approval, _PENDING, "cancelled", why=why)
+            voided = _move(connection, approval, _APPROVED, "void", why=why)
+            return _get(connection, approval) if cancelled or voided else None
+
+
+def _get(connection: Connection, approval: str) -> Approval:
+    found = connection.execute(_WITH_RUN.where(approvals.c.id == approval))
+    return Approval(**found.mappings().one())
+
+
+def _lapse(connection: Connection, approval: str) -> None:
+    _move(connection, approval, _PENDING & ~_RUN_GOES_ON, "cancelled", why="its run has ended")
+    _move(connection, approval, _PENDING & (approvals.c.expires <= time.time()), "expired")
+
+
+def _move(
+    connection: Connection, approval: str, when: ColumnElement[bool], to: State, **values: object
+) -> bool:
+    change = update(approvals).where(approvals.c.id == approval, when).values(state=to, **values)
+    return connection.execute(change).rowcount == 1
