@@ -20,6 +20,15 @@ async def test_requests_beyond_the_cap_are_refused_and_refusals_use_none_of_it(s
     assert "used up its 2 connections" in rig.events[-1].reason
 
 
+async def test_a_host_over_its_cap_is_refused_however_it_is_spelt_and_others_are_not(site):
+    site.routes["/"] = "ok"
+    hosts = {SHOP: site, "cdn.example": site}
+    async with proxied(hosts, caps=Caps(connections=3, per_host=2)) as rig:
+        urls = [URL, URL, "http://SHOP.example./", "http://cdn.example/"]
+        assert [status(await rig.ask(get(url))) for url in urls] == [200, 200, 429, 200]
+    assert "this task has used up its 2 requests to shop.example" in [e.reason for e in rig.events]
+
+
 async def test_a_download_is_cut_at_the_byte_cap_and_nothing_more_is_dialled(site):
     site.routes["/"] = "x" * 1_000_000
     async with proxied({SHOP: site}, caps=Caps(bytes=200_000)) as rig:

@@ -24,7 +24,7 @@ class Gate:
         host, port = target
         if objection := self.rules.objection(host, port):
             raise Refusal(objection)  # before any look-up, which would itself carry data out
-        self.meter.charge_connection()
+        self.meter.charge_connection(host)
         if override := self.rules.override(host, port):
             return [override]
         found = await self.outside.resolve(host)

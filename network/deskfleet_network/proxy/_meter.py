@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cached_property
@@ -20,13 +21,18 @@ class Meter:
         self.log = log
         self.ids = itertools.count(1)
         self._connections = self._bytes = self._refusals = 0
+        self._by_host: Counter[str] = Counter()
 
-    def charge_connection(self) -> None:
+    def charge_connection(self, host: str) -> None:
+        """A host that is over its cap uses up nothing that the others need."""
+        if self._by_host[host] >= self.caps.per_host:
+            raise _used_up(f"{self.caps.per_host} requests to {host}")
         self._connections += 1
         if self._connections > self.caps.connections:
             raise _used_up(f"{self.caps.connections} connections")
         if self._bytes >= self.caps.bytes:
             raise _used_up(f"{self.caps.bytes} bytes")
+        self._by_host[host] += 1
 
     def charge_bytes(self, count: int) -> None:
         self._bytes += count

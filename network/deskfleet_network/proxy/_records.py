@@ -14,6 +14,8 @@ class Caps:
     """Requests and tunnels to permitted names, over the whole task."""
     bytes: int = 2 * 1024**3
     """To and from servers, together."""
+    per_host: int = 5_000
+    """Requests and tunnels to one name, whatever the port."""
     concurrent: int = 256
     """Open connections from the guest. Further ones wait to be accepted."""
     logged_refusals: int = 1000

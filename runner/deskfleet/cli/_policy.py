@@ -1,7 +1,140 @@
 """`policy explain`."""
 
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
+import yaml
+
+from deskfleet.actions import MODIFIERS, Action, InvalidAction, Point, parse_action
+from deskfleet.cli._output import JsonOption, new_table, one_line, show, show_json, show_table
+from deskfleet.errors import InputError
+from deskfleet.manifest import PolicySpec, load_manifest, load_policy
+from deskfleet.policy import Finding, Gate, points_touched
+from deskfleet.screen import Context, Element, Page, Window
+
+_LISTED = 10
+_FORM = "Write it like '{action: click, at: [640, 400]}', and put quotes around text."
 
 
 def register(app: typer.Typer) -> None:
-    """Add these commands."""
+    policy = typer.Typer(no_args_is_help=True, help="Try a policy without booting anything.")
+    policy.command()(explain)
+    app.add_typer(policy, name="policy", rich_help_panel="Run")
+
+
+def explain(
+    file: Annotated[Path, typer.Argument(help="A manifest or a policy file.")],
+    action: Annotated[str, typer.Argument(help="One action, as YAML or JSON.")],
+    *,
+    task: Annotated[str | None, typer.Option(help="The task whose policy to use.")] = None,
+    url: Annotated[str | None, typer.Option(help="The page's address.")] = None,
+    window: Annotated[str | None, typer.Option(help="The window's title or program.")] = None,
+    element: Annotated[str | None, typer.Option(help="The name of the target.")] = None,
+    role: Annotated[str | None, typer.Option(help="The role of the target.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say which rule decides an action, and through which effect. What is not given is unknown.
+
+    Example: deskfleet policy explain rules.yaml '{action: key, keys: Enter}' --element Delete
+    """
+    gate, asked = Gate(_policy_in(file, task)), _parse(action)
+    pointer = Point(0, 0)
+    target = None if element is role is None else Element(role or "generic", element or "")
+    context = Context(
+        pointer,
+        window=None if window is None else Window(0, window, window),
+        page=Page(url or "", loading=False) if url or target else None,
+        focus=target,
+        targets=(target,) * len(points_touched(asked, pointer)),
+    )
+    findings = gate.explain(asked, context)
+    if as_json:
+        records = list(map(_record, findings))
+        show_json(records[0] | {"effects": records})
+    else:
+        _tell(findings)
+
+
+def _policy_in(file: Path, task: str | None) -> PolicySpec:
+    if policy := load_policy(file):
+        if task is not None:
+            raise InputError(f"{file} is a policy file, so it has no tasks.", "Leave out --task.")
+        return policy
+    policies = {each.id: each.policy for each in load_manifest(file).tasks}
+    first = next(iter(policies.values()))
+    if task is None and all(policy == first for policy in policies.values()):
+        return first
+    if task in policies:
+        return policies[task]
+    cause = "The tasks have different policies." if task is None else f"There is no task {task!r}."
+    more = ", ..." if len(policies) > _LISTED else "."
+    raise InputError(cause, f"Give --task one of: {', '.join(list(policies)[:_LISTED])}{more}")
+
+
+def _parse(source: str) -> Action:
+    try:
+        return parse_action(_as_data(source))
+    except InvalidAction as error:
+        raise InputError(f"That is not an action: {error}.", _FORM) from None
+    except (yaml.YAMLError, ValueError, RecursionError):
+        raise InputError("The action is neither YAML nor JSON.", _FORM) from None
+
+
+def _as_data(source: str) -> object:
+    """As in a manifest, `007` and `NO` stay text where text is expected."""
+    try:
+        return json.loads(source)
+    except ValueError:
+        data, as_text = yaml.safe_load(source), yaml.load(source, yaml.BaseLoader)
+    if isinstance(data, dict):
+        data |= {key: as_text[key] for key in ("text", "keys") if key in as_text}
+    return data
+
+
+def _record(finding: Finding) -> dict[str, Any]:
+    effect = finding.effect
+    return asdict(finding.verdict) | {
+        "effect": {
+            "kind": effect.kind,
+            "implied": effect.implied,
+            "keys": sorted(effect.keys),
+            "point": effect.point,
+            "element": effect.element.name if effect.element else None,
+        }
+    }
+
+
+def _tell(findings: list[Finding]) -> None:
+    verdict = findings[0].verdict
+    show(one_line(f"{verdict.then}, by {verdict.rule}", "bold"))
+    if verdict.reason:
+        show(one_line(f"Reason: {verdict.reason}"))
+    show(one_line(f"Through: {_in_words(findings[0])}"))
+    if verdict.blind:
+        show("The rule needs something that is unknown here, so it is taken to match.")
+    rows = dict.fromkeys(
+        (_in_words(each), each.verdict.then, each.verdict.rule)
+        for each in findings
+        if each.effect.only_for != "keys" or each.verdict.then != "allow"  # not each typed letter
+    )
+    if len(rows) > 1:
+        table = new_table("Effect", "Answer", "Rule")
+        for row in rows:
+            table.add_row(*map(one_line, row))
+        show("")
+        show_table(table)
+
+
+def _in_words(finding: Finding) -> str:
+    effect = finding.effect
+    words = [
+        effect.kind,
+        "+".join(sorted(effect.keys, key=lambda key: (key not in MODIFIERS, key))),
+        f"at {list(effect.point)}" if effect.point else "",
+        f"on {effect.element.role} {effect.element.name!r}" if effect.element else "",
+        "(implied)" if effect.implied else "",
+    ]
+    return " ".join(filter(None, words))

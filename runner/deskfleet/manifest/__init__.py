@@ -10,6 +10,7 @@ from deskfleet.manifest._limits import Limits, Shape, Spending
 from deskfleet.manifest._load import Manifest, load_manifest
 from deskfleet.manifest._model import ModelSpec, ScriptTurn
 from deskfleet.manifest._policy import PolicySpec, Rule
+from deskfleet.manifest._policy_file import load_policy
 from deskfleet.manifest._task import Task
 
 __all__ = [
@@ -29,5 +30,6 @@ __all__ = [
     "Spending",
     "Task",
     "load_manifest",
+    "load_policy",
     "schema_problem",
 ]

@@ -51,10 +51,11 @@ class EgressSpec(Section):
     private: tuple[Annotated[str, AfterValidator(_range)], ...] = ()
     """Intranet ranges that allowed names may resolve to."""
     max_connections: PositiveInt = 10_000
+    max_requests_per_host: PositiveInt = 5_000
     max_bytes: PositiveInt = 2 * 1024**3
 
     def rules(self) -> Rules:
         return _parse(self.allow, self.deny, tuple(self.resolve.items()), self.private)
 
     def caps(self) -> Caps:
-        return Caps(self.max_connections, self.max_bytes)
+        return Caps(self.max_connections, self.max_bytes, self.max_requests_per_host)

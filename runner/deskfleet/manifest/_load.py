@@ -11,6 +11,7 @@ from deskfleet.manifest._defaults import with_defaults
 from deskfleet.manifest._expand import Expansion
 from deskfleet.manifest._explain import explain
 from deskfleet.manifest._hints import choose_from
+from deskfleet.manifest._policy_file import PolicyFiles
 from deskfleet.manifest._problems import Problem, Problems
 from deskfleet.manifest._task import Task
 from deskfleet.manifest._yaml import Node, read_yaml
@@ -65,8 +66,9 @@ def _tasks(root: Node, problems: Problems) -> list[Task]:
             "there is no list of tasks", "Under `tasks:`, start each task with `- id: NAME`."
         )
     images = read_images(top["images"].entries() if "images" in top else {}, problems)
-    defaults = top["defaults"].entries() if "defaults" in top else {}
+    files = PolicyFiles()
+    defaults = files.inline(top["defaults"]).entries() if "defaults" in top else {}
     expansion = Expansion(images, problems)
     for entry in top["tasks"].value:
-        expansion.add(with_defaults(entry, defaults))
+        expansion.add(with_defaults(files.inline(entry), defaults))
     return expansion.tasks

@@ -60,10 +60,11 @@ class Node:
         return Problem(self.place, cause, cure, key.removeprefix("."), row)
 
 
-def read_yaml(path: Path) -> Node:
+def read_yaml(path: Path, start: str = "Start with `version: 1` and `tasks:`.") -> Node:
+    """`start` is the cure for an empty file."""
     text = decode(path, read_bytes(path, _bounds.MANIFEST_BYTES))
     try:
-        return _Builder(path, text).document()
+        return _Builder(path, text).document(start)
     except yaml.MarkedYAMLError as error:
         raise _syntax(path, text, error) from None
     except yaml.YAMLError:
@@ -94,10 +95,10 @@ class _Builder:
         self._anchors: dict[str | None, Node] = {}
         self._values = 0
 
-    def document(self) -> Node:
+    def document(self, start: str) -> Node:
         next(self._events)
         if isinstance(next(self._events), yaml.StreamEndEvent):
-            raise Problem(Place(self._path), "is empty", "Start with `version: 1` and `tasks:`.")
+            raise Problem(Place(self._path), "is empty", start)
         root = self._node(next(self._events), ())
         next(self._events)
         if not isinstance(event := next(self._events), yaml.StreamEndEvent):

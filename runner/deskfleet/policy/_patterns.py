@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from enum import IntEnum
+from typing import Any
 
 import regex
 
@@ -23,7 +24,7 @@ class Search:
 
     def __init__(self, pattern: str, flags: int = 0) -> None:
         self._pattern = regex.compile(pattern, flags)
-        self._deadline = time.process_time() + SECONDS
+        self._deadline = time.thread_time() + SECONDS
 
     def in_any(self, readings: Readings) -> Match:
         found = _answer(lambda: any(map(self._finds, (*readings.plain, *readings.others))))
@@ -34,7 +35,7 @@ class Search:
         return found if readings.whole else Match.CANNOT_TELL
 
     def is_all_of(self, text: str) -> Match:
-        return _answer(lambda: bool(self._pattern.fullmatch(text, timeout=self._left)))
+        return _answer(lambda: bool(self._pattern.fullmatch(text, **self._limits)))
 
     def completed_by(self, text: str, tails: Iterable[str]) -> Match:
         """Whether `text` holds a match, or finishes one that began in what was typed before."""
@@ -44,20 +45,21 @@ class Search:
         """Any character may have been a field's first, so each is tried as the start, for `^`."""
         for start in range(len(tail)):
             for subject, at in ((tail, start), (tail[start:], 0)):
-                if now := self._pattern.match(subject + text, at, timeout=self._left):
-                    before = self._pattern.match(subject, at, timeout=self._left)
+                if now := self._pattern.match(subject + text, at, **self._limits):
+                    before = self._pattern.match(subject, at, **self._limits)
                     if not before or before.end() != now.end():
                         return True
         return False
 
     def _finds(self, text: str) -> bool:
-        return bool(self._pattern.search(text, timeout=self._left))
+        return bool(self._pattern.search(text, **self._limits))
 
     @property
-    def _left(self) -> float:
-        if (left := self._deadline - time.process_time()) <= 0:
+    def _limits(self) -> dict[str, Any]:
+        """A search keeps the interpreter's lock, or other threads' work would use up its time."""
+        if (left := self._deadline - time.thread_time()) <= 0:
             raise TimeoutError
-        return left
+        return {"timeout": left, "concurrent": False}
 
 
 def _answer(question: Callable[[], bool]) -> Match:
