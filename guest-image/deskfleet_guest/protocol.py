@@ -18,6 +18,8 @@ VSOCK_PORT = 1024
 
 MAX_MESSAGE = 2 << 20
 """Bytes of JSON in one packet."""
+MAX_BOXES = 256
+"""Password fields on one screen."""
 MAX_TEXT = 4096
 """Characters in any one string of a reply."""
 PIXEL_BYTES = 4

@@ -11,9 +11,10 @@ from deskfleet_guest.agent._loop import Deadline, Loop, Timeouts
 from deskfleet_guest.agent._mouse import Mouse, Point
 from deskfleet_guest.agent._pace import Pace
 from deskfleet_guest.agent._process import Process
-from deskfleet_guest.agent._windows import Windows
+from deskfleet_guest.agent._windows import Box, Windows
 from deskfleet_guest.agent._xserver import XServer
 from deskfleet_guest.agent.browser import Browser, Sight
+from deskfleet_guest.protocol import MAX_BOXES
 
 
 class Desktop:
@@ -74,6 +75,12 @@ class Desktop:
             and {"id": window.id, "title": window.title, "application": window.application},
             **asdict(sight),
         }
+
+    def passwords(self) -> list[Box] | None:
+        """None if it cannot tell, as when a second window may be showing one."""
+        window, browser = self._windows.only(), self.pace.browser
+        boxes = browser.passwords(window) if window and browser else None
+        return None if boxes is None or len(boxes) > MAX_BOXES else boxes
 
     def check(self) -> None:
         """A launched program may be closed and leave an empty screen; the browser may not."""

@@ -80,9 +80,17 @@ def _dispatch(desktop: Desktop, op: str, arguments: dict[str, Any]) -> Reply:
             inputs[op](**arguments)
         return Reply()
     if op == "observe":
-        settled = desktop.pace.settle()
-        desktop.check()
-        changes = desktop.capture()
-        value = {"settled": settled, "bands": changes.bands, "context": desktop.context([])}
-        return Reply(value, changes.pixels)
+        return _observe(desktop, **arguments)
     return Reply(others[op](**arguments))
+
+
+def _observe(desktop: Desktop, passwords: bool = False) -> Reply:
+    """Password fields are reported only if they stood still while the pixels were copied."""
+    settled = desktop.pace.settle()
+    desktop.check()
+    boxes = desktop.passwords() if passwords and settled else None
+    changes = desktop.capture()
+    if boxes is not None and boxes != desktop.passwords():
+        boxes = None
+    value = {"settled": settled, "bands": changes.bands, "context": desktop.context([])}
+    return Reply(value | {"passwords": boxes}, changes.pixels)

@@ -39,6 +39,10 @@ class Windows:
     def any_shown(self) -> bool:
         return bool(self._property(self._x.root, "_NET_CLIENT_LIST"))
 
+    def only(self) -> Window | None:
+        """The active window, if there is no other."""
+        return self.active() if len(self._property(self._x.root, "_NET_CLIENT_LIST")) == 1 else None
+
     def active(self) -> Window | None:
         try:
             if not (window := self._active()):

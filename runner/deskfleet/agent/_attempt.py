@@ -4,6 +4,9 @@ import asyncio
 import logging
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack
+from dataclasses import replace
+from functools import partial
+from traceback import format_exc
 from typing import Any
 
 from deskfleet.agent._job import Ended, Ending, Job
@@ -20,9 +23,10 @@ async def run_attempt(job: Job) -> Ending:
     """Whatever goes wrong becomes the ending. By then the sandbox is gone and the log is closed."""
     try:
         recorder = await asyncio.to_thread(
-            Recorder, job.settings.home, job.batch, job.run, job.task
+            Recorder, job.settings.home, job.batch, job.run, job.task, partial(_keep_head, job)
         )
-        ending = await _settled(_act_and_verify(job, recorder))
+        job.progress.audit_head = recorder.head
+        ending = await _settled(_act_and_verify(job, recorder), recorder)
         if ending.status == "error":
             ending = await job.supervisor.stop_order() or ending
         progress = job.progress
@@ -38,17 +42,33 @@ async def run_attempt(job: Job) -> Ending:
         progress.audit_head = recorder.head
     except EvidenceError as error:
         return Ending("error", str(error))
-    return ending
+    return _scrubbed(ending, recorder)
+
+
+def _keep_head(job: Job, head: str) -> None:
+    job.progress.audit_head = head
+    job.store.runs.note(job.run, audit_head=head)
+
+
+def _scrubbed(ending: Ending, recorder: Recorder) -> Ending:
+    """The answer is left whole: it is what the task was run for."""
+    scrub, fatal = recorder.redact.scrub, ending.fatal
+    return replace(
+        ending,
+        reason=ending.reason and recorder.redact.reason(ending.status, ending.reason),
+        quote=ending.quote and scrub(ending.quote),
+        fatal=fatal and AccountError(scrub(fatal.cause), fatal.cure),
+    )
 
 
 async def _act_and_verify(job: Job, recorder: Recorder) -> Ending:
     async with AsyncExitStack() as cleanup:
         session = Session(job, recorder, cleanup)
-        ending = await first_of(_settled(session.run()), job.supervisor.stopped())
+        ending = await first_of(_settled(session.run(), recorder), job.supervisor.stopped())
     return await first_of(verify(job, recorder, ending), job.supervisor.stopped())
 
 
-async def _settled(work: Coroutine[Any, Any, Ending]) -> Ending:
+async def _settled(work: Coroutine[Any, Any, Ending], recorder: Recorder) -> Ending:
     try:
         return await work
     except Ended as ended:
@@ -58,5 +78,5 @@ async def _settled(work: Coroutine[Any, Any, Ending]) -> Ending:
     except DeskfleetError as error:
         return Ending("error", str(error))
     except Exception as error:  # a fault in one run must not take the batch with it
-        _log.exception("A run hit a fault in deskfleet")
+        _log.error("A run hit a fault in deskfleet\n%s", recorder.redact.scrub(format_exc()))
         return Ending("error", f"a fault in deskfleet ({type(error).__name__})", str(error))

@@ -14,6 +14,7 @@ from deskfleet.providers import (
     MAX_OUTPUT_TOKENS,
     Brief,
     Feedback,
+    Invalid,
     RateLimited,
     Retrier,
     Transient,
@@ -46,10 +47,13 @@ class Mind:
         cost, progress = self._charge(turn.usage), self._job.progress
         progress.tokens += turn.usage.total
         progress.cost_usd = add_money(progress.cost_usd, cost)
-        self._recorder.note(
-            "turn",
+        actions = [None if isinstance(request, Invalid) else request for request in turn.requests]
+        if turn.text and turn.stop != "done":
+            self._recorder.remark(progress.steps, turn.text)
+        self._recorder.turn(
+            progress.steps + 1,
+            actions,
             stop=turn.stop,
-            proposed=[getattr(request, "action", "invalid") for request in turn.requests],
             safety_checks=[check.code for check in turn.safety_checks],
             image=turn.image,
             usage=asdict(turn.usage),

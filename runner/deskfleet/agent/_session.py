@@ -65,7 +65,8 @@ class Session:
         return sandbox
 
     async def _work(self, sandbox: Sandbox, mind: Mind) -> Ending:
-        await sandbox.desktop.configure(self._job.task.screen)
+        masked = self._job.task.evidence.frames == "masked"
+        await sandbox.desktop.configure(self._job.task.screen, find_passwords=masked)
         clock = Clock(self._job.task.limits.seconds)
         return await first_of(self._drive(sandbox, mind, clock), self._deadline(mind, clock))
 

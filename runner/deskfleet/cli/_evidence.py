@@ -1,7 +1,144 @@
 """`audit` and `gc`."""
 
+import os
+import re
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated
+
 import typer
+
+from deskfleet.cli._operate import opened
+from deskfleet.cli._output import JsonOption, one_line, say, show, show_json
+from deskfleet.errors import InputError
+from deskfleet.evidence import LOG, PublicKey, Report, Signer, run_folder, verify_folder
+from deskfleet.fleet.retention import collect
+from deskfleet.settings import load_settings
+from deskfleet.store import Store
+
+_RUN_ID = re.compile(r"r-[0-9a-f]{12}")
+_KEY_BYTES = 1024
 
 
 def register(app: typer.Typer) -> None:
     """Add these commands."""
+    audit = typer.Typer(no_args_is_help=True, help="Check that a run's evidence is untouched.")
+    audit.command()(verify)
+    audit.command()(key)
+    app.add_typer(audit, name="audit", rich_help_panel="Operate")
+    app.command(rich_help_panel="Operate")(gc)
+
+
+def verify(
+    target: Annotated[
+        str, typer.Argument(metavar="RUN|PATH", help="A run's id, or its folder or log.")
+    ],
+    public: Annotated[
+        str | None,
+        typer.Option("--key", metavar="PUBLIC", help="From `audit key`, or a file that holds it."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check a run's log and frames. Exits 0 only if all is intact and the end is signed.
+
+    Example: deskfleet audit verify r-3f9a
+    """
+    subject = _locate(target)
+    report = verify_folder(subject.folder, _trusted_key(public), subject.run, subject.head)
+    if as_json:
+        show_json({"ok": not report.problems, **asdict(report)})
+    else:
+        _show_report(report, subject.folder)
+    raise typer.Exit(1 if report.problems else 0)
+
+
+def key(as_json: JsonOption = False) -> None:
+    """Print the public key with which this host's logs can be checked anywhere.
+
+    Example: deskfleet audit key > host.pub
+    """
+    with opened() as (_, settings):
+        public = str(Signer(settings.home).public)
+    if as_json:
+        show_json({"key": public})
+    else:
+        show(public)
+
+
+def gc(as_json: JsonOption = False) -> None:
+    """Remove the frames, remarks, prompts, rows and answers that have expired. Logs stay.
+
+    Example: deskfleet gc
+    """
+    settings = load_settings()
+    with Store(settings) as store:
+        swept = collect(store, settings)
+    if as_json:
+        show_json(asdict(swept))
+    elif swept.runs:
+        show(f"Expired {_count(swept.runs, 'run')}, with {_count(swept.frames, 'frame')}.")
+    elif not swept.problems:
+        show("Nothing has expired.")
+    for problem in swept.problems:
+        say(problem, "red")
+    raise typer.Exit(1 if swept.problems else 0)
+
+
+@dataclass(frozen=True)
+class _Subject:
+    folder: Path
+    run: str | None
+    head: str | None = None
+
+
+def _locate(target: str) -> _Subject:
+    """A run of this home is held to the database too, whichever way it was named."""
+    home = load_settings().home
+    if os.sep in target or os.path.exists(target):  # noqa: PTH110 (false for too long a name)
+        folder = _folder_at(Path(target))
+        run = folder.name if _RUN_ID.fullmatch(folder.name) else None
+        if run is None or folder != run_folder(home.resolve(), folder.parent.name, run):
+            return _Subject(folder, run)
+        target = run
+    with opened() as (store, _):
+        row = store.runs.find(target)
+    if row.started is None:
+        raise InputError(f"{row.id} never started, so it has no log.")
+    return _Subject(run_folder(home, row.batch, row.id), row.id, row.audit_head)
+
+
+def _folder_at(path: Path) -> Path:
+    folder = path.parent if path.name == LOG else path
+    if not os.path.isdir(folder):  # noqa: PTH112 (false for too long a name)
+        raise InputError(f"{path} is not a run's folder.", f"Give the folder that holds {LOG}.")
+    return folder.resolve()
+
+
+def _trusted_key(given: str | None) -> PublicKey:
+    if given is None:
+        return PublicKey.of_host(load_settings().home)
+    if not given.startswith("ed25519:"):
+        with suppress(OSError), Path(given).open(errors="replace") as file:
+            given = file.read(_KEY_BYTES)
+    return PublicKey.parse(given)
+
+
+def _show_report(report: Report, folder: Path) -> None:
+    if report.problems:
+        show(one_line(f"{folder} does not verify.", "bold red"))
+        for problem in report.problems:
+            show(one_line(f"  {problem}"))
+        return
+    expired = f" ({report.expired_frames} more expired)" if report.expired_frames else ""
+    held = f"{_count(report.records, 'record')} and {_count(report.frames, 'frame')}{expired}"
+    show(one_line(f"{report.run} is intact: {held}. Its status is {report.status}."))
+    if report.recovered_from:
+        show(
+            f"Its runner died, and recovery closed the log. From line {report.recovered_from} on "
+            "it was signed only then, so it may be incomplete or have been changed before."
+        )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -11,18 +11,18 @@ from deskfleet.cli._output import JsonOption, show, show_json, show_table
 from deskfleet.cli._views import runs_table
 from deskfleet.errors import InputError
 from deskfleet.fleet import control
-from deskfleet.fleet.ownership import reclaim
 from deskfleet.fleet.results import RunResult
+from deskfleet.fleet.retention import tidy
 from deskfleet.settings import Settings, load_settings
 from deskfleet.store import Store
 
 
 @contextmanager
 def opened() -> Iterator[tuple[Store, Settings]]:
-    """The store, in which nothing of a dead runner still claims to be running."""
+    """The store, in which nothing of a dead runner still claims to be running, or is overdue."""
     settings = load_settings()
     with Store(settings) as store:
-        reclaim(store, settings.home)
+        tidy(store, settings)
         yield store, settings
 
 

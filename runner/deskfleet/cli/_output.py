@@ -2,8 +2,10 @@
 
 import io
 import json
+import logging
 import os
 import sys
+import threading
 import unicodedata
 from typing import Annotated, Any
 
@@ -36,6 +38,18 @@ class _Expendable(io.RawIOBase):
             return len(data)
 
 
+class _SafeLog(logging.Handler):
+    """A library's message or a traceback may quote a page, a guest or a model."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say(self.format(record))
+
+
+def _log_fault(fault: Any) -> None:
+    details = fault.exc_type, fault.exc_value, fault.exc_traceback
+    logging.error("A fault in deskfleet", exc_info=details)
+
+
 def prepare_streams() -> None:
     """No locale and no vanished reader can then raise an error in the middle of a run."""
     encoding = sys.stderr.encoding if sys.stderr else "utf-8"
@@ -44,6 +58,9 @@ def prepare_streams() -> None:
     )
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    logging.basicConfig(format="%(message)s", handlers=[_SafeLog()], force=True)
+    logging.captureWarnings(True)
+    threading.excepthook = sys.unraisablehook = _log_fault
 
 
 out = Console(highlight=False, markup=False, emoji=False)

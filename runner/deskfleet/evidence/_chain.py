@@ -1,39 +1,60 @@
 """The audit log: JSON lines, each of which holds the SHA-256 of the line before it."""
 
 import hashlib
-import json
 import os
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from io import FileIO
 from pathlib import Path
 
 from deskfleet.errors import EvidenceError
 from deskfleet.evidence._folders import owner_only, sync_folder, writing
+from deskfleet.evidence._signing import Signer, encode
 
 FORMAT = 1
 GENESIS = "0" * 64
 
 
+@dataclass(frozen=True)
+class Tip:
+    """Where a chain has got to."""
+
+    head: str = GENESIS
+    records: int = 0
+    size: int = 0
+
+    def after(self, line: bytes) -> "Tip":
+        """The line is without its line break."""
+        return Tip(hashlib.sha256(line).hexdigest(), self.records + 1, self.size + len(line) + 1)
+
+
 class AuditLog:
     """After one failed write every later one fails too, so that a log never has a hole."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, resume: Tip | None = None) -> None:
+        """Makes a new log, or cuts an old one back to `resume` and goes on from there."""
         self.path = path
-        self.head = GENESIS
-        self._count = 0
+        self._tip = resume or Tip()
         self._failure: EvidenceError | None = None
         with writing(path):
-            self._file = open(path, "xb", buffering=0, opener=owner_only)  # noqa: SIM115
+            mode = "ab" if resume else "xb"
+            self._file: FileIO = FileIO(path, mode, opener=owner_only)
+            self._file.truncate(self._tip.size)
             sync_folder(path.parent)
             sync_folder(path.parent.parent)
 
-    def append(self, event: str, **fields: object) -> None:
+    @property
+    def head(self) -> str:
+        return self._tip.head
+
+    def append(self, event: str, signer: Signer | None = None, /, **fields: object) -> None:
+        """A signed record is a checkpoint: through `prev`, it vouches for all before it."""
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
-        record = {"seq": self._count, "time": now, "event": event, **fields, "prev": self.head}
-        # ASCII only, so that no text in a record can drive the terminal that shows it.
-        line = json.dumps(record, separators=(",", ":"), ensure_ascii=True).encode()
+        stamp = {"seq": self._tip.records, "time": now, "event": event}
+        record = {**stamp, **fields, "prev": self.head}
+        line = signer.sign(record) if signer else encode(record)
         self._write(line + b"\n")
-        self.head = hashlib.sha256(line).hexdigest()
-        self._count += 1
+        self._tip = self._tip.after(line)
 
     def sync(self) -> None:
         """Blocks until every record so far is on the disk."""

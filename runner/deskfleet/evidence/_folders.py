@@ -7,6 +7,11 @@ from pathlib import Path
 
 from deskfleet.errors import EvidenceError
 
+LOG = "audit.jsonl"
+FRAMES = "frames"
+REMARKS = "remarks.jsonl"
+RECEIPT = "expired.json"
+
 
 def batch_folder(home: Path, batch: str) -> Path:
     return home / "batches" / batch
@@ -19,6 +24,23 @@ def run_folder(home: Path, batch: str, run: str) -> Path:
 def owner_only(path: str, flags: int) -> int:
     """An `opener` for files that nobody else may read."""
     return os.open(path, flags, 0o600)
+
+
+def write_whole(path: Path, data: bytes, *, durably: bool = False) -> None:
+    """Nobody finds it half written."""
+    draft = path.with_suffix(".part")
+    with writing(path):
+        try:
+            with open(draft, "wb", opener=owner_only) as file:
+                file.write(data)
+                if durably:
+                    file.flush()
+                    os.fdatasync(file.fileno())
+            draft.rename(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        if durably:
+            sync_folder(path.parent)
 
 
 def sync_folder(folder: Path) -> None:

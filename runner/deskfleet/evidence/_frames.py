@@ -1,27 +1,35 @@
 """A run's frames, each stored once under the hash by which the log names it."""
 
+import hashlib
 from pathlib import Path
 
-from deskfleet.evidence._folders import owner_only, writing
-from deskfleet.screen import Frame
+from deskfleet.evidence._folders import write_whole, writing
+from deskfleet.manifest import EvidenceSpec
+from deskfleet.screen import Observation
 
 
 class Frames:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, spec: EvidenceSpec) -> None:
         self._folder = folder
+        self._spec = spec
         with writing(folder):
             folder.mkdir(0o700)
 
-    def keep(self, frame: Frame) -> str:
-        """Blocks while it encodes."""
+    def keep(self, seen: Observation) -> str | None:
+        """The hash of what was stored, if anything may be. Blocks while it encodes."""
+        passwords = seen.passwords if self._spec.frames == "masked" else ()
+        if self._spec.frames == "none" or passwords is None:
+            return None
+        frame = seen.frame.blacked_out([*self._spec.mask, *passwords])
         path = self._folder / f"{frame.digest}.png"
         if not path.exists():
-            draft = path.with_suffix(".part")
-            with writing(path):
-                try:
-                    with open(draft, "wb", opener=owner_only) as file:
-                        file.write(frame.png)
-                    draft.rename(path)
-                finally:
-                    draft.unlink(missing_ok=True)
+            write_whole(path, frame.png)
         return frame.digest
+
+
+def is_intact(path: Path) -> bool:
+    """Whether this is the frame that its name says."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == path.stem

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -9,10 +10,11 @@ from pydantic import BaseModel
 from deskfleet import __version__
 from deskfleet.actions import Action
 from deskfleet.evidence._chain import FORMAT, AuditLog
-from deskfleet.evidence._folders import run_folder, writing
+from deskfleet.evidence._folders import FRAMES, LOG, REMARKS, run_folder, write_whole, writing
 from deskfleet.evidence._frames import Frames
 from deskfleet.evidence._keys import host_secret
 from deskfleet.evidence._redaction import Redactor
+from deskfleet.evidence._signing import Signer, encode
 from deskfleet.manifest import Task
 from deskfleet.screen import Observation
 
@@ -20,16 +22,30 @@ from deskfleet.screen import Observation
 class Recorder:
     """Every method raises EvidenceError if it cannot write, and the run then stops."""
 
-    def __init__(self, home: Path, batch: str, run: str, task: Task) -> None:
-        """Blocks while it makes the run's folder and first record."""
-        folder = run_folder(home, batch, run)
-        with writing(folder):
-            folder.mkdir(0o700, parents=True)
-        self.redact = Redactor(host_secret(home, "redaction"), run)
-        self._frames = Frames(folder / "frames")
-        self._log = AuditLog(folder / "audit.jsonl")
-        self.note(
+    def __init__(
+        self,
+        home: Path,
+        batch: str,
+        run: str,
+        task: Task,
+        keep_head: Callable[[str], None] = lambda head: None,
+    ) -> None:
+        """Blocks while it makes the run's folder and first record.
+
+        `keep_head` gets each dispatch's hash, in a thread, once that record is on the disk.
+        """
+        self._folder = run_folder(home, batch, run)
+        with writing(self._folder):
+            self._folder.mkdir(0o700, parents=True)
+        self.redact = Redactor(host_secret(home, "redaction"), run, task.egress.allow)
+        self._signer = Signer(home)
+        self._keep_head = keep_head
+        self._remarks: list[dict[str, object]] = []
+        self._frames = Frames(self._folder / FRAMES, task.evidence)
+        self._log = AuditLog(self._folder / LOG)
+        self._log.append(
             "start",
+            self._signer,
             format=FORMAT,
             deskfleet=__version__,
             batch=batch,
@@ -41,41 +57,68 @@ class Recorder:
             provider=task.model.provider,
             model=task.model.name,
         )
+        self._log.sync()
 
     @property
     def head(self) -> str:
         return self._log.head
 
     def note(self, event: str, **fields: object) -> None:
-        """For the runner's own facts. Anything else goes through `redact` first."""
-        self._log.append(event, **fields)
+        """Typed text is scrubbed from the fields. An action must go through `redact` first."""
+        self._log.append(event, **self.redact.fields(fields))
 
     async def observation(self, step: int, seen: Observation) -> None:
-        digest = await asyncio.to_thread(self._frames.keep, seen.frame)
+        kept = await asyncio.to_thread(self._frames.keep, seen)
+        whole = await asyncio.to_thread(lambda: seen.frame.digest)
         page = seen.context.page
         self.note(
             "observation",
             step=step,
-            frame=digest,
+            frame=kept,
+            # Keyed, or what was blacked out could be guessed and checked against it.
+            **({} if kept == whole else {"hmac": self.redact.text(whole, step)["hmac"]}),
             size=seen.frame.size,
             settled=seen.settled,
             page=page and self.redact.address(page.url),
         )
 
+    def turn(self, first_step: int, actions: Sequence[Action | None], **facts: object) -> None:
+        """All that the model proposed, whether or not it gets to run. None is an invalid one."""
+        proposed: list[dict[str, object]] = []
+        for step, action in enumerate(actions, first_step):
+            if action:
+                self.redact.remember(action, "proposed")
+            proposed.append(self.redact.action(action, step) if action else {"action": "invalid"})
+        self.note("turn", proposed=proposed, **facts)
+
+    def remark(self, step: int, text: str) -> None:
+        """Held until the end, since a model may say what it will type long before it does."""
+        self._remarks.append({"step": step, "text": text})
+
     def verdict(self, step: int, action: Action, **verdict: object) -> None:
+        self.redact.remember(action, "judged")
         self.note("verdict", step=step, **self.redact.action(action, step), **verdict)
 
     async def dispatch(self, step: int, **fields: object) -> None:
-        """Returns once the intent is on the disk. Only then may the input be sent."""
-        self.note("dispatch", step=step, **fields)
+        """Returns once the intent is signed and on the disk. Only then may the input be sent."""
+        self._log.append("dispatch", self._signer, step=step, **self.redact.fields(fields))
+        head = self.head
         await asyncio.to_thread(self._log.sync)
+        await asyncio.to_thread(self._keep_head, head)
 
-    async def end(self, **result: object) -> None:
+    async def end(self, status: str, reason: str | None = None, **totals: object) -> None:
+        reason = reason and self.redact.reason(status, reason)
         try:
-            self.note("end", **result)
+            await asyncio.to_thread(self._store_remarks)
+            self._log.append("end", self._signer, status=status, reason=reason, **totals)
             await asyncio.to_thread(self._log.sync)
         finally:
             self._log.close()
+
+    def _store_remarks(self) -> None:
+        if self._remarks:
+            lines = (encode(self.redact.fields(remark)) + b"\n" for remark in self._remarks)
+            write_whole(self._folder / REMARKS, b"".join(lines))
 
 
 def _digest(model: BaseModel) -> str:

@@ -1,15 +1,65 @@
 """What may go into the log. Text that was typed, or that may quote it, never does."""
 
 import hmac
+import re
+from collections.abc import Iterable, Mapping
+from http import HTTPMethod
 from urllib.parse import urlsplit
 
 from deskfleet.actions import Action, Hold, Key, Type, typed_by
+from deskfleet.evidence._typed import Typed
+
+_OWN_FIELDS = frozenset(
+    {"action", "button", "modifiers", "keys", "hmac", "frame", "then", "rule", "status", "stop"}
+    | {"changed", "phase", "address", "kind", "outcome", "id", "by"}
+)
+"""The runner or the operator chooses their values, so no typing can blank them."""
+_OWN_REASONS = ("limit", "failed", "interrupted")
+"""Runs that end so keep what others said in a quotation, apart from the reason."""
+_METHODS = frozenset(method.value for method in HTTPMethod)
+_QUERY = re.compile(r"(https?://[^\s?#]{0,4096})[?#]\S+", re.IGNORECASE)
 
 
 class Redactor:
-    def __init__(self, key: bytes, run: str) -> None:
+    def __init__(self, key: bytes, run: str, allowed: Iterable[str] = ()) -> None:
+        """`allowed` holds the entries of the task's allow list."""
         self._key = key
         self._run = run
+        hosts = (re.sub(r"^[*.]+|:[\d*]+$", "", entry) for entry in allowed)
+        self._typed = Typed(filter(None, hosts))
+
+    def remember(self, action: Action, stream: str) -> None:
+        """From now on, what this action types is scrubbed."""
+        match action:
+            case Type():
+                self._typed.add(action.text, stream)
+            case Key(keys=("BackSpace",)):
+                self._typed.backspace(action.repeat, stream)
+            case Key():
+                self._typed.add(typed_by(action.keys) * action.repeat, stream)
+            case Hold():
+                self._typed.add(typed_by(action.keys), stream)
+
+    def scrub(self, text: str) -> str:
+        """Without what was typed so far, and without the query of any address in it."""
+        return self._typed.scrub(_QUERY.sub(r"\1", text))
+
+    def reason(self, status: str, reason: str) -> str:
+        return reason if status in _OWN_REASONS else self.scrub(reason)
+
+    def fields(self, fields: Mapping[str, object]) -> dict[str, object]:
+        """A field is scrubbed unless it is known to be the runner's own."""
+        return {k: v if k in _OWN_FIELDS else self._value(v) for k, v in fields.items()}
+
+    def _value(self, value: object) -> object:
+        match value:
+            case str() if value not in _METHODS:
+                return self.scrub(value)
+            case dict():
+                return self.fields(value)
+            case list() | tuple():
+                return [self._value(item) for item in value]
+        return value
 
     def text(self, text: str, step: int) -> dict[str, object]:
         """Keyed, as a plain hash of a PIN is no secret; salted, so equal keys do not look equal."""

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from deskfleet.errors import HostError
-from deskfleet.evidence import batch_folder
-from deskfleet.store import Store
+from deskfleet.errors import EvidenceError, HostError
+from deskfleet.evidence import batch_folder, close_crashed
+from deskfleet.store import Run, Store
+
+_DIED = "its runner died"
 
 
 @contextmanager
@@ -43,4 +45,16 @@ def reclaim(store: Store, home: Path) -> None:
     for batch in store.batches.unfinished():
         with owning(home, batch.id) as orphaned:
             if orphaned:
-                store.batches.close(batch.id, "its runner died")
+                for run in store.runs.running(batch.id):
+                    _recover(store, home, run)
+                store.batches.close(batch.id, _DIED)
+
+
+def _recover(store: Store, home: Path, run: Run) -> None:
+    order = run.kill_order
+    status, reason = ("killed", str(order)) if order else ("interrupted", _DIED)
+    try:
+        head = close_crashed(home, run.batch, run.id, run.audit_head, status=status, reason=reason)
+    except EvidenceError as error:
+        head, reason = run.audit_head, f"{reason}, and its log was not signed: {error.cause}"
+    store.runs.finish(run.id, status=status, reason=reason, audit_head=head)

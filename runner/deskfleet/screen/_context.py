@@ -58,3 +58,5 @@ class Observation:
     settled: bool
     """False when the screen was still changing, or the page still loading, at the time limit."""
     context: Context
+    passwords: tuple[Region, ...] | None = None
+    """Where password fields are. None if the guest was not asked, or cannot tell."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -26,6 +27,15 @@ class Frame:
 
     def cropped(self, region: Region) -> "Frame":
         return Frame.of(self.image().crop(region))
+
+    def blacked_out(self, regions: Sequence[Region]) -> "Frame":
+        if not regions:
+            return self
+        image, (width, height) = self.image(), self.size
+        for left, top, right, bottom in regions:
+            if left < (right := min(right, width)) and top < (bottom := min(bottom, height)):
+                image.paste((0, 0, 0), (left, top, right, bottom))
+        return Frame.of(image)
 
     def resized(self, size: Size) -> "Frame":
         if size == self.size:

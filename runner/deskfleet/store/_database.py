@@ -48,6 +48,11 @@ class Database:
             yield connection
             connection.commit()
 
+    def flush(self) -> bool:
+        """Empty the write-ahead log, where erased values live on. False if a reader holds it."""
+        with self.read() as connection:
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
     def close(self) -> None:
         self._engine.dispose()
 

@@ -56,7 +56,7 @@ class Run:
     killed_why: str | None
     started: float | None
     expires: float | None
-    """When its frames and texts are to go. None before it has ended, and once they are gone."""
+    """When its frames and texts are to go. Set by the first sweep after its end; None once gone."""
     ended: float | None
 
     @property

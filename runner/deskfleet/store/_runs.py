@@ -1,9 +1,10 @@
-"""Attempts. A run that has ended is never changed again."""
+"""Attempts. A run that has ended changes only by losing its texts when they expire."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select, update
+from sqlalchemy import ColumnElement, Select, func, select, update
 
 from deskfleet.store._database import Database
 from deskfleet.store._lookup import by_prefix
@@ -11,6 +12,7 @@ from deskfleet.store._records import KillOrder, Run
 from deskfleet.store._tables import batches, runs, tasks
 
 _UNFINISHED = runs.c.ended.is_(None)
+_DAY = 86_400
 
 
 class Runs:
@@ -72,6 +74,37 @@ class Runs:
         query = select(runs).join(batches, batches.c.id == runs.c.batch)
         query = query.order_by(batches.c.created, runs.c.position)
         return self._select(query if finished_too else query.where(_UNFINISHED))
+
+    def set_expiry(self, default_days: float, *, anew: bool = False) -> None:
+        """Date the ended runs that have no date yet or, `anew`, all that still have their texts."""
+        days = func.coalesce(func.json_extract(tasks.c.spec, "$.evidence.days"), default_days)
+        chosen = [tasks.c.batch == runs.c.batch, tasks.c.id == runs.c.task, ~_UNFINISHED]
+        chosen += [tasks.c.spec.is_not(None)] + ([] if anew else [runs.c.expires.is_(None)])
+        with self._database.read() as connection:
+            if not connection.execute(select(runs.c.id).where(*chosen).limit(1)).first():
+                return
+        with self._database.write() as connection:
+            dated = update(runs).where(*chosen).values(expires=runs.c.ended + days * _DAY)
+            connection.execute(dated)
+
+    def expired(self) -> list[Run]:
+        """Grouped by batch."""
+        due = self._select(select(runs).where(runs.c.expires <= time.time()))
+        return sorted(due, key=lambda run: run.batch)
+
+    def forget(self, expired: Sequence[Run]) -> None:
+        """Erase prompts, rows and answers. A reason keeps what stands before any quotation."""
+        with self._database.write() as connection:
+            for run in expired:
+                reason = run.reason and run.reason.partition(": ")[0]
+                row = update(runs).where(runs.c.id == run.id)
+                connection.execute(row.values(reason=reason, answer=None, expires=None))
+                task = update(tasks).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
+                connection.execute(task.where(tasks.c.current_run == run.id).values(spec=None))
+
+    def purge(self) -> bool:
+        """Drop the last copies of what was forgotten. False if another process is in the way."""
+        return self._database.flush()
 
     def _select(self, query: Select[Any]) -> list[Run]:
         with self._database.read() as connection:

@@ -8,7 +8,7 @@ from functools import partial
 
 from deskfleet_guest.agent._loop import Deadline, Loop, Timeouts
 from deskfleet_guest.agent._process import Process
-from deskfleet_guest.agent._windows import Window
+from deskfleet_guest.agent._windows import Box, Window
 from deskfleet_guest.agent.browser._describe import Element
 from deskfleet_guest.agent.browser._locate import Locator
 from deskfleet_guest.agent.browser._pipe import CannotTell
@@ -81,6 +81,19 @@ class Browser:
         locator.release()
         dialog = tab.dialog and tab.dialog[:MAX_TEXT]
         return Sight(Page(tab.url[:MAX_TEXT], tab.loading, dialog), focus, targets)
+
+    def passwords(self, window: Window) -> list[Box] | None:
+        """Where the password fields of this window's page are. None if it cannot tell."""
+        deadline = Deadline(self._patience)
+        if not (tab := self._tab_in(window, deadline)):
+            return None
+        locator = Locator(self._tabs, tab, window.box, deadline)
+        try:
+            return locator.passwords()
+        except CannotTell:
+            return None
+        finally:
+            locator.release()
 
     def _tab_in(self, window: Window, deadline: Deadline) -> Target | None:
         """The browser does not say which tab a window shows, so the others are ruled out."""

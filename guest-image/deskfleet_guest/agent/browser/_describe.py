@@ -30,6 +30,10 @@ _TEXT = """function () {
 """Many pages make a button from a `div`. It has no accessible name, but it does show text."""
 
 
+_LABELLED = """function () {
+    return (this.element ?? this).closest?.("label")?.control ?? null;
+}"""
+
 _DEFAULT_BUTTON = """function () {
     if (!["INPUT", "SELECT"].includes(this.tagName) || !this.form) return null;
     if (["submit", "image", "reset", "button"].includes(this.type)) return null;
@@ -62,7 +66,17 @@ def describe(node: Node) -> Element:
     elif not name:
         name = str(node.call(_TEXT) or "")
     role = "generic" if entry["ignored"] else _value(entry, "role")
-    return Element(role, " ".join(name.split())[:_NAME_LENGTH], _box(node), _is_password(node))
+    return Element(role, " ".join(name.split())[:_NAME_LENGTH], _box(node), is_password(node.facts))
+
+
+def describe_target(node: Node) -> Element:
+    """A click on a label is a click on the control that it is for."""
+    element = describe(node)
+    if element.role in _CONTROLS or not (handle := node.call(_LABELLED, by_value=False)):
+        return element
+    control = describe(node.view.node(handle))
+    names = [control.name] + ([] if element.name in control.name else [element.name])
+    return replace(control, name=" ".join(names).strip(), box=element.box)
 
 
 def describe_focus(node: Node) -> Element:
@@ -91,22 +105,22 @@ def _value(entry: Json, key: str) -> str:
 
 
 def _box(node: Node) -> Box | None:
-    """The part of it that is in view."""
     with suppress(CannotTell):
-        left, top, right, bottom = map(round, node.edges("border"))
-        view = node.view.visible
-        box = Box(
-            max(left, view.left),
-            max(top, view.top),
-            min(right, view.right),
-            min(bottom, view.bottom),
-        )
-        if box.left < box.right and box.top < box.bottom:
-            return box
+        return in_view(node)
     return None
 
 
-def _is_password(node: Node) -> bool:
-    flat = node.facts.get("attributes", [])
+def in_view(node: Node) -> Box | None:
+    """The part of it that is on the screen, if any is."""
+    left, top, right, bottom = map(round, node.edges("border"))
+    view = node.view.visible
+    box = Box(
+        max(left, view.left), max(top, view.top), min(right, view.right), min(bottom, view.bottom)
+    )
+    return box if box.left < box.right and box.top < box.bottom else None
+
+
+def is_password(facts: Json) -> bool:
+    flat = facts.get("attributes", [])
     attributes = dict(zip(flat[0::2], flat[1::2], strict=True))
-    return (node.facts["localName"], attributes.get("type", "").lower()) == ("input", "password")
+    return (facts["localName"], attributes.get("type", "").lower()) == ("input", "password")

@@ -1,11 +1,19 @@
 """Finding the node at a point or in focus, through frames and shadow roots."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 from deskfleet_guest.agent._loop import Deadline
 from deskfleet_guest.agent._windows import Box
-from deskfleet_guest.agent.browser._describe import TOOLBAR, Element, describe, describe_focus
+from deskfleet_guest.agent.browser._describe import (
+    TOOLBAR,
+    Element,
+    describe_focus,
+    describe_target,
+    in_view,
+    is_password,
+)
 from deskfleet_guest.agent.browser._node import Node, View
 from deskfleet_guest.agent.browser._pipe import CannotTell
 from deskfleet_guest.agent.browser._tabs import Tabs
@@ -13,6 +21,7 @@ from deskfleet_guest.agent.browser._target import Target
 
 _WIDEST_BORDER = 16
 _ACTIVE_ELEMENT = "function () { return this.activeElement }"
+_HAS_AREA = "function () { const r = this.getBoundingClientRect(); return r.width * r.height > 0 }"
 
 
 class Locator:
@@ -41,7 +50,7 @@ class Locator:
             )
             node = Node(view, hit["backendNodeId"])
             view = self._view_inside(node)
-        return describe(node)
+        return describe_target(node)
 
     def in_focus(self) -> Element:
         if not self._tab.evaluate(self._deadline, "document.hasFocus()"):
@@ -51,6 +60,27 @@ class Locator:
         while inner := self._focus_inside(node):
             node = inner
         return describe_focus(node)
+
+    def passwords(self) -> list[Box]:
+        """Every password field that is in view."""
+        return list(self._passwords_in(self._top))
+
+    def _passwords_in(self, view: View) -> Iterator[Box]:
+        waiting = [view.ask("DOM.getDocument", depth=-1, pierce=True)["root"]]
+        view.ask("DOM.disable")  # or every later change to the page would be reported
+        while waiting:
+            facts = waiting.pop()
+            waiting += [*facts.get("children", ()), *facts.get("shadowRoots", ())]
+            node = Node(view, facts["backendNodeId"])
+            if "contentDocument" in facts:
+                waiting.append(facts["contentDocument"])
+            elif is_password(facts):
+                if node.call(_HAS_AREA) and (box := in_view(node)):
+                    yield box
+            elif facts.get("frameId") and facts["localName"] != "html" and node.call(_HAS_AREA):
+                if not (inner := self._view_inside(node)):
+                    raise CannotTell
+                yield from self._passwords_in(inner)
 
     def release(self) -> None:
         """Let the pages free the nodes that were looked at."""

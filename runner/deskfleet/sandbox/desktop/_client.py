@@ -31,6 +31,7 @@ class Desktop:
         self._timeouts = timeouts
         self._canvas = Canvas(Size(0, 0))
         self._observing = asyncio.Lock()
+        self._find_passwords = False
 
     @classmethod
     async def connect(cls, sock: socket.socket, timeouts: Timeouts) -> Self:
@@ -45,7 +46,7 @@ class Desktop:
                 )
         return cls(channel, timeouts)
 
-    async def configure(self, screen: Size) -> None:
+    async def configure(self, screen: Size, *, find_passwords: bool = False) -> None:
         """Give the guest the time and fresh entropy, then start X and the window manager."""
         arguments = {
             "now": time.time(),
@@ -57,6 +58,7 @@ class Desktop:
         }
         await self._channel.call(Request("configure", arguments, self._timeouts.boot), NoneType)
         self._canvas = Canvas(screen)
+        self._find_passwords = find_passwords
 
     async def start(self, *, url: str | None = None, launch: Sequence[str] | None = None) -> bool:
         """Open a page or run a program. False if it has not painted within `timeouts.start`."""
@@ -94,14 +96,16 @@ class Desktop:
 
     async def observe(self) -> Observation:
         """Wait for the screen to come to rest, then capture it anew."""
-        seconds = 2 * self._timeouts.settle
-        request = Request("observe", seconds=seconds, max_pixels=self._canvas.raw_bytes)
+        seconds = (3 if self._find_passwords else 2) * self._timeouts.settle
+        arguments = {"passwords": self._find_passwords}
+        request = Request("observe", arguments, seconds, max_pixels=self._canvas.raw_bytes)
         async with self._observing:
             reply = await self._channel.call(request, _replies.Capture)
             capture = reply.value
             with self._channel.guarded():
                 frame = await asyncio.to_thread(self._canvas.paint, capture.bands, reply.pixels)
-                return Observation(frame, capture.settled, self._checked(capture.context, 0))
+                context = self._checked(capture.context, 0)
+                return Observation(frame, capture.settled, context, capture.password_regions())
 
     def close(self) -> None:
         self._channel.close("The desktop is closed.")

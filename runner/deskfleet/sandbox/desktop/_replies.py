@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from deskfleet import screen
 from deskfleet.actions import Point, Region
-from deskfleet_guest.protocol import MAX_TEXT
+from deskfleet_guest.protocol import MAX_BOXES, MAX_TEXT
 
 T = TypeVar("T")
 
@@ -19,6 +19,7 @@ Text = Annotated[
 ]
 """Without control characters, because it may end up on an operator's terminal."""
 Pixel = Annotated[int, Field(ge=0, le=32767)]
+_Box = tuple[Pixel, Pixel, Pixel, Pixel]
 
 
 class _Strict(BaseModel):
@@ -50,7 +51,7 @@ class _Page(_Strict):
 class _Control(_Strict):
     role: Text
     name: Text
-    box: tuple[Pixel, Pixel, Pixel, Pixel] | None
+    box: _Box | None
     password: bool
 
     def record(self) -> screen.Element:
@@ -97,3 +98,7 @@ class Capture(_Strict):
     settled: bool
     context: Context
     bands: Annotated[list[Band], Field(fail_fast=True)]
+    passwords: Annotated[list[_Box], Field(max_length=MAX_BOXES, fail_fast=True)] | None = None
+
+    def password_regions(self) -> tuple[Region, ...] | None:
+        return None if self.passwords is None else tuple(Region(*box) for box in self.passwords)
