@@ -34,3 +34,8 @@ async def test_the_agent_knows_the_address_and_the_element_at_a_point(browser):
     seen = await browser.until(lambda seen: seen.targets[0], [IN_THE_FIELD])
     assert (seen.page.url, seen.page.loading) == (f"http://{HOST}/", False)
     assert (seen.targets[0].role, seen.targets[0].name) == ("textbox", "Customer")
+
+
+async def test_the_browser_has_made_no_request_of_its_own(browser):
+    """In a container it thinks itself offline and holds some back, so only a VM shows them all."""
+    assert {event.host for event in browser.connections} == {HOST}

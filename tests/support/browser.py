@@ -29,6 +29,7 @@ class Browser:
         self.desktop = desk.desktop
         self.do = desk.do
         self.painted = desk.painted
+        self.connections = desk.connections
         self.site = site
         self._patience = timeouts.start
         self._pages = itertools.count()
