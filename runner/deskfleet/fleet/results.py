@@ -7,6 +7,7 @@ from typing import Self
 
 from pydantic import JsonValue
 
+from deskfleet.errors import DeskfleetError
 from deskfleet.evidence import run_folder
 from deskfleet.store import Run
 
@@ -22,7 +23,9 @@ class RunResult:
     answer: JsonValue
     steps: int
     refusals: int
+    tokens: int
     cost_usd: float | None
+    unreported_requests: int
     backend: str
     dir: str | None
     """None for a run that never started."""
@@ -47,6 +50,8 @@ class BatchResult:
     batch: str
     runs: tuple[RunResult, ...]
     interrupted: bool = False
+    fatal: DeskfleetError | None = None
+    """What stopped the batch because no task could have got past it."""
 
     @property
     def counts(self) -> Counter[str]:
@@ -54,6 +59,8 @@ class BatchResult:
 
     @property
     def exit_code(self) -> int:
+        if self.fatal:
+            return 2
         if self.interrupted:
             return 130
         return 0 if all(run.status in SUCCESSES for run in self.runs) else 1
