@@ -1,7 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: help install demo test test-live quick lint format constraints dev
-.NOTPARALLEL:
+.PHONY: help install demo test microvms containers test-live quick lint format constraints dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -15,7 +14,14 @@ demo: install ## Run a small batch against a bundled app; no API key is needed
 
 test: lint ## Everything: lint, types, and all suites on real parts
 	$(BIN)/deskfleet image build
-	$(BIN)/pytest
+	$(MAKE) --jobs 2 --keep-going --output-sync=target --no-print-directory microvms containers
+
+# The emulated host keeps about one core busy, so the other suites run beside it.
+microvms:
+	$(BIN)/pytest tests/firecracker
+
+containers:
+	$(BIN)/pytest --ignore tests/firecracker --durations 10
 
 test-live: dev ## One cheap task for each vendor whose key is set; it costs a few cents
 	$(BIN)/python -m tests.live
