@@ -30,7 +30,7 @@ class Scene:
 
 def _origin(url: str) -> str:
     try:
-        parts = urlsplit(url)
+        parts = urlsplit(url.removeprefix("blob:"))
     except ValueError:
         return url
     return f"{parts.scheme}://{parts.netloc}"

@@ -1,5 +1,6 @@
 """The list of commands, and the exit code of each kind of error."""
 
+import logging
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -56,3 +57,6 @@ def main() -> None:
     except DeskfleetError as error:
         complain(error)
         sys.exit(2 if isinstance(error, InputError | HostError) else 1)
+    except Exception:  # through logging, which keeps outside text from driving the terminal
+        logging.exception("A fault in deskfleet")
+        sys.exit(1)
