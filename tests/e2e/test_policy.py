@@ -7,7 +7,7 @@ RULES = """\
 preset: unattended
 rules:
   - {window: Calculator, then: deny}
-  - {text: wipe, window: (?i)xterm, then: deny, reason: Nothing is wiped.}
+  - {text: wipe, window: (?i)xterm, then: deny, reason: Records stay.}
 """
 
 
@@ -23,6 +23,6 @@ def test_text_is_followed_across_turns_and_the_log_has_each_reason(deskfleet, te
     run = deskfleet.run(terminals({"id": "t", "model": turns}, policy=str(rules)))["t"]
     assert [(event["then"], event["reason"]) for event in audit(run, "verdict")] == [
         *[("allow", None)] * 3,
-        ("deny", "Nothing is wiped."),
+        ("deny", "Records stay."),
         ("deny", "a hold is capped at 30 seconds"),
     ]

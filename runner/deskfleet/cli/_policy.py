@@ -56,6 +56,8 @@ def explain(
         show_json(records[0] | {"effects": records})
     else:
         _tell(findings)
+        if findings[0].verdict.blind and len(gate.pieces_of(asked, context)) > 1:
+            show("\nA run would send this in pieces, and judge each anew.")
 
 
 def _policy_in(file: Path, task: str | None) -> PolicySpec:
@@ -118,7 +120,7 @@ def _tell(findings: list[Finding]) -> None:
     rows = dict.fromkeys(
         (_in_words(each), each.verdict.then, each.verdict.rule)
         for each in findings
-        if each.effect.only_for != "keys" or each.verdict.then != "allow"  # not each typed letter
+        if not each.effect.only_for or each.verdict.then != "allow"  # not each typed letter
     )
     if len(rows) > 1:
         table = new_table("Effect", "Answer", "Rule")
