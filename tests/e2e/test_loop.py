@@ -89,18 +89,18 @@ def test_a_turn_halts_at_a_refusal_and_every_call_is_answered(deskfleet, termina
             act(curl("yes")),
         ]
     )
-    rules = [{"keys": "ctrl+p", "then": "deny"}, {"keys": "F2", "then": "ask"}]
+    rules = [{"keys": "ctrl+p", "then": "deny"}, {"keys": "F2", "then": "deny"}]
     manifest = terminals(
         {"id": "t", "model": CLAUDE, "egress": reaching(site), "policy": {"rules": rules}}
     )
     with AnthropicStandIn(lambda sent: next(replies, None) or look_until_refused(sent)) as model:
         run = deskfleet.run(manifest, env=model.env)["t"]
-    denied, off_screen, asked, pressed = (sent.results for sent in model.requests[1:5])
+    denied, off_screen, second, pressed = (sent.results for sent in model.requests[1:5])
     assert [result.get("is_error", False) for result in denied] == [False, True, True]
     assert "Refused by rule 1" in texts(denied[1])
     assert "outside" in texts(off_screen[0])
-    assert "approval" in texts(asked[0])
-    assert {texts(turn[-1]) for turn in (denied, off_screen, asked, pressed)} == {HALTED}
+    assert "Refused by rule 2" in texts(second[0])
+    assert {texts(turn[-1]) for turn in (denied, off_screen, second, pressed)} == {HALTED}
     assert "released" in json.dumps(model.requests[4].latest)
     assert [request.path for request in site.requests] == ["/yes"]
     assert run["refusals"] == 3

@@ -103,7 +103,9 @@ def test_budgets_are_checked_before_each_request(deskfleet, terminals):
 def test_a_safety_check_or_a_call_for_a_person_ends_an_unattended_run(deskfleet, terminals):
     doubt = {"id": "sc_1", "code": "malicious_instructions", "message": "The page gives orders."}
     checked = openai.act(openai.call(openai.action("keypress", keys=["ENTER"]), checks=[doubt]))
-    manifest = terminals({"id": "checked"}, {"id": "stuck"}, model=GPT)
+    manifest = terminals(
+        {"id": "checked"}, {"id": "stuck"}, model=GPT, policy={"approval_seconds": 0.1}
+    )
     with openai.OpenAIStandIn([checked, openai.finish("NEEDS A PERSON: a CAPTCHA")]) as api:
         runs = deskfleet.run(manifest, env=api.env, code=1)
     assert {run["status"] for run in runs.values()} == {"failed"}

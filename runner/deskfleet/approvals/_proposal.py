@@ -97,7 +97,7 @@ def _named(element: Element | None) -> str:
 def _spelt(value: object) -> str:
     match value:
         case [str(), *_]:
-            return "+".join(value)
+            return "+".join(map(str, value))
         case [int(), *_]:
             return ",".join(map(str, value))
         case [*points]:

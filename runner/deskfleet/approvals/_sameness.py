@@ -18,7 +18,10 @@ _CHANGES = 3
 """How often a cell must change to count as restless."""
 _MARGIN_X, _MARGIN_Y = 24, 4
 """A clock's slower digits stand beside its quick one."""
-_CURSOR_WIDTH, _CURSOR_HEIGHT = 20, 40
+_BLOCK_WIDTH, _BLOCK_HEIGHT = 20, 40
+_LOWEST_CURSOR = 10
+_STARK = 64
+"""A difference in colour, out of 255, that is more than the soft edge of a letter."""
 
 
 def context_change(before: Context, after: Context) -> str | None:
@@ -63,13 +66,20 @@ class ScreenWatch:
         change = _difference(self._shown, self._latest)
         change = ImageChops.subtract(change, self._excused())
         box = change.getbbox()
-        if box is None or is_caret(Region(*box)):
-            return True
-        return self._block_cursor and _is_block_cursor(change.crop(box))
+        return box is None or self._is_cursor(Region(*box))
 
     def might_be_excused(self) -> bool:
         """Whether the difference is so small that more looks could show it to be a clock's."""
         return len(_cells(_difference(self._shown, self._latest))) <= _MOST_CELLS
+
+    def _is_cursor(self, change: Region) -> bool:
+        """It turns over a whole upright bar or cell, as no swap of two characters does."""
+        width, height = change.size
+        is_block = width <= _BLOCK_WIDTH and 1.5 * width <= height <= _BLOCK_HEIGHT
+        if height < _LOWEST_CURSOR or not (is_caret(change) or (is_block and self._block_cursor)):
+            return False
+        contrast = _contrast(self._shown.cropped(change), self._latest.cropped(change))
+        return sum(contrast.histogram()[_STARK:]) >= 0.8 * width * height
 
     def _excused(self) -> Image.Image:
         mask = Image.new("L", self._shown.size)
@@ -89,10 +99,14 @@ class ScreenWatch:
         return self._looks - looks[-1] <= 2 * max(b - a for a, b in pairwise(looks))
 
 
+def _contrast(before: Frame, after: Frame) -> Image.Image:
+    channels = ImageChops.difference(before.image(), after.image()).split()
+    return reduce(ImageChops.lighter, channels)
+
+
 def _difference(before: Frame, after: Frame) -> Image.Image:
     """White wherever any channel differs at all."""
-    channels = ImageChops.difference(before.image(), after.image()).split()
-    return reduce(ImageChops.lighter, channels).point([0] + [255] * 255)
+    return _contrast(before, after).point([0] + [255] * 255)
 
 
 def _cells(change: Image.Image) -> list[Point]:
@@ -101,10 +115,3 @@ def _cells(change: Image.Image) -> list[Point]:
     grid = product(range(coarse.height), range(coarse.width))
     flags = zip(grid, coarse.tobytes(), strict=True)
     return [Point(x * _CELL, y * _CELL) for (y, x), changed in flags if changed]
-
-
-def _is_block_cursor(change: Image.Image) -> bool:
-    """It turns a whole upright cell over, which no change of one character to another does."""
-    width, height = change.size
-    upright = width <= _CURSOR_WIDTH and 1.5 * width <= height <= _CURSOR_HEIGHT
-    return upright and change.histogram()[255] >= 0.9 * width * height

@@ -19,7 +19,6 @@ _log = logging.getLogger(__name__)
 _PAUSES = (0, 1, 5, 20)
 """Seconds before each try."""
 _TRY_SECONDS = 10
-_LAST_SECONDS = 2
 _SHORTEST_KEY = 24
 _ANNOUNCED = ("id", "batch", "run", "task", "step", "action", "rule", "expires")
 
@@ -63,9 +62,10 @@ class Announcer:
             self._deliveries.add(delivery)
             delivery.add_done_callback(self._deliveries.discard)
 
-    async def close(self) -> None:
+    async def close(self, patience: float = 2) -> None:
+        """What is not delivered within these seconds is dropped."""
         if self._deliveries:
-            _, late = await asyncio.wait(self._deliveries, timeout=_LAST_SECONDS)
+            _, late = await asyncio.wait(self._deliveries, timeout=patience)
             for delivery in late:
                 delivery.cancel()
             await asyncio.gather(*late, return_exceptions=True)

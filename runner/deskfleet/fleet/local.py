@@ -8,9 +8,10 @@ from deskfleet.agent import Budget, Ending, Job, Progress, first_of, run_attempt
 from deskfleet.approvals import Announcer
 from deskfleet.errors import DeskfleetError
 from deskfleet.fleet._supervisor import StoreSupervisor
-from deskfleet.fleet.ownership import owning, reclaim
+from deskfleet.fleet.ownership import owning
 from deskfleet.fleet.preflight import Plan
 from deskfleet.fleet.results import BatchResult, RunResult
+from deskfleet.fleet.retention import tidy
 from deskfleet.providers import Throttle
 from deskfleet.settings import Settings
 from deskfleet.store import Run, Store
@@ -39,7 +40,7 @@ class LocalScheduler:
     async def run(self, parallel: int) -> BatchResult:
         """Returns when every sandbox is gone and every result is stored."""
         plan, store, home = self._plan, self._store, self._settings.home
-        reclaim(store, home)
+        tidy(store, self._settings)
         with owning(home, self.batch):
             store.batches.create(self.batch, plan.manifest, plan.backend.name)
             watcher = asyncio.create_task(self._watch())
@@ -51,7 +52,8 @@ class LocalScheduler:
                 raise self._failure
             reason = self._stopped.reason if self._stopped else self._budget.exhausted
             store.batches.close(self.batch, reason)
-        runs = tuple(RunResult.of(run, home) for run in store.runs.latest(self.batch))
+            runs = tuple(RunResult.of(run, home) for run in store.runs.latest(self.batch))
+        tidy(store, self._settings)
         return BatchResult(self.batch, runs, self._stopped is not None, self._fatal)
 
     def interrupt(self, reason: str) -> None:
