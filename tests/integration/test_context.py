@@ -2,6 +2,7 @@
 
 import pytest
 
+from deskfleet.actions import Point
 from deskfleet.screen import Element
 from tests.support.browser import HOST, OTHER_HOST, shared_browser  # noqa: F401
 
@@ -32,7 +33,7 @@ async def test_controls_are_named_as_a_screen_reader_would(browser):
         "nested": ("button", "Delete order", False),
         "icon": ("link", "Help", False),
         "secret": ("textbox", "Password", True),
-        "caption": ("generic", "Password", False),
+        "caption": ("textbox", "Password", True),
         "submit": ("button", "Send", False),
         "bare": ("generic", "* Remove", False),
         "blank": ("generic", "", False),
@@ -144,6 +145,22 @@ async def test_a_page_cannot_break_the_protocol_with_its_strings(browser):
     seen = await browser.desktop.context()
     assert 100 < len(seen.focus.name) <= 500
     assert "\x1b" not in seen.focus.name + seen.window.title
+
+
+async def test_password_fields_are_found_in_frames_and_shadow_roots(browser, monkeypatch):
+    monkeypatch.setattr(browser.desktop, "_find_passwords", True)
+    field = "<input type=password>"
+    browser.site.routes["/field"] = field
+    await browser.show(
+        f"""<input><input type=password hidden><input type=password>
+        <div><template shadowrootmode=closed>{field}</template></div>
+        <iframe src=/field></iframe><iframe src=http://{OTHER_HOST}/field></iframe>"""
+    )
+    while not (seen := await browser.desktop.observe()).settled:
+        await browser.desktop.settle()
+    centres = [Point((b.left + b.right) // 2, (b.top + b.bottom) // 2) for b in seen.passwords]
+    targets = (await browser.desktop.context(centres)).targets
+    assert len(set(centres)) == 4 and all(target.password for target in targets)
 
 
 async def test_a_hung_page_keeps_its_address_and_has_no_elements(browser):

@@ -1,15 +1,21 @@
+import errno
 import hashlib
 import itertools
 import json
 import resource
 import stat
+from types import SimpleNamespace
 
 import pytest
 
 from deskfleet.actions import Point, Size, parse_action
+from deskfleet.agent import Progress
+from deskfleet.agent._egress import EgressWatch
+from deskfleet.agent._hands import Hands
 from deskfleet.errors import EvidenceError
 from deskfleet.evidence import AuditLog, Recorder, run_folder
 from deskfleet.screen import Context, Frame, Observation, Page
+from deskfleet_network.proxy import ConnectionEvent
 from tests.support.tasks import make_task
 
 
@@ -81,3 +87,46 @@ def test_after_a_failed_write_the_log_takes_nothing_more(tmp_path):
         log.append("dispatch")
     with pytest.raises(EvidenceError):
         log.sync()
+
+
+@pytest.mark.parametrize("failing", ["verdict", "dispatch", "sync"])
+async def test_when_the_log_cannot_be_written_nothing_is_executed(recorder, monkeypatch, failing):
+    performed, observation = [], seen()
+
+    class Desktop:
+        async def observe(self):
+            return observation
+
+        async def context(self, points=()):
+            return observation.context
+
+        async def perform(self, action):
+            performed.append(action)
+
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    job = SimpleNamespace(task=make_task(policy={"preset": "unattended"}), progress=Progress())
+    hands, action = (
+        Hands(job, Desktop(), recorder, None),
+        parse_action({"action": "key", "keys": "a"}),
+    )
+    await hands.show_model()
+    await hands.take(action)
+    assert performed == [action]
+    write = recorder._log._file.write
+    if failing == "sync":
+        monkeypatch.setattr("os.fdatasync", no_room)
+    else:
+        recorder._log._file.write = lambda d: no_room() if failing.encode() in d else write(d)
+    with pytest.raises(EvidenceError, match="No space left"):
+        await hands.take(action)
+    assert performed == [action]
+
+
+def test_a_stray_first_request_is_not_taken_for_the_start_page(recorder):
+    watch = EgressWatch(recorder, Progress(), "https://ERP.example/new")
+    watch.log(ConnectionEvent(1, "refused", "CONNECT", "stray.example", 443, reason="unlisted"))
+    assert watch.first_fault is None
+    watch.log(ConnectionEvent(2, "failed", "CONNECT", "erp.example", 443, reason="no answer"))
+    assert watch.first_fault == "no answer"

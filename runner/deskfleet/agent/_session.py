@@ -31,7 +31,7 @@ class Session:
         self._job = job
         self._recorder = recorder
         self._cleanup = cleanup
-        self._egress = EgressWatch(recorder, job.progress)
+        self._egress = EgressWatch(recorder, job.progress, job.task.start_url)
 
     async def run(self) -> Ending:
         mind = Mind(self._job, self._recorder)

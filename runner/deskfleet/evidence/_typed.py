@@ -11,6 +11,7 @@ BLANK = "[typed]"
 
 _SHORTEST_TEXT, _SHORTEST_WORD, _STRETCH = 3, 4, 8
 _LONGEST_LABEL = 63
+_BUT_OUTER_SPACES = re.compile(r"\S(?:.*\S)?", re.DOTALL)
 _ESCAPE = "%(?:25)*"
 _CHARACTER = re.compile(
     rf"{_ESCAPE}[c-f][0-9a-f](?:{_ESCAPE}[89ab][0-9a-f]){{1,3}}|{_ESCAPE}[0-9a-f]{{2}}|.",
@@ -82,10 +83,11 @@ class Typed:
         }
         for match in self._public.finditer(text):
             hidden.difference_update(range(*match.span()))
-        return "".join(
-            BLANK if is_hidden else "".join(text[place] for place in places)
-            for is_hidden, places in groupby(range(len(text)), hidden.__contains__)
-        )
+        pieces = []
+        for is_hidden, places in groupby(range(len(text)), hidden.__contains__):
+            piece = "".join(text[place] for place in places)
+            pieces.append(_BUT_OUTER_SPACES.sub(BLANK, piece) if is_hidden else piece)
+        return "".join(pieces)
 
     def _add_parts(self, folded: str) -> None:
         core = folded.strip()

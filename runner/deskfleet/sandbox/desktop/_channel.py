@@ -15,6 +15,9 @@ from deskfleet_guest import protocol
 
 T = TypeVar("T")
 
+_MOST_VALUES = 30_000
+"""Each costs about a kilobyte to reject. The longest honest reply has a few thousand."""
+
 
 class ActionFailed(Exception):
     """The guest is well but could not do what was asked. The message is written for the model."""
@@ -95,6 +98,8 @@ class Channel:
         header = await self._reader.readexactly(protocol.HEADER_BYTES)
         lengths = protocol.decode_header(header, max_pixels=request.max_pixels)
         message = await self._reader.readexactly(lengths.message)
+        if sum(map(message.count, b",[{")) > _MOST_VALUES:
+            raise protocol.ProtocolError(f"too many values in a reply to `{request.op}`")
         try:
             reply = _parser(expect).validate_json(message)
         except ValidationError:
