@@ -82,4 +82,6 @@ def test_a_crashed_run_is_closed_and_verifies_elsewhere_by_the_key(deskfleet, te
     assert checked.returncode == 0
     assert "recovery closed the log" in checked.stdout and "expired" in checked.stdout
     assert deskfleet("audit", "verify", copy, env=elsewhere).returncode == 2
+    last = deskfleet("logs", copy, env=elsewhere).stdout.splitlines()[-1]
+    assert 'reason="its runner died"' in last
     assert not (tmp_path / "none").exists()

@@ -1,5 +1,6 @@
-"""`audit` and `gc`."""
+"""`audit`, `logs` and `gc`."""
 
+import json
 import os
 import re
 from contextlib import suppress
@@ -19,6 +20,11 @@ from deskfleet.store import Store
 
 _RUN_ID = re.compile(r"r-[0-9a-f]{12}")
 _KEY_BYTES = 1024
+_PLUMBING = ("seq", "time", "event", "prev", "sig", "hmac")
+
+Target = Annotated[
+    str, typer.Argument(metavar="RUN|PATH", help="A run's id, or its folder or log.")
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -27,13 +33,12 @@ def register(app: typer.Typer) -> None:
     audit.command()(verify)
     audit.command()(key)
     app.add_typer(audit, name="audit", rich_help_panel="Operate")
-    app.command(rich_help_panel="Operate")(gc)
+    for command in (logs, gc):
+        app.command(rich_help_panel="Operate")(command)
 
 
 def verify(
-    target: Annotated[
-        str, typer.Argument(metavar="RUN|PATH", help="A run's id, or its folder or log.")
-    ],
+    target: Target,
     public: Annotated[
         str | None,
         typer.Option("--key", metavar="PUBLIC", help="From `audit key`, or a file that holds it."),
@@ -64,6 +69,20 @@ def key(as_json: JsonOption = False) -> None:
         show_json({"key": public})
     else:
         show(public)
+
+
+def logs(target: Target) -> None:
+    """Print a run's log so far, a line for each record. `audit verify` checks it.
+
+    Example: deskfleet logs r-3f9a
+    """
+    path = _locate(target).folder / LOG
+    try:
+        lines = path.read_text("ascii", errors="replace").splitlines()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    for number, line in enumerate(lines, 1):
+        show(one_line(f"{number:>4}  {_readable(line)}"))
 
 
 def gc(as_json: JsonOption = False) -> None:
@@ -138,6 +157,16 @@ def _show_report(report: Report, folder: Path) -> None:
             f"Its runner died, and recovery closed the log. From line {report.recovered_from} on "
             "it was signed only then, so it may be incomplete or have been changed before."
         )
+
+
+def _readable(line: str) -> str:
+    try:
+        record = json.loads(line)
+        told = {k: v for k, v in record.items() if k not in _PLUMBING and v not in (None, [])}
+        facts = " ".join(f"{name}={json.dumps(value)}" for name, value in told.items())
+        return f"{record['time']}  {record['event']:<11}  {facts}"
+    except (ValueError, RecursionError, AttributeError, KeyError, TypeError):
+        return "(not a record)"
 
 
 def _count(number: int, noun: str) -> str:
