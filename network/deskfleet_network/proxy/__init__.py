@@ -1,6 +1,30 @@
-"""A guest's only way out. `_gate` holds the security argument; `_http.exchange`, each request."""
+"""A guest's only way out. `_gate` holds the security argument; `_inspection`, what is judged."""
 
+from deskfleet_network.proxy._authority import Authority
+from deskfleet_network.proxy._inspector import (
+    Headers,
+    Inspector,
+    Lost,
+    NotSent,
+    Request,
+    Response,
+    Send,
+)
 from deskfleet_network.proxy._proxy import Proxy
 from deskfleet_network.proxy._records import Caps, ConnectionEvent
+from deskfleet_network.proxy._stops import Refusal
 
-__all__ = ["Caps", "ConnectionEvent", "Proxy"]
+__all__ = [
+    "Authority",
+    "Caps",
+    "ConnectionEvent",
+    "Headers",
+    "Inspector",
+    "Lost",
+    "NotSent",
+    "Proxy",
+    "Refusal",
+    "Request",
+    "Response",
+    "Send",
+]
