@@ -174,3 +174,17 @@ def test_extra_keys_in_any_order_do_not_slip_a_chord_past_a_rule(extra, random):
 def test_text_is_denied_by_a_rule_on_enter_exactly_when_it_holds_a_line_break(text):
     verdict = judge(typing(text), {"keys": "Return", "then": "deny"})
     assert (verdict.then == "deny") == ("\n" in text)
+
+
+@pytest.mark.parametrize("chord", ["ctrl+o", "ctrl+9", "ctrl+.", "ctrl+KP_1"])
+def test_what_a_terminal_would_run_or_type_is_asked_about_outside_web_pages(chord):
+    assert judge(key(chord), preset="supervised", page=None, focus=None).then == "ask"
+    assert judge(key(chord), preset="supervised").then == "allow"
+
+
+def test_a_choice_in_a_context_menu_may_be_paste():
+    gate, pointer = Gate(PolicySpec()), Point(*OUTSIDE)
+    opening = parse_action({"action": "click", "button": "right"})
+    gate.sent(opening, Context(pointer, page=PAGE, targets=(FIELD,)))
+    on_the_menu = Context(pointer, page=PAGE, targets=(None,))
+    assert gate.judge(parse_action({"action": "click"}), on_the_menu).then == "ask"

@@ -1,7 +1,14 @@
 """The one vocabulary of things a model can do. The gate judges the object that is then executed."""
 
 from deskfleet.actions._geometry import Point, Region, Size
-from deskfleet.actions._keys import MODIFIERS, canonical_key, keysym, parse_chord, typed_by
+from deskfleet.actions._keys import (
+    MODIFIERS,
+    canonical_key,
+    keysym,
+    parse_chord,
+    typed_by,
+    without_ctrl,
+)
 from deskfleet.actions._parse import InvalidAction, check_on_screen, parse_action
 from deskfleet.actions._types import (
     ACTION_NAMES,
@@ -56,4 +63,5 @@ __all__ = [
     "parse_chord",
     "points_of",
     "typed_by",
+    "without_ctrl",
 ]

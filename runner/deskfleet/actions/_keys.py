@@ -175,3 +175,10 @@ def typed_by(chord: Sequence[str]) -> str:
         return ""
     text = "".join(key if len(key) == 1 else _CHARACTERS.get(key, "") for key in chord)
     return text.upper() if "shift" in chord else text
+
+
+def without_ctrl(chord: Sequence[str]) -> tuple[str, ...] | None:
+    """The keys that a terminal types when it ignores Ctrl, as it does on most digits and signs."""
+    bare = tuple(key for key in chord if key not in ("ctrl", "alt"))
+    typed = typed_by(bare)
+    return bare if "ctrl" in chord and typed.strip() and not typed.isalpha() else None

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Hashable, Sequence
 
-from deskfleet.actions import Action
+from deskfleet.actions import Action, ButtonDown
 from deskfleet.agent._clock import Clock
 from deskfleet.agent._job import Ended, Job
 from deskfleet.agent._vigil import Vigil
@@ -47,6 +47,8 @@ class Approver:
         details = proposal.about_action()
         if verdict.reason:
             details["reason"] = verdict.reason
+        if isinstance(action, ButtonDown):
+            details["effect"] = "A press cannot be taken back: this approves a whole click there."
         if verdict.blind:
             details["note"] = (
                 "The screen does not tell all that the rule needs, so it may not apply."

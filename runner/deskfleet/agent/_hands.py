@@ -91,6 +91,8 @@ class Hands:
         if verdict.then == "allow":
             return None
         if verdict.then == "ask":
+            if isinstance(action, ButtonUp) and context.pointer == self._pressed_at:
+                return None  # the press was judged as the whole click, and cannot be taken back
             return await self._approver.for_action(action, context, verdict)
         self._job.progress.count_refusal(f"{action.action} refused by {verdict.rule}", action=True)
         blind = ", which needs to know more than the screen tells" if verdict.blind else ""
@@ -120,6 +122,7 @@ class Hands:
         await self._desktop.perform(Move(to=self._pressed_at))
         await self._desktop.release()
         self._gate.released()
+        self._recorder.note("result", step=self._step, status="released")
         self._pressed_at = self._fresh = None
         return True
 

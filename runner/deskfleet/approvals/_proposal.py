@@ -69,13 +69,14 @@ class Proposal:
         image = frame.image()
         pen = ImageDraw.Draw(image)
         areas = self.areas(frame.size)
+        boxes = areas[: len(areas) - len(self.points)]
         for colour, width in _STROKES:
             out = 4 + width // 2
-            for left, top, right, bottom in areas[: len(areas) - len(self.points)]:
+            for left, top, right, bottom in boxes:
                 pen.rectangle(
                     (left - out, top - out, right + out, bottom + out), None, colour, width
                 )
-            for point in self.points:
+            for point in [p for p in self.points if not any(box.holds(p) for box in boxes)]:
                 pen.ellipse(_around(point, _REACH + out), None, colour, width)
             if isinstance(self.action, Drag):
                 pen.line(self.action.path, colour, width)

@@ -10,6 +10,7 @@ from deskfleet.evidence._signing import PublicKey, Signer
 from deskfleet.evidence._verify import Report, verify_folder
 
 __all__ = [
+    "FILES",
     "LOG",
     "AuditLog",
     "PublicKey",

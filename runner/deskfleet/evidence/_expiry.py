@@ -1,10 +1,19 @@
 """Removing a run's frames and remarks, against a signed receipt. The log is left as it is."""
 
 import json
+import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
-from deskfleet.evidence._folders import FRAMES, RECEIPT, REMARKS, run_folder, write_whole, writing
+from deskfleet.evidence._folders import (
+    FILES,
+    FRAMES,
+    RECEIPT,
+    REMARKS,
+    run_folder,
+    write_whole,
+    writing,
+)
 from deskfleet.evidence._frames import is_intact
 from deskfleet.evidence._shred import shred, shred_pending
 from deskfleet.evidence._signing import PublicKey, Signer
@@ -16,6 +25,8 @@ def expire_files(home: Path, batch: str, run: str) -> int:
     with writing(folder):
         shred_pending(folder)
         shred(folder / REMARKS)
+        if (folder / FILES).exists():
+            shutil.rmtree(folder / FILES)
         frames = sorted((folder / FRAMES).glob("*"))
         if frames and not (folder / RECEIPT).exists():
             receipt = {

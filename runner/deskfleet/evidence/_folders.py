@@ -8,6 +8,7 @@ from pathlib import Path
 from deskfleet.errors import EvidenceError
 
 LOG = "audit.jsonl"
+FILES = "files"
 FRAMES = "frames"
 REMARKS = "remarks.jsonl"
 RECEIPT = "expired.json"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from http import HTTPMethod
 from urllib.parse import urlsplit
 
-from deskfleet.actions import Action, Hold, Key, Type, typed_by
+from deskfleet.actions import Action, Hold, Key, Type, typed_by, without_ctrl
 from deskfleet.evidence._typed import Typed
 
 _OWN_FIELDS = frozenset(
@@ -36,9 +36,9 @@ class Redactor:
             case Key(keys=("BackSpace",)):
                 self._typed.backspace(action.repeat, stream)
             case Key():
-                self._typed.add(typed_by(action.keys) * action.repeat, stream)
+                self._typed.add(_characters(action) * action.repeat, stream)
             case Hold():
-                self._typed.add(typed_by(action.keys), stream)
+                self._typed.add(_characters(action), stream)
 
     def scrub(self, text: str) -> str:
         """Without what was typed so far, and without the query of any address in it."""
@@ -70,7 +70,7 @@ class Redactor:
         fields = action.model_dump(mode="json")
         if isinstance(action, Type):
             fields["text"] = self.text(action.text, step)
-        elif isinstance(action, Key | Hold) and (typed := typed_by(action.keys)):
+        elif isinstance(action, Key | Hold) and (typed := _characters(action)):
             fields["keys"] = self.text(typed, step)
         return fields
 
@@ -83,3 +83,7 @@ class Redactor:
         if parts.scheme not in ("http", "https"):
             return f"{parts.scheme}:"
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def _characters(action: Key | Hold) -> str:
+    return typed_by(without_ctrl(action.keys) or action.keys)

@@ -78,7 +78,7 @@ def effects_of(action: Action, context: Context, history: History) -> list[Effec
         case _:
             effects = list(_pointing(action, context, dragging=bool(history.buttons)))
     if history.menu and not isinstance(action, Move | Scroll) and not any(context.targets):
-        effects.append(Effect("type", implied=True, only_for="text", from_menu=True))
+        effects.append(Effect("type", implied=True, from_menu=True))
     return effects
 
 

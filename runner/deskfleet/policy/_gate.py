@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from deskfleet.actions import ACTION_NAMES, INPUT_NAMES, Action, Hold, Scroll, Wait
+from deskfleet.actions import ACTION_NAMES, INPUT_NAMES, Action, Hold, Key, Scroll, Wait
 from deskfleet.manifest import PolicySpec, Rule
 from deskfleet.policy._effects import Effect, effects_of, pieces_of
 from deskfleet.policy._history import History
+from deskfleet.policy._keys import bare_reading
 from deskfleet.policy._matching import Matcher
 from deskfleet.policy._patterns import Match
 from deskfleet.policy._presets import PRESETS, STAY
@@ -53,6 +54,11 @@ class Gate:
 
     def explain(self, action: Action, context: Context) -> list[Finding]:
         """Every effect with its verdict. The one that decides comes first."""
+        readings = _readings(action, context)
+        findings = [each for reading in readings for each in self._findings(reading, context)]
+        return sorted(findings, key=lambda finding: _weight(finding.verdict), reverse=True)
+
+    def _findings(self, action: Action, context: Context) -> list[Finding]:
         effects = effects_of(action, context, self._history)
         if excess := self._excess(action):
             return [Finding(effects[0], excess)]
@@ -61,11 +67,10 @@ class Gate:
             return Matcher(rule, action, context, self._history)
 
         stay, matchers = matcher(STAY), {name: matcher(rule) for name, rule in self._rules.items()}
-        findings = [
+        return [
             Finding(effect, max(self._candidates(effect, matchers, stay), key=_weight))
             for effect in effects
         ]
-        return sorted(findings, key=lambda finding: _weight(finding.verdict), reverse=True)
 
     def pieces_of(self, action: Action, context: Context) -> list[Action]:
         """Text that a rule restricts stays whole, since no piece of it might match."""
@@ -77,7 +82,7 @@ class Gate:
 
     def sent(self, action: Action, context: Context) -> None:
         """Call this before the input goes, since one that fails may have gone in part."""
-        self._history.add(action, context)
+        self._history.add(_readings(action, context)[-1], context)
 
     def released(self) -> None:
         """The mouse buttons were let go, other than by an action."""
@@ -123,6 +128,12 @@ class Gate:
                 yield Verdict(rule.then, name, reason=rule.reason)
                 return
         yield self._otherwise
+
+
+def _readings(action: Action, context: Context) -> list[Action]:
+    if isinstance(action, Key | Hold) and not context.page and (keys := bare_reading(action.keys)):
+        return [action, action.model_copy(update={"keys": keys})]
+    return [action]
 
 
 def _weight(verdict: Verdict) -> tuple[int, bool]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from deskfleet.actions import typed_by
+from deskfleet.actions import typed_by, without_ctrl
 
 BACKSPACE = "\b"
 
@@ -29,6 +29,17 @@ def keys_behind(character: str) -> frozenset[str]:
 def terminal_keys(chord: Sequence[str]) -> list[str]:
     """What a terminal takes the chord for: Ctrl+M is Enter there."""
     return [_IN_A_TERMINAL[key] for key in chord if key in _IN_A_TERMINAL and "ctrl" in chord]
+
+
+def bare_reading(chord: Sequence[str]) -> tuple[str, ...] | None:
+    """What else a desktop program may take the chord for.
+
+    A terminal types the digit or sign of a Ctrl chord that is no control code, and a shell runs
+    its line at Ctrl+O.
+    """
+    if "ctrl" in chord and "o" in chord:
+        return ("Return",)
+    return without_ctrl(chord)
 
 
 def pastes(chord: Iterable[str]) -> bool:
