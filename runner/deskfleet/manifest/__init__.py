@@ -2,8 +2,17 @@
 
 from deskfleet.manifest._answer import schema_problem
 from deskfleet.manifest._batch import BatchSpec
-from deskfleet.manifest._checks import Check, HttpCheck
-from deskfleet.manifest._egress import EgressSpec
+from deskfleet.manifest._checks import (
+    Absent,
+    AnswerCheck,
+    Check,
+    CommandCheck,
+    FileCheck,
+    HttpCheck,
+    PageCheck,
+)
+from deskfleet.manifest._commands import HostCommand
+from deskfleet.manifest._egress import EgressSpec, UnsafeRequest
 from deskfleet.manifest._evidence import EvidenceSpec
 from deskfleet.manifest._image import ImageSpec
 from deskfleet.manifest._limits import Limits, Shape, Spending
@@ -11,25 +20,41 @@ from deskfleet.manifest._load import Manifest, load_manifest
 from deskfleet.manifest._model import ModelSpec, ScriptTurn
 from deskfleet.manifest._policy import PolicySpec, Rule
 from deskfleet.manifest._policy_file import load_policy
+from deskfleet.manifest._retry import Retry
+from deskfleet.manifest._secrets import Secret, placeholder
 from deskfleet.manifest._task import Task
+from deskfleet.manifest._writes import Match, Rejected, Write
 
 __all__ = [
+    "Absent",
+    "AnswerCheck",
     "BatchSpec",
     "Check",
+    "CommandCheck",
     "EgressSpec",
     "EvidenceSpec",
+    "FileCheck",
+    "HostCommand",
     "HttpCheck",
     "ImageSpec",
     "Limits",
     "Manifest",
+    "Match",
     "ModelSpec",
+    "PageCheck",
     "PolicySpec",
+    "Rejected",
+    "Retry",
     "Rule",
     "ScriptTurn",
+    "Secret",
     "Shape",
     "Spending",
     "Task",
+    "UnsafeRequest",
+    "Write",
     "load_manifest",
     "load_policy",
+    "placeholder",
     "schema_problem",
 ]

@@ -3,9 +3,11 @@
 from functools import lru_cache
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
-from deskfleet.manifest._section import Mistake, Section
+from deskfleet.manifest._http import Method
+from deskfleet.manifest._section import Mistake, Section, one_or_many
+from deskfleet.manifest._url import UrlPatternText
 from deskfleet_network.allowlist import Rules
 from deskfleet_network.proxy import Caps
 
@@ -43,6 +45,16 @@ def _overrides(resolve: dict[str, str]) -> dict[str, str]:
     return resolve
 
 
+class UnsafeRequest(Section):
+    """A request that is no declared write, and is allowed on a host that has some."""
+
+    method: Annotated[tuple[Method, ...], BeforeValidator(one_or_many), Field(min_length=1)] = (
+        "POST",
+    )
+    """`WEBSOCKET` stands for an upgrade to one."""
+    url: UrlPatternText
+
+
 class EgressSpec(Section):
     allow: tuple[Annotated[str, AfterValidator(_pattern)], ...] = ()
     deny: tuple[Annotated[str, AfterValidator(_pattern)], ...] = ()
@@ -50,6 +62,8 @@ class EgressSpec(Section):
     """The address to dial for a name, which is how a local server is reached."""
     private: tuple[Annotated[str, AfterValidator(_range)], ...] = ()
     """Intranet ranges that allowed names may resolve to."""
+    read_only: tuple[Annotated[str, AfterValidator(_pattern)], ...] = ()
+    unsafe: tuple[UnsafeRequest, ...] = ()
     max_connections: PositiveInt = 10_000
     max_requests_per_host: PositiveInt = 5_000
     max_bytes: PositiveInt = 2 * 1024**3

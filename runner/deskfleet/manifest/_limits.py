@@ -23,6 +23,8 @@ class Limits(Spending):
     """Actions refused by the policy or by a person."""
     repeats: PositiveInt = 8
     """Turns tried again while nothing on screen changes."""
+    file_bytes: PositiveInt = 100 * 1024**2
+    """Of all input files together, and again of all output files."""
 
 
 class Shape(Section):

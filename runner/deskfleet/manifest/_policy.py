@@ -2,11 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
-import regex
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from deskfleet.actions import ACTION_NAMES, MODIFIERS, parse_chord
 from deskfleet.manifest._hints import choose_from
+from deskfleet.manifest._patterns import Pattern
 from deskfleet.manifest._region import Area
 from deskfleet.manifest._section import Mistake, Section, Text, one_or_many
 
@@ -21,20 +21,8 @@ def _chord(value: object) -> object:
     return parse_chord(value) if isinstance(value, str) else value
 
 
-def _pattern(pattern: str) -> str:
-    try:
-        regex.compile(pattern)
-    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
-        raise Mistake(
-            f"is not a regular expression: {error}",
-            "Put a backslash before punctuation that is meant literally.",
-        ) from None
-    return pattern
-
-
 _Name = Annotated[str, AfterValidator(_action)]
 _Chord = Annotated[tuple[str, ...], BeforeValidator(_chord), AfterValidator(parse_chord)]
-_Pattern = Annotated[Text, AfterValidator(_pattern)]
 
 
 class Rule(Section):
@@ -45,11 +33,11 @@ class Rule(Section):
     """Empty is any input."""
     keys: Annotated[tuple[_Chord, ...], BeforeValidator(one_or_many)] = ()
     region: Area | None = None
-    element: _Pattern | None = None
-    role: _Pattern | None = None
-    text: _Pattern | None = None
-    window: _Pattern | None = None
-    url: _Pattern | None = None
+    element: Pattern | None = None
+    role: Pattern | None = None
+    text: Pattern | None = None
+    window: Pattern | None = None
+    url: Pattern | None = None
     reason: Annotated[Text, Field(max_length=500)] | None = None
     """For the model, the approver and the log."""
 

@@ -1,6 +1,7 @@
 """One task, complete: the defaults are merged in and its row is filled in."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 from deskfleet.actions import Size
 from deskfleet.manifest._answer import AnswerSchema
 from deskfleet.manifest._checks import Check
+from deskfleet.manifest._commands import HostCommand
 from deskfleet.manifest._egress import EgressSpec
 from deskfleet.manifest._evidence import EvidenceSpec
 from deskfleet.manifest._image import ImageSpec
@@ -15,26 +17,16 @@ from deskfleet.manifest._limits import Limits, Shape
 from deskfleet.manifest._model import ModelSpec
 from deskfleet.manifest._policy import PolicySpec
 from deskfleet.manifest._reach import check_reachable
-from deskfleet.manifest._section import Mistake, Section, Text
+from deskfleet.manifest._retry import Retry
+from deskfleet.manifest._secrets import Secret
+from deskfleet.manifest._section import Label, Mistake, Section, Text
+from deskfleet.manifest._transfer import InputName, OutputGlob
 from deskfleet.manifest._url import Url, origin_of
+from deskfleet.manifest._writes import Writes
 
 FROM_MANIFEST = "from a manifest"
 
-_LONGEST_ID = 200
 _SMALLEST_SIDE, _LARGEST_SIDE = 200, 4096
-
-
-def _id(text: str) -> str:
-    """An id reaches terminals and reports, so it holds nothing that moves or hides text."""
-    if not text.isprintable():
-        hidden = next(character for character in text if not character.isprintable())
-        raise Mistake(
-            f"holds U+{ord(hidden):04X}, which cannot be printed",
-            "Remove the line break, tab or invisible character.",
-        )
-    if len(text) > _LONGEST_ID:
-        raise Mistake(f"is longer than {_LONGEST_ID} characters", "Shorten it.")
-    return text
 
 
 def _parse_size(value: object) -> object:
@@ -55,7 +47,7 @@ def _usable(screen: Size) -> Size:
 
 
 class Task(Section):
-    id: Annotated[Text, AfterValidator(_id)]
+    id: Label
     """Safe to print, but any text: never a path."""
     prompt: Text
     model: ModelSpec
@@ -71,7 +63,16 @@ class Task(Section):
     policy: PolicySpec = PolicySpec()
     evidence: EvidenceSpec = EvidenceSpec()
     answer: AnswerSchema | None = None
+    secrets: dict[Label, Secret] = Field(default_factory=dict)
+    writes: Writes = ()
     verify: tuple[Check, ...] = ()
+    inputs: dict[InputName, Path] = Field(default_factory=dict)
+    """From a file's name in the guest's Documents folder to the file on the host."""
+    outputs: tuple[OutputGlob, ...] = ()
+    """Globs under the guest's home."""
+    setup: tuple[HostCommand, ...] = ()
+    teardown: tuple[HostCommand, ...] = ()
+    retry: Retry = Retry()
 
     @model_validator(mode="after")
     def _starts_one_way(self) -> Self:

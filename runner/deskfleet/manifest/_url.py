@@ -39,4 +39,22 @@ def _url(url: str) -> str:
     return url
 
 
+def _pattern(pattern: str) -> str:
+    if "*" in pattern.partition("://")[2].partition("/")[0]:
+        raise Mistake("has a wildcard in its host", "Name one host. Only the path may hold `*`.")
+    if "#" in pattern:
+        raise Mistake("has a `#`, and a browser sends nothing after that", "Remove that part.")
+    return _url(pattern)
+
+
+def _origin(origin: str) -> str:
+    parts = urlsplit(_url(origin))
+    if parts.path.strip("/") or parts.query or parts.fragment:
+        raise Mistake("is more than an origin", f"Write `{parts.scheme}://{parts.netloc}`.")
+    return f"{parts.scheme}://{parts.netloc}"
+
+
 Url = Annotated[str, AfterValidator(_url)]
+UrlPatternText = Annotated[str, AfterValidator(_pattern)]
+"""Its path may hold `*`, and its query lists pairs that must be present."""
+Origin = Annotated[str, AfterValidator(_origin)]

@@ -1,0 +1,43 @@
+"""Regular expressions and CSS selectors, compiled here so that a wrong one stops no run."""
+
+from functools import lru_cache
+from typing import Annotated
+
+import regex
+from pydantic import AfterValidator
+
+from deskfleet.manifest._section import Mistake, Text
+
+
+def _pattern(pattern: str) -> str:
+    try:
+        regex.compile(pattern)
+    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
+        raise Mistake(
+            f"is not a regular expression: {error}",
+            "Put a backslash before punctuation that is meant literally.",
+        ) from None
+    return pattern
+
+
+@lru_cache(maxsize=256)
+def _selector(selector: str) -> str:
+    import soupsieve
+
+    try:
+        soupsieve.compile(selector)
+    except (
+        soupsieve.SelectorSyntaxError,
+        NotImplementedError,
+        ValueError,
+        RecursionError,
+    ) as error:
+        raise Mistake(
+            f"is not a CSS selector: {str(error).splitlines()[0]}",
+            'Write it like `.errorlist` or `"#results td"`.',
+        ) from None
+    return selector
+
+
+Pattern = Annotated[Text, AfterValidator(_pattern)]
+Selector = Annotated[Text, AfterValidator(_selector)]

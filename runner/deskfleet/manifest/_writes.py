@@ -1,0 +1,103 @@
+"""The changes that a task makes to other systems, each of which must happen at most once."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, JsonValue, model_validator
+
+from deskfleet.manifest._checks import Check
+from deskfleet.manifest._http import Method, Statuses
+from deskfleet.manifest._patterns import Pattern, Selector
+from deskfleet.manifest._region import Area
+from deskfleet.manifest._section import Label, Mistake, Section, Text
+from deskfleet.manifest._url import UrlPatternText
+
+
+class Match(Section):
+    """A request if it has a `url`, and otherwise an action."""
+
+    method: Method = "POST"
+    url: UrlPatternText | None = None
+    body: Pattern | None = None
+    fields: dict[Text, str] = Field(default_factory=dict)
+    region: Area | None = None
+    element: Pattern | None = None
+    window: Pattern | None = None
+
+    @model_validator(mode="after")
+    def _is_a_request_or_an_action(self) -> Self:
+        self._some_of("url", "region", "element")
+        if self.url is None:
+            self._none_of("method", "body", "fields", because="goes only with `url`")
+        else:
+            self._none_of("region", "element", "window", because="does not go with `url`")
+        return self
+
+
+class Rejected(Section):
+    """How a response says that nothing was committed. All that is given must hold."""
+
+    status: Statuses = ()
+    selector: Selector | None = None
+    contains: Text | None = None
+    json_: JsonValue = Field(default=None, alias="json")
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        self._some_of("status", "selector", "contains", "json_")
+        return self
+
+
+def _identifies(key: dict[str, str]) -> dict[str, str]:
+    if not key:
+        raise Mistake("is empty", 'Name the fields that identify the write: `{number: "${no}"}`.')
+    for field, value in key.items():
+        if not value.strip():
+            cure = "Give it a value: an empty one cannot tell this write from another."
+            raise Mistake("is empty", cure, at=(field,))
+    return key
+
+
+def _from_the_target(receipt: Check) -> Check:
+    if receipt.kind not in ("http", "command"):
+        cure = "Use `http` or `command`: a receipt comes from the target system, not the guest."
+        raise Mistake("cannot be a receipt", cure, at=(receipt.kind,))
+    return receipt
+
+
+class Write(Section):
+    name: Label
+    match: Match
+    key: Annotated[dict[Text, str], AfterValidator(_identifies)]
+    """The fields that identify the write, and the values that they must have."""
+    require: dict[Text, str] = Field(default_factory=dict)
+    rejected: Rejected | None = None
+    approval: Literal["none", "required"] = "none"
+    idempotency_key: bool = False
+    scope: Label = "shared"
+    free_after: Annotated[float, Field(ge=0, le=366 * 24 * 3600)] | None = None
+    """Seconds after a lost response at which an absent receipt frees the key."""
+    receipt: Annotated[Check, AfterValidator(_from_the_target)] | None = None
+
+    @model_validator(mode="after")
+    def _can_be_kept(self) -> Self:
+        if self.match.url is None:
+            because = "goes only with a write that matches a request"
+            self._none_of("require", "rejected", "idempotency_key", because=because)
+        if self.receipt is None:
+            self._none_of("free_after", because="needs a `receipt` that shows the write is absent")
+        for field, value in self.require.items():
+            if self.key.get(field, value) != value:
+                raise Mistake("contradicts `key`", "Keep one of the two.", at=("require", field))
+        return self
+
+
+def _named_apart(writes: tuple[Write, ...]) -> tuple[Write, ...]:
+    names = [write.name for write in writes]
+    for n, name in enumerate(names):
+        if name in names[:n]:
+            cure = "Give each of a task's writes its own name."
+            raise Mistake(f"duplicate name {name!r}", cure, at=(n, "name"))
+    return writes
+
+
+Writes = Annotated[tuple[Write, ...], AfterValidator(_named_apart)]
