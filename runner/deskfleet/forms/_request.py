@@ -1,0 +1,71 @@
+"""The fields of a whole request: those of its query, then those of its body."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from deskfleet.forms._charset import Charset, codec_for, media_type
+from deskfleet.forms._field import Field, Unreadable
+from deskfleet.forms._json import json_fields
+from deskfleet.forms._multipart import multipart_fields
+from deskfleet.forms._urlencoded import form_fields, pairs
+from deskfleet_network.proxy import Request
+
+
+def fields_of(request: Request, charset: str = "utf-8") -> list[tuple[str, str]]:
+    """Names and values, in order and with repeats. `charset` is that of the form's page."""
+    fields = (*pairs(_query(request), Charset(charset)), *_body_fields(request, charset))
+    return [(field.name, field.value) for field in fields]
+
+
+def with_field(request: Request, name: str, old: str, new: str, charset: str = "utf-8") -> Request:
+    """The request with `new` for `old` inside each text field of this name, and no other change."""
+
+    def rewrite(data: bytes, fields: Iterable[Field]) -> bytes:
+        pieces, done = [], 0
+        for field in fields:
+            if field.name == name and field.encode and old in field.value:
+                pieces += [data[done : field.start], field.encode(field.value.replace(old, new))]
+                done = field.end
+        return b"".join([*pieces, data[done:]])
+
+    path, mark, _ = request.target.partition("?")
+    query = rewrite(_query(request), pairs(_query(request), Charset(charset)))
+    body = rewrite(request.body, _body_fields(request, charset))
+    return replace(request, target=path + mark + query.decode("latin-1"), body=body)
+
+
+def _query(request: Request) -> bytes:
+    return request.target.partition("?")[2].encode("latin-1")
+
+
+def _values(request: Request, header: str) -> list[str]:
+    return [value for name, value in request.headers if name.lower() == header]
+
+
+def _body_fields(request: Request, presumed: str) -> list[Field]:
+    if not request.body:
+        return []
+    if set(_values(request, "content-encoding")) - {"identity"}:
+        raise Unreadable("it is compressed")
+    types = _values(request, "content-type")
+    if len(types) != 1:
+        raise Unreadable("it does not have exactly one Content-Type")
+    media = media_type(types[0])
+    kind, label = media.get_content_type(), media.get_content_charset()
+
+    def read(charset: Charset) -> list[Field]:
+        if kind == "application/x-www-form-urlencoded":
+            return list(form_fields(request.body, charset))
+        return list(multipart_fields(request.body, media, charset))
+
+    if kind in ("application/x-www-form-urlencoded", "multipart/form-data"):
+        if not label and b"_charset_" in request.body:  # A field that the browser fills in.
+            label = next((f.value for f in read(Charset("iso8859-1")) if f.name == "_charset_"), "")
+        return read(Charset(codec_for(label), declared=True) if label else Charset(presumed))
+    # A script that names no type sends its JSON as text/plain.
+    unlabelled = kind == "text/plain" and request.body.lstrip().startswith((b"{", b"["))
+    if not (kind.endswith(("/json", "+json")) or unlabelled):
+        raise Unreadable("it is not a form, multipart or JSON")
+    if label and codec_for(label) != "utf-8" and not request.body.isascii():
+        raise Unreadable("it is JSON, but not in UTF-8")
+    return json_fields(request.body)
