@@ -22,6 +22,12 @@ MAX_BOXES = 256
 """Password fields on one screen."""
 MAX_TEXT = 4096
 """Characters in any one string of a reply."""
+MAX_PAGE_TEXT = 250_000
+"""Characters of a page's text, the one string that may be longer. At six bytes each they fit."""
+MAX_FILES = 256
+"""Files that go in, and files that come out."""
+CHUNK_BYTES = 512 << 10
+"""Of a file, in one packet: in as Base64, and out in the place of pixels."""
 PIXEL_BYTES = 4
 """Blue, green, red and one unused byte, as the X server holds them."""
 

@@ -1,7 +1,7 @@
 """What the host knows about a guest's screen: its pixels, and what the guest says is on it."""
 
 from deskfleet.screen._changes import changed_region, is_caret, looks_same
-from deskfleet.screen._context import Context, Element, Observation, Page, Window
+from deskfleet.screen._context import Context, Element, Observation, Page, PageText, Window
 from deskfleet.screen._frame import Frame
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Frame",
     "Observation",
     "Page",
+    "PageText",
     "Window",
     "changed_region",
     "is_caret",

@@ -25,6 +25,16 @@ class Page:
 
 
 @dataclass(frozen=True)
+class PageText:
+    """What the active tab says: its own rendered text, then that of each frame that it shows."""
+
+    url: str
+    text: str
+    truncated: bool = False
+    """There was more text than a guest may send."""
+
+
+@dataclass(frozen=True)
 class Element:
     """A control in a web page, as a screen reader would announce it.
 

@@ -2,5 +2,6 @@
 
 from deskfleet.sandbox.desktop._channel import ActionFailed
 from deskfleet.sandbox.desktop._client import Desktop
+from deskfleet.sandbox.desktop._files import GuestFile
 
-__all__ = ["ActionFailed", "Desktop"]
+__all__ = ["ActionFailed", "Desktop", "GuestFile"]

@@ -29,8 +29,8 @@ class Request:
     arguments: Mapping[str, object] = field(default_factory=dict)
     seconds: float = 0
     """How long the work itself may take."""
-    is_input: bool = False
-    """Only input can fail and leave the guest usable."""
+    may_fail: bool = False
+    """Only input and the transfer of a file can fail and leave the guest usable."""
     max_pixels: int = 0
 
 
@@ -107,7 +107,7 @@ class Channel:
         pixels = await self._reader.readexactly(lengths.pixels)
         if isinstance(reply, Done):
             return Reply(reply.value, pixels)
-        if reply.status == "failed" and request.is_input:
+        if reply.status == "failed" and request.may_fail:
             raise ActionFailed(reply.value)
         raise SandboxError(f"The guest reports: {reply.value}")
 

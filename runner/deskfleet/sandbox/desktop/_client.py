@@ -1,4 +1,4 @@
-"""A guest's keyboard, mouse and screen."""
+"""A guest's keyboard, mouse, screen and files."""
 
 import asyncio
 import secrets
@@ -14,8 +14,9 @@ from deskfleet.errors import SandboxError
 from deskfleet.sandbox.desktop import _replies
 from deskfleet.sandbox.desktop._canvas import Canvas
 from deskfleet.sandbox.desktop._channel import Channel, Request
+from deskfleet.sandbox.desktop._files import Files
 from deskfleet.sandbox.desktop._inputs import requests_for
-from deskfleet.screen import Context, Observation
+from deskfleet.screen import Context, Observation, PageText
 from deskfleet.settings import Timeouts
 from deskfleet_guest.protocol import VERSION, ProtocolError
 
@@ -32,6 +33,7 @@ class Desktop:
         self._canvas = Canvas(Size(0, 0))
         self._observing = asyncio.Lock()
         self._find_passwords = False
+        self.files = Files(channel, timeouts)
 
     @classmethod
     async def connect(cls, sock: socket.socket, timeouts: Timeouts) -> Self:
@@ -46,8 +48,13 @@ class Desktop:
                 )
         return cls(channel, timeouts)
 
-    async def configure(self, screen: Size, *, find_passwords: bool = False) -> None:
-        """Give the guest the time and fresh entropy, then start X and the window manager."""
+    async def configure(
+        self, screen: Size, authority: str | None = None, *, find_passwords: bool = False
+    ) -> None:
+        """Give the guest the time and fresh entropy, then start X and the window manager.
+
+        `authority` is a certificate in PEM, which the browser and other programs then trust.
+        """
         arguments = {
             "now": time.time(),
             "entropy": secrets.token_hex(32),
@@ -56,6 +63,8 @@ class Desktop:
                 include={"boot", "start", "action", "settle", "quiet"}
             ),
         }
+        if authority:
+            arguments["authority"] = authority
         await self._channel.call(Request("configure", arguments, self._timeouts.boot), NoneType)
         self._canvas = Canvas(screen)
         self._find_passwords = find_passwords
@@ -106,6 +115,12 @@ class Desktop:
                 frame = await asyncio.to_thread(self._canvas.paint, capture.bands, reply.pixels)
                 context = self._checked(capture.context, 0)
                 return Observation(frame, capture.settled, context, capture.password_regions())
+
+    async def page_text(self) -> PageText | None:
+        """None if the guest cannot tell: no tab is active, or a dialog or a hang blocks it."""
+        request = Request("page_text", seconds=self._timeouts.settle)
+        reply = await self._channel.call(request, _replies.MaybePageText)
+        return reply.value.root and reply.value.root.record()
 
     def close(self) -> None:
         self._channel.close("The desktop is closed.")

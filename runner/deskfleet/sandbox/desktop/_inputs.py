@@ -34,13 +34,13 @@ def requests_for(action: actions.Input) -> list[Request]:
             return [_input("key", keysyms=_keysyms(keys), repeat=repeat)]
         case actions.Hold(keys=keys, seconds=seconds):
             arguments = {"keysyms": _keysyms(keys), "seconds": seconds}
-            return [Request("hold", arguments, seconds=seconds, is_input=True)]
+            return [Request("hold", arguments, seconds=seconds, may_fail=True)]
         case _:
             assert_never(action)
 
 
 def _input(op: str, **arguments: object) -> Request:
-    return Request(op, arguments, is_input=True)
+    return Request(op, arguments, may_fail=True)
 
 
 def _keysyms(keys: tuple[str, ...]) -> list[int]:

@@ -4,15 +4,16 @@ import re
 from dataclasses import replace
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, RootModel
 
 from deskfleet import screen
 from deskfleet.actions import Point, Region
-from deskfleet_guest.protocol import MAX_BOXES, MAX_TEXT
+from deskfleet_guest.protocol import MAX_BOXES, MAX_FILES, MAX_PAGE_TEXT, MAX_TEXT
 
 T = TypeVar("T")
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_CONTROLS_BUT_LAYOUT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 Text = Annotated[
     str, Field(max_length=MAX_TEXT), AfterValidator(lambda text: _CONTROLS.sub(" ", text))
@@ -102,3 +103,24 @@ class Capture(_Strict):
 
     def password_regions(self) -> tuple[Region, ...] | None:
         return None if self.passwords is None else tuple(Region(*box) for box in self.passwords)
+
+
+class _PageText(_Strict):
+    url: Text
+    text: Annotated[str, Field(max_length=MAX_PAGE_TEXT)]
+    truncated: bool
+
+    def record(self) -> screen.PageText:
+        return screen.PageText(self.url, _CONTROLS_BUT_LAYOUT.sub(" ", self.text), self.truncated)
+
+
+MaybePageText = RootModel[_PageText | None]
+
+
+class _File(_Strict):
+    path: Text
+    size: Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class Listing(_Strict):
+    files: Annotated[list[_File], Field(max_length=MAX_FILES + 1, fail_fast=True)]
