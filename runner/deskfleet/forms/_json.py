@@ -1,4 +1,4 @@
-"""The leaves of a JSON document, under dotted names. `json` judges the syntax; this finds places."""
+"""The leaves of a JSON document, under dotted names. `json` itself judges the syntax."""
 
 import json
 import re

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Self
 from urllib.parse import parse_qsl, quote, unquote, unquote_to_bytes, urlsplit
 
-import idna
-
 from deskfleet.forms._field import Unreadable
 from deskfleet.forms._request import fields_of
+from deskfleet_network.allowlist import normalise_host
 from deskfleet_network.proxy import Request
 
 _PORTS = {"http": 80, "https": 443}
@@ -35,10 +34,8 @@ class UrlPattern:
         url = urlsplit(text)
         if url.scheme not in _PORTS or not url.hostname:
             raise ValueError(f"{text!r} is not an http or https URL")
-        host = url.hostname
-        host = host if host.isascii() else idna.encode(host, uts46=True).decode()
-        port = url.port or _PORTS[url.scheme]
-        return cls(url.scheme, host.removesuffix("."), port, url.path or "/", _pairs(url.query))
+        host, port = normalise_host(url.hostname), url.port or _PORTS[url.scheme]
+        return cls(url.scheme, host, port, url.path or "/", _pairs(url.query))
 
     @property
     def origin(self) -> str:
