@@ -28,7 +28,17 @@ class Desk:
 
 @asynccontextmanager
 async def open_desk(
-    backend, image, *, url=None, launch=None, sites=None, rules=None, screen=SCREEN, shape=None
+    backend,
+    image,
+    *,
+    url=None,
+    launch=None,
+    sites=None,
+    rules=None,
+    screen=SCREEN,
+    shape=None,
+    authority=None,
+    before_start=None,
 ):
     """`sites` maps each allowed host name to the Site that answers for it."""
     resolve = {name: site.address for name, site in (sites or {}).items()}
@@ -37,7 +47,9 @@ async def open_desk(
     sandbox = await backend.boot(image, shape or Shape())
     try:
         async with Proxy(rules, connections.append).serving(sandbox.listener):
-            await sandbox.desktop.configure(screen)
+            await sandbox.desktop.configure(screen, authority)
+            if before_start:
+                await before_start(sandbox.desktop)
             painted = await sandbox.desktop.start(url=url, launch=launch)
             yield Desk(sandbox, connections, painted)
     finally:

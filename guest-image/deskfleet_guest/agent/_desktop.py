@@ -82,6 +82,13 @@ class Desktop:
         boxes = browser.passwords(window) if window and browser else None
         return None if boxes is None or len(boxes) > MAX_BOXES else boxes
 
+    def page_text(self) -> dict[str, object] | None:
+        window, browser = self._windows.active(), self.pace.browser
+        if not window or not browser:
+            return None
+        page = browser.page_text(window, Deadline(self._timeouts.settle))
+        return asdict(page) if page else None
+
     def check(self) -> None:
         """A launched program may be closed and leave an empty screen; the browser may not."""
         self._x.check()

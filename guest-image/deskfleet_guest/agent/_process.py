@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from deskfleet_guest.agent import _trust
 from deskfleet_guest.agent._errors import Broken
 from deskfleet_guest.agent._loop import Loop
 
@@ -23,12 +24,17 @@ _LAST_WORDS = 600
 
 _OWN_PID_NAMESPACE = (
     *("bwrap", "--unshare-user", "--unshare-pid"),
-    *("--dev-bind", "/", "/", "--proc", "/proc", "--"),
+    *("--dev-bind", "/", "/", "--proc", "/proc"),
+    *("--ro-bind", str(_trust.FOLDER), str(_trust.FOLDER), "--"),
 )
 
 
+def desk_user() -> pwd.struct_passwd:
+    return pwd.getpwnam(_USER)
+
+
 def make_desk_folder(path: Path) -> Path:
-    user = pwd.getpwnam(_USER)
+    user = desk_user()
     path.mkdir(mode=0o700, exist_ok=True)
     os.chown(path, user.pw_uid, user.pw_gid)
     return path
@@ -37,13 +43,14 @@ def make_desk_folder(path: Path) -> Path:
 class Process:
     """A root agent starts it as the desktop's user.
 
-    An agent that has only one user id gives it a PID namespace that the agent is not in.
+    An agent that has only one user id gives it a PID namespace that the agent is not in,
+    and a read-only view of what the agent tells it to trust.
     """
 
     def __init__(
         self, loop: Loop, name: str, argv: Sequence[str], *, stdio: int = subprocess.DEVNULL
     ) -> None:
-        user = pwd.getpwnam(_USER)
+        user = desk_user()
         if not shutil.which(argv[0], path=_PATH):
             raise Broken(f"`{argv[0]}` is not a program in this image")
         identity: dict[str, Any] = {}
@@ -110,4 +117,5 @@ def _environment(user: pwd.struct_passwd) -> dict[str, str]:
         "USER": user.pw_name,
         "XDG_RUNTIME_DIR": str(make_desk_folder(_RUNTIME)),
         **dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), _PROXY),
+        **_trust.environment(),
     }

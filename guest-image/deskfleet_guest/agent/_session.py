@@ -7,10 +7,12 @@ from typing import Any
 
 from Xlib.error import ConnectionClosedError
 
-from deskfleet_guest.agent import _system
+from deskfleet_guest.agent import _system, _trust
 from deskfleet_guest.agent._desktop import Desktop
 from deskfleet_guest.agent._errors import Broken
 from deskfleet_guest.agent._loop import Loop, Timeouts
+from deskfleet_guest.agent._process import desk_user
+from deskfleet_guest.agent.files import Files
 from deskfleet_guest.protocol import VERSION
 
 
@@ -25,6 +27,7 @@ class Session:
         self._loop = loop
         self._owns_kernel = owns_kernel
         self._desktop: Desktop | None = None
+        self._files = Files(loop, desk_user())
 
     def handle(self, op: str, arguments: dict[str, Any]) -> Reply:
         if op == "hello":
@@ -36,7 +39,7 @@ class Session:
             raise Broken(f"`{op}` came before `configure`")
         try:
             desktop.check()
-            return _dispatch(desktop, op, arguments)
+            return _dispatch(desktop, self._files, op, arguments)
         except ConnectionClosedError:
             raise desktop.lost_display() from None
 
@@ -46,17 +49,23 @@ class Session:
                 self._desktop.release()
 
     def _configure(
-        self, now: float, entropy: str, screen: list[int], timeouts: dict[str, float]
+        self,
+        now: float,
+        entropy: str,
+        screen: list[int],
+        timeouts: dict[str, float],
+        authority: str | None = None,
     ) -> None:
         if self._desktop:
             raise Broken("the desktop is already configured")
         if self._owns_kernel:
             _system.set_clock(now)
             _system.reseed(bytes.fromhex(entropy))
+        _trust.install(authority)
         self._desktop = Desktop(self._loop, screen[0], screen[1], Timeouts(**timeouts))
 
 
-def _dispatch(desktop: Desktop, op: str, arguments: dict[str, Any]) -> Reply:
+def _dispatch(desktop: Desktop, files: Files, op: str, arguments: dict[str, Any]) -> Reply:
     inputs: dict[str, Callable[..., None]] = {
         "move": desktop.mouse.move,
         "click": desktop.mouse.click,
@@ -74,6 +83,9 @@ def _dispatch(desktop: Desktop, op: str, arguments: dict[str, Any]) -> Reply:
         "context": desktop.context,
         "settle": desktop.pace.settle,
         "release": desktop.release,
+        "page_text": desktop.page_text,
+        "write_file": files.write,
+        "find_files": files.find,
     }
     if op in inputs:
         with desktop.delivering():
@@ -81,6 +93,8 @@ def _dispatch(desktop: Desktop, op: str, arguments: dict[str, Any]) -> Reply:
         return Reply()
     if op == "observe":
         return _observe(desktop, **arguments)
+    if op == "read_file":
+        return Reply(pixels=files.read(**arguments))
     return Reply(others[op](**arguments))
 
 

@@ -14,7 +14,8 @@ from deskfleet_guest.agent.browser._locate import Locator
 from deskfleet_guest.agent.browser._pipe import CannotTell
 from deskfleet_guest.agent.browser._tabs import Tabs
 from deskfleet_guest.agent.browser._target import Target
-from deskfleet_guest.protocol import MAX_TEXT
+from deskfleet_guest.agent.browser._text import text_of
+from deskfleet_guest.protocol import MAX_PAGE_TEXT, MAX_TEXT
 
 _MOVE_PIPE = ("sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh")
 """Chromium wants its pipe on descriptors 3 and 4. The script is fixed; the rest are arguments."""
@@ -31,6 +32,13 @@ class Page:
     url: str
     loading: bool
     dialog: str | None
+
+
+@dataclass(frozen=True)
+class PageText:
+    url: str
+    text: str
+    truncated: bool
 
 
 @dataclass(frozen=True)
@@ -94,6 +102,16 @@ class Browser:
             return None
         finally:
             locator.release()
+
+    def page_text(self, window: Window, deadline: Deadline) -> PageText | None:
+        """None if it cannot tell."""
+        if not (tab := self._tab_in(window, deadline)):
+            return None
+        try:
+            text = text_of(self._tabs, tab, deadline)
+        except CannotTell:
+            return None
+        return PageText(tab.url[:MAX_TEXT], text[:MAX_PAGE_TEXT], len(text) > MAX_PAGE_TEXT)
 
     def _tab_in(self, window: Window, deadline: Deadline) -> Target | None:
         """The browser does not say which tab a window shows, so the others are ruled out."""

@@ -34,6 +34,10 @@ class Tabs:
     def find(self, target_id: str | None) -> Target | None:
         return next((target for target in self._targets.values() if target.id == target_id), None)
 
+    def frames_in(self, parent: Target) -> list[Target]:
+        """Those of its frames that run in another process."""
+        return [t for t in self._targets.values() if t.parent is parent and t.is_frame]
+
     @property
     def fetching(self) -> bool:
         self._forget_stale_requests()
@@ -87,6 +91,7 @@ class Tabs:
         self._targets[session] = Target(
             self._pipe, session, info["targetId"], parent, is_tab, info["url"], info["title"]
         )
+        self._targets[session].is_frame = info["type"] == "iframe"
         self._pipe.send(session, "Network.enable", maxTotalBufferSize=0, maxPostDataSize=1)
         if is_tab:
             self._pipe.send(session, "Inspector.enable")

@@ -17,6 +17,7 @@ class Target:
     is_tab: bool
     url: str
     title: str
+    is_frame: bool = False
     loading: bool = False
     painted: bool = False
     gone: bool = False
@@ -50,9 +51,13 @@ class Target:
             raise CannotTell
         return dict(replies[0]["result"])
 
-    def evaluate(self, deadline: Deadline, expression: str, *, by_value: bool = True) -> Any:
+    def evaluate(
+        self, deadline: Deadline, expression: str, *, by_value: bool = True, frame: str = ""
+    ) -> Any:
         """Runs in a world of the agent's own, which the page's variables cannot shadow."""
-        world = self.ask(deadline, "Page.createIsolatedWorld", frameId=self.id, worldName="agent")
+        world = self.ask(
+            deadline, "Page.createIsolatedWorld", frameId=frame or self.id, worldName="agent"
+        )
         result = self.ask(
             deadline,
             "Runtime.evaluate",

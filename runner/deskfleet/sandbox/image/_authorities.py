@@ -34,6 +34,12 @@ def add_authorities(layer: Path, below: Path, certificates: Sequence[bytes]) -> 
     )
 
 
+def link_run_authorities(layer: Path) -> None:
+    """The agent writes this policy at boot. Its name sorts after the image's, so it prevails."""
+    link = _tree.make_room(layer, "/etc/chromium/policies/managed/run-authorities.json")
+    link.symlink_to("/run/trust/chromium.json")
+
+
 def _read(path: Path) -> list[bytes]:
     try:
         text = path.read_text(encoding="latin-1")

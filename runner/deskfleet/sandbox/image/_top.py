@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from deskfleet.sandbox.image import _recipe, _tree
-from deskfleet.sandbox.image._authorities import add_authorities
+from deskfleet.sandbox.image._authorities import add_authorities, link_run_authorities
 from deskfleet.sandbox.image._tools import run_inside
 
 _AGENT = "usr/lib/python3/dist-packages/deskfleet_guest"
@@ -20,6 +20,7 @@ def build_top(folder: Path, below: Path, certificates: Sequence[bytes]) -> None:
     for path in _recipe.agent_sources():
         name = path.relative_to(_recipe.GUEST_PACKAGE)
         _tree.write(layer, f"/{_AGENT}/{name}", path.read_bytes())
+    link_run_authorities(layer)
     if certificates:
         add_authorities(layer, below, certificates)
     # The root is read-only, so what is not compiled now is compiled at every boot.

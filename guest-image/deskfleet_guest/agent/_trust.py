@@ -1,0 +1,38 @@
+"""The host's certificate authority, for the hosts whose TLS its proxy terminates."""
+
+import json
+from pathlib import Path
+
+FOLDER = Path("/run/trust")
+"""Only the agent can write here. The image links a policy file of Chromium's to `_POLICY`."""
+
+_POLICY = FOLDER / "chromium.json"
+_BUNDLE = FOLDER / "bundle.pem"
+_IMAGE_POLICY = Path("/etc/chromium/policies/managed/authorities.json")
+_IMAGE_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
+_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO")
+
+
+def install(authority: str | None) -> None:
+    """The policy is written even when it is empty, so that its place is never free to take."""
+    FOLDER.mkdir(exist_ok=True)
+    FOLDER.chmod(0o755)
+    _write(_POLICY, json.dumps(_policy_with(authority) if authority else {}).encode())
+    if authority:
+        _write(_BUNDLE, _IMAGE_BUNDLE.read_bytes() + b"\n" + authority.encode())
+
+
+def environment() -> dict[str, str]:
+    return dict.fromkeys(_VARIABLES, str(_BUNDLE)) if _BUNDLE.exists() else {}
+
+
+def _policy_with(authority: str) -> dict[str, list[str]]:
+    """Chromium takes a policy from the last file that sets it, so the image's list is repeated."""
+    own = json.loads(_IMAGE_POLICY.read_bytes()) if _IMAGE_POLICY.exists() else {}
+    added = "".join(line for line in authority.splitlines() if not line.startswith("-----"))
+    return {"CACertificates": [*own.get("CACertificates", ()), added]}
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.write_bytes(content)
+    path.chmod(0o644)
