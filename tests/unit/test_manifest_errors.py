@@ -53,9 +53,6 @@ def manifests(tmp_path_factory):
         ("model", "{provider: anthropic}", "", "names no model"),
         ("verify", "[{http: {url: 'http://a', json_: 1}}]", "[0].http.json_", "`json`?"),
         ("verify", "[{http: {url: 'http://a', json: }}]", "[0].http.json", "check nothing"),
-        ("secrets", "{erp: {env: A}}", "", ABSENT),
-        ("prompt", "Use ${secrets.erp}", "", ABSENT),
-        ("writes", "[]", "", ABSENT),
         ("interface", "browser", "", ABSENT),
     ],
 )

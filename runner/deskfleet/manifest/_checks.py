@@ -20,10 +20,20 @@ def _digest(text: str) -> str:
     return text.lower()
 
 
+def _can_mean_absent(statuses: tuple[int, ...]) -> tuple[int, ...]:
+    for status in statuses:
+        if status // 100 not in (2, 4) or status in (401, 403, 407, 408, 429):
+            raise Mistake(
+                f"{status} can come from a login or a fault, so it cannot mean absent",
+                "Use `selector` or `contains` for what the page says when there is no record.",
+            )
+    return statuses
+
+
 class Absent(Section):
     """How a page says that there is no such record."""
 
-    status: Statuses = (404, 410)
+    status: Annotated[Statuses, AfterValidator(_can_mean_absent)] = (404, 410)
     selector: Selector | None = None
     contains: Text | None = None
 

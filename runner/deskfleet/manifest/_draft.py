@@ -1,8 +1,10 @@
 """A task as it was written: parsed once, then filled in for each row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
+from deskfleet.manifest._escapes import MEND
+from deskfleet.manifest._hints import choose_from
 from deskfleet.manifest._problems import Problem
 from deskfleet.manifest._rows import Row
 from deskfleet.manifest._section import Mistake
@@ -29,6 +31,8 @@ class Draft:
 
     key: str
     node: Node
+    secrets: Collection[str] = ()
+    """The names that the task declares."""
     uses: list[Use] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     weight: int = 0
@@ -37,12 +41,16 @@ class Draft:
     def __post_init__(self) -> None:
         self.fill = self._compile(self.node, (self.key,))
 
-    def _compile(self, node: Node, keys: Keys) -> _Fill:
+    def _compile(self, node: Node, keys: Keys, before: Sequence[str] = ()) -> _Fill:
         self.weight += _BYTES_PER_VALUE
         if isinstance(node.value, str):
-            return self._text(node.value, node, keys)
+            return self._text(node.value, node, keys, before)
         if isinstance(node.value, list):
-            items = [self._compile(item, (*keys, n)) for n, item in enumerate(node.value)]
+            items: list[_Fill] = []
+            texts: list[str] = []
+            for n, item in enumerate(node.value):
+                items.append(self._compile(item, (*keys, n), texts))
+                texts.append(item.value if isinstance(item.value, str) else "")
             return lambda row: [item(row) for item in items]
         entries = [
             (self._text(key, Node(key, child.place, child.keys), keys[:1]), fill)
@@ -58,10 +66,12 @@ class Draft:
 
         return fill_map
 
-    def _text(self, text: str, node: Node, keys: Keys) -> _Fill:
+    def _text(self, text: str, node: Node, keys: Keys, before: Sequence[str] = ()) -> _Fill:
         self.weight += len(text)
         try:
-            template, read = Template.parse(text), reader_for(keys, node)
+            template = Template.parse(text)
+            self._know(template.secrets)
+            read = reader_for(keys, node, template, before)
         except Mistake as mistake:
             self.problems.append(node.problem(str(mistake), mistake.cure))
             return lambda row: text
@@ -71,9 +81,20 @@ class Draft:
         self.uses += [Use(column, node) for column in template.columns]
         return lambda row: _read(read, template, node, row)
 
+    def _know(self, secrets: Sequence[str]) -> None:
+        for name in secrets:
+            if name not in self.secrets:
+                cure = f"Declare it, like `secrets: {{{name}: {{env: VARIABLE, ...}}}}`."
+                raise Mistake(
+                    f"`${{secrets.{name}}}` is not among the task's `secrets`",
+                    choose_from(name, self.secrets) if self.secrets else cure,
+                )
+
 
 def _read(read: Reader, template: Template, node: Node, row: Row) -> object:
     try:
+        if template.forges_a_secret(row.values):
+            raise Mistake("a row cannot bring a secret's placeholder", MEND)
         return read(template, row.values)
     except Mistake as mistake:
         raise node.problem(str(mistake), mistake.cure, row.place) from None

@@ -2,17 +2,19 @@
 
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 from pydantic import ValidationError
 
 from deskfleet.manifest import _bounds
 from deskfleet.manifest._draft import Draft, Use
-from deskfleet.manifest._explain import ABSENT, explain
+from deskfleet.manifest._explain import explain
 from deskfleet.manifest._hints import choose_from
 from deskfleet.manifest._image import ImageSpec
+from deskfleet.manifest._paths import FromManifest
 from deskfleet.manifest._problems import Place, Problem, Problems
 from deskfleet.manifest._rows import MissingColumns, Row, read_rows
-from deskfleet.manifest._task import FROM_MANIFEST, Task
+from deskfleet.manifest._task import Task
 from deskfleet.manifest._template import LITERAL
 from deskfleet.manifest._yaml import Node
 
@@ -22,8 +24,9 @@ _SPLIT = "Split the work into several manifests."
 class Expansion:
     """Gathers the tasks of one manifest, and what is wrong with them."""
 
-    def __init__(self, images: dict[str, ImageSpec], problems: Problems) -> None:
+    def __init__(self, folder: Path, images: dict[str, ImageSpec], problems: Problems) -> None:
         self.tasks: list[Task] = []
+        self._context = FromManifest(folder)
         self._images = images
         self._problems = problems
         self._ids: dict[str, Place] = {}
@@ -34,13 +37,15 @@ class Expansion:
         """Raises Problem only when the manifest is too large to go on with."""
         entries = dict(entry.entries())
         source = entries.pop("for_each", None)
-        drafts = [Draft(key, node) for key, node in entries.items()]
+        declared = entries["secrets"].value if "secrets" in entries else {}
+        secrets = declared if isinstance(declared, dict) else ()
+        drafts = [Draft(key, node, secrets) for key, node in entries.items()]
         self._spend(entry, 0, sum(draft.weight for draft in drafts))
-        for draft in drafts:
-            self._problems.add(*draft.problems)
+        unread = [problem for draft in drafts for problem in draft.problems]
+        self._problems.add(*unread)
         uses = [use for draft in drafts for use in draft.uses]
         rows = self._read(source, uses, entry.place)
-        if not rows:
+        if unread or not rows:
             self._check_shape(entry, drafts)
             return
         times = Counter(use.column for use in uses)
@@ -60,12 +65,9 @@ class Expansion:
 
     def _read(self, source: Node | None, uses: list[Use], place: Place) -> list[Row]:
         """No rows means that a problem was noted."""
-        secrets = [use for use in uses if use.column.startswith("secrets.")]
-        self._blame(secrets, f"is a secret, and `secrets` {ABSENT}", "Remove it.")
-        uses = [use for use in uses if not use.column.startswith("secrets.")]
         if source is None:
             self._blame(uses, "has no row to come from", f"Add `for_each`. {LITERAL}")
-            return [] if uses or secrets else [Row(place, {})]
+            return [] if uses else [Row(place, {})]
         try:
             rows = read_rows(source, {use.column for use in uses})
         except MissingColumns as missing:
@@ -77,7 +79,7 @@ class Expansion:
         except Problem as problem:
             self._problems.add(problem)
             return []
-        return [] if secrets else rows
+        return rows
 
     def _blame(self, uses: list[Use], cause: str, cure: str) -> None:
         self._problems.add(
@@ -119,7 +121,7 @@ class Expansion:
         image = data.get("image", "default")
         if not isinstance(image, ImageSpec):
             image = self._image(image, entry.find(("image",)), row)
-        return Task.model_validate(data | {"image": image}, by_name=False, context=FROM_MANIFEST)
+        return Task.model_validate(data | {"image": image}, by_name=False, context=self._context)
 
     def _image(self, name: object, node: Node, row: Row) -> ImageSpec:
         if not isinstance(name, str):

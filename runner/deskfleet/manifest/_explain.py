@@ -13,12 +13,9 @@ from deskfleet.manifest._problems import Place, Problem
 from deskfleet.manifest._section import Mistake
 from deskfleet.manifest._yaml import Keys, Node
 
-ABSENT = "is not available in this version of deskfleet"
-_ABSENT_KEYS = {
-    ("secrets",): "Remove it. Do not put a password in the prompt instead: prompts are logged.",
-    ("writes",): "Remove it, and use `verify`. Nothing then keeps a write from being sent twice.",
-}
+_ABSENT = "is not available in this version of deskfleet"
 _ABSENT_VALUES = {("interface", "browser"): "desktop"}
+_COLUMN = re.compile(r"\$\{(?!\s*secrets\.)")
 _FORMS = {
     "string": ("text", "Put quotes around it."),
     "path": ("a path", "Put quotes around it."),
@@ -75,8 +72,6 @@ def _problem(
         return node.problem(str(raised), raised.cure, row if _varies(node) else None)
     node = root.find(keys)
     if kind == "extra_forbidden":
-        if keys in _ABSENT_KEYS:
-            return node.problem(f"this key {ABSENT}", _ABSENT_KEYS[keys])
         known = [*_keys_at(model, keys[:-1]), *(() if keys[1:] else also)]
         return node.problem("unknown key", choose_from(str(keys[-1]), known))
     if kind.startswith("missing") and isinstance(keys[-1], str) and isinstance(node.value, dict):
@@ -92,7 +87,7 @@ def _describe(details: ErrorDetails) -> tuple[str, str]:
     if kind in ("literal_error", "union_tag_invalid"):
         word = str(context.get("tag", given))
         if details["loc"] and (instead := _ABSENT_VALUES.get((str(details["loc"][-1]), word))):
-            return f"`{word}` {ABSENT}", f"Use `{instead}`."
+            return f"`{word}` {_ABSENT}", f"Use `{instead}`."
         choices = re.findall("'(.*?)'", context.get("expected") or context["expected_tags"])
         return f"{word!r} is not one of the choices", choose_from(word, choices)
     if form := _FORMS.get(kind.split("_")[0]):
@@ -109,7 +104,7 @@ def _describe(details: ErrorDetails) -> tuple[str, str]:
 
 def _varies(node: Node) -> bool:
     if isinstance(node.value, str):
-        return "${" in node.value.replace("$${", "")
+        return bool(_COLUMN.search(node.value.replace("$${", "")))
     return any(map(_varies, node.children))
 
 

@@ -68,7 +68,7 @@ def _tasks(root: Node, problems: Problems) -> list[Task]:
     images = read_images(top["images"].entries() if "images" in top else {}, problems)
     files = PolicyFiles()
     defaults = files.inline(top["defaults"]).entries() if "defaults" in top else {}
-    expansion = Expansion(images, problems)
+    expansion = Expansion(root.place.file.parent, images, problems)
     for entry in top["tasks"].value:
         expansion.add(with_defaults(files.inline(entry), defaults))
     return expansion.tasks

@@ -22,20 +22,13 @@ def _pattern(pattern: str) -> str:
 
 @lru_cache(maxsize=256)
 def _selector(selector: str) -> str:
-    import soupsieve
+    from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
     try:
-        soupsieve.compile(selector)
-    except (
-        soupsieve.SelectorSyntaxError,
-        NotImplementedError,
-        ValueError,
-        RecursionError,
-    ) as error:
-        raise Mistake(
-            f"is not a CSS selector: {str(error).splitlines()[0]}",
-            'Write it like `.errorlist` or `"#results td"`.',
-        ) from None
+        LexborHTMLParser("").css(selector)
+    except (SelectolaxError, ValueError):
+        cure = 'Write it like `.errorlist` or `"#results td"`.'
+        raise Mistake(f"{selector!r} is not a CSS selector", cure) from None
     return selector
 
 

@@ -2,16 +2,18 @@
 
 import hashlib
 import re
-from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import model_validator
 
-from deskfleet.manifest._commands import Argv
+from deskfleet.manifest._commands import Argv, Variable
 from deskfleet.manifest._http import HeaderName
+from deskfleet.manifest._paths import HostPath, WorkingFolder
 from deskfleet.manifest._patterns import Pattern
 from deskfleet.manifest._section import Mistake, Section, Text
 from deskfleet.manifest._url import Origin, UrlPatternText
+
+PLACEHOLDER = re.compile("Secret7[0-9a-f]{13}")
 
 
 def placeholder(name: str) -> str:
@@ -23,19 +25,12 @@ def placeholder(name: str) -> str:
     return f"Secret7{hashlib.sha256(name.encode()).hexdigest()[:13]}"
 
 
-def _variable(name: str) -> str:
-    if not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name):
-        raise Mistake("is not a variable's name", "Write the name alone, like `ERP_PASSWORD`.")
-    return name
-
-
 class Secret(Section):
-    env: Annotated[str, AfterValidator(_variable)] | None = None
-    file: Path | None = None
+    env: Variable | None = None
+    file: HostPath | None = None
     command: Argv | None = None
     """Run at each use, which serves one-time codes."""
-    cwd: Path | None = None
-    """Where the command runs. In a loaded manifest, its own folder unless it names another."""
+    cwd: WorkingFolder = None
     into: Literal["request", "keyboard"] = "request"
     url: UrlPatternText | None = None
     """Without one, a secret for requests serves only the host's own checks."""

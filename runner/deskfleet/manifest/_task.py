@@ -1,7 +1,7 @@
 """One task, complete: the defaults are merged in and its row is filled in."""
 
 import re
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
@@ -15,6 +15,7 @@ from deskfleet.manifest._evidence import EvidenceSpec
 from deskfleet.manifest._image import ImageSpec
 from deskfleet.manifest._limits import Limits, Shape
 from deskfleet.manifest._model import ModelSpec
+from deskfleet.manifest._paths import HostFile
 from deskfleet.manifest._policy import PolicySpec
 from deskfleet.manifest._reach import check_reachable
 from deskfleet.manifest._retry import Retry
@@ -23,8 +24,7 @@ from deskfleet.manifest._section import Label, Mistake, Section, Text
 from deskfleet.manifest._transfer import InputName, OutputGlob
 from deskfleet.manifest._url import Url, origin_of
 from deskfleet.manifest._writes import Writes
-
-FROM_MANIFEST = "from a manifest"
+from deskfleet.manifest._yaml import Keys
 
 _SMALLEST_SIDE, _LARGEST_SIDE = 200, 4096
 
@@ -66,7 +66,7 @@ class Task(Section):
     secrets: dict[Label, Secret] = Field(default_factory=dict)
     writes: Writes = ()
     verify: tuple[Check, ...] = ()
-    inputs: dict[InputName, Path] = Field(default_factory=dict)
+    inputs: dict[InputName, HostFile] = Field(default_factory=dict)
     """From a file's name in the guest's Documents folder to the file on the host."""
     outputs: tuple[OutputGlob, ...] = ()
     """Globs under the guest's home."""
@@ -90,8 +90,32 @@ class Task(Section):
         return self
 
     @model_validator(mode="after")
-    def _can_reach_its_start(self, info: ValidationInfo) -> Self:
+    def _can_be_carried_out(self, info: ValidationInfo) -> Self:
         """Only when a manifest is read: a stored task must load whatever later versions refuse."""
-        if self.start_url is not None and info.context == FROM_MANIFEST:
-            check_reachable(origin_of(self.start_url), self.egress.rules())
+        if info.context:
+            for at, url in self._addresses():
+                if url is not None:
+                    check_reachable(origin_of(url), self.egress.rules(), at)
+            self._check_files()
         return self
+
+    def _addresses(self) -> Iterator[tuple[Keys, str | None]]:
+        """Those that the guest is meant to reach."""
+        yield ("start_url",), self.start_url
+        for name, secret in self.secrets.items():
+            yield ("secrets", name, "url"), secret.url
+            yield ("secrets", name, "origin"), secret.origin
+        for n, write in enumerate(self.writes):
+            yield ("writes", n, "match", "url"), write.match.url
+        for n, request in enumerate(self.egress.unsafe):
+            yield ("egress", "unsafe", n, "url"), request.url
+
+    def _check_files(self) -> None:
+        size = sum(path.stat().st_size for path in self.inputs.values())
+        if size > self.limits.file_bytes:
+            cause = f"take {size:,} bytes, and the limit is {self.limits.file_bytes:,}"
+            raise Mistake(cause, "Raise `limits.file_bytes`.", at=("inputs",))
+        for n, check in enumerate(self.verify):
+            if check.file and not self.outputs:
+                cure = "Say which files to collect, like `outputs: [Downloads/*]`."
+                raise Mistake("has no files to look at", cure, at=("verify", n, "file"))

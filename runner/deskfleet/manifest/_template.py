@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from deskfleet.manifest._secrets import PLACEHOLDER, placeholder
 from deskfleet.manifest._section import Mistake
 
 _MARKS = re.compile(r"\$\$\{|\$\{(?:([^{}\n]+)\})?")
+_SECRET = "secrets."
 LITERAL = "Write `$${` for a literal `${`."
 
 
@@ -16,23 +18,36 @@ class Template:
     texts: tuple[str, ...]
     columns: tuple[str, ...]
     """One between each two texts."""
+    secrets: tuple[str, ...]
+    """Their placeholders are already in the texts."""
 
     @classmethod
     def parse(cls, source: str) -> Self:
         texts: list[list[str]] = [[]]
-        columns, end = [], 0
+        columns, secrets, end = [], [], 0
         for mark in _MARKS.finditer(source):
             texts[-1].append(source[end : mark.start()])
             end = mark.end()
             if mark[0] == "$${":
                 texts[-1].append("${")
-            elif mark[1] and mark[1].strip():
-                columns.append(mark[1].strip())
+            elif (name := (mark[1] or "").strip()).startswith(_SECRET):
+                secrets.append(name.removeprefix(_SECRET))
+                texts[-1].append(placeholder(secrets[-1]))
+            elif name:
+                columns.append(name)
                 texts.append([])
             else:
                 raise Mistake("a `${` is not followed by a column's name and `}`", LITERAL)
         texts[-1].append(source[end:])
-        return cls(tuple(map("".join, texts)), tuple(columns))
+        return cls(tuple(map("".join, texts)), tuple(columns), tuple(secrets))
+
+    @property
+    def is_one_column(self) -> bool:
+        return self.texts == ("", "")
+
+    def forges_a_secret(self, row: Mapping[str, str]) -> bool:
+        """Whether the row spells a placeholder, which a check would replace with the value."""
+        return len(PLACEHOLDER.findall(self.fill(row))) > len(self.secrets)
 
     def fill(self, row: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
         pairs = zip(self.columns, self.texts[1:], strict=True)

@@ -1,15 +1,16 @@
-"""What a piece of text means, which depends on the key that it stands under and nothing else."""
+"""What a piece of text means, which depends on where it stands and never on how it looks."""
 
 import json
 import re
-from collections.abc import Callable, Mapping
-from urllib.parse import quote
+from collections.abc import Callable, Sequence
 
+from deskfleet.manifest import _arguments, _escapes
+from deskfleet.manifest._escapes import Values
 from deskfleet.manifest._section import Mistake
 from deskfleet.manifest._template import Template
 from deskfleet.manifest._yaml import Keys, Node
 
-Reader = Callable[[Template, Mapping[str, str]], object]
+Reader = Callable[[Template, Values], object]
 
 _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
@@ -21,81 +22,131 @@ _OPTIONAL = {
 }
 
 
-def reader_for(keys: Keys, node: Node) -> Reader:
-    """`keys` lead from the task to the text."""
+def reader_for(keys: Keys, node: Node, template: Template, before: Sequence[str] = ()) -> Reader:
+    """`keys` lead from the task to the text. In a list, `before` are the entries ahead of it."""
     if node.plain and node.value in ("null", "~") and _may_be_unset(keys):
         return lambda template, row: None
     match keys:
         case ("id",):
-            return _id
-        case ("start_url",) | ("verify", _, "http", "url"):
-            return _url
-        case ("verify", _, "http", "json") if node.plain and node.value in ("null", "~", ""):
-            raise Mistake("is empty, so it would check nothing", "Give it a value, or remove it.")
-        case ("verify", _, "http", "json", *_) if node.plain:
-            return _json
+            return _escapes.name
+        case ("start_url",):
+            return _escapes.url
         case ("answer", *rest) if node.plain and "type" not in rest[-2:]:
             return _schema_value
         case ("policy", "rules", _, "element" | "role" | "text" | "window" | "url"):
-            return _pattern
+            return _escapes.pattern
         case ("policy", "rules", _, "region", _) | ("screen", _) | ("evidence", "mask", _, _):
             return _number
         case ("model", "turns", *rest) if _ACTION_NUMBERS.intersection(rest):
             return _number
+        case ("egress", "unsafe", _, "url"):
+            return _url_pattern(template)
         case ("egress", *_):
-            return _host
+            return _escapes.host
+        case ("inputs", _):
+            return _escapes.path
+        case ("outputs", _):
+            return _escapes.file_glob
+        case ("setup" | "teardown", _, *rest):
+            return _in_command(tuple(rest), template, before)
+        case ("secrets", _, *rest):
+            return _in_secret(tuple(rest), template, before)
+        case ("verify", _, *rest) | ("writes", _, "receipt", *rest):
+            return _in_check(tuple(rest), node, template, before)
+        case ("writes", _, *rest):
+            return _in_write(tuple(rest), node, template)
     return Template.fill
 
 
+def _in_command(keys: Keys, template: Template, before: Sequence[str]) -> Reader:
+    match keys:
+        case (int(),) | ("argv", int()) if template.secrets:
+            cure = 'Pass it in the environment: `{argv: [...], env: {TOKEN: "${secrets.NAME}"}}`.'
+            raise Mistake("a secret in an argument would show in the list of processes", cure)
+        case (int(),) | ("argv", int()) if template.columns:
+            _arguments.check_place(before)
+            return Template.fill if "--" in before else _arguments.not_an_option
+        case ("cwd",) | ("env", "PATH") if template.columns:
+            cure = "Pass the column as an argument."
+            raise Mistake("a row cannot choose the folder, and with it the program", cure)
+    return Template.fill
+
+
+def _in_secret(keys: Keys, template: Template, before: Sequence[str]) -> Reader:
+    if template.secrets:
+        raise Mistake("one secret cannot be built from another", "Give each its own source.")
+    match keys:
+        case ("env",) if template.columns and not template.texts[0]:
+            cure = "Start the name in the manifest, like `PASSWORD_${account}`."
+            raise Mistake("a row cannot choose among all of the host's variables", cure)
+        case ("file",):
+            return _escapes.path
+        case ("url" | "origin",):
+            return _url_pattern(template)
+        case ("window",):
+            return _escapes.pattern
+        case ("command", *rest):
+            return _in_command(tuple(rest), template, before)
+    return _in_command(keys, template, before)
+
+
+def _in_check(keys: Keys, node: Node, template: Template, before: Sequence[str]) -> Reader:
+    match keys:
+        case (_, "json") if node.plain and node.value in ("null", "~", ""):
+            raise Mistake("is empty, so it would check nothing", "Give it a value, or remove it.")
+        case (_, "json", *_):
+            return _json if node.plain else Template.fill
+        case ("http", "url"):
+            return _escapes.url
+        case (_, "selector" | "absent") | (_, "absent", "selector"):
+            return _escapes.selector
+        case ("page", "url") | ("answer", "matches"):
+            return _escapes.pattern
+        case ("file", "name"):
+            return _escapes.file_glob
+        case ("command", *rest):
+            return _in_command(tuple(rest), template, before)
+    return Template.fill
+
+
+def _in_write(keys: Keys, node: Node, template: Template) -> Reader:
+    match keys:
+        case ("key", _) if template.secrets:
+            cure = "Use a field that names the record, such as its number."
+            raise Mistake("a secret cannot identify a write, since the ledger keeps its key", cure)
+        case ("key", _):
+            return _escapes.name
+        case ("match", "url"):
+            return _url_pattern(template)
+        case ("match", "body" | "element" | "window"):
+            return _escapes.pattern
+        case ("match", "region", _):
+            return _number
+        case ("rejected", *_):
+            return _in_check(keys, node, template, ())
+    return Template.fill
+
+
+def _url_pattern(template: Template) -> Reader:
+    if template.is_one_column:
+        cure = "Write it like `https://erp.example/orders/${number}`."
+        raise Mistake("a row cannot give this whole address", cure)
+    return _escapes.url_pattern
+
+
 def _may_be_unset(keys: Keys) -> bool:
-    return keys in _OPTIONAL or (keys[0], keys[-1]) == ("model", "at")
+    in_a_secret = keys[0] == "secrets" and len(keys) == 3
+    return keys in _OPTIONAL or (keys[0], keys[-1]) == ("model", "at") or in_a_secret
 
 
-def _require_a_value(template: Template, row: Mapping[str, str]) -> None:
-    if template.columns and not any(row[column].strip() for column in template.columns):
-        raise Mistake(f"the column `{template.columns[0]}` is empty", "Fill it, or remove the row.")
-
-
-def _id(template: Template, row: Mapping[str, str]) -> str:
-    _require_a_value(template, row)
-    return template.fill(row)
-
-
-def _pattern(template: Template, row: Mapping[str, str]) -> str:
-    _require_a_value(template, row)
-    return template.fill(row, re.escape)
-
-
-def _host(template: Template, row: Mapping[str, str]) -> str:
-    if any("*" in row[column] for column in template.columns):
-        raise Mistake("a row cannot bring a wildcard", "Write the `*` in the manifest.")
-    return template.fill(row)
-
-
-def _url(template: Template, row: Mapping[str, str]) -> str:
-    """No encoding keeps an empty or `..` segment from leading to another page."""
-    if not template.columns or template.texts == ("", ""):
-        return template.fill(row)
-    url = template.fill(row, lambda value: quote(value, safe=""))
-    for filled, written in zip(_segments(url), _segments("x".join(template.texts)), strict=True):
-        if filled != written and filled in ("", ".", ".."):
-            value = f"`{filled}`" if filled else "an empty value"
-            raise Mistake(f"{value} would lead to another page", "Mend the value in the row.")
-    return url
-
-
-def _segments(url: str) -> list[str]:
-    return url.partition("#")[0].partition("?")[0].split("/")
-
-
-def _number(template: Template, row: Mapping[str, str]) -> object:
+def _number(template: Template, row: Values) -> object:
     text = template.fill(row)
     if match := _NUMBER.fullmatch(text):
         return float(text) if match[1] else int(text)
     return text
 
 
-def _json(template: Template, row: Mapping[str, str]) -> object:
+def _json(template: Template, row: Values) -> object:
     """A number counts only if it reads back as it was written, which `007` and `1.10` do not."""
     text = template.fill(row)
     if template.columns:
@@ -105,7 +156,7 @@ def _json(template: Template, row: Mapping[str, str]) -> object:
     return _JSON_WORDS.get(text, text)
 
 
-def _schema_value(template: Template, row: Mapping[str, str]) -> object:
+def _schema_value(template: Template, row: Values) -> object:
     """Unlike a check's `json`, a bound such as `0.50` is a number however it is written."""
     value = _number(template, row)
     return _JSON_WORDS.get(value, value) if isinstance(value, str) else value
