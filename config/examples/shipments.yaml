@@ -1,5 +1,6 @@
 # One task for each row of shipments.csv, in an intranet application.
-# Put your own application's addresses in place of erp.example.
+# Put your own application's addresses in place of erp.example, and its password in
+# ERP_PASSWORD. Running this again enters no shipment twice.
 version: 1
 
 defaults:
@@ -19,8 +20,21 @@ tasks:
     for_each: shipments.csv
     start_url: https://erp.example/shipments/new
     prompt: >-
+      Sign in as "robot" with the password ${secrets.erp}.
       Enter shipment ${reference} for ${customer}, to be delivered on ${delivery date}.
-      Save it once, and stop if the form shows an error.
+    secrets:
+      # The model and the sandbox get a placeholder. The value goes only into this field.
+      erp: {env: ERP_PASSWORD, url: "https://erp.example/login", field: password}
+    writes:
+      - name: create-shipment
+        match: {method: POST, url: "https://erp.example/shipments"}
+        key: {reference: "${reference}"}
+        require: {customer: "${customer}"}
+        rejected: {selector: .errorlist}  # the form came back, so it may be sent again
+        receipt:
+          http:
+            url: https://erp.example/api/shipments/${reference}
+            json: {customer: "${customer}"}
     verify:
       - http:
           url: https://erp.example/api/shipments/${reference}

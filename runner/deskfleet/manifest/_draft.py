@@ -1,5 +1,6 @@
 """A task as it was written: parsed once, then filled in for each row."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from deskfleet.manifest._values import Reader, reader_for
 from deskfleet.manifest._yaml import Keys, Node
 
 _BYTES_PER_VALUE = 100
+_HOST_ENDS_IN_A_COLUMN = re.compile(r"(?:[^/]*//)?[^/]*\$\{[^}]*\}[^./]*(?:/|$)")
 
 _Fill = Callable[[Row], object]
 
@@ -52,6 +54,9 @@ class Draft:
                 items.append(self._compile(item, (*keys, n), texts))
                 texts.append(item.value if isinstance(item.value, str) else "")
             return lambda row: [item(row) for item in items]
+        if keys[-1] == "http" and _row_aims_a_secret(node.value):
+            cause = "a row cannot choose the host that a secret is sent to"
+            self.problems.append(node.problem(cause, "Write the host's name in the manifest."))
         entries = [
             (self._text(key, Node(key, child.place, child.keys), keys[:1]), fill)
             for key, child in node.value.items()
@@ -89,6 +94,15 @@ class Draft:
                     f"`${{secrets.{name}}}` is not among the task's `secrets`",
                     choose_from(name, self.secrets) if self.secrets else cure,
                 )
+
+
+def _row_aims_a_secret(check: dict[str, Node]) -> bool:
+    """A check runs on the host, where no allow list holds it."""
+    if "url" not in check or not isinstance(url := check["url"].value, str):
+        return False
+    texts = [url, *(header.value for header in check.get("headers", check["url"]).children)]
+    carries = any(isinstance(text, str) and "secrets." in text for text in texts)
+    return carries and bool(_HOST_ENDS_IN_A_COLUMN.match(url.partition("?")[0]))
 
 
 def _read(read: Reader, template: Template, node: Node, row: Row) -> object:
