@@ -76,7 +76,7 @@ class Rig:
 
 
 @asynccontextmanager
-async def proxied(sites=None, *, dns=None, caps=None, log=None, allow=(), **rules):
+async def proxied(sites=None, *, dns=None, caps=None, log=None, allow=(), inspection=None, **rules):
     """`sites` maps allowed names to their servers. An error that escapes the proxy fails."""
     sites = sites or {}
     rig = Rig(sites.values(), dns or {})
@@ -87,6 +87,7 @@ async def proxied(sites=None, *, dns=None, caps=None, log=None, allow=(), **rule
         caps=caps or Caps(),
         resolver=rig.resolve,
         dialer=rig.dial,
+        **(inspection or {}),
     )
     loop, escaped = asyncio.get_running_loop(), []
     handler = loop.get_exception_handler()

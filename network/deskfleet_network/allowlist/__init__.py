@@ -1,7 +1,15 @@
 """Which names a task may ask for, and which addresses those names may lead to. No I/O."""
 
-from deskfleet_network.allowlist._addresses import Address, parse_address
+from deskfleet_network.allowlist._addresses import Address, destination, parse_address
 from deskfleet_network.allowlist._names import Endpoint, normalise_host, parse_endpoint
 from deskfleet_network.allowlist._rules import Rules
 
-__all__ = ["Address", "Endpoint", "Rules", "normalise_host", "parse_address", "parse_endpoint"]
+__all__ = [
+    "Address",
+    "Endpoint",
+    "Rules",
+    "destination",
+    "normalise_host",
+    "parse_address",
+    "parse_endpoint",
+]

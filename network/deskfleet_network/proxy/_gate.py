@@ -3,9 +3,10 @@
 import errno
 import os
 import socket
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from deskfleet_network.allowlist import Endpoint, Rules
+from deskfleet_network.allowlist import Address, Endpoint, Rules, destination, parse_address
 from deskfleet_network.proxy._meter import Attempt, Meter
 from deskfleet_network.proxy._outside import Outside
 from deskfleet_network.proxy._stops import Failure, Refusal
@@ -18,13 +19,30 @@ class Gate:
     rules: Rules
     meter: Meter
     outside: Outside
+    inspects: Callable[[str], bool]
+    _inspected_at: dict[Address, str] = field(default_factory=dict, init=False)
 
     async def clear(self, target: Endpoint) -> list[Endpoint]:
         """The addresses that may be dialled for this target."""
         host, port = target
         if objection := self.rules.objection(host, port):
             raise Refusal(objection)  # before any look-up, which would itself carry data out
+        self._refuse_a_way_round(host)
         self.meter.charge_connection(host)
+        cleared = await self._addresses_of(host, port)
+        if self.inspects(host):
+            found = (parse_address(each.host) for each in cleared)
+            self._inspected_at.update((destination(each), host) for each in found if each)
+        return cleared
+
+    def _refuse_a_way_round(self, host: str) -> None:
+        """The bare address of an inspected name is the same server, with nobody looking."""
+        address = parse_address(host)
+        name = address and self._inspected_at.get(destination(address))
+        if name and not self.inspects(host):
+            raise Refusal(f"{host} is the address of {name}, which must be asked for by name")
+
+    async def _addresses_of(self, host: str, port: int) -> list[Endpoint]:
         if override := self.rules.override(host, port):
             return [override]
         found = await self.outside.resolve(host)

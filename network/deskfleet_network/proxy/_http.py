@@ -1,11 +1,17 @@
 """One HTTP request, from the guest to a server and back."""
 
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 import h11
 
 from deskfleet_network.proxy._gate import Gate
-from deskfleet_network.proxy._messages import for_guest, for_server, names_websocket
+from deskfleet_network.proxy._messages import (
+    asks_for_websocket,
+    for_guest,
+    for_server,
+    names_websocket,
+)
 from deskfleet_network.proxy._meter import Attempt
 from deskfleet_network.proxy._peers import Guest, Peer, Server
 from deskfleet_network.proxy._relay import connected, duplex, relay
@@ -13,19 +19,38 @@ from deskfleet_network.proxy._stops import Failure
 
 
 async def exchange(gate: Gate, guest: Guest, attempt: Attempt, request: h11.Request) -> None:
-    """Every HTTP request passes through here, once, whether or not it came in a tunnel.
+    """A request to a host that is not inspected, whether or not it came in a tunnel.
 
     It gets a connection of its own. So there is no stale one to fail and tempt a retry, and
     nothing that a server mistakes for a second request has an answer or a successor to corrupt.
     """
     cleared = await gate.clear(attempt.target)
     async with connected(gate, attempt, cleared) as server:
-        await server.send(for_server(request, attempt.target, attempt.path or "/"))
+        path, websocket = attempt.path or "/", asks_for_websocket(request)
+        await server.send(for_server(request, "http", attempt.target, path, websocket=websocket))
         await duplex(_upload(guest, server), _download(server, guest))
         if guest.http.our_state is h11.SWITCHED_PROTOCOL:
-            guest.leave_http()
-            server.leave_http()
-            await relay(guest, server)
+            await switch_to_websocket(guest, server)
+
+
+async def switch_to_websocket(guest: Guest, server: Server) -> None:
+    guest.leave_http()
+    server.leave_http()
+    await relay(guest, server)
+
+
+async def heads_from(server: Server) -> AsyncIterator[h11.InformationalResponse | h11.Response]:
+    """Interim answers, and then the real one or the switch to a WebSocket."""
+    while isinstance(head := await server.next_event(), h11.InformationalResponse):
+        if head.status_code == 101:
+            if not names_websocket(head):
+                raise Failure("the server switched to a protocol other than WebSocket")
+            yield head
+            return
+        yield head
+    if not isinstance(head, h11.Response):
+        raise Failure("the server hung up without an answer")
+    yield head
 
 
 async def _upload(guest: Guest, server: Server) -> None:
@@ -34,22 +59,15 @@ async def _upload(guest: Guest, server: Server) -> None:
 
 
 async def _download(server: Server, guest: Guest) -> None:
-    while isinstance(head := await server.next_event(), h11.InformationalResponse):
-        if head.status_code == 101:
-            if not names_websocket(head):
-                raise Failure("the server switched to a protocol other than WebSocket")
+    async for head in heads_from(server):
+        interim = head.status_code < 200 and head.status_code != 101
+        if not interim or guest.http.their_http_version == b"1.1":
             await guest.send(for_guest(head))
-            return
-        if guest.http.their_http_version == b"1.1":
-            await guest.send(for_guest(head))
-    if not isinstance(head, h11.Response):
-        raise Failure("the server hung up without an answer")
-    await guest.send(for_guest(head))
-    await _copy_body(server, guest)
+    if guest.http.our_state is not h11.SWITCHED_PROTOCOL:
+        await _copy_body(server, guest)
 
 
 async def _copy_body(source: Peer, sink: Peer) -> None:
-    """Trailers are dropped, since they would be headers that nobody has looked at."""
-    while isinstance(part := await source.next_event(), h11.Data):
-        await sink.send(part)
+    async for part in source.body():
+        await sink.send(h11.Data(part))
     await sink.send(h11.EndOfMessage())

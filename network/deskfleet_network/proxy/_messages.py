@@ -6,14 +6,15 @@ from typing import NamedTuple
 import h11
 
 from deskfleet_network.allowlist import Endpoint, parse_endpoint
+from deskfleet_network.proxy._inspector import Scheme
 from deskfleet_network.proxy._stops import malformed
 
 Head = h11.Request | h11.Response | h11.InformationalResponse
 Headers = list[tuple[bytes, bytes]]
 
-_HTTP_PORT = 80
+_PORTS = {"http": 80, "https": 443}
 _URL = re.compile(r"(?i:http|ws)://(?P<authority>[^/?#]*)(?P<path>[/?][^#]*)?")
-_FRAMING = {b"content-length", b"transfer-encoding"}
+FRAMING = frozenset({b"content-length", b"transfer-encoding"})
 _HOP_BY_HOP = {
     b"connection",
     b"host",
@@ -38,7 +39,7 @@ def read_target(request: h11.Request, tunnel: Endpoint | None) -> Target:
     """Where the request wants to go. Inside a tunnel, that was settled by the CONNECT."""
     text = request.target.decode("ascii")
     if tunnel:
-        if request.method == b"CONNECT" or not text.startswith("/"):
+        if request.method == b"CONNECT" or not text.startswith("/") or "#" in text:
             raise malformed("a request inside a tunnel must ask for a path")
         return Target(tunnel, text)
     if request.method == b"CONNECT":
@@ -47,7 +48,7 @@ def read_target(request: h11.Request, tunnel: Endpoint | None) -> Target:
     if url is None:
         raise malformed("a proxy request must name a whole http:// address, or use CONNECT")
     path = url["path"] or ""
-    return Target(_endpoint(url["authority"], _HTTP_PORT), "/" + path.removeprefix("/"))
+    return Target(_endpoint(url["authority"], _PORTS["http"]), "/" + path.removeprefix("/"))
 
 
 def check_head(request: h11.Request, target: Endpoint) -> None:
@@ -62,22 +63,27 @@ def check_head(request: h11.Request, target: Endpoint) -> None:
         raise malformed("a CONNECT request cannot have a body")
 
 
-def for_server(request: h11.Request, target: Endpoint, path: str) -> h11.Request:
-    host = str(target).removesuffix(f":{_HTTP_PORT}").encode()
-    upgrading = request.method == b"GET" and names_websocket(request) and not _has_body(request)
-    connection = _TO_WEBSOCKET if upgrading else [(b"Connection", b"close")]
-    headers = [(b"Host", host), *_end_to_end(request), *connection]
+def for_server(
+    request: h11.Request, scheme: Scheme, target: Endpoint, path: str, *, websocket: bool
+) -> h11.Request:
+    host = str(target).removesuffix(f":{_PORTS[scheme]}").encode()
+    connection = _TO_WEBSOCKET if websocket else [(b"Connection", b"close")]
+    headers = [(b"Host", host), *end_to_end(request), *connection]
     return h11.Request(method=request.method, target=path, headers=headers)
 
 
 def for_guest(response: h11.Response | h11.InformationalResponse) -> h11.Event:
-    headers = _end_to_end(response) + (_TO_WEBSOCKET if response.status_code == 101 else [])
+    headers = end_to_end(response) + (_TO_WEBSOCKET if response.status_code == 101 else [])
     return type(response)(status_code=response.status_code, reason=response.reason, headers=headers)
+
+
+def asks_for_websocket(request: h11.Request) -> bool:
+    return request.method == b"GET" and names_websocket(request) and not _has_body(request)
 
 
 def names_websocket(head: Head) -> bool:
     """No other upgrade is passed on: after one to HTTP/2, requests would go by unjudged."""
-    return _tokens(head, b"upgrade") == {b"websocket"}
+    return tokens(head, b"upgrade") == [b"websocket"]
 
 
 def _endpoint(text: str, default_port: int | None) -> Endpoint:
@@ -88,16 +94,17 @@ def _endpoint(text: str, default_port: int | None) -> Endpoint:
 
 
 def _has_body(request: h11.Request) -> bool:
-    return any(name in _FRAMING and value != b"0" for name, value in request.headers)
+    return any(name in FRAMING and value != b"0" for name, value in request.headers)
 
 
-def _end_to_end(head: Head) -> Headers:
-    dropped = _HOP_BY_HOP | (_tokens(head, b"connection") - _FRAMING)
-    if _tokens(head, b"transfer-encoding"):
+def end_to_end(head: Head) -> Headers:
+    dropped = _HOP_BY_HOP | (set(tokens(head, b"connection")) - FRAMING)
+    if tokens(head, b"transfer-encoding"):
         dropped.add(b"content-length")
     return [pair for pair in head.headers.raw_items() if pair[0].lower() not in dropped]
 
 
-def _tokens(head: Head, header: bytes) -> set[bytes]:
+def tokens(head: Head, header: bytes) -> list[bytes]:
     values = [value for name, value in head.headers if name == header]
-    return {token.strip().lower() for value in values for token in value.split(b",")}
+    found = (token.strip().lower() for value in values for token in value.split(b","))
+    return [token for token in found if token]

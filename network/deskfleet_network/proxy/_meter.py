@@ -56,7 +56,7 @@ class Meter:
                 self._end(attempt, "closed", str(error) if isinstance(error, Hangup) else "cut off")
             raise
         if attempt.address:
-            self._end(attempt, "closed", None)
+            self._end(attempt, "failed" if attempt.fault else "closed", attempt.fault)
 
     def _refuse(self, attempt: "Attempt", reason: str) -> None:
         """A refusal costs the guest nothing, so only so many are logged."""
@@ -82,6 +82,8 @@ class Attempt:
         self.target = Endpoint("", 0)
         self.path: str | None = None
         self.address: Endpoint | None = None
+        self.fault: str | None = None
+        """Why the server gave no answer, when the guest is given one all the same."""
         self._sent = self._received = 0
         self._idle: asyncio.Timeout | None = None
 
@@ -102,6 +104,9 @@ class Attempt:
         self._meter.charge_bytes(sent + received)
         self._sent += sent
         self._received += received
+        self.keep_active()
+
+    def keep_active(self) -> None:
         if self._idle and not self._idle.expired():
             now = asyncio.get_running_loop().time()
             self._idle.reschedule(now + self._meter.caps.idle_seconds)

@@ -2,12 +2,15 @@
 
 import asyncio
 import socket
+import ssl
 from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from http import HTTPStatus
 
 import h11
 
+from deskfleet_network.proxy._cipher import Cipher
 from deskfleet_network.proxy._meter import Attempt
 from deskfleet_network.proxy._stops import Failure, Hangup, Refusal
 
@@ -25,6 +28,7 @@ class Peer(ABC):
         self.http = http
         self._sock = sock
         self._unread = b""
+        self._cipher: Cipher | None = None
 
     @abstractmethod
     def _lost(self) -> Exception: ...
@@ -37,7 +41,25 @@ class Peer(ABC):
         if self._unread:
             data, self._unread = self._unread, b""
             return data
-        return await self._receive()
+        if self._cipher is None:
+            return await self._receive()
+        try:
+            data = self._cipher.decrypt(b"")
+            while not (data or self._cipher.ended) and (received := await self._receive()):
+                data = self._cipher.decrypt(received)
+        except ssl.SSLError:
+            raise self._lost() from None
+        return data
+
+    async def start_tls(self, cipher: Cipher) -> None:
+        """From here on, reads and writes are the plain text inside. Raises ssl.SSLError."""
+        received = b""
+        while not cipher.shake_hands(received):
+            await self._transmit(cipher.to_send())
+            if not (received := await self.read()):
+                raise self._lost()
+        await self._transmit(cipher.to_send())
+        self._cipher = cipher
 
     async def _receive(self) -> bytes:
         await asyncio.sleep(0)  # a socket that is always ready would never yield to other tasks
@@ -50,6 +72,13 @@ class Peer(ABC):
         self._unread = data + self._unread
 
     async def write(self, data: bytes) -> None:
+        try:
+            data = self._cipher.encrypt(data) if self._cipher else data
+        except ssl.SSLError:
+            raise self._lost() from None
+        await self._transmit(data)
+
+    async def _transmit(self, data: bytes) -> None:
         await asyncio.sleep(0)
         try:
             await asyncio.get_running_loop().sock_sendall(self._sock, data)
@@ -65,7 +94,14 @@ class Peer(ABC):
             raise (self._lost() if closed else self._garbled(error)) from None
         return event if isinstance(event, h11.Event) else h11.PAUSED
 
+    async def body(self) -> AsyncIterator[bytes]:
+        """Trailers are dropped, since they would be headers that nobody has looked at."""
+        while isinstance(part := await self.next_event(), h11.Data):
+            yield bytes(part.data)
+
     async def send(self, event: h11.Event) -> None:
+        if isinstance(event, h11.Data) and not event.data:
+            return  # an empty chunk would end the body
         if data := self.http.send(event):
             await self.write(data)
 
@@ -74,6 +110,9 @@ class Peer(ABC):
         self.unread(self.http.trailing_data[0])
 
     def end_writing(self) -> None:
+        with suppress(OSError):
+            if self._cipher:
+                self._sock.send(self._cipher.goodbye())
         with suppress(OSError):
             self._sock.shutdown(socket.SHUT_WR)
 
@@ -116,9 +155,9 @@ class Server(Peer):
         self._attempt.count(received=len(data))
         return data
 
-    async def write(self, data: bytes) -> None:
+    async def _transmit(self, data: bytes) -> None:
         self._attempt.count(sent=len(data))
-        await super().write(data)
+        await super()._transmit(data)
 
     def _lost(self) -> Exception:
         return Failure(f"{self._attempt.target} hung up before it had finished its answer")

@@ -2,12 +2,17 @@
 
 import asyncio
 import socket
+import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
 from deskfleet_network.allowlist import Rules
+from deskfleet_network.proxy._authority import Authority
+from deskfleet_network.proxy._bodies import Memory
 from deskfleet_network.proxy._gate import Gate
+from deskfleet_network.proxy._inspection import Inspection
+from deskfleet_network.proxy._inspector import Inspector
 from deskfleet_network.proxy._meter import Meter
 from deskfleet_network.proxy._outside import (
     Dialer,
@@ -25,7 +30,11 @@ _ACCEPT_BACKOFF_SECONDS = 0.1
 
 
 class Proxy:
-    """One task's proxy. `log` runs on the event loop; if it raises, nothing is dialled."""
+    """One task's proxy. `log` runs on the event loop; if it raises, nothing is dialled.
+
+    For the hosts that `inspector` names, `authority` signs what the guest is shown, and `trust`
+    (by default, the host's authorities) verifies the real servers.
+    """
 
     def __init__(
         self,
@@ -35,9 +44,18 @@ class Proxy:
         caps: Caps = _DEFAULT_CAPS,
         resolver: Resolver = system_resolver,
         dialer: Dialer = system_dialer,
+        inspector: Inspector | None = None,
+        authority: Authority | None = None,
+        trust: ssl.SSLContext | None = None,
     ) -> None:
         self._caps = caps
-        self._gate = Gate(rules, Meter(caps, log), Outside(resolver, dialer, caps.dial_seconds))
+        outside = Outside(resolver, dialer, caps.dial_seconds)
+        inspects = (lambda _: False) if inspector is None else inspector.inspects
+        self._gate = Gate(rules, Meter(caps, log), outside, inspects)
+        self._inspection = None
+        if inspector is not None:
+            trust = trust or ssl.create_default_context()
+            self._inspection = Inspection(inspector, authority, trust, Memory(caps))
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
@@ -63,9 +81,8 @@ class Proxy:
 
         while await places.acquire():
             sock = await _next_connection(listener)
-            task = asyncio.create_task(
-                Session(self._gate, Guest(sock, self._caps.head_bytes)).run()
-            )
+            guest = Guest(sock, self._caps.head_bytes)
+            task = asyncio.create_task(Session(self._gate, guest, self._inspection).run())
             task.add_done_callback(partial(finish, sock))
             tasks.add(task)
 

@@ -21,9 +21,13 @@ class Caps:
     logged_refusals: int = 1000
     head_bytes: int = 64 * 1024
     """How much of an unfinished HTTP head or TLS ClientHello is held."""
+    body_bytes: int = 32 * 1024**2
+    """One body that is read whole for an inspector, or unpacked."""
+    held_bytes: int = 128 * 1024**2
+    """All the whole bodies that are held at one time."""
     idle_seconds: float = 300
     dial_seconds: float = 20
-    """For one look-up, and for each address that is tried."""
+    """For one look-up, for each address that is tried, and for a server's TLS handshake."""
 
 
 @dataclass(frozen=True)

@@ -11,21 +11,25 @@ from deskfleet_network.allowlist import Endpoint
 from deskfleet_network.proxy._gate import Gate
 from deskfleet_network.proxy._hello import HANDSHAKE
 from deskfleet_network.proxy._http import exchange
+from deskfleet_network.proxy._inspection import Inspection
+from deskfleet_network.proxy._inspector import Scheme
 from deskfleet_network.proxy._messages import check_head, read_target
 from deskfleet_network.proxy._meter import Attempt
 from deskfleet_network.proxy._page import explain
 from deskfleet_network.proxy._peers import Guest
 from deskfleet_network.proxy._stops import Failure, Hangup, Refusal
-from deskfleet_network.proxy._tls import tunnel_tls
+from deskfleet_network.proxy._tls import terminate_tls, tunnel_tls
 
 T = TypeVar("T")
 
 
 class Session:
-    def __init__(self, gate: Gate, guest: Guest) -> None:
+    def __init__(self, gate: Gate, guest: Guest, inspection: Inspection | None) -> None:
         self._gate = gate
         self._guest = guest
+        self._inspection = inspection
         self._tunnel: Endpoint | None = None
+        self._scheme: Scheme = "http"
 
     async def run(self) -> None:
         with suppress(Hangup):
@@ -53,8 +57,15 @@ class Session:
         check_head(request, attempt.target)
         if attempt.method == "CONNECT":
             await self._open_tunnel(attempt)
+        elif inspection := self._inspection_of(attempt.target):
+            await inspection.exchange(self._gate, self._guest, attempt, request, self._scheme)
         else:
             await exchange(self._gate, self._guest, attempt, request)
+
+    def _inspection_of(self, target: Endpoint) -> Inspection | None:
+        """What came in TLS can never fall back to the plain exchange."""
+        inspected = self._scheme == "https" or self._gate.inspects(target.host)
+        return self._inspection if inspected else None
 
     async def _open_tunnel(self, attempt: Attempt) -> None:
         """A tunnel carries TLS, or else HTTP: browsers send ws:// this way. Nothing else passes."""
@@ -66,10 +77,14 @@ class Session:
         first = await self._in_time(guest.read())
         guest.unread(first)
         if first and first[0] == HANDSHAKE:
-            await tunnel_tls(self._gate, guest, attempt, cleared)
-        else:
-            self._tunnel = attempt.target
-            guest.restart_http()
+            inspection = self._inspection_of(attempt.target)
+            if inspection is None:
+                await tunnel_tls(self._gate, guest, attempt, cleared)
+                return
+            await terminate_tls(self._gate, guest, attempt, inspection.authority)
+            self._scheme = "https"
+        self._tunnel = attempt.target
+        guest.restart_http()
 
     async def _in_time(self, step: Awaitable[T]) -> T:
         """One deadline for the whole step, so that a trickle of bytes cannot prolong it."""

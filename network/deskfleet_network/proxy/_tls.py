@@ -1,19 +1,45 @@
 """A TLS tunnel, held to the host that its CONNECT named."""
 
+import ssl
 from contextlib import suppress
 
 from deskfleet_network.allowlist import Endpoint, normalise_host, parse_address
+from deskfleet_network.proxy._authority import Authority
+from deskfleet_network.proxy._cipher import Cipher
 from deskfleet_network.proxy._gate import Gate
 from deskfleet_network.proxy._hello import HelloReader
 from deskfleet_network.proxy._meter import Attempt
 from deskfleet_network.proxy._peers import Guest
 from deskfleet_network.proxy._relay import connected, relay
-from deskfleet_network.proxy._stops import Hangup, Refusal
+from deskfleet_network.proxy._stops import Failure, Hangup, Refusal
 
 _ACCESS_DENIED_ALERT = bytes([21, 3, 3, 0, 2, 2, 49])
 
 
 async def tunnel_tls(gate: Gate, guest: Guest, attempt: Attempt, cleared: list[Endpoint]) -> None:
+    await _check_greeting(gate, guest, attempt)
+    async with connected(gate, attempt, cleared) as server:
+        await relay(guest, server)
+
+
+async def terminate_tls(
+    gate: Gate, guest: Guest, attempt: Attempt, authority: Authority | None
+) -> None:
+    """Answer as the tunnel's host. Nothing is dialled until a request inside has been judged."""
+    host = attempt.target.host
+    await _check_greeting(gate, guest, attempt)
+    if authority is None:
+        raise Refusal(f"{host} must be inspected, and there is no authority to do so over TLS")
+    cipher = Cipher(await authority.context_for(host), None)
+    try:
+        async with attempt.while_active():
+            await guest.start_tls(cipher)
+    except ssl.SSLError:
+        reason = f"the guest broke off TLS with {host}, and may not trust deskfleet's authority"
+        raise Failure(reason) from None
+
+
+async def _check_greeting(gate: Gate, guest: Guest, attempt: Attempt) -> None:
     """One address often serves many sites, and the server name is what picks among them."""
     try:
         async with attempt.while_active():
@@ -23,8 +49,6 @@ async def tunnel_tls(gate: Gate, guest: Guest, attempt: Attempt, cleared: list[E
         with suppress(Hangup):
             await guest.write(_ACCESS_DENIED_ALERT)
         raise
-    async with connected(gate, attempt, cleared) as server:
-        await relay(guest, server)
 
 
 async def _peek_server_name(guest: Guest, limit: int) -> bytes | None:
