@@ -1,14 +1,16 @@
 """One GET from the host, to the same address that the task's browser would reach."""
 
 import asyncio
-import ssl
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
+from functools import partial
+from urllib.parse import quote, urlsplit
 
 import httpx2
 
-from deskfleet.manifest import Task
+from deskfleet.authority import upstream_trust
+from deskfleet.manifest import HttpCheck, Task
+from deskfleet.outcomes._surroundings import Surroundings
+from deskfleet_network.proxy import Response
 
 _MAX_BYTES = 16 * 2**20
 
@@ -19,29 +21,51 @@ class Unreachable(Exception):
 
 @dataclass(frozen=True)
 class Reply:
-    status: int
-    body: bytes
-    text: str
+    response: Response
+    lacked_session: bool
+    """The check wants the task's login, and there was none to send."""
 
 
-async def fetch(address: str, task: Task, timeout: float) -> Reply:
-    """Redirects are not followed: a login page that answers 200 must not pass for the record."""
+async def fetch(check: HttpCheck, around: Surroundings) -> Reply:
+    """Redirects are not followed, so secrets and cookies reach this address and no other."""
     try:
-        async with asyncio.timeout(timeout):
-            return await _get(httpx2.URL(address), task)
+        url = await _address(check, around)
+        headers = httpx2.Headers({"Cache-Control": "no-cache"})
+        for name, value in check.headers.items():
+            headers[name] = await around.vault.reveal(value)
+        cookies = around.cookies.header_for(str(url)) if check.session else None
+        if cookies:
+            own = [value for name, value in headers.raw if name.lower() == b"cookie"]
+            headers.pop("Cookie", None)
+            cookie = b"; ".join([*own, cookies.encode("latin-1")])
+            headers = httpx2.Headers([*headers.raw, (b"Cookie", cookie)])
+        async with asyncio.timeout(around.timeout):
+            return Reply(await _get(url, headers, around.task), check.session and not cookies)
     except TimeoutError:
-        raise Unreachable(f"no answer within {timeout:g} s") from None
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+        raise Unreachable(f"no answer within {around.timeout:g} s") from None
+    except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
+        # Their own messages quote the value, in spellings that scrubbing does not know.
+        raise Unreachable("the address or a header holds a character that cannot be sent") from None
+    except (httpx2.HTTPError, OSError) as error:
         raise Unreachable(str(error) or type(error).__name__) from None
 
 
-async def _get(url: httpx2.URL, task: Task) -> Reply:
+async def _address(check: HttpCheck, around: Surroundings) -> httpx2.URL:
+    """No secret goes into the host's name, which resolvers would see."""
+    parts = urlsplit(check.url)
+    encode = partial(quote, safe="")
+    path = await around.vault.reveal(parts.path, encode)
+    query = await around.vault.reveal(parts.query, encode)
+    return httpx2.URL(parts._replace(path=path, query=query, fragment="").geturl())
+
+
+async def _get(url: httpx2.URL, headers: httpx2.Headers, task: Task) -> Response:
     name = url.raw_host.decode()
-    headers = {"Host": url.netloc.decode(), "Cache-Control": "no-cache"}
+    headers["Host"] = url.netloc.decode()
     port = url.port or (443 if url.scheme == "https" else 80)
     if override := task.egress.rules().override(name, port):
         url = url.copy_with(host=override[0], port=override[1])
-    trust = await asyncio.to_thread(_trust, task.image.authorities)
+    trust = await asyncio.to_thread(upstream_trust, task)
     async with (
         httpx2.AsyncClient(verify=trust, trust_env=False, timeout=None) as client,
         client.stream("GET", url, headers=headers, extensions={"sni_hostname": name}) as response,
@@ -51,14 +75,4 @@ async def _get(url: httpx2.URL, task: Task) -> Reply:
             body += chunk
             if len(body) > _MAX_BYTES:
                 raise Unreachable(f"the response is over {_MAX_BYTES >> 20} MiB")
-        text = body.decode(response.encoding or "utf-8", errors="replace")
-        return Reply(response.status_code, bytes(body), text)
-
-
-@cache
-def _trust(authorities: tuple[Path, ...]) -> ssl.SSLContext:
-    """The host's authorities, and those that the task's own browser trusts."""
-    context = ssl.create_default_context()
-    for path in authorities:
-        context.load_verify_locations(path)
-    return context
+        return Response(response.status_code, tuple(response.headers.multi_items()), bytes(body))

@@ -57,11 +57,11 @@ class _Decimal(float):
         self.written = written
 
 
-def parse_json(body: bytes) -> JsonValue:
-    document: JsonValue = json.loads(body, parse_float=_Decimal)
+def parse_json(source: str | bytes) -> JsonValue:
+    document: JsonValue = json.loads(source, parse_float=_Decimal)
     return document
 
 
 def _show(value: JsonValue) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 80 else text[:79] + "…"
+    """Text is quoted whole and unescaped, so that a secret in it can still be scrubbed."""
+    return f'"{value}"' if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

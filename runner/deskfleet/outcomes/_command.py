@@ -1,0 +1,39 @@
+"""The `command` check."""
+
+from deskfleet.commands import MAX_OUTPUT, Finished, run_command
+from deskfleet.manifest import CommandCheck
+from deskfleet.outcomes._findings import PRESENT, Finding, Verdict
+from deskfleet.outcomes._records import Sought, judge_json
+from deskfleet.outcomes._surroundings import Surroundings
+from deskfleet.outcomes._words import shows
+
+
+async def ask_command(check: CommandCheck, around: Surroundings, key: tuple[str, ...]) -> Finding:
+    """Secrets go in the environment: any user of the host can read a process's arguments."""
+    env = {name: await around.vault.reveal(value) for name, value in check.env.items()}
+    finished = await run_command(check.argv, seconds=check.seconds, cwd=check.cwd, env=env)
+    if finished.status == 0:
+        return _judge_output(check, finished, Sought(key, " ".join(check.argv)))
+    scrubbed = Finished(finished.status, "", around.vault.scrub(finished.stderr))
+    return Finding(_verdict(finished), scrubbed.complaint)
+
+
+def _verdict(finished: Finished) -> Verdict:
+    """Many programs exit with 1 when they crash, so only a silent 1 is taken for "absent"."""
+    if finished.status == 3:
+        return Verdict.MISMATCHED
+    if finished.status != 1 or "Traceback (most recent call last)" in finished.stderr:
+        return Verdict.UNAVAILABLE
+    return Verdict.NOT_SHOWN if finished.stderr.strip() else Verdict.ABSENT
+
+
+def _judge_output(check: CommandCheck, finished: Finished, sought: Sought) -> Finding:
+    if finished.cut and (check.json_ is not None or check.contains is not None):
+        return Finding(Verdict.UNAVAILABLE, f"the output is over {MAX_OUTPUT >> 20} MiB")
+    output = finished.stdout
+    finding = PRESENT if check.json_ is None else judge_json(check.json_, output, sought)
+    if finding is not PRESENT or check.contains is None or shows(output, check.contains):
+        return finding
+    there = bool(output.strip()) and sought.is_among([output], [check.contains])
+    verdict = Verdict.MISMATCHED if there else Verdict.NOT_SHOWN
+    return Finding(verdict, f'the output does not contain {check.contains!r}: "{output.strip()}"')

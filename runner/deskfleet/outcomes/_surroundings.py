@@ -1,0 +1,24 @@
+"""What a check may look at."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from deskfleet.manifest import Task
+from deskfleet.outcomes._cookies import SessionCookies
+from deskfleet.screen import PageText
+from deskfleet.secrets import Vault
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    task: Task
+    timeout: float
+    """Seconds for one request."""
+    vault: Vault
+    cookies: SessionCookies = field(default_factory=SessionCookies)
+    answer: JsonValue = None
+    page: PageText | None = None
+    files: Path | None = None
+    """The folder of the collected files. None if they could not be collected."""
