@@ -8,6 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from deskfleet_network.allowlist import parse_address
 
@@ -44,7 +45,7 @@ def new_leaf(issuer: Identity, host: str) -> Identity:
         .issuer_name(issuer.certificate.subject)
         .add_extension(signer, critical=False)
         .add_extension(x509.SubjectAlternativeName([name]), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
     )
     return Identity(key, draft.sign(issuer.key, SHA256()))
 

@@ -1,0 +1,93 @@
+"""Replacing and unpacking give the same result however a body is cut into pieces."""
+
+import asyncio
+import gzip
+import zlib
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deskfleet_network.proxy._coding import decoded
+from deskfleet_network.proxy._hiding import Hider
+from deskfleet_network.proxy._stops import Failure
+
+
+def texts(longest):
+    """Few letters, so that matches often overlap, nest and break off."""
+    return st.text("ab.", max_size=longest).map(str.encode)
+
+
+cuts = st.lists(st.integers(0, 60))
+PACKERS = [gzip.compress, zlib.compress, lambda data: zlib.compress(data, wbits=-15)]
+
+
+def cut(data, places):
+    return [data[start:end] for start, end in pairwise([0, *sorted(places), None])]
+
+
+def replaced_by_hand(data, hidden):
+    result = b""
+    while data:
+        found = max((text for text in hidden if data.startswith(text)), key=len, default=b"")
+        result += hidden[found] if found else data[:1]
+        data = data[len(found) or 1 :]
+    return result
+
+
+def unpack(pieces, codings=(b"gzip",), most=10**6):
+    async def source():
+        for piece in pieces:
+            yield piece
+
+    async def collect():
+        return b"".join([part async for part in decoded(source(), list(codings), most)])
+
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        return runner.run(collect())
+
+
+@given(texts(60), st.dictionaries(texts(6), texts(4), max_size=5), cuts)
+def test_replacing_does_not_depend_on_where_the_pieces_end(data, hidden, places):
+    hider = Hider(hidden)
+    streamed = b"".join(map(hider.feed, cut(data, places))) + hider.finish()
+    assert streamed == hider.whole(data) == replaced_by_hand(data, hidden)
+
+
+@given(st.lists(texts(10), min_size=2), texts(6).filter(bool), cuts)
+def test_no_hidden_text_is_left(around, secret, places):
+    hider = Hider({secret: b"#"})
+    pieces = cut(secret.join(around), places)
+    assert secret not in b"".join(map(hider.feed, pieces)) + hider.finish()
+
+
+def test_only_what_may_become_a_match_is_held_back():
+    hider = Hider({b"hunter2": b"#"})
+    pieces = [b"data: 1\n\n", b"a hun", b"ter2", b"hunt", b"s"]
+    assert list(map(hider.feed, pieces)) == [b"data: 1\n\n", b"a ", b"#", b"", b"hunts"]
+
+
+@given(st.binary(max_size=40), st.sampled_from([1, 5000]), st.sampled_from(PACKERS), cuts)
+def test_unpacking_does_not_depend_on_where_the_pieces_end(unit, times, pack, places):
+    assert unpack(cut(pack(unit * times), places)) == unit * times
+
+
+@given(cuts)
+def test_every_member_of_a_gzip_stream_is_unpacked(places):
+    assert unpack(cut(gzip.compress(b"one") + gzip.compress(b"two"), places)) == b"onetwo"
+
+
+@pytest.mark.parametrize(
+    ("packed", "codings", "reason"),
+    [
+        (gzip.compress(b"text")[:-3], [b"gzip"], "cut short"),
+        (b"\x1f\x8b" + bytes(20), [b"gzip"], "damaged"),
+        (gzip.compress(bytes(10**6 + 1)), [b"gzip"], "unpacks to more"),
+        (gzip.compress(gzip.compress(b"text")), [b"gzip", b"gzip"], "not asked for"),
+    ],
+    ids=["cut short", "damaged", "too large", "packed twice"],
+)
+def test_a_body_that_cannot_be_unpacked_within_bounds_fails(packed, codings, reason):
+    with pytest.raises(Failure, match=reason):
+        unpack([packed], codings)
