@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from deskfleet import __version__
-from deskfleet.cli import _approvals, _demo, _evidence, _host, _operate, _policy, _run
+from deskfleet.cli import _approvals, _demo, _evidence, _host, _operate, _policy, _run, _writes
 from deskfleet.cli._output import complain, prepare_streams
 from deskfleet.errors import DeskfleetError, HostError, InputError
 
@@ -46,7 +46,7 @@ _add(app, _run.validate, _run.run, panel="Run")
 _add(app, _operate.ps, _operate.kill, panel="Operate")
 _add(image, _host.build, _host.prune)
 app.add_typer(image, name="image", rich_help_panel="Prepare")
-for group in (_policy, _approvals, _evidence):
+for group in (_policy, _approvals, _writes, _evidence):
     group.register(app)
 
 

@@ -3,5 +3,18 @@
 from deskfleet.store._approvals import Approval
 from deskfleet.store._records import Batch, KillOrder, Run
 from deskfleet.store._store import Store
+from deskfleet.store._write_records import Claim, Entry, Fenced, Phase, Transition, WriteState
 
-__all__ = ["Approval", "Batch", "KillOrder", "Run", "Store"]
+__all__ = [
+    "Approval",
+    "Batch",
+    "Claim",
+    "Entry",
+    "Fenced",
+    "KillOrder",
+    "Phase",
+    "Run",
+    "Store",
+    "Transition",
+    "WriteState",
+]

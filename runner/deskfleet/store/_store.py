@@ -8,6 +8,7 @@ from deskfleet.store._approvals import Approvals
 from deskfleet.store._batches import Batches
 from deskfleet.store._database import Database
 from deskfleet.store._runs import Runs
+from deskfleet.store._writes import Writes
 
 
 class Store:
@@ -23,6 +24,7 @@ class Store:
         self.batches = Batches(self._database)
         self.approvals = Approvals(self._database)
         self.runs = Runs(self._database)
+        self.writes = Writes(self._database)
 
     def __enter__(self) -> Self:
         return self

@@ -84,3 +84,32 @@ approvals = Table(
     Column("by", Text),
     Column("why", Text),
 )
+
+writes = Table(
+    "writes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("origin", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("terms", Text, nullable=False),
+    Column("state", Text, nullable=False, index=True),
+    Column("attempt", Integer, nullable=False),
+    Column("phase", Text),
+    Column("run", Text, ForeignKey("runs.id")),
+    Column("key", JSON(none_as_null=True)),
+    Column("lookup", Text),
+    Column("changed", Float, nullable=False),
+)
+
+write_history = Table(
+    "write_history",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("write", Text, ForeignKey("writes.id"), nullable=False, index=True),
+    Column("at", Float, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("by", Text, nullable=False),
+    Column("why", Text),
+)

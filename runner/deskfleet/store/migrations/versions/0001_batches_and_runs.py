@@ -1,4 +1,4 @@
-"""Batches, tasks, runs and approvals."""
+"""Batches, tasks, runs, approvals and the write ledger."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -52,3 +52,25 @@ def upgrade() -> None:
         *(sa.Column(n, sa.Text) for n in ("by", "why")),
     )
     op.create_index("ix_approvals_state", "approvals", ["state"])
+    op.create_table(
+        "writes",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("digest", sa.Text, nullable=False, unique=True),
+        *(sa.Column(n, sa.Text, nullable=False) for n in ("origin", "name", "scope", "terms")),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("attempt", sa.Integer, nullable=False),
+        *(sa.Column(n, sa.Text) for n in ("phase", "lookup")),
+        sa.Column("run", sa.Text, sa.ForeignKey("runs.id")),
+        sa.Column("key", sa.JSON),
+        sa.Column("changed", sa.Float, nullable=False),
+    )
+    op.create_index("ix_writes_state", "writes", ["state"])
+    op.create_table(
+        "write_history",
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("write", sa.Text, sa.ForeignKey("writes.id"), nullable=False),
+        sa.Column("at", sa.Float, nullable=False),
+        *(sa.Column(n, sa.Text, nullable=False) for n in ("event", "by")),
+        sa.Column("why", sa.Text),
+    )
+    op.create_index("ix_write_history_write", "write_history", ["write"])

@@ -1,0 +1,149 @@
+"""One run's dealings with the ledger, and what the log and the model hear of them."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from deskfleet.manifest import Task, Write
+from deskfleet.outcomes import Surroundings
+from deskfleet.store import Entry, Fenced, Phase, Store
+from deskfleet.writes._identity import claim_of, digest_of
+from deskfleet.writes._receipts import Finding, reconcile
+from deskfleet.writes._words import news, why_stopped
+
+Fields = Sequence[tuple[str, str]]
+Approve = Callable[[str, Fields], Awaitable[str | None]]
+"""Shows a person a write's title and fields. None if they approve; else why not."""
+
+_ONE_TIME = re.compile("csrf|xsrf|token|nonce|viewstate|eventvalidation", re.IGNORECASE)
+"""Fields that change each time a form is shown, while what it asks for stays the same."""
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """A write that a dry run kept from leaving."""
+
+    name: str
+    fields: tuple[tuple[str, str], ...]
+
+
+class Barred(Exception):
+    """The write may not be made now. The message says why, without any of its values."""
+
+
+class Clerk:
+    def __init__(
+        self,
+        task: Task,
+        run: str,
+        store: Store,
+        around: Surroundings,
+        note: Callable[..., None],
+        approve: Approve,
+    ) -> None:
+        self._task = task
+        self._run = run
+        self._store = store
+        self._around = around
+        self._note = note
+        self._approve = approve
+        self._asking = asyncio.Lock()
+        self._declined: dict[Hashable, str] = {}
+        self._untold: dict[str, None] = {}
+
+    async def admit(self, write: Write, fields: Fields) -> Entry:
+        """Returns once the intent is durable, and only then may the write leave. Raises Barred."""
+        await self._check_free(write)
+        if write.approval == "required":
+            await self._ask(write, fields)
+            await self._check_free(write)  # a person may take hours
+        entry = await self._intend(write)
+        try:
+            self.log(write, "intent", id=entry.id)
+        except Exception:
+            self._advance(entry, "not_sent")
+            raise
+        return entry
+
+    def record(self, write: Write, entry: Entry, phase: Phase, status: int | None = None) -> Entry:
+        """Blocks for one commit, so that no cancellation can come between event and record."""
+        after = self._advance(entry, phase, status)
+        if phase in ("response", "rejected"):
+            self.log(write, "response", status=status, rejected=phase == "rejected")
+        elif phase != "dispatched":
+            self.log(write, phase)
+        if after.state == "freed":
+            self.log(write, "freed")
+        return after
+
+    async def look(self, write: Write, *, wait: bool = False) -> Finding:
+        found = await reconcile(write, self._store, self._around, self._run, wait=wait)
+        before = found.before.state if found.before else "freed"
+        if found.entry and found.entry.state not in (before, "unknown"):
+            self.log(write, found.entry.state)
+        return found
+
+    async def follow_up(self, write: Write, entry: Entry, *, wait: bool = False) -> Entry:
+        """Look for the receipt of an attempt, and tell the model where that leaves it."""
+        if entry.state == "unknown":
+            entry = (await self.look(write, wait=wait)).entry or entry
+        self.tell(news(entry))
+        return entry
+
+    def log(self, write: Write, phase: str, **facts: object) -> None:
+        self._note("write", name=write.name, phase=phase, digest=digest_of(write), **facts)
+
+    def tell(self, note: str) -> None:
+        self._untold.pop(note, None)  # the latest news comes last
+        self._untold[note] = None
+
+    def take_notes(self) -> list[str]:
+        notes, self._untold = list(self._untold), {}
+        return notes
+
+    def _advance(self, entry: Entry, phase: Phase, status: int | None = None) -> Entry:
+        ledger = self._store.writes
+        after = ledger.advance(entry, phase, self._run, f"status {status}" if status else None)
+        if after.phase == "not_sent" and after.state == "unknown":
+            return ledger.free(after, self._run, "nothing was sent")
+        return after
+
+    async def _intend(self, write: Write) -> Entry:
+        claim = claim_of(write, self._task)
+        commit = asyncio.create_task(asyncio.to_thread(self._store.writes.intend, claim, self._run))
+        try:
+            entry = await asyncio.shield(commit)
+        except Fenced:
+            raise Barred(f"the write {write.name} was not sent, since this run is over") from None
+        except asyncio.CancelledError:  # the thread commits regardless
+            with suppress(Fenced):
+                if entry := await commit:
+                    self._advance(entry, "not_sent")
+            raise
+        if entry is None:
+            raise Barred(f"another run has just made the write {write.name}; it is not repeated")
+        return entry
+
+    async def _check_free(self, write: Write) -> None:
+        found = await self.look(write)
+        if found.entry and found.entry.state != "freed":
+            raise Barred(why_stopped(found.entry))
+        if found.answer == "mismatched":
+            raise Barred(
+                f"the write {write.name} was not sent, since the target already holds a record "
+                "with its key and other values, which a person must look at"
+            )
+
+    async def _ask(self, write: Write, fields: Fields) -> None:
+        question = write.name, frozenset(pair for pair in fields if not _ONE_TIME.search(pair[0]))
+        async with self._asking:
+            if question not in self._declined:
+                target = f"{write.match.method} {write.match.url}" if write.match.url else "input"
+                refusal = await self._approve(f"{write.name} ({target})", fields)
+                if refusal is None:
+                    return
+                self._declined[question] = refusal
+        self.tell(self._declined[question])
+        raise Barred(f"the write {write.name} was not sent, since it was not approved")

@@ -1,0 +1,65 @@
+"""A request, in every way that its server might take it."""
+
+from dataclasses import dataclass
+from typing import Self
+from urllib.parse import parse_qsl
+
+from deskfleet.forms import Unreadable, fields_of
+from deskfleet_network.proxy import Request
+
+WEBSOCKET = "WEBSOCKET"
+
+_SAFE = frozenset({"GET", "HEAD", "OPTIONS"})
+_OVERRIDE_HEADERS = ("x-http-method-override", "x-http-method", "x-method-override")
+_OVERRIDE_FIELDS = ("_method", ".method", "_httpmethod", "__method", *_OVERRIDE_HEADERS)
+_REWRITE_HEADERS = ("x-original-url", "x-rewrite-url")
+
+
+@dataclass(frozen=True)
+class Reading:
+    request: Request
+    fields: tuple[tuple[str, str], ...]
+    """Those of the query alone, if the body is unreadable."""
+    unreadable: str | None
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        try:
+            return cls(request, tuple(fields_of(request)), None)
+        except Unreadable as error:
+            query = parse_qsl(request.target.partition("?")[2], keep_blank_values=True)
+            return cls(request, tuple(query), str(error))
+
+    def values(self, name: str) -> list[str]:
+        """Under every spelling that some framework takes for this name."""
+        return [value for given, value in self.fields if _folded(given) == _folded(name)]
+
+    @property
+    def method(self) -> str:
+        return WEBSOCKET if self.request.websocket else self.request.method.upper()
+
+    @property
+    def overrides(self) -> frozenset[str]:
+        """The methods that it asks the server to take it for."""
+        asked = self._headers(_OVERRIDE_HEADERS)
+        asked += [value for name in _OVERRIDE_FIELDS for value in self.values(name)]
+        return frozenset(each.strip().upper() for value in asked for each in value.split(",")) - {
+            ""
+        }
+
+    @property
+    def unsafe_methods(self) -> frozenset[str]:
+        return (self.overrides | {self.method}) - _SAFE
+
+    @property
+    def rewrites_its_address(self) -> bool:
+        return bool(self._headers(_REWRITE_HEADERS))
+
+    def _headers(self, names: tuple[str, ...]) -> list[str]:
+        """Behind CGI, `_` and `-` in a header's name are the same."""
+        headers = self.request.headers
+        return [value for name, value in headers if name.lower().replace("_", "-") in names]
+
+
+def _folded(name: str) -> str:
+    return name.strip().removesuffix("[]").casefold()

@@ -1,0 +1,52 @@
+"""Where a task's writes stand, before a run and after it."""
+
+import asyncio
+from dataclasses import dataclass
+
+from deskfleet.manifest import Task, Write
+from deskfleet.outcomes import Surroundings, look_up
+from deskfleet.store import Entry, Store
+from deskfleet.writes._identity import digest_of, terms_of
+from deskfleet.writes._receipts import reconcile
+from deskfleet.writes._words import doubt
+
+
+@dataclass(frozen=True)
+class Standing:
+    unknown: tuple[str, ...] = ()
+    """A sentence for each write that may have happened."""
+    done: bool = False
+    """The task has writes, and all are confirmed."""
+
+
+async def standing_of(task: Task, store: Store, around: Surroundings) -> Standing:
+    """Before a run: settles what receipts can settle. So a dry run does not call it."""
+    for write in task.writes:
+        await reconcile(write, store, around, f"task {task.id}, before its run", wait=True)
+    return await read_standing(task, store, around)
+
+
+def unknown_writes(task: Task, store: Store) -> tuple[str, ...]:
+    """Looks nothing up, so that it can be said of a killed or crashed run at once."""
+    entries = (store.writes.get(digest_of(write)) for write in task.writes)
+    return tuple(doubt(entry) for entry in entries if entry and entry.state == "unknown")
+
+
+async def read_standing(task: Task, store: Store, around: Surroundings) -> Standing:
+    unknown, done = [], bool(task.writes)
+    for write in task.writes:
+        entry = await asyncio.to_thread(store.writes.get, digest_of(write))
+        unknown += [doubt(entry)] if entry and entry.state == "unknown" else []
+        done = done and await _is_done(write, entry, around)
+    return Standing(tuple(unknown), done)
+
+
+async def _is_done(write: Write, entry: Entry | None, around: Surroundings) -> bool:
+    """An invoice that was confirmed with one amount is no proof for a row with another."""
+    if entry is None or entry.state != "confirmed":
+        return False
+    if entry.terms == terms_of(write):
+        return True
+    if write.receipt is None:
+        return False
+    return (await look_up(write.receipt, around, wait=False)).answer == "present"

@@ -1,0 +1,66 @@
+"""The ledger's state in words. None holds a key's value, since reasons reach the audit log."""
+
+from html import escape
+
+from deskfleet.store import Entry, Phase
+from deskfleet_network.proxy import Response
+
+_KNOWN: dict[Phase | None, str] = {
+    None: "it was never sent",
+    "intent": "its run ended before any response was recorded",
+    "dispatched": "its input was dispatched",
+    "response": "the site answered it",
+    "rejected": "the site seemed to reject it",
+    "lost": "its response was lost",
+    "not_sent": "nothing was sent",
+    "mismatched": "the site holds a record with its key that differs from its receipt",
+}
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<title>The site did not answer</title>
+<link rel="icon" href="data:,">
+<body style="font: 20px/1.5 sans-serif; max-width: 40em; margin: 4em auto">
+<h1>The site did not answer</h1>
+<p>{news}</p>
+"""
+
+
+def what_is_known(entry: Entry) -> str:
+    return "it is on its way now" if entry.in_flight else _KNOWN[entry.phase]
+
+
+def doubt(entry: Entry) -> str:
+    """For the operator."""
+    return (
+        f"The write {entry.name} may have happened ({what_is_known(entry)}); "
+        f"settle it with `deskfleet reconcile {entry.id}`."
+    )
+
+
+def why_stopped(entry: Entry) -> str:
+    if entry.state == "confirmed":
+        return f"the write {entry.name} is already done, and must not be repeated"
+    return (
+        f"the write {entry.name} may already have happened ({what_is_known(entry)}), "
+        "and must not be repeated"
+    )
+
+
+def news(entry: Entry) -> str:
+    """For the model, after an attempt."""
+    write, known = f"The write {entry.name}", what_is_known(entry)
+    if entry.state == "confirmed":
+        return f"{write} is confirmed by the target system. Do not submit it again."
+    if entry.state == "freed":
+        return f"{write} did not happen ({known}). You may correct it and submit it again."
+    return (
+        f"{write} may have happened ({known}), but is not confirmed yet. "
+        "Do not submit it again: a repeat will be stopped."
+    )
+
+
+def no_answer(entry: Entry) -> Response:
+    """A browser resends by itself after a hang-up or a 408, but never after a whole 502."""
+    headers = (("Content-Type", "text/html; charset=utf-8"), ("Cache-Control", "no-store"))
+    return Response(502, headers, _PAGE.format(news=escape(news(entry))).encode())
