@@ -1,77 +1,270 @@
-import json
-import time
+import asyncio
+import hashlib
+import sys
+import threading
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from deskfleet.outcomes import run_check
-from deskfleet.outcomes._subset import difference, parse_json
-from tests.support.site import Response
-from tests.support.strategies import json_values
+from deskfleet.manifest import placeholder
+from deskfleet.outcomes import Surroundings, look_up, needs_run, run_check, session_hosts
+from deskfleet.screen import PageText
+from deskfleet.secrets import Vault
+from deskfleet_network.proxy import Request
+from tests.support.site import Response, Site
 from tests.support.tasks import make_task
 
+PRESENT = ("passed", "present")
+ABSENT = ("failed", "absent")
+MISMATCHED = ("failed", "mismatched")
+NOT_SHOWN = ("failed", "cannot_tell")
+UNAVAILABLE = ("error", "cannot_tell")
 
-@given(json_values)
-def test_a_document_holds_itself(document):
-    assert difference(document, parse_json(json.dumps(document).encode())) is None
-
-
-@given(
-    st.lists(json_values, min_size=1, max_size=4), st.lists(json_values, max_size=3), st.randoms()
-)
-def test_more_keys_more_items_and_another_order_do_not_matter(items, more, random):
-    actual = items + more
-    random.shuffle(actual)
-    assert difference({"items": items}, {"items": actual, "other": 1}) is None
-
-
-@pytest.mark.parametrize(
-    ("expected", "body", "problem"),
-    [
-        ({"a": {"b": 1}}, '{"a": {"b": 2}}', "$.a.b is 2, not 1"),
-        ({"a": None}, "{}", "$.a is missing"),
-        ({"a": True}, '{"a": 1}', "$.a is 1, not true"),
-        ({"a": "007"}, '{"a": 7}', '$.a is 7, not "007"'),
-        ([1, 1], "[1, 2]", "$ has no item like 1"),
-        ([], "[1]", "$ is not empty"),
-        ({"a": "12", "b": "1.10", "c": "true"}, '{"a": 12, "b": 1.10, "c": true}', None),
-        ([{}, {"a": 1}], '[{"a": 1}, {"a": 2}]', None),
-    ],
-)
-def test_a_difference_names_its_place(expected, body, problem):
-    assert difference(expected, parse_json(body.encode())) == problem
+SECRET = 'p&ss/w"rd é' + "x" * 300
+TOKEN = placeholder("token")
+LOGIN = '<form action="/login?next=INV-1">INV-1 <input type=PASSWORD></form>'
+RECORD = {"ref": "INV-1", "name": "Ada"}
+ROW = {"selector": "tbody tr", "text": "INV-1", "contains": "Ada"}
+SEARCH = ROW | {"absent": {"contains": "0 results"}}
 
 
-async def check(site, timeout=30, **http):
-    task = make_task(
-        egress={"allow": ["app.example"], "resolve": {"app.example": site.address}},
-        verify=[{"http": {"url": "http://app.example/record", **http}}],
-    )
-    return await run_check(task.verify[0], task, timeout)
+@pytest.fixture(scope="module")
+def server():
+    with Site() as site:
+        yield site
 
 
-@pytest.mark.parametrize(
-    ("reply", "wanted", "outcome"),
-    [
-        ({"name": "Ada", "id": 1}, {"json": {"name": "Ada"}}, "passed"),
-        ("Saved: Ada", {"contains": "Ada"}, "passed"),
-        (Response(status=404), {"status": 404}, "passed"),
-        ({"name": "Bob"}, {"json": {"name": "Ada"}}, "failed"),
-        ("<form>Sign in</form>", {"json": {}}, "failed"),
-        (Response(status=404), {}, "failed"),
-        (Response(status=302, headers={"Location": "/login"}), {}, "failed"),
-        (Response(status=503), {}, "error"),
-    ],
-)
-async def test_an_http_check_judges_the_response(site, monkeypatch, reply, wanted, outcome):
+@pytest.fixture
+def site(server, monkeypatch):
     monkeypatch.setenv("http_proxy", "http://127.0.0.1:1")
+    server.requests.clear()
+    return server
+
+
+@pytest.fixture(autouse=True)
+def secret(monkeypatch):
+    monkeypatch.setenv("CHECK_TOKEN", SECRET)
+
+
+def surround(check, site=None, timeout=30, **more):
+    """A task whose only check is also the receipt of its write, where it can be one."""
+    write = {"name": "add", "match": {"url": "http://app.example/add"}, "key": {"ref": "INV-1"}}
+    task = make_task(
+        egress={"allow": ["app.example"], "resolve": {"app.example": site.address} if site else {}},
+        secrets={"token": {"env": "CHECK_TOKEN"}},
+        writes=[write | {"receipt": check}] if check.keys() & {"http", "command"} else [],
+        verify=[check],
+    )
+    return Surroundings(task, timeout, Vault(task), **more)
+
+
+def http(site, timeout=30, target="/record?q=INV-1", **wanted):
+    return surround({"http": {"url": f"http://app.example{target}", **wanted}}, site, timeout)
+
+
+def python(code, **wanted):
+    return surround({"command": {"argv": [sys.executable, "-ISc", code], **wanted}})
+
+
+async def result(around):
+    return await run_check(around.task.verify[0], around)
+
+
+async def both(around):
+    receipt = await look_up(around.task.verify[0], around, wait=False)
+    return (await result(around)).outcome, receipt.answer
+
+
+def results(*rows, note=""):
+    table = "".join(f"<tr><td>{ref}<td>{name}" for ref, name in rows)
+    return f"<h1>Search for INV-1 by Ada</h1><p>{len(rows)} results</p>{note}<table>{table}</table>"
+
+
+@pytest.mark.parametrize(
+    ("reply", "wanted", "expected"),
+    [
+        ("Saved", {}, PRESENT),
+        (Response(status=404), {}, ABSENT),
+        (Response(status=404), {"status": 404}, PRESENT),
+        (Response(status=404), {"absent": {"status": []}}, NOT_SHOWN),
+        (Response(status=400), {}, NOT_SHOWN),
+        (Response("0 results", 503), SEARCH, UNAVAILABLE),
+        (Response(status=429), {}, UNAVAILABLE),
+        # Login pages
+        (Response(status=302, headers={"Location": "/login"}), {}, UNAVAILABLE),
+        (Response(status=302, headers={"Location": "/login"}), {"status": 302}, UNAVAILABLE),
+        (Response(status=401), {}, UNAVAILABLE),
+        (Response(status=403), {"status": 403}, UNAVAILABLE),
+        (Response("Locked", 403), {"status": 403, "contains": "Locked"}, PRESENT),
+        (LOGIN, {}, UNAVAILABLE),
+        (LOGIN, {"contains": "INV-1"}, UNAVAILABLE),
+        (LOGIN + "0 results", SEARCH, UNAVAILABLE),
+        (Response(LOGIN, 404), {}, UNAVAILABLE),
+        ('<meta http-equiv=Refresh content="0; URL=/sso">', {}, UNAVAILABLE),
+        ("<form>Sign in</form>", {"json": {}}, UNAVAILABLE),
+        # JSON
+        (RECORD | {"id": 1}, {"json": RECORD}, PRESENT),
+        (RECORD | {"note": LOGIN}, {"json": RECORD}, PRESENT),
+        (RECORD | {"name": "Bob"}, {"json": RECORD}, MISMATCHED),
+        ({"name": "Bob"}, {"json": {"name": "Ada"}}, MISMATCHED),
+        ({"error": "log in"}, {"json": RECORD}, NOT_SHOWN),
+        ([], {"json": RECORD}, NOT_SHOWN),
+        ([], {"json": [RECORD]}, ABSENT),
+        ([RECORD | {"name": "Bob"}], {"json": [RECORD]}, MISMATCHED),
+        ([RECORD | {"ref": "INV-10"}], {"json": [RECORD]}, NOT_SHOWN),
+        ({"count": 0, "next": None, "page": 1, "rows": []}, {"json": {"rows": [RECORD]}}, ABSENT),
+        ({"count": 7, "rows": []}, {"json": {"rows": [RECORD]}}, NOT_SHOWN),
+        ({"error": "expired", "rows": []}, {"json": {"rows": [RECORD]}}, NOT_SHOWN),
+        ({"ok": False, "rows": []}, {"json": {"rows": [RECORD]}}, NOT_SHOWN),
+        (RECORD | {"lines": []}, {"json": RECORD | {"lines": [{}]}}, MISMATCHED),
+        ({"error": "none"}, {"json": RECORD, "absent": {"contains": "none"}}, ABSENT),
+        # HTML
+        (results(("INV-1", "Ada")), SEARCH, PRESENT),
+        (results(*[("INV-1", "Ada")] * 10), SEARCH, PRESENT),
+        (results(("INV-1", "Ada"), note="<p hidden>0 results</p>"), SEARCH, PRESENT),
+        (results(), SEARCH, ABSENT),
+        (results(note="<p class=none>"), ROW | {"absent": ".none"}, ABSENT),
+        (results(), ROW, NOT_SHOWN),
+        (results(("INV-10", "Ada")), SEARCH, NOT_SHOWN),
+        (results(("INV-1", "Bob"), ("INV-2", "Ada")), SEARCH, MISMATCHED),
+        (results(("INV-1", "Bob")), {"selector": "tr", "text": "Ada"}, MISMATCHED),
+        (results(("INV-1", "Ada"), note="0 results"), SEARCH, UNAVAILABLE),
+        (results(("INV-1", "Bob"), note="0 results"), SEARCH, UNAVAILABLE),
+        (results(), {"contains": "INV-1", "absent": {"contains": "0 results"}}, ABSENT),
+        ("<input name=q value=INV-1>", {"contains": "INV-1"}, NOT_SHOWN),
+        ("<input name=who value=Ada>", {"selector": "[name=who]", "text": "Ada"}, PRESENT),
+        ("<select><option selected>Bob<option>Ada</select>", {"contains": "Ada"}, NOT_SHOWN),
+        ("INV-1 for Bob", {"target": "/record", "contains": "Ada"}, MISMATCHED),
+        ("Loading", {"target": "/record", "contains": "Ada"}, NOT_SHOWN),
+        # No session to send
+        (Response(status=404), {"session": True}, UNAVAILABLE),
+        ("Welcome, stranger", {"session": True}, UNAVAILABLE),
+        (RECORD, {"session": True, "json": RECORD}, PRESENT),
+    ],
+)
+async def test_a_response_is_judged_as_a_check_and_as_a_receipt(site, reply, wanted, expected):
     site.routes = {"/record": reply, "/login": "Sign in"}
-    assert (await check(site, **wanted)).outcome == outcome
-    assert [request.headers["Host"] for request in site.requests] == ["app.example"]
+    assert await both(http(site, **wanted)) == expected
+    assert {(r.headers["Host"], r.path) for r in site.requests} == {("app.example", "/record")}
+
+
+@pytest.mark.parametrize(("session", "cookie"), [(True, "lang=en; id=1"), (False, "lang=en")])
+async def test_only_a_check_that_asks_for_the_session_sends_it(site, session, cookie):
+    site.routes = {"/record": Response(status=404)}
+    around = http(site, session=session, headers={"Cookie": "lang=en"})
+    login = Request("POST", "http", "app.example", 80, "/login")
+    around.cookies.note_response(login, [("Set-Cookie", "id=1")])
+    assert await both(around) == ABSENT
+    assert site.requests[0].headers.get_all("Cookie") == [cookie]
+    assert needs_run(around.task.verify[0]) is session
+    assert session_hosts(around.task) == ({"app.example"} if session else set())
+
+
+async def test_a_secret_is_encoded_for_its_place_and_scrubbed_before_it_is_cut_short(site):
+    site.routes = {"/record": lambda request: {"name": request.query["key"]}}
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    around = http(site, target=f"/record?key={TOKEN}", headers=headers, json={"name": "Ada"})
+    assert (await result(around)).detail == f'$.name is "{TOKEN}", not "Ada"'
+    assert site.requests[0].query == {"key": SECRET}
+    assert (
+        site.requests[0].headers["Authorization"].encode("latin-1").decode() == f"Bearer {SECRET}"
+    )
+
+
+@pytest.mark.parametrize("value", ["one\r\nX-Two: 2", None])
+async def test_a_secret_that_cannot_be_sent_stops_the_check(site, monkeypatch, value):
+    monkeypatch.setenv("CHECK_TOKEN", value) if value else monkeypatch.delenv("CHECK_TOKEN")
+    checked = await result(http(site, headers={"X-Key": TOKEN}))
+    assert (checked.outcome, site.requests) == ("error", [])
+    assert "X-Two" not in checked.detail
+
+
+async def test_polling_sees_a_late_commit_but_only_when_asked_to_wait(site):
+    site.routes = {"/record": lambda _: RECORD if len(site.requests) > 2 else Response(status=404)}
+    around = http(site, wait=60, json=RECORD)
+    assert (await look_up(around.task.verify[0], around, wait=False)).answer == "absent"
+    assert (await look_up(around.task.verify[0], around, wait=True)).answer == "present"
+
+
+async def test_polling_ends_at_its_deadline_even_in_the_middle_of_a_request(site):
+    over = threading.Event()
+    site.routes = {"/record": lambda _: over.wait(60) and "" if site.requests[1:] else LOGIN}
+    checked = await asyncio.wait_for(result(http(site, timeout=60, wait=0.5)), 30)
+    over.set()
+    assert checked.detail == "the answer is a login page (status 200)"
 
 
 async def test_a_target_that_does_not_answer_is_an_error_and_not_a_failure(site):
-    site.routes["/record"] = lambda _: time.sleep(1)
-    result = await check(site, timeout=0.1)
-    assert (result.outcome, result.detail) == ("error", "no answer within 0.1 s")
+    over = threading.Event()
+    site.routes = {"/record": lambda _: over.wait(60) and ""}
+    checked = await result(http(site, timeout=0.1))
+    over.set()
+    assert (checked.outcome, checked.detail) == ("error", "no answer within 0.1 s")
+
+
+@pytest.mark.parametrize(
+    ("code", "wanted", "expected"),
+    [
+        ("pass", {}, PRESENT),
+        ("raise SystemExit(1)", {}, ABSENT),
+        ("raise SystemExit('cannot connect')", {}, NOT_SHOWN),
+        ("1 / 0", {}, UNAVAILABLE),
+        ("raise SystemExit(2)", {}, UNAVAILABLE),
+        ("raise SystemExit(3)", {}, MISMATCHED),
+        ("print('INV-1 Ada')", {"contains": "Ada"}, PRESENT),
+        ("print('INV-1 Bob')", {"contains": "Ada"}, MISMATCHED),
+        ("print('INV-10')", {"contains": "INV-1"}, NOT_SHOWN),
+        ("print([])", {"json": [RECORD]}, ABSENT),
+        ("pass", {"json": [RECORD]}, UNAVAILABLE),
+    ],
+)
+async def test_a_command_is_judged_by_its_status_and_output(code, wanted, expected):
+    assert await both(python(code, **wanted)) == expected
+
+
+async def test_a_command_gets_its_secret_in_the_environment_and_cannot_quote_it():
+    around = python("import os; raise SystemExit('got ' + os.environ['KEY'])", env={"KEY": TOKEN})
+    assert (await result(around)).detail == f"exit status 1: got {TOKEN}"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "outcome"),
+    [
+        ({"name": "*.csv", "contains": "100", "min_bytes": 7}, "passed"),
+        ({"name": "Downloads/b.csv", "sha256": hashlib.sha256(b"7,100,x").hexdigest()}, "passed"),
+        ({"name": "*.csv", "sha256": "0" * 64}, "failed"),
+        ({"name": "a.csv", "contains": "100"}, "failed"),
+        ({"name": "*.csv", "min_bytes": 8}, "failed"),
+        ({"name": "*.pdf"}, "failed"),
+    ],
+)
+async def test_one_collected_file_must_meet_every_condition(tmp_path, wanted, outcome):
+    (tmp_path / "a.csv").touch()
+    (tmp_path / "b.csv").write_text("7,100,x")
+    assert (await result(surround({"file": wanted}, files=tmp_path))).outcome == outcome
+
+
+PAGE = PageText(url="https://app.example/orders/7", text="Order\nsaved")
+
+
+@pytest.mark.parametrize(
+    ("check", "left", "outcome"),
+    [
+        ({"file": {"name": "*"}}, {}, "error"),
+        ({"page": {"url": r"/orders/\d+$", "contains": "Order saved"}}, {"page": PAGE}, "passed"),
+        ({"page": {"url": "/new"}}, {"page": PAGE}, "failed"),
+        ({"page": {"contains": "Paid"}}, {"page": PAGE}, "failed"),
+        ({"page": {"contains": "Paid"}}, {}, "error"),
+        ({"answer": {"equals": "42"}}, {"answer": " 42\n"}, "passed"),
+        ({"answer": {"equals": "0"}}, {"answer": 0}, "passed"),
+        ({"answer": {"equals": "42"}}, {}, "failed"),
+        ({"answer": {"contains": "42"}}, {"answer": "It is 142."}, "failed"),
+        ({"answer": {"matches": r"^\d+ rows"}}, {"answer": "12 rows"}, "passed"),
+        ({"answer": {"json": {"n": "2"}}}, {"answer": {"n": 2, "m": 3}}, "passed"),
+        ({"answer": {"json": {"n": 2}}}, {"answer": '{"n": 2}'}, "passed"),
+        ({"answer": {"json": {"n": 2}}}, {"answer": "two"}, "failed"),
+    ],
+)
+async def test_what_a_run_left_behind_is_checked(check, left, outcome):
+    around = surround(check, **left)
+    assert (await result(around)).outcome == outcome
+    assert needs_run(around.task.verify[0])

@@ -64,7 +64,7 @@ class Document:
 def _text(element: LexborNode) -> str:
     """Without recursion, since a page may nest as deep as it likes."""
     pieces: list[str] = []
-    pending: list[LexborNode | str] = [*element.iter(include_text=True)][::-1]
+    pending: list[LexborNode | str] = [*_children_last_first(element)]
     while pending:
         node = pending.pop()
         if isinstance(node, str):
@@ -73,8 +73,12 @@ def _text(element: LexborNode) -> str:
             pieces.append(node.text_content or "")
         elif node.is_element_node and _is_read(node):
             gap = "" if node.tag in _INLINE else " "
-            pending += [gap, *node.iter(include_text=True), gap][::-1]
+            pending += [gap, *_children_last_first(node), gap]
     return plain("".join(pieces))
+
+
+def _children_last_first(node: LexborNode) -> list[LexborNode]:
+    return list(node.iter(include_text=True))[::-1]
 
 
 def _is_read(node: LexborNode) -> bool:
