@@ -175,7 +175,7 @@ async def test_a_bad_certificate_or_a_failed_dial_is_not_sent(shop, tmp_path, fa
         options = {
             "not trusted": {"trust": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)},
             "mismatch": {"server": misnamed, "trust": stranger.client},
-            "handshake": {"tls": False, "caps": Caps(dial_seconds=0.3)},
+            "handshake": {"tls": False, "caps": Caps(dial_seconds=1)},
             "not be reached": {},
         }[fault]
         async with shop(noting(errors), **options) as rig:
@@ -261,7 +261,7 @@ async def test_a_held_request_outlasts_the_idle_limit_and_the_guest(shop):
         answers.append(await send(request))
         return answers[0]
 
-    async with shop(hold, tls=False, caps=Caps(idle_seconds=0.7)) as rig:
+    async with shop(hold, tls=False, caps=Caps(idle_seconds=1.5)) as rig:
         await rig.connect(get(PLAIN, method="POST"))
         await until(lambda: rig.inspector.judged)
         rig.hang_up()

@@ -39,6 +39,7 @@ async def open_desk(
     shape=None,
     authority=None,
     before_start=None,
+    inspection=None,
 ):
     """`sites` maps each allowed host name to the Site that answers for it."""
     resolve = {name: site.address for name, site in (sites or {}).items()}
@@ -46,7 +47,7 @@ async def open_desk(
     connections = []
     sandbox = await backend.boot(image, shape or Shape())
     try:
-        async with Proxy(rules, connections.append).serving(sandbox.listener):
+        async with Proxy(rules, connections.append, **(inspection or {})).serving(sandbox.listener):
             await sandbox.desktop.configure(screen, authority)
             if before_start:
                 await before_start(sandbox.desktop)
