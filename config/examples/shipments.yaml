@@ -5,7 +5,7 @@ version: 1
 
 defaults:
   model: {provider: anthropic, name: claude-sonnet-5-6}
-  limits: {steps: 40, seconds: 600}
+  limits: {steps: 40, seconds: 600, usd: 1.00}
   egress:
     allow: [erp.example]
     private: [10.20.0.0/16]  # the range that erp.example resolves to

@@ -145,7 +145,7 @@ def test_a_value_stays_data_in_every_small_language(manifests, value):
         ("prompt", "Use ${secrets.pws}", "", "Did you mean `pw`?"),
         ("secrets", "{a: {}}", ".a", "Add `env`, `file` or `command`"),
         ("secrets", "{a: {env: A, file: b}}", ".a.file", "beside `env`"),
-        ("secrets", "{a: {env: A, feild: b}}", ".a.feild", "Did you mean `field`?"),
+        ("secrets", "{file: {env: A, feild: b}}", ".file.feild", "Did you mean `field`?"),
         ("secrets", "{a: {env: $A}}", ".a.env", "name alone"),
         ("secrets", "{a: {env: A, field: b}}", ".a", "`url` is missing"),
         ("secrets", "{a: {env: A, url: 'http://a.example'}}", ".a", "`field` or `header`"),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import get_args
+from typing import get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -110,9 +110,12 @@ def _varies(node: Node) -> bool:
 
 def _keys_at(model: type[BaseModel], keys: Keys) -> list[str]:
     models = [model]
-    for key in keys:
+    steps = iter(keys)
+    for key in steps:
         if fields := [m.model_fields[str(key)] for m in models if key in m.model_fields]:
             models = [inner for field in fields for inner in _models_in(field.annotation)]
+            if get_origin(fields[0].annotation) is dict:
+                next(steps, None)  # a name of the user's choosing
         else:  # an index, or the tag of one kind of action
             tagged = [m for m in models if any(f.default == key for f in m.model_fields.values())]
             models = tagged if tagged and isinstance(key, str) else models
