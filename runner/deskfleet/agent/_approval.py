@@ -1,13 +1,15 @@
-"""Asking a person about what is on the screen."""
+"""Asking a person about an action, a safety check or a held request."""
 
 import asyncio
-from collections.abc import Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from deskfleet.actions import Action, ButtonDown
 from deskfleet.agent._clock import Clock
 from deskfleet.agent._job import Ended, Job
 from deskfleet.agent._vigil import Vigil
-from deskfleet.approvals import Desk, Proposal, Question
+from deskfleet.approvals import Desk, Proposal, Question, Ticket
 from deskfleet.evidence import Recorder, run_folder
 from deskfleet.policy import Verdict, points_touched
 from deskfleet.providers import Invalid, SafetyCheck
@@ -29,6 +31,7 @@ class Approver:
         self._desktop = desktop
         self._recorder = recorder
         self._clock = clock
+        self._one_at_a_time = asyncio.Lock()
         self._declined: dict[Hashable, Approval] = {}
         self._desk = Desk(
             run=job.run,
@@ -86,6 +89,19 @@ class Approver:
             raise Ended("failed", f"a safety check was {answer.standing}", doubts)
         raise Ended("failed", "the screen kept changing while a safety check was asked", doubts)
 
+    async def for_request(self, title: str, fields: Sequence[tuple[str, str]]) -> str | None:
+        """For a request that the proxy holds. It cannot change, so the screen does not matter."""
+        details = {"request": title} | {
+            f"{number}. {name}": value for number, (name, value) in enumerate(fields, 1)
+        }
+        question = Question("write", "a write that needs approval", details | self._history())
+        async with self._one_at_a_time:
+            with self._clock.paused(), self._desk.ticket() as ticket:
+                answer = await self._answer(ticket, question, partial(asyncio.sleep, 0))
+                if answer.state == "denied":
+                    return "a person declined it" + (f": {answer.why}" if answer.why else "")
+                return None if await ticket.use() else "the approval came too late"
+
     async def _proposal(self, action: Action) -> Proposal:
         pointer = (await self._desktop.context()).pointer
         return Proposal(action, await self._desktop.context(points_touched(action, pointer)))
@@ -100,27 +116,39 @@ class Approver:
         self, action: str, rule: str, details: dict[str, str], proposals: Sequence[Proposal]
     ) -> Approval:
         """A denial, or an approval that has now been used."""
-        job, doing = self._job, self._job.progress.doing
+        async with self._one_at_a_time:
+            return await self._ask_at_screen(Question(action, rule, details), proposals)
+
+    async def _ask_at_screen(self, question: Question, proposals: Sequence[Proposal]) -> Approval:
         with self._clock.paused(), self._desk.ticket() as ticket:
             seen = await self._desktop.observe()
-            await self._recorder.observation(job.progress.steps, seen)
+            await self._recorder.observation(self._job.progress.steps, seen)
             vigil = Vigil(self._desktop, seen, proposals)
             png = await asyncio.to_thread(_marked, seen.frame, proposals)
-            details = details | _whereabouts(seen.context) | self._history()
-            await ticket.ask(Question(action, rule, details, png), job.progress.steps)
-            await job.doing(f"waiting for approval {ticket.id}")
-            answer = await ticket.answer(vigil.glance)
-            await job.doing(doing)
+            details = question.details | _whereabouts(seen.context) | self._history()
+            question = replace(question, details=details, png=png)
+            answer = await self._answer(ticket, question, vigil.glance)
             if answer.state == "denied":
                 return answer
-            if answer.state != "approved":
-                raise await self._unanswered(answer)
             change = await vigil.change()
             if not change and await ticket.use():
                 return answer
             why = f"the {change} has changed since it was shown" if change else "it came too late"
             await asyncio.to_thread(ticket.withdraw, why)
         raise _Void(why)
+
+    async def _answer(
+        self, ticket: Ticket, question: Question, meanwhile: Callable[[], Awaitable[None]]
+    ) -> Approval:
+        """Approved or denied. With no answer the run ends."""
+        job, doing = self._job, self._job.progress.doing
+        await ticket.ask(question, job.progress.steps)
+        await job.doing(f"waiting for approval {ticket.id}")
+        answer = await ticket.answer(meanwhile)
+        await job.doing(doing)
+        if answer.state not in ("approved", "denied"):
+            raise await self._unanswered(answer)
+        return answer
 
     async def _unanswered(self, approval: Approval) -> Ended:
         if order := await self._job.supervisor.stop_order():

@@ -1,22 +1,14 @@
 """The one function that runs one attempt, whichever scheduler calls it."""
 
 import asyncio
-import logging
-from collections.abc import Coroutine
-from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
-from traceback import format_exc
-from typing import Any
 
-from deskfleet.agent._job import Ended, Ending, Job
-from deskfleet.agent._race import first_of
-from deskfleet.agent._session import Session
-from deskfleet.agent._verify import verify
-from deskfleet.errors import AccountError, DeskfleetError, EvidenceError
+from deskfleet.agent._course import Course
+from deskfleet.agent._job import Ending, Job
+from deskfleet.errors import AccountError, EvidenceError
 from deskfleet.evidence import Recorder
-
-_log = logging.getLogger(__name__)
+from deskfleet.secrets import Vault
 
 
 async def run_attempt(job: Job) -> Ending:
@@ -26,9 +18,8 @@ async def run_attempt(job: Job) -> Ending:
             Recorder, job.settings.home, job.batch, job.run, job.task, partial(_keep_head, job)
         )
         job.progress.audit_head = recorder.head
-        ending = await _settled(_act_and_verify(job, recorder), recorder)
-        if ending.status == "error":
-            ending = await job.supervisor.stop_order() or ending
+        vault = Vault(job.task)
+        ending = _without_secrets(await Course(job, recorder, vault).run(), vault)
         progress = job.progress
         await recorder.end(
             status=ending.status,
@@ -50,6 +41,11 @@ def _keep_head(job: Job, head: str) -> None:
     job.store.runs.note(job.run, audit_head=head)
 
 
+def _without_secrets(ending: Ending, vault: Vault) -> Ending:
+    reason, quote = (text and vault.scrub(text) for text in (ending.reason, ending.quote))
+    return replace(ending, reason=reason, quote=quote)
+
+
 def _scrubbed(ending: Ending, recorder: Recorder) -> Ending:
     """The answer is left whole: it is what the task was run for."""
     scrub, fatal = recorder.redact.scrub, ending.fatal
@@ -59,24 +55,3 @@ def _scrubbed(ending: Ending, recorder: Recorder) -> Ending:
         quote=ending.quote and scrub(ending.quote),
         fatal=fatal and AccountError(scrub(fatal.cause), fatal.cure),
     )
-
-
-async def _act_and_verify(job: Job, recorder: Recorder) -> Ending:
-    async with AsyncExitStack() as cleanup:
-        session = Session(job, recorder, cleanup)
-        ending = await first_of(_settled(session.run(), recorder), job.supervisor.stopped())
-    return await first_of(verify(job, recorder, ending), job.supervisor.stopped())
-
-
-async def _settled(work: Coroutine[Any, Any, Ending], recorder: Recorder) -> Ending:
-    try:
-        return await work
-    except Ended as ended:
-        return ended.ending
-    except AccountError as error:
-        return Ending("error", error.cause, fatal=error)
-    except DeskfleetError as error:
-        return Ending("error", str(error))
-    except Exception as error:  # a fault in one run must not take the batch with it
-        _log.error("A run hit a fault in deskfleet\n%s", recorder.redact.scrub(format_exc()))
-        return Ending("error", f"a fault in deskfleet ({type(error).__name__})", str(error))

@@ -1,6 +1,7 @@
 """A task's time limit, which stands still while the task waits for a person."""
 
 import asyncio
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +9,14 @@ from contextlib import contextmanager
 
 class Clock:
     def __init__(self, seconds: float) -> None:
-        self._deadline = time.monotonic() + seconds
+        self._seconds = seconds
+        self._deadline = math.inf
         self._running = asyncio.Event()
         self._running.set()
 
     async def run_out(self) -> None:
+        """The clock starts with this call."""
+        self._deadline = time.monotonic() + self._seconds
         while await self._running.wait():
             if (left := self._deadline - time.monotonic()) <= 0:
                 return

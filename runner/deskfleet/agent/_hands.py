@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import asdict
+from typing import cast
 
 from deskfleet.actions import (
     Action,
@@ -18,6 +19,7 @@ from deskfleet.actions import (
     check_on_screen,
 )
 from deskfleet.agent._approval import Approver
+from deskfleet.agent._customs import Customs
 from deskfleet.agent._job import Job
 from deskfleet.agent._scene import Scene
 from deskfleet.evidence import Recorder
@@ -28,11 +30,14 @@ from deskfleet.screen import Context, Observation
 
 
 class Hands:
-    def __init__(self, job: Job, desktop: Desktop, recorder: Recorder, approver: Approver) -> None:
+    def __init__(
+        self, job: Job, desktop: Desktop, recorder: Recorder, approver: Approver, customs: Customs
+    ) -> None:
         self._job = job
         self._desktop = desktop
         self._recorder = recorder
         self._approver = approver
+        self._customs = customs
         self._gate = Gate(job.task.policy)
         self._scene: Scene | None = None
         self._acted = False
@@ -47,8 +52,18 @@ class Hands:
         """The screen since the last request was dealt with."""
         if self._fresh is None:
             self._fresh = await self._desktop.observe()
+            if await self.wait_for_writes():
+                self._fresh = await self._desktop.observe()
             await self._recorder.observation(self._step, self._fresh)
         return self._fresh
+
+    async def wait_for_writes(self) -> bool:
+        """Nothing goes on while a write is held or in flight. True if there was one."""
+        idle = asyncio.ensure_future(self._customs.guard.idle())
+        await asyncio.sleep(0)
+        busy = not idle.done()
+        await idle
+        return busy
 
     async def show_model(self) -> Observation:
         """The same, for the model to choose its next turn on. That turn is tied to it."""
@@ -74,10 +89,14 @@ class Hands:
             self._recorder.note("result", step=self._step, status="stale", changed=change)
             return Outcome("failed", f"Not run: the {change} has changed since you looked.")
         verdict = self._gate.judge(action, context)
-        if verdict.blind and len(pieces := self._gate.pieces_of(action, context)) > 1:
+        secret = verdict.then != "deny" and self._customs.vault.needs_pieces(action)
+        if (verdict.blind or secret) and len(pieces := self._gate.pieces_of(action, context)) > 1:
             return await self._piece_by_piece(pieces)
         self._recorder.verdict(self._step, action, **asdict(verdict))
-        if objection := await self._objection(action, context, verdict):
+        objection = await self._objection(action, context, verdict)
+        if not objection and isinstance(action, Input):
+            objection = await self._customs.guard.before_input(action, context)
+        if objection:
             self._recorder.note("result", step=self._step, status="refused")
             return Outcome("failed", objection)
         outcome = await self._execute(action, context)
@@ -149,12 +168,13 @@ class Hands:
                 return await self._send(action, context)
 
     async def _send(self, action: Input, context: Context) -> Outcome:
+        with_secrets = await self._customs.vault.for_keyboard(action, context)
         await self._recorder.dispatch(self._step)
         self._gate.sent(action, context)
         try:
-            await self._desktop.perform(action)
+            await self._desktop.perform(cast(Input, with_secrets))
         except ActionFailed as error:
-            return Outcome("failed", f"The action failed: {error}")
+            return Outcome("failed", self._customs.vault.scrub(f"The action failed: {error}"))
         if isinstance(action, ButtonDown | ButtonUp):
             self._pressed_at = context.pointer if isinstance(action, ButtonDown) else None
         # The next action is judged on a screen that has come to rest, and tied to that one.

@@ -15,7 +15,9 @@ from deskfleet.sandbox.image import Image
 from deskfleet.settings import Settings
 from deskfleet.store import Store
 
-Status = Literal["verified", "unverified", "failed", "limit", "killed", "interrupted", "error"]
+Status = Literal[
+    "verified", "unverified", "failed", "limit", "unknown", "killed", "interrupted", "error"
+]
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,8 @@ class Job:
     throttle: Throttle
     """Shared by the worker's runs that use this task's provider."""
     announcer: Announcer
+    dry_run: bool = False
+    """Stop every declared write, and show it."""
 
     async def doing(self, activity: str) -> None:
         self.progress.doing = activity

@@ -1,12 +1,11 @@
 """Turns of the model, until it finishes or runs out of steps."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from deskfleet.actions import Action
 from deskfleet.agent._answer import BadAnswer, read_answer
 from deskfleet.agent._approval import Approver
-from deskfleet.agent._egress import EgressWatch
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
 from deskfleet.agent._mind import Mind
@@ -29,13 +28,18 @@ def most_requests(task: Task) -> int:
 
 class Loop:
     def __init__(
-        self, job: Job, mind: Mind, hands: Hands, approver: Approver, egress: EgressWatch
+        self,
+        job: Job,
+        mind: Mind,
+        hands: Hands,
+        approver: Approver,
+        take_notes: Callable[[], list[str]],
     ) -> None:
         self._job = job
         self._mind = mind
         self._hands = hands
         self._approver = approver
-        self._egress = egress
+        self._take_notes = take_notes
         self._rut = Rut()
         self._notes: list[str] = []
         self._pauses = self._corrections = 0
@@ -54,7 +58,7 @@ class Loop:
 
     async def _feedback(self, outcomes: Sequence[Outcome], *, approved: bool = False) -> Feedback:
         seen = await self._hands.show_model()
-        notes, self._notes = self._notes + self._egress.take_notes(), []
+        notes, self._notes = self._notes + self._take_notes(), []
         return Feedback(seen, outcomes, notes if seen.settled else [*notes, _UNSETTLED], approved)
 
     async def _check_headway(self, turn: Turn, feedback: Feedback) -> None:

@@ -2,18 +2,28 @@
 
 import asyncio
 from contextlib import AsyncExitStack, suppress
+from dataclasses import asdict, replace
+from functools import partial
+
+from pydantic import JsonValue
 
 from deskfleet.agent._approval import Approver
 from deskfleet.agent._clock import Clock
+from deskfleet.agent._customs import Customs
 from deskfleet.agent._egress import EgressWatch
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
 from deskfleet.agent._loop import Loop
 from deskfleet.agent._mind import Mind
 from deskfleet.agent._race import first_of
+from deskfleet.authority import host_authority, upstream_trust
 from deskfleet.errors import GuestLost, SandboxError
-from deskfleet.evidence import Recorder
+from deskfleet.evidence import FILES, Recorder, run_folder
+from deskfleet.outcomes import Surroundings, session_hosts
 from deskfleet.sandbox.base import Sandbox
+from deskfleet.sandbox.desktop import Desktop
+from deskfleet.transfer import collect_outputs, put_inputs
+from deskfleet.writes import Standing, WriteGuard
 from deskfleet_network.proxy import Proxy
 
 _LAST_WORD_SECONDS = 1
@@ -27,11 +37,17 @@ _TIME_WENT = {
 class Session:
     """What it opens goes on `cleanup`, so that a stop cannot interrupt the teardown."""
 
-    def __init__(self, job: Job, recorder: Recorder, cleanup: AsyncExitStack) -> None:
+    def __init__(
+        self, job: Job, recorder: Recorder, around: Surroundings, cleanup: AsyncExitStack
+    ) -> None:
+        self.around = around
+        """What checks can use. The session adds the last page and the collected files."""
         self._job = job
         self._recorder = recorder
         self._cleanup = cleanup
+        self._clock = Clock(job.task.limits.seconds)
         self._egress = EgressWatch(recorder, job.progress, job.task.start_url)
+        self._guard: WriteGuard | None = None
 
     async def run(self) -> Ending:
         mind = Mind(self._job, self._recorder)
@@ -44,13 +60,23 @@ class Session:
                 await asyncio.wait_for(_death_of(sandbox), _LAST_WORD_SECONDS)
             raise
 
+    async def settle_writes(self) -> Standing:
+        return await self._guard.settle() if self._guard else Standing((), False)
+
+    def as_dry_run(self, ending: Ending) -> Ending:
+        stopped = self._guard.stopped if self._guard else []
+        writes: list[JsonValue] = [
+            {"write": write.name, "fields": [list(field) for field in write.fields]}
+            for write in stopped
+        ]
+        reason = ending.reason or f"dry run: stopped {len(writes)} of its writes"
+        return replace(ending, reason=reason, answer={"dry_run": writes})
+
     async def _boot(self) -> Sandbox:
-        job, egress = self._job, self._job.task.egress
+        job = self._job
         await job.doing("booting")
         sandbox = await job.backend.boot(job.image, job.task.sandbox)
         self._cleanup.push_async_callback(sandbox.close)
-        proxy = Proxy(egress.rules(), self._egress.log, caps=egress.caps())
-        await self._cleanup.enter_async_context(proxy.serving(sandbox.listener))
         self._recorder.note(
             "sandbox",
             backend=job.backend.name,
@@ -65,16 +91,41 @@ class Session:
         return sandbox
 
     async def _work(self, sandbox: Sandbox, mind: Mind) -> Ending:
-        masked = self._job.task.evidence.frames == "masked"
-        await sandbox.desktop.configure(self._job.task.screen, find_passwords=masked)
-        clock = Clock(self._job.task.limits.seconds)
-        return await first_of(self._drive(sandbox, mind, clock), self._deadline(mind, clock))
+        job, task, desktop = self._job, self._job.task, sandbox.desktop
+        approver = Approver(job, desktop, self._recorder, self._clock)
+        customs = Customs(job, self._recorder, approver, self.around)
+        self._guard = guard = customs.guard
+        authority = await self._connect(sandbox, customs)
+        masked = task.evidence.frames == "masked"
+        await desktop.configure(task.screen, authority=authority, find_passwords=masked)
+        await put_inputs(desktop, task)
+        hands = Hands(job, desktop, self._recorder, approver, customs)
+        loop = Loop(
+            job, mind, hands, approver, lambda: self._egress.take_notes() + guard.take_notes()
+        )
+        ending = await first_of(
+            customs.failed(), self._drive(desktop, hands, loop), self._deadline(mind)
+        )
+        if ending.status == "unverified":
+            await self._gather(desktop)
+        return ending
 
-    async def _drive(self, sandbox: Sandbox, mind: Mind, clock: Clock) -> Ending:
+    async def _connect(self, sandbox: Sandbox, customs: Customs) -> str | None:
+        """Start the proxy. Returns the authority for the guest to trust, if any host needs one."""
+        task, egress = self._job.task, self._job.task.egress
+        proxy = partial(Proxy, egress.rules(), self._egress.log, caps=egress.caps())
+        certificate = None
+        if task.writes or task.secrets or egress.read_only or session_hosts(task):
+            authority = await asyncio.to_thread(host_authority, self._job.settings)
+            trust = await asyncio.to_thread(upstream_trust, task)
+            proxy = partial(proxy, inspector=customs, authority=authority, trust=trust)
+            certificate = authority.certificate_pem
+        await self._cleanup.enter_async_context(proxy().serving(sandbox.listener))
+        return certificate
+
+    async def _drive(self, desktop: Desktop, hands: Hands, loop: Loop) -> Ending:
         task = self._job.task
-        approver = Approver(self._job, sandbox.desktop, self._recorder, clock)
-        hands = Hands(self._job, sandbox.desktop, self._recorder, approver)
-        painted = await sandbox.desktop.start(url=task.start_url, launch=task.launch)
+        painted = await desktop.start(url=task.start_url, launch=task.launch)
         await hands.look()
         if task.start_url and self._egress.first_fault:
             raise Ended("error", f"the start page did not load: {self._egress.first_fault}")
@@ -82,11 +133,25 @@ class Session:
             what = "start page" if task.start_url else "program"
             seconds = self._job.settings.timeouts.start
             raise Ended("error", f"the {what} did not paint within {seconds:g} s (timeouts.start)")
-        return await Loop(self._job, mind, hands, approver, self._egress).run()
+        ending = await loop.run()
+        await hands.wait_for_writes()  # a page may send one by itself, after the last look
+        return ending
 
-    async def _deadline(self, mind: Mind, clock: Clock) -> Ending:
+    async def _gather(self, desktop: Desktop) -> None:
+        """What the checks and the operator need from the guest, before it is destroyed."""
+        job, task = self._job, self._job.task
+        if any(check.page for check in task.verify):
+            self.around = replace(self.around, page=await desktop.page_text())
+        if task.outputs:
+            await job.doing("collecting files")
+            folder = run_folder(job.settings.home, job.batch, job.run) / FILES
+            for file in await collect_outputs(desktop, task, folder):
+                self._recorder.note("file", **asdict(file))
+            self.around = replace(self.around, files=folder)
+
+    async def _deadline(self, mind: Mind) -> Ending:
         seconds = self._job.task.limits.seconds
-        await clock.run_out()
+        await self._clock.run_out()
         when = _TIME_WENT.get(self._job.progress.doing, "")
         return Ending(
             "limit", f"out of time{when} (limits.seconds is {seconds:g})", mind.last_fault

@@ -5,11 +5,12 @@ import os
 import resource
 import signal
 from contextlib import suppress
+from dataclasses import replace
 
 from deskfleet.cli._output import complain, say, show_json
 from deskfleet.cli._progress import LiveProgress
 from deskfleet.cli._prompt import Attendant
-from deskfleet.cli._views import show_result
+from deskfleet.cli._views import show_result, show_stopped_writes
 from deskfleet.errors import HostError
 from deskfleet.fleet.local import LocalScheduler
 from deskfleet.fleet.preflight import prepare
@@ -28,12 +29,13 @@ def run_batch(
     backend: str,
     parallel: int,
     as_json: bool,
+    dry_run: bool,
 ) -> BatchResult:
     tasks = manifest.tasks
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # for the proxies
     with Store(settings) as store:
-        plan = prepare(manifest, backend, settings, say)
+        plan = replace(prepare(manifest, backend, settings, say), dry_run=dry_run)
         if os.geteuid() == 0:
             say("Warning: the runner is root. Run it as an ordinary user in production.", "yellow")
         with LiveProgress(len(tasks), settings.home) as progress:
@@ -46,6 +48,8 @@ def run_batch(
         show_json(result.as_json())
     else:
         show_result(result)
+        if dry_run:
+            show_stopped_writes(result)
     if result.fatal:
         complain(result.fatal)
     return result

@@ -21,7 +21,7 @@ class LiveProgress:
     def __init__(self, total: int, home: Path) -> None:
         self._total = total
         self._home = home
-        self._done = 0
+        self._ended: set[str] = set()
         self._running: dict[str, RunResult] = {}
         self._held: list[Text] | None = None
         self._live = self._display()
@@ -64,10 +64,11 @@ class LiveProgress:
             if run.id not in self._running and not err.is_terminal:
                 self._tell(one_line(f"{run.task}: started as {run.id}"))
             self._running[run.id] = run
+            self._ended.discard(run.task)  # it is being tried again
             return
         self._running.pop(run.id, None)
-        self._done += 1
-        line = Text.assemble(f"[{self._done}/{self._total}] ", one_line(run.task), ": ")
+        self._ended.add(run.task)
+        line = Text.assemble(f"[{len(self._ended)}/{self._total}] ", one_line(run.task), ": ")
         line += status(run.status)
         self._tell(Text.assemble(line, ": ", detail(run)) if run.reason else line)
 
@@ -78,5 +79,8 @@ class LiveProgress:
                 run.id, one_line(run.task), duration(run), f"step {run.steps}", detail(run)
             )
         bar = Table.grid(padding=(0, 2))
-        bar.add_row(ProgressBar(self._total, self._done, width=30), f"{self._done}/{self._total}")
+        bar.add_row(
+            ProgressBar(self._total, len(self._ended), width=30),
+            f"{len(self._ended)}/{self._total}",
+        )
         return Group(rows, bar)

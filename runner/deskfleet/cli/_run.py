@@ -77,6 +77,9 @@ def run(
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Run the first N tasks alone.")
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Stop each declared write, and show its fields.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run a manifest's tasks to the end, each in a fresh sandbox.
@@ -91,6 +94,7 @@ def run(
         as_json=as_json,
         only=only or (),
         limit=limit,
+        dry_run=dry_run,
     )
     raise typer.Exit(result.exit_code)
 
@@ -104,14 +108,25 @@ def run_manifest(
     as_json: bool,
     only: Sequence[str] = (),
     limit: int | None = None,
+    dry_run: bool = False,
 ) -> "BatchResult":
     manifest = load_manifest(path)
     manifest = replace(manifest, tasks=tuple(_chosen(manifest.tasks, only)[:limit]))
+    if dry_run and (bare := next((task for task in manifest.tasks if not task.writes), None)):
+        raise InputError(
+            f"Task `{bare.id}` declares no writes, so a dry run would stop nothing.",
+            "Add `writes` to it, or leave it out with --only.",
+        )
 
     from deskfleet.cli._batch import run_batch
 
     return run_batch(
-        manifest, settings=settings, backend=backend, parallel=parallel, as_json=as_json
+        manifest,
+        settings=settings,
+        backend=backend,
+        parallel=parallel,
+        as_json=as_json,
+        dry_run=dry_run,
     )
 
 

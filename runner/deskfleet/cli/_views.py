@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, cast
 
 from rich.table import Table
 from rich.text import Text
@@ -73,10 +74,18 @@ def runs_table(runs: Sequence[RunResult], *, with_batch: bool = False) -> Table:
 
 def show_result(result: BatchResult) -> None:
     show_table(runs_table(result.runs))
-    started = [run for run in result.runs if run.dir]
+    started = [run for run in (*result.retried, *result.runs) if run.dir]
     counts = ", ".join(f"{count} {name}" for name, count in result.counts.most_common())
     show(f"\nBatch {result.batch}: {counts}. Model cost: {cost_of(started)}.")
     if started:
         show(f"Evidence: {Path(started[0].dir or '').parent}")
     if any(run.shares_host_kernel for run in started):
         show("These runs used the container backend, which shares the host's kernel.")
+
+
+def show_stopped_writes(result: BatchResult) -> None:
+    for run in result.runs:
+        for write in cast(dict[str, Any], run.answer or {}).get("dry_run", []):
+            show(Text.assemble("\n", one_line(f"{run.task} would send {write['write']}:", "bold")))
+            for name, value in write["fields"]:
+                show(one_line(f"  {name} = {value!r}"))

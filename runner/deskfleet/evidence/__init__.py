@@ -2,7 +2,7 @@
 
 from deskfleet.evidence._chain import AuditLog
 from deskfleet.evidence._expiry import expire_files
-from deskfleet.evidence._folders import LOG, batch_folder, run_folder
+from deskfleet.evidence._folders import FILES, LOG, batch_folder, run_folder
 from deskfleet.evidence._recorder import Recorder
 from deskfleet.evidence._recovery import close_crashed
 from deskfleet.evidence._shred import shred, shred_pending

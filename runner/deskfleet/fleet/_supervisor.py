@@ -36,13 +36,15 @@ class StoreSupervisor:
         self.heed(run)
         self._on_change(run)
 
-    async def finish(self, ending: Ending, progress: Progress) -> None:
+    async def finish(self, ending: Ending, progress: Progress) -> Run:
         result = _columns(progress) | {
             "status": ending.status,
             "reason": ending.explanation,
             "answer": ending.answer,
         }
-        self._on_change(await asyncio.to_thread(self._store.runs.finish, self._run, **result))
+        run = await asyncio.to_thread(self._store.runs.finish, self._run, **result)
+        self._on_change(run)
+        return run
 
 
 def _columns(progress: Progress) -> dict[str, object]:

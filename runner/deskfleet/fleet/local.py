@@ -35,6 +35,7 @@ class LocalScheduler:
         self._fatal: DeskfleetError | None = None
         self._budget = Budget(plan.manifest.batch.limits, "batch.limits")
         self._throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
+        self._retried: list[RunResult] = []
         self._announcer = Announcer(settings.webhook)
 
     async def run(self, parallel: int) -> BatchResult:
@@ -54,7 +55,8 @@ class LocalScheduler:
             store.batches.close(self.batch, reason)
             runs = tuple(RunResult.of(run, home) for run in store.runs.latest(self.batch))
         tidy(store, self._settings)
-        return BatchResult(self.batch, runs, self._stopped is not None, self._fatal)
+        stopped = self._stopped is not None
+        return BatchResult(self.batch, runs, stopped, self._fatal, tuple(self._retried))
 
     def interrupt(self, reason: str) -> None:
         """Start nothing more, and cut short what is running."""
@@ -95,15 +97,25 @@ class LocalScheduler:
             batch_budget=self._budget,
             throttle=self._throttles[task.model.provider],
             announcer=self._announcer,
+            dry_run=self._plan.dry_run,
         )
         try:
             ending = await run_attempt(job)
             if ending.fatal and not self._stopped:
                 self._fatal = ending.fatal
                 self.interrupt("the batch was stopped by a fault in the model's account")
-            await supervisor.finish(ending, job.progress)
+            run = await supervisor.finish(ending, job.progress)
         finally:
             del self._live[run.id]
+        if (
+            self._stopped
+            or run.killed_by
+            or not task.retry.times
+            or run.status not in task.retry.on
+        ):
+            return
+        if await asyncio.to_thread(self._store.batches.retry, run, 1 + task.retry.times):
+            self._retried.append(RunResult.of(run, self._settings.home))
 
     def _changed(self, run: Run) -> None:
         if self._fatal is None:  # it is told once, and not for each run that met it

@@ -53,8 +53,17 @@ def reclaim(store: Store, home: Path) -> None:
 def _recover(store: Store, home: Path, run: Run) -> None:
     order = run.kill_order
     status, reason = ("killed", str(order)) if order else ("interrupted", _DIED)
+    told = reason
+    if unknown := _unknown_writes(store, run):
+        status, told = "unknown", " ".join([f"{reason}, and a write is unsettled:", *unknown])
     try:
         head = close_crashed(home, run.batch, run.id, run.audit_head, status=status, reason=reason)
     except EvidenceError as error:
-        head, reason = run.audit_head, f"{reason}, and its log was not signed: {error.cause}"
-    store.runs.finish(run.id, status=status, reason=reason, audit_head=head)
+        head, told = run.audit_head, f"{told}, and its log was not signed: {error.cause}"
+    store.runs.finish(run.id, status=status, reason=told, audit_head=head)
+
+
+def _unknown_writes(store: Store, run: Run) -> tuple[str, ...]:
+    from deskfleet.writes import unknown_writes  # slow to import, and needed only after a crash
+
+    return unknown_writes(store.batches.task_of(run), store)

@@ -12,7 +12,9 @@ from deskfleet.providers import check_ready
 from deskfleet.sandbox.backends import make_backend
 from deskfleet.sandbox.base import Backend
 from deskfleet.sandbox.image import Image, ensure_image
+from deskfleet.secrets import check_secrets
 from deskfleet.settings import Settings
+from deskfleet.transfer import check_inputs
 
 _INSTEAD = "Or pass `--backend container`, which needs no KVM but shares the host's kernel."
 
@@ -25,6 +27,7 @@ class Plan:
     backend: Backend
     images: dict[str, Image]
     """By name."""
+    dry_run: bool = False
 
 
 def ready_backend(name: str, settings: Settings) -> Backend:
@@ -52,6 +55,9 @@ def prepare(
     check_priced(tasks, manifest.batch, settings)
     for task in one_for_each_model(tasks):
         check_ready(task, settings)
+    for task in tasks:
+        check_secrets(task)
+        check_inputs(task)
     backend = ready_backend(backend_name, settings)
     specs = {task.image.name: task.image for task in tasks}
     images = {name: ensure_image(spec, settings, progress=progress) for name, spec in specs.items()}

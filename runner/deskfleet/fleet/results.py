@@ -52,6 +52,8 @@ class BatchResult:
     interrupted: bool = False
     fatal: DeskfleetError | None = None
     """What stopped the batch because no task could have got past it."""
+    retried: tuple[RunResult, ...] = ()
+    """Earlier attempts. They were paid for too."""
 
     @property
     def counts(self) -> Counter[str]:
@@ -66,4 +68,5 @@ class BatchResult:
         return 0 if all(run.status in SUCCESSES for run in self.runs) else 1
 
     def as_json(self) -> dict[str, object]:
-        return {"batch": self.batch, "runs": [asdict(run) for run in self.runs]}
+        runs, retried = ([asdict(run) for run in each] for each in (self.runs, self.retried))
+        return {"batch": self.batch, "runs": runs, "retried": retried}

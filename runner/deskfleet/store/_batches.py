@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import func, insert, select, update
 
 from deskfleet.manifest import Manifest, Task
 from deskfleet.store._database import Database
@@ -23,12 +23,7 @@ class Batches:
     def create(self, batch: str, manifest: Manifest, backend: str) -> None:
         """Queue one run for each task."""
         work = manifest.tasks
-        queued: dict[str, object] = {"batch": batch, "status": "queued", "backend": backend}
-        queued |= dict.fromkeys(("steps", "refusals", "tokens", "unreported_requests"), 0)
-        run_rows = [
-            queued | {"id": new_id("r"), "task": task.id, "position": position}
-            for position, task in enumerate(work)
-        ]
+        run_rows = [_queued(batch, task.id, at, backend) for at, task in enumerate(work)]
         task_rows = [
             {"id": task.id, "spec": task.model_dump_json(by_alias=True), "current_run": run["id"]}
             for task, run in zip(work, run_rows, strict=True)
@@ -41,6 +36,28 @@ class Batches:
                 insert(tasks).values(batch=batch, spec_version=_SPEC_VERSION), task_rows
             )
             connection.execute(insert(runs), run_rows)
+
+    def retry(self, run: Run, most_attempts: int) -> bool:
+        """Queue the task again, as a new run that takes over its fencing token."""
+        attempts = select(func.count()).where(runs.c.batch == run.batch, runs.c.task == run.task)
+        again = _queued(run.batch, run.task, run.position, run.backend)
+        task = update(tasks).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
+        with self._database.write() as connection:
+            if connection.execute(attempts).scalar_one() >= most_attempts:
+                return False
+            connection.execute(insert(runs), again)
+            connection.execute(task.values(current_run=again["id"]))
+        return True
+
+    def ever_verified(self, batch: str, task: str) -> bool:
+        """Whether this task ended `verified` in any batch of the same manifest."""
+        manifest = select(batches.c.manifest).where(batches.c.id == batch).scalar_subquery()
+        siblings = select(batches.c.id).where(batches.c.manifest == manifest)
+        verified = select(runs.c.id).where(
+            runs.c.batch.in_(siblings), runs.c.task == task, runs.c.status == "verified"
+        )
+        with self._database.read() as connection:
+            return connection.execute(verified.limit(1)).first() is not None
 
     def find(self, prefix: str) -> Batch:
         with self._database.read() as connection:
@@ -70,3 +87,9 @@ class Batches:
             connection.execute(left.where(runs.c.status != "queued").values(status="interrupted"))
             connection.execute(left.values(reason=reason, **over))
             connection.execute(update(batches).where(batches.c.id == batch).values(ended=now))
+
+
+def _queued(batch: str, task: str, position: int, backend: str) -> dict[str, object]:
+    counts = dict.fromkeys(("steps", "refusals", "tokens", "unreported_requests"), 0)
+    place = {"batch": batch, "task": task, "position": position, "backend": backend}
+    return {"id": new_id("r"), "status": "queued", **place, **counts}

@@ -1,0 +1,91 @@
+"""The order of an attempt: reconcile, set up, act, look for receipts, check, tear down."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from traceback import format_exc
+from typing import Any, TypeVar
+
+from deskfleet.agent._hooks import Hooks
+from deskfleet.agent._job import Ended, Ending, Job
+from deskfleet.agent._race import first_of
+from deskfleet.agent._session import Session
+from deskfleet.agent._verify import Verifier
+from deskfleet.errors import AccountError, DeskfleetError
+from deskfleet.evidence import Recorder
+from deskfleet.outcomes import Surroundings
+from deskfleet.secrets import Vault
+from deskfleet.writes import unknown_writes
+
+T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
+
+
+class Course:
+    def __init__(self, job: Job, recorder: Recorder, vault: Vault) -> None:
+        self._job = job
+        self._recorder = recorder
+        self._around = Surroundings(job.task, job.settings.timeouts.check, vault)
+        self._hooks = Hooks(job, recorder, vault)
+        self._verifier = Verifier(job, recorder)
+
+    async def run(self) -> Ending:
+        job = self._job
+        if early := await self._stoppable(self._verifier.beforehand(self._around)):
+            return await self._ranked(early)
+        if job.dry_run:
+            return await self._ranked(await self._settled(self._act()))
+        ending = await self._stoppable(self._hooks.set_up())
+        ending = await self._ranked(ending or await self._settled(self._act()))
+        return await self._hooks.tear_down(ending)
+
+    async def _act(self) -> Ending:
+        async with AsyncExitStack() as cleanup:
+            session = Session(self._job, self._recorder, self._around, cleanup)
+            ending = await self._stoppable(session.run())
+        if self._job.dry_run:
+            return session.as_dry_run(ending)
+        if ending.status in ("killed", "interrupted"):
+            return ending
+        return await self._stoppable(self._judge(session, ending))
+
+    async def _judge(self, session: Session, ending: Ending) -> Ending:
+        standing = await session.settle_writes()
+        return await self._verifier.afterwards(ending, session.around, standing)
+
+    async def _ranked(self, ending: Ending) -> Ending:
+        return await self._settled(self._rank(ending))
+
+    async def _rank(self, ending: Ending) -> Ending:
+        """A kill explains an error, and a write that may have happened outranks everything."""
+        job = self._job
+        if ending.status == "error":
+            ending = await job.supervisor.stop_order() or ending
+        if not job.task.writes or job.dry_run:
+            return ending
+        if unknown := await asyncio.to_thread(unknown_writes, job.task, job.store):
+            quote = " ".join([*unknown, *filter(None, [ending.explanation])])
+            return replace(ending, status="unknown", reason="a write is unsettled", quote=quote)
+        return ending
+
+    async def _stoppable(self, work: Coroutine[Any, Any, T]) -> T | Ending:
+        rivals: list[Coroutine[Any, Any, T | Ending]]
+        rivals = [self._settled(work), self._job.supervisor.stopped()]
+        return await first_of(*rivals)
+
+    async def _settled(self, work: Coroutine[Any, Any, T]) -> T | Ending:
+        try:
+            return await work
+        except Ended as ended:
+            return ended.ending
+        except AccountError as error:
+            return Ending("error", error.cause, fatal=error)
+        except DeskfleetError as error:
+            return Ending("error", str(error))
+        except Exception as error:  # a fault in one run must not take the batch with it
+            trace = self._around.vault.scrub(self._recorder.redact.scrub(format_exc()))
+            _log.error("A run hit a fault in deskfleet\n%s", trace)
+            return Ending("error", f"a fault in deskfleet ({type(error).__name__})", str(error))

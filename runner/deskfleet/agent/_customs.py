@@ -1,0 +1,74 @@
+"""What stands between the guest and a target that has secrets, writes or a session to guard."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from deskfleet.agent._approval import Approver
+from deskfleet.agent._job import Ended, Ending, Job
+from deskfleet.errors import DeskfleetError
+from deskfleet.evidence import Recorder
+from deskfleet.outcomes import Surroundings, session_hosts
+from deskfleet.secrets import SecretError
+from deskfleet.writes import WriteGuard
+from deskfleet_network.proxy import Headers, NotSent, Refusal, Request, Response, Send
+
+
+class Customs:
+    """The proxy's inspector. The ledger and the approver see placeholders, never a secret."""
+
+    def __init__(
+        self, job: Job, recorder: Recorder, approver: Approver, around: Surroundings
+    ) -> None:
+        self.vault = around.vault
+        self.guard = WriteGuard(
+            job.task, job.run, job.store, around, recorder.note, self._approve, job.dry_run
+        )
+        self._approver = approver
+        self._cookies = around.cookies
+        self._hosts = self.vault.hosts | session_hosts(job.task)
+        self._failure: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
+
+    def inspects(self, host: str) -> bool:
+        return host in self._hosts or self.guard.guards(host)
+
+    async def judge(self, request: Request, send: Send) -> Request | Response:
+        self._cookies.note_request(request)
+        try:
+            carries = self.vault.carries(request)
+            sending = partial(self._send, send)
+            answer = await self.guard.judge(request, sending, carries_secret=carries)
+            return answer or await self.vault.swap(request)
+        except DeskfleetError as error:
+            self._fail(Ending("error", str(error)))
+            raise Refusal("the runner cannot go on") from None
+
+    def saw(self, request: Request, response_status: int, response_headers: Headers) -> None:
+        self._cookies.note_response(request, response_headers)
+        self.vault.saw(request, response_headers)
+
+    def hidden(self) -> Mapping[bytes, bytes]:
+        return self.vault.hidden()
+
+    async def failed(self) -> Ending:
+        """Returns when something at the proxy ends the run."""
+        return await asyncio.shield(self._failure)
+
+    async def _send(self, send: Send, request: Request) -> Response:
+        try:
+            swapped = await self.vault.swap(request)
+        except SecretError as error:
+            self._fail(Ending("error", str(error)))
+            raise NotSent("a secret could not be had") from None
+        return await send(swapped)
+
+    async def _approve(self, title: str, fields: Sequence[tuple[str, str]]) -> str | None:
+        try:
+            return await self._approver.for_request(title, fields)
+        except Ended as ended:
+            self._fail(ended.ending)
+            return "nobody approved it in time"
+
+    def _fail(self, ending: Ending) -> None:
+        if not self._failure.done():
+            self._failure.set_result(ending)

@@ -1,0 +1,50 @@
+"""A task's `setup` and `teardown` commands, on the host."""
+
+from dataclasses import dataclass, replace
+
+from deskfleet.agent._job import Ending, Job
+from deskfleet.commands import run_command
+from deskfleet.evidence import Recorder
+from deskfleet.manifest import HostCommand
+from deskfleet.secrets import SecretError, Vault
+
+
+@dataclass(frozen=True)
+class Hooks:
+    job: Job
+    recorder: Recorder
+    vault: Vault
+
+    async def set_up(self) -> Ending | None:
+        for number, command in enumerate(self.job.task.setup, 1):
+            complaint = await self._run(command)
+            self.recorder.note("command", kind="setup", number=number, ok=not complaint)
+            if complaint:
+                return Ending("error", f"setup command {number} failed", complaint)
+        return None
+
+    async def tear_down(self, ending: Ending) -> Ending:
+        """A failure is told, and changes nothing about what the task achieved.
+
+        Every command runs before any is recorded, so that a full disk cannot prevent one.
+        """
+        complaints = [
+            await self._run(each, STATUS=ending.status) for each in self.job.task.teardown
+        ]
+        for number, complaint in enumerate(complaints, 1):
+            self.recorder.note("command", kind="teardown", number=number, ok=not complaint)
+            if complaint:
+                note = f"teardown command {number} failed: {complaint}"
+                ending = replace(ending, quote="; ".join(filter(None, (ending.quote, note))))
+        return ending
+
+    async def _run(self, command: HostCommand, **more: str) -> str | None:
+        job = self.job
+        facts = {"RUN": job.run, "TASK": job.task.id, "BATCH": job.batch, **more}
+        try:
+            env = {name: await self.vault.reveal(value) for name, value in command.env.items()}
+        except SecretError as error:
+            return error.cause
+        env |= {f"DESKFLEET_{name}": value for name, value in facts.items()}
+        done = await run_command(command.argv, seconds=command.seconds, cwd=command.cwd, env=env)
+        return None if done.status == 0 else done.complaint
