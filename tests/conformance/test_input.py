@@ -8,12 +8,21 @@ import pytest
 
 from deskfleet.actions import Region, keysym
 from deskfleet.sandbox.desktop import ActionFailed
+from deskfleet.transfer import collect_outputs, put_inputs
+from deskfleet_guest.protocol import CHUNK_BYTES
 from tests.support import event_logger
 from tests.support.desk import SCREEN, open_desk
+from tests.support.files import task_with_files
 from tests.support.site import Site
 
 BLUE = (0x33, 0x66, 0xCC)
 SHIFT_MASK, CONTROL_MASK, LEFT_BUTTON_MASK = 0x1, 0x4, 0x100
+INPUT = bytes(range(256)) * (CHUNK_BYTES // 256 + 1)
+MAKE_OUTPUTS = """
+mkdir Out; echo seen >>Documents/input; mv Documents/input Out/output
+ln -s /etc/passwd Out/link; ln -s /etc Out/folder
+exec "$@"
+"""
 
 
 class Event(NamedTuple):
@@ -31,9 +40,17 @@ def reports():
 
 
 @pytest.fixture(scope="module")
-async def desk(backend, image, reports):
+async def desk(backend, image, reports, tmp_path_factory):
+    source = tmp_path_factory.mktemp("inputs") / "source"
+    source.write_bytes(INPUT)
     argv = ["python3", "-c", Path(event_logger.__file__).read_text(), "http://logger.test/"]
-    async with open_desk(backend, image, launch=argv, sites={"logger.test": reports}) as desk:
+    async with open_desk(
+        backend,
+        image,
+        launch=["sh", "-ec", MAKE_OUTPUTS, "sh", *argv],
+        sites={"logger.test": reports},
+        before_start=lambda desktop: put_inputs(desktop, task_with_files({"input": source})),
+    ) as desk:
         yield desk
 
 
@@ -142,6 +159,12 @@ async def test_a_program_cannot_reach_the_agent(ask):
         "descriptors": False,
         "sockets": its_display,
     }
+
+
+async def test_a_file_goes_in_and_comes_out_and_a_link_does_not(desk, tmp_path):
+    task = task_with_files(outputs=["Out/**", "Out/folder/passwd"])
+    assert [file.name for file in await collect_outputs(desk.desktop, task, tmp_path)] == ["output"]
+    assert (tmp_path / "output").read_bytes() == INPUT + b"seen\n"
 
 
 async def test_a_closed_program_leaves_an_empty_screen(desk, settings):

@@ -41,7 +41,7 @@ class Files:
         search = self._search(patterns)
         if search.unfinished:
             raise Failed(
-                f"the download ~/{search.unfinished} was still unfinished "
+                f"the download ~/{search.unfinished} was unfinished, or held back by the browser, "
                 f"after `timeouts.start` ({patience:g} s)"
             )
         self._listed = search.files

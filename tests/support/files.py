@@ -1,0 +1,8 @@
+"""Tasks that move files."""
+
+from deskfleet.manifest import Limits, Task
+
+
+def task_with_files(inputs=None, outputs=(), **limits):
+    """Only what a transfer reads is filled in."""
+    return Task.model_construct(inputs=inputs or {}, outputs=outputs, limits=Limits(**limits))
