@@ -1,6 +1,7 @@
 """Which declared write a request is. What might be one must be exactly one, or it is stopped."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Sequence
 from urllib.parse import unquote, unquote_plus
 
 import regex
@@ -63,18 +64,18 @@ def _loosely_has(reading: Reading, name: str, value: str) -> bool:
 
 
 def _body_may_match(pattern: str, reading: Reading) -> bool:
-    texts = "\n".join(f"{name}={value}" for name, value in reading.fields), *_texts(reading)
-    try:
-        return any(regex.search(pattern, text, timeout=_SEARCH_SECONDS) for text in texts)
-    except TimeoutError:
-        return True
-
-
-def _texts(reading: Reading) -> Iterator[str]:
-    """As sent and as decoded, so that no escape hides a word."""
+    """As sent and as decoded, so that no escape hides a word. Running out of time is a match."""
     body = reading.request.body.decode(errors="replace")
-    yield from (body, unquote_plus(body))
-    yield from (value for _, value in reading.fields)
+    pairs = "&".join(f"{name}={value}" for name, value in reading.fields)
+    deadline = time.thread_time() + _SEARCH_SECONDS
+    for text in (body, unquote_plus(body), pairs, *(value for _, value in reading.fields)):
+        left = deadline - time.thread_time()
+        try:
+            if left <= 0 or regex.search(pattern, text, timeout=left, concurrent=False):
+                return True
+        except TimeoutError:
+            return True
+    return False
 
 
 def _identify(write: Write, pattern: UrlPattern, reading: Reading) -> None:

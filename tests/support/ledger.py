@@ -1,0 +1,119 @@
+"""A shop that takes orders, and runs that reach it through the real proxy, guard and store."""
+
+import socket
+import threading
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import httpx2
+
+from deskfleet.manifest import Manifest
+from deskfleet.outcomes import Surroundings
+from deskfleet.secrets import Vault
+from deskfleet.writes import WriteGuard
+from deskfleet_network.proxy import Proxy
+from tests.support.egress import PATIENCE
+from tests.support.site import Response
+from tests.support.tasks import make_task
+
+SHOP = "http://shop.example"
+ORDER = {"reference": "REF-4711", "amount": "10"}
+
+
+class Shop:
+    def __init__(self, site):
+        self.site = site
+        self.orders = []
+        self.commits = self.answers = self.readable = True
+        self.open = threading.Event()
+        self.open.set()
+        site.routes |= {"/orders": self._take, "/receipt": self._show}
+
+    @property
+    def posts(self):
+        return [request for request in self.site.requests if request.path != "/receipt"]
+
+    def task(self, *, egress=None, secrets=None, **write):
+        receipt = {"http": {"url": f"{SHOP}/receipt", "json": ORDER}}
+        write = {
+            "name": "order",
+            "match": {"url": f"{SHOP}/orders"},
+            "key": {"reference": ORDER["reference"]},
+            "rejected": {"status": [422]},
+            "receipt": receipt,
+        } | write
+        hosts = ["shop.example", "other.example"]
+        reach = {"allow": hosts, "resolve": dict.fromkeys(hosts, self.site.address)}
+        return make_task(writes=[write], egress=reach | (egress or {}), secrets=secrets or {})
+
+    def _take(self, request):
+        self.open.wait(PATIENCE)
+        if request.form.get("date") == "never":
+            return Response("No such date.", 422)
+        if self.commits:
+            self.orders.append(request.form)
+        if not self.answers:
+            raise ConnectionAbortedError
+        return "Thank you."
+
+    def _show(self, _):
+        if not self.readable:
+            return Response("Sign in.", 401)
+        return self.orders[0] if self.orders else Response("Nothing.", 404)
+
+
+def surroundings(task):
+    return Surroundings(task, PATIENCE, Vault(task))
+
+
+def start_run(store, task):
+    batch = store.batches.new_id()
+    store.batches.create(batch, Manifest(Path("m.yaml"), (task,)), "container")
+    return store.runs.claim(batch).id
+
+
+class Attempt:
+    """One run's guard, as the proxy's inspector, with an approver who gives `answer`."""
+
+    def __init__(self, store, task, *, dry_run=False):
+        self.run = start_run(store, task)
+        self.events, self.asked, self.answer, self.client = [], [], None, None
+        self._around = surroundings(task)
+        self.guard = WriteGuard(
+            task, self.run, store, self._around, self._note, self._approve, dry_run
+        )
+        self.inspects, self.hidden = self.guard.guards, self._around.vault.hidden
+
+    @property
+    def phases(self):
+        return [event["phase"] for event in self.events]
+
+    async def order(self, **fields):
+        return await self.client.post(f"{SHOP}/orders", data=ORDER | fields)
+
+    async def judge(self, request, send):
+        carries = self._around.vault.carries(request)
+        return await self.guard.judge(request, send, carries_secret=carries) or request
+
+    def saw(self, request, status, headers):
+        self._around.cookies.note_response(request, headers)
+
+    def _note(self, event, **fields):
+        self.events.append(fields)
+
+    async def _approve(self, title, fields):
+        self.asked.append(dict(fields))
+        return self.answer
+
+
+@asynccontextmanager
+async def attempting(store, task, **options):
+    attempt = Attempt(store, task, **options)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        proxy = Proxy(task.egress.rules(), lambda _: None, inspector=attempt)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        transport = httpx2.AsyncHTTPTransport(proxy=address, verify=False)
+        client = httpx2.AsyncClient(transport=transport, trust_env=False, timeout=PATIENCE)
+        async with proxy.serving(listener), client as attempt.client:
+            yield attempt
+    store.runs.finish(attempt.run, status="unverified")
