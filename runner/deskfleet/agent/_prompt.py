@@ -28,8 +28,22 @@ When the task is done, or cannot be done, reply without calling a tool."""
 
 _IN_WORDS = "Say briefly what you did and what you did not do."
 _AS_JSON = "That reply must be one JSON value and nothing else, valid under this JSON Schema:"
+_SECRETS = (
+    "A password in the task may look like a made-up word. Type it exactly as it stands, and only "
+    "where the task says: the real one is filled in for you."
+)
+_INPUTS = (
+    "The task's files are in /home/desk/Documents: {names}. In the browser's file dialog, select "
+    "one and then click Open, since Enter or a double click would cancel."
+)
 
 
 def system_prompt(task: Task) -> str:
     form = _IN_WORDS if task.answer is None else f"{_AS_JSON}\n{json.dumps(task.answer)}"
-    return "\n\n".join(filter(None, (f"{_SYSTEM} {form}", task.model.system)))
+    parts = (
+        f"{_SYSTEM} {form}",
+        _SECRETS if task.secrets else None,
+        _INPUTS.format(names=", ".join(task.inputs)) if task.inputs else None,
+        task.model.system,
+    )
+    return "\n\n".join(filter(None, parts))
