@@ -167,6 +167,26 @@ async def test_nobody_frees_a_write_in_flight(store, shop):
     assert shop.orders == [ORDER]
 
 
+async def test_a_write_that_is_cut_off_with_its_run_is_lost_until_its_receipt_shows(store, shop):
+    shop.open.clear()
+    async with attempting(store, shop.task(receipt=None)) as attempt:
+        click = asyncio.create_task(attempt.order())
+        await asyncio.to_thread(shop.site.wait_for, "/orders")
+        click.cancel()
+    assert (entry(store).state, entry(store).phase) == ("unknown", "lost")
+    shop.open.set()
+    patient = {"http": {"url": f"{SHOP}/receipt", "json": ORDER, "wait": 30}}
+    assert await standing(store, shop.task(receipt=patient)) == DONE
+
+
+def test_a_run_that_is_no_longer_its_tasks_current_one_gets_no_intent(store, shop):
+    task = shop.task()
+    run = start_run(store, task)
+    assert store.batches.retry(store.runs.find(run), 2)
+    with pytest.raises(Fenced):
+        store.writes.intend(claim_of(task.writes[0], task), run)
+
+
 def test_old_grounds_do_not_free_a_newer_attempt(store, shop):
     claim, run = claim_of(shop.task().writes[0], shop.task()), start_run(store, shop.task())
     rejected = store.writes.advance(store.writes.intend(claim, run), "rejected", run)
