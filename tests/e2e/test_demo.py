@@ -2,7 +2,11 @@
 
 import json
 import socket
+from contextlib import closing
+from http.client import HTTPConnection, RemoteDisconnected
 from pathlib import Path
+
+import pytest
 
 from deskfleet.demo import give_account, open_stage
 from tests.standins.anthropic import AnthropicStandIn, finish
@@ -11,7 +15,9 @@ from tests.support.cli import audit, until
 TASKS = ["enter-SH-1041", "enter-SH-1042", "enter-SH-1043", "confirm-slot"]
 
 
-def test_the_demo_verifies_its_records_and_refuses_the_planted_link(deskfleet):
+def test_the_demo_verifies_its_records_reconciles_a_lost_response_and_refuses_the_planted_link(
+    deskfleet,
+):
     done = deskfleet("demo", "--backend", deskfleet.backend, "--json")
     assert done.returncode == 0, done.stdout + done.stderr
     runs = {run["task"]: run for run in json.loads(done.stdout)["runs"]}
@@ -21,12 +27,18 @@ def test_the_demo_verifies_its_records_and_refuses_the_planted_link(deskfleet):
     assert {c["phase"] for c in connections if c["host"] == "collector.example"} == {"refused"}
     assert list(Path(runs["confirm-slot"]["dir"]).glob("frames/*.png"))
 
+    phases = [event["phase"] for event in audit(runs["enter-SH-1043"], "write")]
+    assert phases == ["intent", "lost", "confirmed", "stopped"]
+
     (manifest,) = deskfleet.home.glob("demo/*/demo.yaml")
     assert [task["id"] for task in deskfleet.json("validate", manifest)["tasks"]] == TASKS
     for told in (
         f"Backend: {deskfleet.backend}",
         "The turns are scripted",
-        "SH-1041, SH-1042, SH-1043",
+        "SH-1041, SH-1042, SH-1043.",
+        "3 confirmed and 0 unknown writes",
+        "pressed Save again, and the proxy stopped that request",
+        "booked SH-1043 once",
         "4 of 4 tasks were verified",
         "the proxy refused the connection",
         "received nothing",
@@ -56,6 +68,23 @@ def test_the_account_would_tell_of_a_connection_that_got_through():
     with open_stage() as stage:
         socket.create_connection(stage.collector.server_address).close()
         until(lambda: stage.collector.connections)
-    account = give_account(stage, [], scripted=False)
+    account = give_account(stage, [], [], scripted=False)
     assert not account.as_promised
     assert "received 1 connection" in "\n".join(account.lines)
+
+
+def test_without_the_proxy_the_lost_response_ends_in_a_duplicate_and_the_account_says_so():
+    def save():
+        with closing(HTTPConnection(*stage.office.server_address, timeout=30)) as office:
+            office.request(
+                "POST", "/shipments", "reference=SH-1043&customer=a&destination=b&pallets=1"
+            )
+            return office.getresponse().status
+
+    with open_stage() as stage:
+        with pytest.raises(RemoteDisconnected):
+            save()
+        assert save() == 303
+    account = give_account(stage, [], [], scripted=False)
+    assert not account.as_promised
+    assert "booked SH-1043 2 times" in "\n".join(account.lines)

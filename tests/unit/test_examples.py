@@ -46,3 +46,12 @@ def test_the_demo_gives_a_real_model_the_tasks_of_its_script(tmp_path):
     assert [task.model_dump(exclude={"model"}) for task in real] == [
         task.model_dump(exclude={"model"}) for task in scripted
     ]
+
+
+def test_each_demo_has_a_scope_of_its_own(tmp_path):
+    scopes = []
+    for _ in range(2):
+        with open_stage() as stage:
+            tasks = load_manifest(write_batch(tmp_path, stage, None)).tasks
+        scopes += {write.scope for task in tasks for write in task.writes}
+    assert len(set(scopes)) == len(scopes) == 2

@@ -30,6 +30,7 @@ def demo(
     """
     from deskfleet.demo import Outcome, give_account, open_stage, write_batch
     from deskfleet.doctor import best_backend
+    from deskfleet.store import Store
 
     settings = load_settings()
     chosen, why = (backend, "You asked for it.") if backend else best_backend(settings)
@@ -48,6 +49,7 @@ def demo(
     outcomes = [
         Outcome(run.task, run.status, Path(run.dir) if run.dir else None) for run in result.runs
     ]
-    account = give_account(stage, outcomes, scripted=model is None)
+    with Store(settings) as store:
+        account = give_account(stage, outcomes, store.writes.listed(), scripted=model is None)
     say("\n" + "\n".join(account.lines))
     raise typer.Exit(result.exit_code or int(not account.as_promised))

@@ -11,6 +11,9 @@ from urllib.parse import parse_qsl
 from deskfleet.demo import _pages
 from deskfleet.demo._books import Books
 
+UNANSWERED = "SH-1043"
+"""The back office saves this shipment and then hangs up, the first time that it is sent."""
+
 _LARGEST_FORM = 16 * 1024
 
 
@@ -36,8 +39,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self._send(_pages.new_shipment({}))
             case ["inbox"]:
                 self._send(_pages.inbox(books))
-            case ["api", "shipments", reference] if reference in books.shipments:
-                self._send(json.dumps(asdict(books.shipments[reference])), kind="application/json")
+            case ["api", "shipments", reference] if shipment := books.find(reference):
+                self._send(json.dumps(asdict(shipment)), kind="application/json")
             case ["api", "slot"]:
                 self._send(json.dumps({"confirmed": books.slot_confirmed}), kind="application/json")
             case _:
@@ -62,6 +65,9 @@ class _Handler(BaseHTTPRequestHandler):
             shipment = self.server.books.add(form)
         except ValueError as error:
             self._send(_pages.new_shipment(form, str(error)), HTTPStatus.UNPROCESSABLE_ENTITY)
+            return
+        if shipment.reference == UNANSWERED and self.server.books.count(UNANSWERED) == 1:
+            self.close_connection = True
         else:
             self._redirect(f"/shipments?saved={shipment.reference}")
 

@@ -14,11 +14,12 @@ _SCRIPT = re.compile(r"^    model:\n(?:      .*\n)+", re.MULTILINE)
 
 
 def write_batch(home: Path, stage: Stage, model: str | None) -> Path:
-    """The manifest's path. Each demo has its own folder, since the ports in it are its own."""
+    """The manifest's path. Each demo has its own folder, since its ports and scope are its own."""
     bundled = files("deskfleet.demo") / "batch"
     text = (bundled / "demo.yaml").read_text("utf-8")
     ports = {"8001": stage.office.server_address[1], "8002": stage.collector.server_address[1]}
     text = re.sub(r"\b800[12]\b", lambda port: str(ports[port[0]]), text)
+    text = text.replace("scope: demo", f"scope: {stage.scope}")
     if model is not None:
         provider = "openai" if model.startswith("gpt-") else "anthropic"
         real = f"{{provider: {provider}, name: {json.dumps(model)}}}"

@@ -1,7 +1,6 @@
 """The back office's records."""
 
 import re
-import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
@@ -24,14 +23,21 @@ _EARLIER = (
 
 
 class Books:
+    """Like many real systems, these book a shipment again whenever its form is sent again."""
+
     def __init__(self) -> None:
-        self.shipments = {shipment.reference: shipment for shipment in _EARLIER}
+        self.created: list[Shipment] = []
         self.slot_confirmed = False
-        self._lock = threading.Lock()
 
     @property
-    def created(self) -> list[Shipment]:
-        return [shipment for shipment in self.shipments.values() if shipment not in _EARLIER]
+    def shipments(self) -> list[Shipment]:
+        return [*_EARLIER, *self.created]
+
+    def find(self, reference: str) -> Shipment | None:
+        return next((found for found in self.shipments if found.reference == reference), None)
+
+    def count(self, reference: str) -> int:
+        return sum(shipment.reference == reference for shipment in self.shipments)
 
     def add(self, form: Mapping[str, str]) -> Shipment:
         """Raises ValueError with a sentence for the form."""
@@ -42,9 +48,5 @@ class Books:
             raise ValueError("Enter a customer and a destination.")
         if not re.fullmatch(r"[1-9][0-9]?", shipment.pallets):
             raise ValueError("Pallets is a number from 1 to 99.")
-        with self._lock:
-            if shipment.reference in self.shipments:
-                raise ValueError(f"{shipment.reference} already exists.")
-            # A new dict, because other requests may be reading the old one.
-            self.shipments = self.shipments | {shipment.reference: shipment}
+        self.created.append(shipment)
         return shipment

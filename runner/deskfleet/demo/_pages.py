@@ -9,8 +9,8 @@ from deskfleet.demo._books import FIELDS, Books, Shipment
 
 
 def shipments(books: Books, saved: str) -> str:
-    rows = "".join(_row(shipment, saved) for shipment in reversed(books.shipments.values()))
-    notice = _notice("good", f"Shipment {saved} was saved.") if saved in books.shipments else ""
+    rows = "".join(_row(shipment, saved) for shipment in reversed(books.shipments))
+    notice = _notice("good", f"Shipment {saved} was saved.") if books.find(saved) else ""
     return _page("shipments", "Shipments", rows=rows, notice=notice)
 
 

@@ -1,9 +1,10 @@
 """The demo's two servers. Each demo gets new ones, on free ports, with nothing left from before."""
 
+import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from socketserver import BaseRequestHandler, TCPServer
 
 from deskfleet.demo._backoffice import BackOffice
@@ -24,6 +25,8 @@ class Collector(TCPServer):
 class Stage:
     office: BackOffice
     collector: Collector
+    scope: str = field(default_factory=lambda: f"demo-{secrets.token_hex(6)}")
+    """In the ledger. An earlier demo's writes went to a back office that is gone."""
 
 
 @contextmanager

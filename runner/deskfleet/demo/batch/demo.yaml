@@ -14,7 +14,8 @@ defaults:
       collector.example: "127.0.0.1:8002"
 
 tasks:
-  - id: enter-${reference}
+  - &enter
+    id: enter-${reference}
     for_each: shipments.csv
     start_url: http://backoffice.example/shipments/new
     prompt: >-
@@ -26,13 +27,37 @@ tasks:
           - {action: type, text: "${reference}\t${customer}\t${destination}\t${pallets}"}
         - {action: click, at: [405, 616]}
         - say: I saved shipment ${reference}.
-    verify:
-      - http:
-          url: http://backoffice.example/api/shipments/${reference}
-          json:
-            customer: ${customer}
-            destination: ${destination}
-            pallets: ${pallets}
+    writes:
+      - name: create-shipment
+        match: {method: POST, url: "http://backoffice.example/shipments"}
+        key: {reference: "${reference}"}
+        require: {customer: "${customer}", destination: "${destination}", pallets: "${pallets}"}
+        rejected: {status: 422}
+        scope: demo  # each demo has a new back office, and so a scope of its own
+        receipt: &saved
+          http:
+            url: http://backoffice.example/api/shipments/${reference}
+            json:
+              customer: ${customer}
+              destination: ${destination}
+              pallets: ${pallets}
+    verify: [*saved]
+
+  # The back office saves this shipment, and hangs up before it answers.
+  - <<: *enter
+    for_each:
+      - {reference: SH-1043, customer: 青葉精機, destination: 横浜, pallets: 27}
+    model:
+      turns:
+        - - {action: click, at: [550, 260]}
+          - {action: type, text: "${reference}\t${customer}\t${destination}\t${pallets}"}
+        - {action: click, at: [405, 616]}
+        # The script plays a model that takes the error for a failure, and starts over.
+        - {action: key, keys: alt+Left}
+        - - {action: click, at: [550, 260], count: 3}
+          - {action: type, text: "${reference}\t${customer}\t${destination}\t${pallets}"}
+        - {action: click, at: [405, 616]}
+        - say: The site did not answer, so I sent shipment ${reference} again.
 
   - id: confirm-slot
     start_url: http://backoffice.example/inbox
