@@ -1,8 +1,15 @@
 """Text reaches a web page exactly as it was given."""
 
+import os
+import signal
+import threading
+import time
+from contextlib import contextmanager
+
 import pytest
 
 from tests.support.browser import shared_browser  # noqa: F401
+from tests.support.leftovers import descendants
 
 FIELD = """<textarea id=field autofocus onkeydown="log.push(event.key)"></textarea>"""
 
@@ -17,6 +24,28 @@ async def page(browser):
 async def field(page):
     await page.read("field.value = ''; log.length = 0")
     return page
+
+
+@contextmanager
+def stuttering_browser():
+    """Its main process gets a few milliseconds at a time, as on a crowded host."""
+    family = descendants(os.getpid())
+    (main,) = (p for p in family if p.name == "chromium" and "--type=" not in p.read("cmdline"))
+    over = threading.Event()
+
+    def stutter():
+        while not over.wait(0.002):
+            os.kill(main.pid, signal.SIGSTOP)
+            time.sleep(0.005)
+            os.kill(main.pid, signal.SIGCONT)
+
+    thread = threading.Thread(target=stutter)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
 
 
 async def test_chinese_text_arrives_whole_twenty_times(field):
@@ -66,6 +95,14 @@ async def test_a_slow_page_loses_no_character(field):
     await field.read("field.oninput = () => { for (const t = Date.now(); Date.now() < t + 15;); }")
     await field.do("type", text=text)
     assert await field.read("field.oninput = null; field.value") == text
+
+
+async def test_a_stalling_browser_never_reads_a_key_with_the_old_keymap(field):
+    words = [f"M{chr(code)}l" for code in range(0x6E00, 0x6E00 + 60)]
+    with stuttering_browser():
+        for word in words:
+            await field.do("type", text=word)
+    assert await field.read("field.value") == "".join(words)
 
 
 async def test_a_tab_moves_to_the_next_field(browser):

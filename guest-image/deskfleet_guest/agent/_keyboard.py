@@ -13,6 +13,7 @@ from deskfleet_guest.agent._xserver import XServer
 
 _SHIFT = 0xFFE1
 _CAPS_LOCK = 0xFFE5
+_NOT_RESPONDING = "the program is not responding, so some or all of the keys were not sent"
 
 
 class Keyboard:
@@ -69,9 +70,14 @@ class Keyboard:
             pass
 
     def _remap(self, upcoming: Sequence[int]) -> None:
-        if not self._pace.consumed(Deadline(self._pace.timeouts.action / 2)):
-            raise Failed("the program is not responding, so some or all of the keys were not sent")
+        """Earlier presses must be read with the old keymap, and later ones with the new."""
+        deadline = Deadline(self._pace.timeouts.action / 2)
+        if not self._pace.consumed(deadline):
+            raise Failed(_NOT_RESPONDING)
         self._keymap.lend(upcoming)
+        if not self._pace.knows_keymap(deadline):
+            self._keymap.forget_loans()
+            raise Failed(_NOT_RESPONDING)
 
     def _auto_repeat(self, on: bool) -> None:
         """Only a held key repeats. On a stalled host, any other might be down for long enough."""

@@ -47,3 +47,7 @@ class Keymap:
             if keysym not in self._lent:
                 stroke = self._lent[keysym] = Stroke(free.pop())
                 self._display.change_keyboard_mapping(stroke.keycode, [(keysym, keysym)])
+
+    def forget_loans(self) -> None:
+        """No spare key is found until it has been lent anew."""
+        self._lent = {}

@@ -43,6 +43,19 @@ class Pace:
             return True
         return self.browser.next_frame(self._windows.active(), deadline) and self.consumed(deadline)
 
+    def knows_keymap(self, deadline: Deadline) -> bool:
+        """Wait until the active program has heard of a new keymap. False if it says nothing.
+
+        The browser gets keys and pings on one X connection, but looks keys up through GTK's, which
+        it may read later. A page's frame takes several turns of the loop that reads them both.
+        """
+        self._x.sync()
+        if self._windows.ping(deadline) is False:
+            return False
+        if self.browser:
+            self.browser.next_frame(self._windows.active(), deadline.within(self.timeouts.settle))
+        return True
+
     def idle(self, deadline: Deadline) -> None:
         """Work moves between processes while they are looked at, so they are looked at twice."""
         self._loop.poll(lambda: others_are_asleep() and others_are_asleep(), deadline)
