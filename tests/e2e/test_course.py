@@ -97,3 +97,15 @@ def test_an_unknown_write_outranks_the_ending_and_is_never_retried(deskfleet, te
     assert (first["status"], second["status"]) == ("unknown", "unknown")
     assert audit(second, "sandbox") == []
     assert len(site.received("/pay")) == 1
+
+
+def test_a_click_that_is_a_write_is_approved_on_screen_and_sent_once(deskfleet, terminals):
+    write = {"name": "post", "match": {"region": [0, 0, 50, 50]}, "key": {"entry": "7"}}
+    click = {"action": "click", "at": [20, 20]}
+    task = {"id": "t", "model": script(click, click), "writes": [write | {"approval": "required"}]}
+    runner = deskfleet.start_run(terminals(task))
+    (request,) = until(lambda: deskfleet.json("approvals")["approvals"])
+    assert (request["action"], request["rule"]) == ("click", "the write post")
+    assert deskfleet("approve", request["id"]).returncode == 0
+    (run,) = json.loads(finish(runner).stdout)["runs"]
+    assert (run["status"], len(audit(run, "dispatch"))) == ("unknown", 1)

@@ -4,11 +4,14 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from deskfleet.actions import Action
 from deskfleet.agent._approval import Approver
 from deskfleet.agent._job import Ended, Ending, Job
 from deskfleet.errors import DeskfleetError
 from deskfleet.evidence import Recorder
 from deskfleet.outcomes import Surroundings, session_hosts
+from deskfleet.policy import Verdict
+from deskfleet.screen import Context
 from deskfleet.secrets import SecretError
 from deskfleet.writes import WriteGuard
 from deskfleet_network.proxy import Headers, NotSent, Refusal, Request, Response, Send
@@ -49,6 +52,16 @@ class Customs:
 
     def hidden(self) -> Mapping[bytes, bytes]:
         return self.vault.hidden()
+
+    async def before_input(self, action: Action, context: Context) -> str | None:
+        """Why an input that is a write may not go. Its approval is tied to the screen."""
+
+        async def approve(name: str, key: Sequence[tuple[str, str]]) -> str | None:
+            reason = ", ".join(f"{field} = {value}" for field, value in key)
+            verdict = Verdict("ask", f"the write {name}", reason=reason)
+            return await self._approver.for_action(action, context, verdict)
+
+        return await self.guard.before_input(action, context, approve)
 
     async def failed(self) -> Ending:
         """Returns when something at the proxy ends the run."""

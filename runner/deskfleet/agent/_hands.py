@@ -95,7 +95,7 @@ class Hands:
         self._recorder.verdict(self._step, action, **asdict(verdict))
         objection = await self._objection(action, context, verdict)
         if not objection and isinstance(action, Input):
-            objection = await self._customs.guard.before_input(action, context)
+            objection = await self._customs.before_input(action, context)
         if objection:
             self._recorder.note("result", step=self._step, status="refused")
             return Outcome("failed", objection)

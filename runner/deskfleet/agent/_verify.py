@@ -23,12 +23,14 @@ class Verifier:
             return None
         await job.doing("reconciling")
         standing = await standing_of(job.task, job.store, around)
+        receipts = [write.receipt for write in job.task.writes]
         if standing.unknown:
-            return Ending("error", "it was not started")
+            # A receipt behind a login can be read only by a run, and the guard stops any repeat.
+            readable = any(receipt and needs_run(receipt) for receipt in receipts)
+            return None if readable else Ending("error", "It was not started.")
         if not standing.done:
             return None
         possible = {number: check for number, check in self._checks.items() if not needs_run(check)}
-        receipts = [write.receipt for write in job.task.writes]
         rest = [check for check in self._checks.values() if needs_run(check)]
         if any(check not in receipts for check in rest) and not await self._verified_before():
             return None  # only a run can make those checks, and the ledger keeps it harmless

@@ -11,7 +11,7 @@ from deskfleet.evidence._typed import Typed
 
 _OWN_FIELDS = frozenset(
     {"action", "button", "modifiers", "keys", "hmac", "frame", "then", "rule", "status", "stop"}
-    | {"changed", "phase", "address", "kind", "outcome", "id", "by"}
+    | {"changed", "phase", "address", "kind", "outcome", "id", "by", "digest", "sha256"}
 )
 """The runner or the operator chooses their values, so no typing can blank them."""
 _OWN_REASONS = ("limit", "failed", "interrupted")

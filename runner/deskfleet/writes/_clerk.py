@@ -53,11 +53,17 @@ class Clerk:
         self._declined: dict[Hashable, str] = {}
         self._untold: dict[str, None] = {}
 
-    async def admit(self, write: Write, fields: Fields) -> Entry:
-        """Returns once the intent is durable, and only then may the write leave. Raises Barred."""
+    async def admit(self, write: Write, fields: Fields, approve: Approve | None = None) -> Entry:
+        """Returns once the intent is durable, and only then may the write leave. Raises Barred.
+
+        `approve` stands in for the usual way to ask, and remembers its own refusals.
+        """
         await self._check_free(write)
         if write.approval == "required":
-            await self._ask(write, fields)
+            asking = approve(write.name, fields) if approve else self._ask(write, fields)
+            if refusal := await asking:
+                self.tell(refusal)
+                raise Barred(f"the write {write.name} was not sent, since it was not approved")
             await self._check_free(write)  # a person may take hours
         entry = await self._intend(write)
         try:
@@ -136,14 +142,13 @@ class Clerk:
                 "with its key and other values, which a person must look at"
             )
 
-    async def _ask(self, write: Write, fields: Fields) -> None:
+    async def _ask(self, write: Write, fields: Fields) -> str | None:
         question = write.name, frozenset(pair for pair in fields if not _ONE_TIME.search(pair[0]))
         async with self._asking:
             if question not in self._declined:
                 target = f"{write.match.method} {write.match.url}" if write.match.url else "input"
                 refusal = await self._approve(f"{write.name} ({target})", fields)
                 if refusal is None:
-                    return
+                    return None
                 self._declined[question] = refusal
-        self.tell(self._declined[question])
-        raise Barred(f"the write {write.name} was not sent, since it was not approved")
+        return self._declined[question]

@@ -81,7 +81,9 @@ class WriteGuard:
         except Barred as barred:
             raise Refusal(self._stop(write, barred)) from None
 
-    async def before_input(self, action: Action, context: Context) -> str | None:
+    async def before_input(
+        self, action: Action, context: Context, approve: Approve | None = None
+    ) -> str | None:
         """Why the input may not go. After None it must, since its intent may be on record."""
         try:
             write = self._inputs.write_of(action, context)
@@ -89,7 +91,7 @@ class WriteGuard:
             return f"Refused: {self._stop(misfit.write, misfit)}."
         if write:
             try:
-                entry = await self._admit(write, tuple(write.key.items()))
+                entry = await self._admit(write, tuple(write.key.items()), approve)
             except Barred as barred:
                 return f"Refused: {self._stop(write, barred)}."
             self._dispatched.append((write, self._clerk.record(write, entry, "dispatched")))
@@ -122,11 +124,11 @@ class WriteGuard:
             if not self._busy:
                 self._idle.set()
 
-    async def _admit(self, write: Write, fields: Fields) -> Entry:
+    async def _admit(self, write: Write, fields: Fields, approve: Approve | None = None) -> Entry:
         scrub = self._around.vault.scrub
         shown = tuple((scrub(name), scrub(value)) for name, value in fields)
         if not self._dry_run:
-            return await self._clerk.admit(write, shown)
+            return await self._clerk.admit(write, shown, approve)
         if (stopped := Stopped(write.name, shown)) not in self.stopped:
             self.stopped.append(stopped)
         self._clerk.log(write, "dry_run")
