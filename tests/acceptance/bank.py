@@ -1,0 +1,224 @@
+"""An HTTPS app that pays an invoice as often as it is asked to, and goes wrong on request."""
+
+import json
+import socket
+import threading
+from collections import deque
+from contextlib import contextmanager, suppress
+from enum import Enum, auto
+from http.server import BaseHTTPRequestHandler
+from urllib.parse import parse_qsl
+
+HOST = "bank.example"
+ORIGIN = f"https://{HOST}"
+WRITE = "pay-invoice"
+AMOUNT = "120.00"
+PATIENCE = 200
+
+_FORM = """<!doctype html><title>Pay</title>
+<style>button {{ position: fixed; left: 0; width: 100%; height: 50%; font-size: 30px }}</style>
+<form method="post" action="/payments">
+  <input type="hidden" name="invoice" value="{invoice}">
+  <input type="hidden" name="amount" value="{amount}">
+  <button style="top: 0">Pay</button>
+  <button style="top: 50%" type="button" onclick="
+    fetch('/payments', {{method: 'POST', body: new URLSearchParams(new FormData(form))}})
+  ">Pay and stay here</button>
+</form>"""
+
+
+class Fault(Enum):
+    """What becomes of one request to pay."""
+
+    NONE = auto()
+    REQUEST_LOST = auto()
+    RESPONSE_LOST = auto()
+    RESPONSE_CUT = auto()
+    ERROR_AFTER_COMMIT = auto()
+    LATE_COMMIT = auto()
+    """A gateway gives up, and the payment is made at `catch_up`."""
+    EMPTY_PROMISE = auto()
+    """It says "Paid", and pays nothing."""
+    REJECTED = auto()
+    REJECTED_YET_PAID = auto()
+
+
+class Point(Enum):
+    """Where the bank can stand still, in the order of one payment."""
+
+    BEFORE_REQUEST = auto()
+    HANDSHAKE = auto()
+    MID_REQUEST = auto()
+    BEFORE_RESPONSE = auto()
+    AFTER_RESPONSE = auto()
+    RECEIPT = auto()
+
+
+class Bank:
+    """One invoice on a port of its own, so that even a handshake is known to belong to it."""
+
+    def __init__(self, tls, invoice):
+        self.invoice = invoice
+        self.faults = deque()
+        """One is used up by each request to pay."""
+        self.requests = 0
+        self.payments = []
+        self.pages = []
+        self.signed_out = False
+        """Receipts then lead to a login page."""
+        self.unreachable = False
+        self.standing_still = threading.Event()
+        self._point = None
+        self._passes = 0
+        self._released = threading.Event()
+        self._late = []
+        self._at_work = set()
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self._tls = tls
+
+    def __enter__(self):
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.release()
+        self._listener.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self):
+        """socketserver polls for its end, which hundreds of banks cannot afford."""
+        with self._listener, suppress(OSError):
+            while True:
+                visit = self._listener.accept()
+                threading.Thread(target=self._serve, args=visit, daemon=True).start()
+
+    def _serve(self, connection, address):
+        with connection, suppress(OSError):
+            self.reach(Point.HANDSHAKE)
+            if not self.unreachable:
+                with self._tls.wrap_socket(connection, server_side=True) as secure:
+                    _Teller(secure, address, self)
+
+    @property
+    def task(self):
+        """What a manifest says about paying this invoice."""
+        receipt = {"url": f"{ORIGIN}/payments/{self.invoice}", "json": {"amount": AMOUNT}}
+        write = {
+            "name": WRITE,
+            "match": {"method": "POST", "url": f"{ORIGIN}/payments"},
+            "key": {"invoice": self.invoice},
+            "require": {"amount": AMOUNT},
+            "rejected": {"selector": ".errorlist"},
+            "receipt": {"http": receipt},
+        }
+        return {"egress": {"allow": [HOST], "resolve": {HOST: self.address}}, "writes": [write]}
+
+    @property
+    def form(self):
+        return f"invoice={self.invoice}&amount={AMOUNT}"
+
+    @property
+    def receipt(self):
+        """There is a moment between response and receipt only if the receipt lags."""
+        lagging = self._point is Point.AFTER_RESPONSE
+        return self.payments[0] if self.payments and not lagging else None
+
+    @property
+    def idle(self):
+        return not self._at_work
+
+    @contextmanager
+    def working(self):
+        self._at_work.add(threading.get_ident())
+        try:
+            yield
+        finally:
+            self._at_work.remove(threading.get_ident())
+
+    def stop_at(self, point, *, guarded=True):
+        """A guard asks for the receipt before it sends, and that handshake is not the payment's."""
+        self._point = point
+        self._passes = int(guarded and point is Point.HANDSHAKE)
+
+    def release(self):
+        self._point = None
+        self._released.set()
+
+    def reach(self, point):
+        if point is self._point and self._passes:
+            self._passes -= 1
+        elif point is self._point:
+            self.standing_still.set()
+            self._released.wait(PATIENCE)
+
+    def catch_up(self):
+        while self._late:
+            self.payments.append(self._late.pop())
+
+    def take(self, fields):
+        fault = self.faults.popleft() if self.faults else Fault.NONE
+        if fault is Fault.LATE_COMMIT:
+            self._late.append(fields)
+        elif fault not in (Fault.REQUEST_LOST, Fault.EMPTY_PROMISE, Fault.REJECTED):
+            self.payments.append(fields)
+        return fault
+
+
+class _Teller(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        bank = self.server
+        if self.path == f"/payments/{bank.invoice}":
+            self._receipt()
+            return
+        bank.reach(Point.AFTER_RESPONSE if self.path == "/thanks" else Point.BEFORE_REQUEST)
+        bank.pages.append(self.path)
+        self._send(200, _FORM.format(invoice=bank.invoice, amount=AMOUNT))
+
+    def _receipt(self):
+        bank = self.server
+        if bank.signed_out:
+            self._send(200, "<form><input name=user><input type=password></form>")
+        elif receipt := bank.receipt:
+            bank.reach(Point.RECEIPT)
+            self._send(200, json.dumps(receipt), "application/json")
+        else:
+            self._send(404, "No such payment.")
+
+    def do_POST(self):
+        bank, size = self.server, int(self.headers["Content-Length"])
+        with bank.working():
+            bank.requests += 1
+            body = self.rfile.read(size // 2)
+            bank.reach(Point.MID_REQUEST)
+            body += self.rfile.read(size - len(body))
+            if len(body) < size:
+                raise ConnectionResetError
+            fault = bank.take(dict(parse_qsl(body.decode())))
+        bank.reach(Point.BEFORE_RESPONSE)
+        match fault:
+            case Fault.NONE | Fault.EMPTY_PROMISE:
+                self._send(200, "<title>Paid</title><h1>Paid</h1>")
+            case Fault.REJECTED | Fault.REJECTED_YET_PAID:
+                self._send(200, '<ul class="errorlist"><li>Try again.</ul>')
+            case Fault.ERROR_AFTER_COMMIT:
+                self._send(500, "Something went wrong. Try again.")
+            case Fault.LATE_COMMIT:
+                self._send(504, "The gateway timed out. Try again.")
+            case Fault.RESPONSE_CUT:
+                self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n<h1>Pa")
+                raise ConnectionResetError
+            case Fault.REQUEST_LOST | Fault.RESPONSE_LOST:
+                raise ConnectionResetError
+
+    def _send(self, status, text, content_type="text/html"):
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", len(text.encode()))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def log_message(self, *_):
+        pass
