@@ -109,3 +109,17 @@ def test_a_click_that_is_a_write_is_approved_on_screen_and_sent_once(deskfleet, 
     assert deskfleet("approve", request["id"]).returncode == 0
     (run,) = json.loads(finish(runner).stdout)["runs"]
     assert (run["status"], len(audit(run, "dispatch"))) == ("unknown", 1)
+
+
+def test_no_check_and_no_earlier_success_makes_up_for_a_write_or_a_new_check(
+    deskfleet, terminals, site
+):
+    def ending(code=1, **fields):
+        run = deskfleet.run(terminals(paying(site) | fields), code=code)["pay"]
+        return run["status"], run["reason"]
+
+    claim = [{"answer": {"equals": "Done."}}]
+    assert ending(model=DONE, verify=claim) == ("failed", "the write payment was not made")
+    assert ending(code=0) == ("verified", None)
+    assert ending(model=script({"say": "No."}), verify=claim)[0] == "failed"
+    assert len(site.received("/pay")) == 1

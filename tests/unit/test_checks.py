@@ -190,7 +190,7 @@ async def test_polling_ends_at_its_deadline_even_in_the_middle_of_a_request(site
     site.routes = {"/record": lambda _: over.wait(60) and "" if site.requests[1:] else LOGIN}
     checked = await asyncio.wait_for(result(http(site, timeout=60, wait=0.5)), 30)
     over.set()
-    assert checked.detail == "the answer is a login page (status 200)"
+    assert checked.detail.startswith("the answer is a login page (status 200); if it needs a login")
 
 
 async def test_a_target_that_does_not_answer_is_an_error_and_not_a_failure(site):

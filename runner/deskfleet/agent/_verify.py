@@ -43,12 +43,13 @@ class Verifier:
         job = self._job
         if ending.status not in ("unverified", "limit"):
             return ending
-        if not self._checks and not standing.done:
-            unmade = job.task.writes and ending.status == "unverified"
-            return replace(ending, reason="not every declared write was made") if unmade else ending
+        if not (self._checks or standing.done or standing.unmade):
+            return ending
         checked = await self._check(self._checks, replace(around, answer=ending.answer))
+        if standing.unmade and checked.status != "failed":
+            checked = Ending("failed", standing.unmade[0])
         if checked.status == "failed" and (refusal := job.progress.first_refusal):
-            checked = replace(checked, quote=f"{checked.quote} (earlier: {refusal})")
+            checked = replace(checked, quote=f"{checked.quote or ''} (earlier: {refusal})".lstrip())
         if ending.status == "unverified":
             return replace(checked, answer=ending.answer)
         if checked.status == "verified":
@@ -57,7 +58,7 @@ class Verifier:
 
     async def _verified_before(self) -> bool:
         job = self._job
-        return await asyncio.to_thread(job.store.batches.ever_verified, job.batch, job.task.id)
+        return await asyncio.to_thread(job.store.batches.ever_verified, job.task)
 
     async def _check(self, checks: dict[int, Check], around: Surroundings) -> Ending:
         await self._job.doing("checking")

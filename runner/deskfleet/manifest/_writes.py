@@ -72,6 +72,8 @@ class Write(Section):
     require: dict[Text, str] = Field(default_factory=dict)
     rejected: Rejected | None = None
     approval: Literal["none", "required"] = "none"
+    optional: bool = False
+    """The task can succeed without it."""
     idempotency_key: bool = False
     scope: Label = "shared"
     free_after: Annotated[float, Field(ge=0, le=366 * 24 * 3600)] | None = None

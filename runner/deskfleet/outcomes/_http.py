@@ -38,7 +38,9 @@ def _reads(check: HttpCheck) -> bool:
 def _judge(check: HttpCheck, response: Response, sought: Sought) -> Finding:
     page = Document.read(response.body, response.header("Content-Type"))
     if obstacle := _obstacle(check, response, page):
-        return Finding(Verdict.UNAVAILABLE, obstacle)
+        anonymous = response.status < 404 and not (check.session or check.headers)
+        cure = "; if it needs a login, give it `session: true` or `headers`" if anonymous else ""
+        return Finding(Verdict.UNAVAILABLE, obstacle + cure)
     if response.status != check.status:
         verdict = Verdict.ABSENT if response.status in check.absent.status else Verdict.NOT_SHOWN
         return Finding(verdict, f"the status is {response.status}, not {check.status}")

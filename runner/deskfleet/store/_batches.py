@@ -1,5 +1,6 @@
 """Batches and their tasks."""
 
+import hashlib
 import time
 
 from sqlalchemy import func, insert, select, update
@@ -25,7 +26,12 @@ class Batches:
         work = manifest.tasks
         run_rows = [_queued(batch, task.id, at, backend) for at, task in enumerate(work)]
         task_rows = [
-            {"id": task.id, "spec": task.model_dump_json(by_alias=True), "current_run": run["id"]}
+            {
+                "id": task.id,
+                "spec": task.model_dump_json(by_alias=True),
+                "current_run": run["id"],
+                "proof": _proof(task),
+            }
             for task, run in zip(work, run_rows, strict=True)
         ]
         row = {"id": batch, "manifest": str(manifest.path), "backend": backend}
@@ -49,13 +55,10 @@ class Batches:
             connection.execute(task.values(current_run=again["id"]))
         return True
 
-    def ever_verified(self, batch: str, task: str) -> bool:
-        """Whether this task ended `verified` in any batch of the same manifest."""
-        manifest = select(batches.c.manifest).where(batches.c.id == batch).scalar_subquery()
-        siblings = select(batches.c.id).where(batches.c.manifest == manifest)
-        verified = select(runs.c.id).where(
-            runs.c.batch.in_(siblings), runs.c.task == task, runs.c.status == "verified"
-        )
+    def ever_verified(self, task: Task) -> bool:
+        """Whether a task with these very writes and checks has ended `verified`."""
+        joined = select(runs.c.id).join(tasks, tasks.c.current_run == runs.c.id)
+        verified = joined.where(tasks.c.proof == _proof(task), runs.c.status == "verified")
         with self._database.read() as connection:
             return connection.execute(verified.limit(1)).first() is not None
 
@@ -93,3 +96,10 @@ def _queued(batch: str, task: str, position: int, backend: str) -> dict[str, obj
     counts = dict.fromkeys(("steps", "refusals", "tokens", "unreported_requests"), 0)
     place = {"batch": batch, "task": task, "position": position, "backend": backend}
     return {"id": new_id("r"), "status": "queued", **place, **counts}
+
+
+def _proof(task: Task) -> str | None:
+    """A digest of what the task must show. Without writes, a task is never taken as done."""
+    if not task.writes:
+        return None
+    return hashlib.sha256(task.model_dump_json(include={"writes", "verify"}).encode()).hexdigest()

@@ -36,6 +36,7 @@ tasks = Table(
     Column("id", Text, primary_key=True),
     Column("spec", Text),
     Column("spec_version", Integer, nullable=False),
+    Column("proof", Text, index=True),
     # The fencing token: only this run may act for the task.
     Column("current_run", Text, nullable=False),
 )

@@ -1,7 +1,7 @@
 """Where a task's writes stand, before a run and after it."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from deskfleet.manifest import Task, Write
 from deskfleet.outcomes import Surroundings, look_up
@@ -16,7 +16,9 @@ class Standing:
     unknown: tuple[str, ...] = ()
     """A sentence for each write that may have happened."""
     done: bool = False
-    """The task has writes, and all are confirmed."""
+    """The task has writes, some are confirmed, and only optional ones are not."""
+    unmade: tuple[str, ...] = field(default=(), compare=False)
+    """A clause for each write that the task needs, and that is not confirmed."""
 
 
 async def standing_of(task: Task, store: Store, around: Surroundings) -> Standing:
@@ -33,12 +35,18 @@ def unknown_writes(task: Task, store: Store) -> tuple[str, ...]:
 
 
 async def read_standing(task: Task, store: Store, around: Surroundings) -> Standing:
-    unknown, done = [], bool(task.writes)
+    unknown, unmade, made = [], [], False
     for write in task.writes:
         entry = await asyncio.to_thread(store.writes.get, digest_of(write))
-        unknown += [doubt(entry)] if entry and entry.state == "unknown" else []
-        done = done and await _is_done(write, entry, around)
-    return Standing(tuple(unknown), done)
+        state = entry and entry.state
+        unknown += [doubt(entry)] if entry and state == "unknown" else []
+        if await _is_done(write, entry, around):
+            made = True
+        elif state == "confirmed":
+            unmade.append(f"the write {write.name} was confirmed earlier, with other values")
+        elif not write.optional:
+            unmade.append(f"the write {write.name} was not made")
+    return Standing(tuple(unknown), made and not (unmade or unknown), tuple(unmade))
 
 
 async def _is_done(write: Write, entry: Entry | None, around: Surroundings) -> bool:

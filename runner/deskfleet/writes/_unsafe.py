@@ -38,6 +38,11 @@ class UnsafeRules:
             return None
         names = ", ".join(sorted(methods))
         url = _address(request)
+        if self._is_login(reading):
+            return (
+                f"{url} was not sent, since no secret's placeholder was in its own field. Type it "
+                "there, or have the operator check the secret's `field`"
+            )
         return (
             f"{names} {url} was not sent, since {why}. To allow it, the operator can add "
             f'{{method: [{names}], url: "{url}"}} to egress.unsafe'

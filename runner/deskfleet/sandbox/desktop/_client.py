@@ -120,7 +120,7 @@ class Desktop:
         """None if the guest cannot tell: no tab is active, or a dialog or a hang blocks it."""
         request = Request("page_text", seconds=self._timeouts.settle)
         reply = await self._channel.call(request, _replies.MaybePageText)
-        return reply.value.root and reply.value.root.record()
+        return reply.value.root.record() if reply.value.root else None
 
     def close(self) -> None:
         self._channel.close("The desktop is closed.")

@@ -24,7 +24,9 @@ def upgrade() -> None:
         sa.Column("spec", sa.Text),
         sa.Column("spec_version", sa.Integer, nullable=False),
         sa.Column("current_run", sa.Text, nullable=False),
+        sa.Column("proof", sa.Text),
     )
+    op.create_index("ix_tasks_proof", "tasks", ["proof"])
     op.create_table(
         "runs",
         sa.Column("id", sa.Text, primary_key=True),
