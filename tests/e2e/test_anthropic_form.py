@@ -1,29 +1,37 @@
 """A manifest, the real SDK and Chromium, from the command to a checked result.
 
 It also runs on Firecracker in an emulated host, so the stand-in looks before it acts and never
-assumes that the page has caught up.
+assumes that the page has caught up. There the guest's memory is searched for the form's password.
 """
+
+import os
+import warnings
 
 from PIL import ImageChops
 
+from deskfleet.manifest import placeholder
+from tests.firecracker import memory
 from tests.standins.anthropic import KEY, AnthropicStandIn, act, call, finish
 from tests.support.cli import audit
 
 HOST = "erp.example"
 ORDER = {"reference": "SH-1042", "customer": "Müller & 订单 <b>"}
+PASSWORD, PLACEHOLDER = "tangerine-Quay-5821", placeholder("erp")
 FIELD, BUTTON, SAVED = (255, 255, 0), (0, 0, 255), (0, 255, 0)
 
 FORM = f"""<!doctype html><title>New order</title>
 <style>
-  input, button {{ display: block; width: 500px; height: 90px; margin: 20px; font-size: 30px }}
+  input, button {{ display: block; width: 500px; height: 70px; margin: 15px; font-size: 30px }}
   input {{ caret-color: transparent }}
 </style>
 <form method="post" action="/orders" autocomplete="off">
   <input name="reference" aria-label="Reference" style="background: rgb{FIELD}">
   <input name="customer" aria-label="Customer">
+  <input name="password" aria-label="Password" type="password">
   <button style="background: rgb{BUTTON}; color: white">Save</button>
 </form>"""
 THANKS = f'<!doctype html><title>Saved</title><body style="background: rgb{SAVED}"><h1>Saved</h1>'
+ECHO = f"<p>Signed with {PASSWORD}"
 
 
 def find(picture, colour):
@@ -42,10 +50,13 @@ class Clerk:
 
     def __init__(self):
         self.filled = False
+        self.in_memory = None
 
     def __call__(self, sent):
         screen = sent.pictures[-1]
         if find(screen, SAVED):
+            if memory.VARIABLE in os.environ:
+                self.in_memory = memory.in_guest_memory(PASSWORD, PLACEHOLDER)
             return finish("The order is saved.")
         field, button = find(screen, FIELD), find(screen, BUTTON)
         if self.filled or not (field and button):
@@ -55,19 +66,22 @@ class Clerk:
             call("left_click", coordinate=field),
             call("type", text=ORDER["reference"]),
             call("key", text="Tab"),
-            call("type", text=ORDER["customer"]),
+            call("type", text=f"{ORDER['customer']}\t{PLACEHOLDER}"),
             call("left_click", coordinate=button),
         )
 
 
 def test_claude_fills_in_a_form_and_the_run_is_verified(deskfleet, site, image):
     def orders():
-        return [request.form for request in site.received("/orders", "POST")]
+        forms = [request.form for request in site.received("/orders", "POST")]
+        return [form for form in forms if form.pop("password") == PASSWORD]
 
-    site.routes |= {"/new": FORM, "/orders": THANKS, "/api/orders": lambda _: orders()}
+    site.routes |= {"/new": FORM, "/orders": THANKS + ECHO, "/api/orders": lambda _: orders()}
     task = {
         "id": "order",
-        "prompt": "Enter order {reference} for {customer}.".format(**ORDER),
+        "prompt": "Enter order {reference} for {customer}".format(**ORDER)
+        + " with ${secrets.erp}.",
+        "secrets": {"erp": {"env": "ERP", "url": f"http://{HOST}/orders", "field": "password"}},
         "model": {"provider": "anthropic", "name": "claude-sonnet-5-6"},
         "start_url": f"http://{HOST}/new",
         "screen": "800x600",
@@ -77,8 +91,8 @@ def test_claude_fills_in_a_form_and_the_run_is_verified(deskfleet, site, image):
         "policy": {"preset": "unattended"},
         "verify": [{"http": {"url": f"http://{site.address}/api/orders", "json": [ORDER]}}],
     }
-    with AnthropicStandIn(Clerk()) as api:
-        run = deskfleet.run(deskfleet.manifest([task]), env=api.env)["order"]
+    with AnthropicStandIn(clerk := Clerk()) as api:
+        run = deskfleet.run(deskfleet.manifest([task]), env=api.env | {"ERP": PASSWORD})["order"]
 
     assert (run["status"], run["answer"]) == ("verified", "The order is saved.")
     assert (run["backend"], run["refusals"]) == (deskfleet.backend, 0)
@@ -87,4 +101,9 @@ def test_claude_fills_in_a_form_and_the_run_is_verified(deskfleet, site, image):
     assert api.breaches == []
     assert len(audit(run, "turn")) == len(api.requests)
     kept = [path for path in deskfleet.home.rglob("*") if path.is_file()]
-    assert not [path for path in kept if KEY.encode() in path.read_bytes()]
+    for secret in (KEY, PASSWORD):
+        assert not [path for path in kept if secret.encode() in path.read_bytes()]
+    if memory.VARIABLE in os.environ:
+        assert clerk.in_memory == [PLACEHOLDER]
+    elif deskfleet.backend == "firecracker":
+        warnings.warn("The guest's memory is searched only in the emulated host.", stacklevel=1)

@@ -9,6 +9,7 @@ import time
 import warnings
 from dataclasses import dataclass
 
+from tests.firecracker import memory
 from tests.firecracker.emulator.disks import USER
 from tests.firecracker.emulator.host import JOB_ENDED, PROJECT
 
@@ -24,6 +25,7 @@ _PYTEST = [
     *("--backend=firecracker", "--timeout=900", "--tb=short", "--color=no", "--durations=15"),
 ]
 _SETUP = f"DESKFLEET_FIRECRACKER_DIR=/opt/project/binaries python -m deskfleet setup --user {USER}"
+_MEMORY = f"export {memory.VARIABLE}=/run/memory; python -m {memory.__name__} &"
 _AS_USER = f"HOME=/home/{USER} setpriv --reuid {USER} --regid {USER} --init-groups"
 
 
@@ -51,7 +53,7 @@ class Suite:
         if self.as_root:
             return f"DESKFLEET_FIRECRACKER_DIR=/opt/project/binaries {pytest}"
         home = f"install -d -o {USER} -g {USER} /home/{USER}"
-        return "\n".join([home, _SETUP, f"{_AS_USER} {pytest}"])
+        return "\n".join([home, _MEMORY, _SETUP, f"{_AS_USER} {pytest}"])
 
 
 class SuiteRun:
