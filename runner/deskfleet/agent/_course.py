@@ -66,7 +66,7 @@ class Course:
             ending = await job.supervisor.stop_order() or ending
         if not job.task.writes or job.dry_run:
             return ending
-        if unknown := await asyncio.to_thread(unknown_writes, job.task, job.store):
+        if unknown := await asyncio.to_thread(unknown_writes, job.task, job.store, job.run):
             quote = " ".join([*unknown, *filter(None, [ending.explanation])])
             return replace(ending, status="unknown", reason="a write is unsettled", quote=quote)
         return ending

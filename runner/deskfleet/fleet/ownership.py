@@ -66,4 +66,4 @@ def _recover(store: Store, home: Path, run: Run) -> None:
 def _unknown_writes(store: Store, run: Run) -> tuple[str, ...]:
     from deskfleet.writes import unknown_writes  # slow to import, and needed only after a crash
 
-    return unknown_writes(store.batches.task_of(run), store)
+    return unknown_writes(store.batches.task_of(run), store, run.id)

@@ -1,7 +1,8 @@
 """Where a task's writes stand, before a run and after it."""
 
 import asyncio
-from dataclasses import dataclass, field
+import time
+from dataclasses import dataclass, field, replace
 
 from deskfleet.manifest import Task, Write
 from deskfleet.outcomes import Surroundings, look_up
@@ -28,10 +29,14 @@ async def standing_of(task: Task, store: Store, around: Surroundings) -> Standin
     return await read_standing(task, store, around)
 
 
-def unknown_writes(task: Task, store: Store) -> tuple[str, ...]:
-    """Looks nothing up, so that it can be said of a killed or crashed run at once."""
+def unknown_writes(task: Task, store: Store, ending_run: str | None = None) -> tuple[str, ...]:
+    """Looks nothing up, so that it can be said at once of a run that is killed or has crashed."""
     entries = (store.writes.get(digest_of(write)) for write in task.writes)
-    return tuple(doubt(entry) for entry in entries if entry and entry.state == "unknown")
+    return tuple(
+        doubt(replace(entry, run_ended=time.time()) if entry.run == ending_run else entry)
+        for entry in entries
+        if entry and entry.state == "unknown"
+    )
 
 
 async def read_standing(task: Task, store: Store, around: Surroundings) -> Standing:
