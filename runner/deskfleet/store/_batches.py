@@ -21,7 +21,7 @@ class Batches:
     def new_id(self) -> str:
         return new_id("b")
 
-    def create(self, batch: str, manifest: Manifest, backend: str) -> None:
+    def create(self, batch: str, manifest: Manifest, backend: str, *, dry_run: bool = False) -> None:
         """Queue one run for each task."""
         work = manifest.tasks
         run_rows = [_queued(batch, task.id, at, backend) for at, task in enumerate(work)]
@@ -34,7 +34,7 @@ class Batches:
             }
             for task, run in zip(work, run_rows, strict=True)
         ]
-        row = {"id": batch, "manifest": str(manifest.path), "backend": backend}
+        row = {"id": batch, "manifest": str(manifest.path), "backend": backend, "dry_run": dry_run}
         with self._database.write() as connection:
             spec = manifest.batch.model_dump_json()
             connection.execute(insert(batches).values(**row, spec=spec, created=time.time()))

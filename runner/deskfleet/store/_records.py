@@ -17,6 +17,7 @@ class Batch:
     backend: str
     spec: str
     """The manifest's `batch` section, as JSON."""
+    dry_run: bool
     created: float
     ended: float | None
 

@@ -3,6 +3,7 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Float,
     ForeignKey,
@@ -25,6 +26,7 @@ batches = Table(
     Column("manifest", Text, nullable=False),
     Column("backend", Text, nullable=False),
     Column("spec", Text, nullable=False),
+    Column("dry_run", Boolean, nullable=False),
     Column("created", Float, nullable=False),
     Column("ended", Float),
 )
@@ -113,4 +115,13 @@ write_history = Table(
     Column("event", Text, nullable=False),
     Column("by", Text, nullable=False),
     Column("why", Text),
+)
+
+holds = Table(
+    "holds",
+    metadata,
+    Column("target", Text, primary_key=True),
+    Column("by", Text, nullable=False),
+    Column("why", Text),
+    Column("since", Float, nullable=False),
 )

@@ -1,4 +1,4 @@
-"""Batches, tasks, runs, approvals and the write ledger."""
+"""Batches, tasks, runs, approvals, holds and the write ledger."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -14,6 +14,7 @@ def upgrade() -> None:
         sa.Column("manifest", sa.Text, nullable=False),
         sa.Column("backend", sa.Text, nullable=False),
         sa.Column("spec", sa.Text, nullable=False),
+        sa.Column("dry_run", sa.Boolean, nullable=False),
         sa.Column("created", sa.Float, nullable=False),
         sa.Column("ended", sa.Float),
     )
@@ -76,3 +77,10 @@ def upgrade() -> None:
         sa.Column("why", sa.Text),
     )
     op.create_index("ix_write_history_write", "write_history", ["write"])
+    op.create_table(
+        "holds",
+        sa.Column("target", sa.Text, primary_key=True),
+        sa.Column("by", sa.Text, nullable=False),
+        sa.Column("why", sa.Text),
+        sa.Column("since", sa.Float, nullable=False),
+    )
