@@ -1,5 +1,6 @@
 """What goes into an attempt, and what comes out."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -96,6 +97,8 @@ class Job:
     announcer: Announcer
     dry_run: bool = False
     """Stop every declared write, and show it."""
+    watch: Callable[[str, Mapping[str, object]], None] = lambda event, fields: None
+    """Is told every event of the audit log."""
 
     async def doing(self, activity: str) -> None:
         self.progress.doing = activity

@@ -1,16 +1,19 @@
 """What several processes must agree on: batches, their tasks and every attempt at them."""
 
 from deskfleet.store._approvals import Approval
+from deskfleet.store._holds import EVERYTHING, Hold
 from deskfleet.store._records import Batch, KillOrder, Run
 from deskfleet.store._store import Store
 from deskfleet.store._write_records import Claim, Entry, Fenced, Phase, Transition, WriteState
 
 __all__ = [
+    "EVERYTHING",
     "Approval",
     "Batch",
     "Claim",
     "Entry",
     "Fenced",
+    "Hold",
     "KillOrder",
     "Phase",
     "Run",

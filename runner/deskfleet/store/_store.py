@@ -7,6 +7,7 @@ from deskfleet.settings import Settings
 from deskfleet.store._approvals import Approvals
 from deskfleet.store._batches import Batches
 from deskfleet.store._database import Database
+from deskfleet.store._holds import Holds
 from deskfleet.store._runs import Runs
 from deskfleet.store._writes import Writes
 
@@ -23,6 +24,7 @@ class Store:
         self._database = Database(settings)
         self.batches = Batches(self._database)
         self.approvals = Approvals(self._database)
+        self.holds = Holds(self._database)
         self.runs = Runs(self._database)
         self.writes = Writes(self._database)
 

@@ -1,0 +1,60 @@
+"""Orders to wait: for one run, for a batch's queue, or for everything."""
+
+import time
+from dataclasses import asdict, dataclass
+
+from sqlalchemy import ColumnElement, delete, insert, select
+
+from deskfleet.store._database import Database
+from deskfleet.store._tables import batches, holds, runs
+
+EVERYTHING = "all"
+
+_IN_FORCE = (
+    (holds.c.target == EVERYTHING)
+    | select(runs.c.id).where(runs.c.id == holds.c.target, runs.c.ended.is_(None)).exists()
+    | select(batches.c.id).where(batches.c.id == holds.c.target, batches.c.ended.is_(None)).exists()
+)
+
+
+@dataclass(frozen=True)
+class Hold:
+    target: str
+    """A run's id, a batch's, or EVERYTHING."""
+    by: str
+    why: str | None
+    since: float
+
+    def __str__(self) -> str:
+        return f"paused by {self.by}" + (f": {self.why}" if self.why else "")
+
+
+class Holds:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def put(self, target: str, by: str, why: str | None) -> Hold:
+        """It replaces an earlier hold on the same target."""
+        hold = Hold(target, by, why, time.time())
+        with self._database.write() as connection:
+            connection.execute(delete(holds).where(holds.c.target == target))
+            connection.execute(insert(holds).values(asdict(hold)))
+        return hold
+
+    def lift(self, target: str) -> bool:
+        """False if there was none."""
+        with self._database.write() as connection:
+            return connection.execute(delete(holds).where(holds.c.target == target)).rowcount == 1
+
+    def on(self, *targets: str) -> Hold | None:
+        """The oldest hold on any of them."""
+        return next(iter(self._select(holds.c.target.in_(targets))), None)
+
+    def listed(self) -> list[Hold]:
+        """Oldest first, and none on what has ended."""
+        return self._select(_IN_FORCE)
+
+    def _select(self, which: ColumnElement[bool]) -> list[Hold]:
+        with self._database.read() as connection:
+            rows = connection.execute(select(holds).where(which).order_by(holds.c.since))
+            return [Hold(**row) for row in rows.mappings()]
