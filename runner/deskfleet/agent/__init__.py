@@ -2,7 +2,7 @@
 
 from deskfleet.agent._attempt import run_attempt
 from deskfleet.agent._budget import Budget
-from deskfleet.agent._job import Ending, Job, Progress, Supervisor
+from deskfleet.agent._job import Ending, Job, Progress, Status, Supervisor
 from deskfleet.agent._loop import most_requests
 from deskfleet.agent._race import first_of
 
@@ -11,6 +11,7 @@ __all__ = [
     "Ending",
     "Job",
     "Progress",
+    "Status",
     "Supervisor",
     "first_of",
     "most_requests",

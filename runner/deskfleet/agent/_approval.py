@@ -85,7 +85,7 @@ class Approver:
                 continue
             if answer.state == "approved":
                 return
-            self._job.progress.count_refusal("a safety check was denied")
+            self._count(answer, "a safety check was denied")
             raise Ended("failed", f"a safety check was {answer.standing}", doubts)
         raise Ended("failed", "the screen kept changing while a safety check was asked", doubts)
 
@@ -107,10 +107,14 @@ class Approver:
         return Proposal(action, await self._desktop.context(points_touched(action, pointer)))
 
     def _refuse(self, denial: Approval, declined: str) -> str:
-        what = f"{denial.action} denied by {denial.by}"
-        self._job.progress.count_refusal(what, action=True)
+        self._count(denial, f"{denial.action} denied by {denial.by}", action=True)
         why = f" Their reason: {denial.why}" if denial.why else ""
         return f"Refused: a person {declined} this action. Do not work around this.{why}"
+
+    def _count(self, denial: Approval, what: str, *, action: bool = False) -> None:
+        """Also when an earlier denial is applied again, and so nobody is asked."""
+        self._recorder.note("declined", step=self._job.progress.steps, approval=denial.id)
+        self._job.progress.count_refusal(what, action=action)
 
     async def _ask(
         self, action: str, rule: str, details: dict[str, str], proposals: Sequence[Proposal]

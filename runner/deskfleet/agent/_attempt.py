@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from deskfleet.agent._course import Course
-from deskfleet.agent._job import Ending, Job
+from deskfleet.agent._job import Ending, Job, Progress
 from deskfleet.errors import AccountError, EvidenceError
 from deskfleet.evidence import Recorder
 from deskfleet.secrets import Vault
@@ -13,27 +13,25 @@ from deskfleet.secrets import Vault
 
 async def run_attempt(job: Job) -> Ending:
     """Whatever goes wrong becomes the ending. By then the sandbox is gone and the log is closed."""
+    keep_head = partial(_keep_head, job)
     try:
         recorder = await asyncio.to_thread(
-            Recorder, job.settings.home, job.batch, job.run, job.task, partial(_keep_head, job)
+            Recorder, job.settings.home, job.batch, job.run, job.task, keep_head, job.watch
         )
         job.progress.audit_head = recorder.head
         vault = Vault(job.task)
         ending = _without_secrets(await Course(job, recorder, vault).run(), vault)
-        progress = job.progress
-        await recorder.end(
-            status=ending.status,
-            reason=ending.reason,
-            steps=progress.steps,
-            refusals=progress.refusals,
-            tokens=progress.tokens,
-            cost_usd=progress.cost_usd,
-            unreported_requests=progress.unreported_requests,
-        )
-        progress.audit_head = recorder.head
+        await recorder.end(ending.status, ending.reason, **_totals(job.progress))
+        job.progress.audit_head = recorder.head
     except EvidenceError as error:
+        job.watch("end", {"status": "error", **_totals(job.progress)})  # the log cannot say it
         return Ending("error", str(error))
     return _scrubbed(ending, recorder)
+
+
+def _totals(progress: Progress) -> dict[str, object]:
+    names = "steps", "refusals", "tokens", "cost_usd", "unreported_requests"
+    return {name: getattr(progress, name) for name in names}
 
 
 def _keep_head(job: Job, head: str) -> None:

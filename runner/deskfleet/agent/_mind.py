@@ -1,5 +1,6 @@
 """A run's model, with every request checked against the budgets first and accounted for after."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -42,6 +43,7 @@ class Mind:
 
     async def next(self, feedback: Feedback) -> Turn:
         await self._job.doing("thinking")
+        asked = time.monotonic()
         turn = await self._conversation.next(feedback)
         self.last_fault, self._last_prompt = None, turn.usage.total
         cost, progress = self._charge(turn.usage), self._job.progress
@@ -58,6 +60,7 @@ class Mind:
             image=turn.image,
             usage=asdict(turn.usage),
             cost_usd=cost,
+            seconds=round(time.monotonic() - asked, 3),
         )
         return turn
 

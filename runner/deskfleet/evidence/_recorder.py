@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -29,10 +29,12 @@ class Recorder:
         run: str,
         task: Task,
         keep_head: Callable[[str], None] = lambda head: None,
+        watch: Callable[[str, Mapping[str, object]], None] = lambda event, fields: None,
     ) -> None:
         """Blocks while it makes the run's folder and first record.
 
         `keep_head` gets each dispatch's hash, in a thread, once that record is on the disk.
+        `watch` gets each event once it is in the log, and must not raise.
         """
         self._folder = run_folder(home, batch, run)
         with writing(self._folder):
@@ -40,10 +42,11 @@ class Recorder:
         self.redact = Redactor(host_secret(home, "redaction"), run, task.egress.allow)
         self._signer = Signer(home)
         self._keep_head = keep_head
+        self._watch = watch
         self._remarks: list[dict[str, object]] = []
         self._frames = Frames(self._folder / FRAMES, task.evidence)
         self._log = AuditLog(self._folder / LOG)
-        self._log.append(
+        self._append(
             "start",
             self._signer,
             format=FORMAT,
@@ -65,7 +68,7 @@ class Recorder:
 
     def note(self, event: str, **fields: object) -> None:
         """Typed text is scrubbed from the fields. An action must go through `redact` first."""
-        self._log.append(event, **self.redact.fields(fields))
+        self._append(event, **self.redact.fields(fields))
 
     async def observation(self, step: int, seen: Observation) -> None:
         kept = await asyncio.to_thread(self._frames.keep, seen)
@@ -101,7 +104,7 @@ class Recorder:
 
     async def dispatch(self, step: int, **fields: object) -> None:
         """Returns once the intent is signed and on the disk. Only then may the input be sent."""
-        self._log.append("dispatch", self._signer, step=step, **self.redact.fields(fields))
+        self._append("dispatch", self._signer, step=step, **self.redact.fields(fields))
         head = self.head
         await asyncio.to_thread(self._log.sync)
         await asyncio.to_thread(self._keep_head, head)
@@ -112,8 +115,13 @@ class Recorder:
             await asyncio.to_thread(self._store_remarks)
             self._log.append("end", self._signer, status=status, reason=reason, **totals)
             await asyncio.to_thread(self._log.sync)
+            self._watch("end", {"status": status, "reason": reason, **totals})
         finally:
             self._log.close()
+
+    def _append(self, event: str, signer: Signer | None = None, /, **fields: object) -> None:
+        self._log.append(event, signer, **fields)
+        self._watch(event, fields)
 
     def _store_remarks(self) -> None:
         if self._remarks:

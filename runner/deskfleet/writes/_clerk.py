@@ -33,6 +33,10 @@ class Barred(Exception):
     """The write may not be made now. The message says why, without any of its values."""
 
 
+class Duplicate(Barred):
+    """The ledger says that the write has been made, or may have been."""
+
+
 class Clerk:
     def __init__(
         self,
@@ -129,13 +133,13 @@ class Clerk:
                     self._advance(entry, "not_sent")
             raise
         if entry is None:
-            raise Barred(f"another run has just made the write {write.name}; it is not repeated")
+            raise Duplicate(f"another run has just made the write {write.name}; it is not repeated")
         return entry
 
     async def _check_free(self, write: Write) -> None:
         found = await self.look(write)
         if found.entry and found.entry.state != "freed":
-            raise Barred(why_stopped(found.entry))
+            raise Duplicate(why_stopped(found.entry))
         if found.answer == "mismatched":
             raise Barred(
                 f"the write {write.name} was not sent, since the target already holds a record "

@@ -10,7 +10,7 @@ from deskfleet.outcomes import Surroundings, is_rejection
 from deskfleet.screen import Context
 from deskfleet.secrets import SecretError
 from deskfleet.store import Entry, Phase, Store
-from deskfleet.writes._clerk import Approve, Barred, Clerk, Fields, Stopped
+from deskfleet.writes._clerk import Approve, Barred, Clerk, Duplicate, Fields, Stopped
 from deskfleet.writes._identity import idempotency_key
 from deskfleet.writes._inputs import InputWatch
 from deskfleet.writes._matching import Misfit, write_of
@@ -156,7 +156,7 @@ class WriteGuard:
 
     def _stop(self, write: Write, why: Misfit | Barred) -> str:
         if not (self._dry_run and isinstance(why, Barred)):
-            self._clerk.log(write, "stopped", reason=str(why))
+            self._clerk.log(write, "stopped", reason=str(why), duplicate=isinstance(why, Duplicate))
         hint = f" {why.hint}" if isinstance(why, Misfit) and why.hint else ""
         self._clerk.tell(f"Stopped: {why}.{hint}")
         return str(why)
