@@ -31,7 +31,7 @@ def test_ctrl_c_keeps_results_marks_the_rest_and_leaves_nothing(deskfleet, termi
     assert audit(runs[1])[-1]["reason"] == "stopped by Ctrl-C"
     assert footprint.leftovers() + leftovers_of_home(deskfleet.home) == []
     assert list(temporary.iterdir()) == []
-    assert deskfleet.json("ps") == {"runs": []}
+    assert deskfleet.json("ps")["runs"] == []
 
 
 def test_kill_takes_one_run_and_then_a_batch(deskfleet, terminals):

@@ -3,10 +3,9 @@
 import json
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from deskfleet.cli._policy import register
+from deskfleet.cli._app import app
 from deskfleet.errors import InputError
 from deskfleet.manifest import load_manifest
 
@@ -39,7 +38,6 @@ def write(tmp_path):
 
 
 def explain(*arguments):
-    register(app := typer.Typer())
     command = ["policy", "explain", *map(str, arguments)]
     return CliRunner().invoke(app, command, catch_exceptions=False).stdout
 

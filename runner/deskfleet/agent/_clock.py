@@ -13,6 +13,8 @@ class Clock:
         self._deadline = math.inf
         self._running = asyncio.Event()
         self._running.set()
+        self._pauses = 0
+        self._stood_since = 0.0
 
     async def run_out(self) -> None:
         """The clock starts with this call."""
@@ -24,10 +26,15 @@ class Clock:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        began = time.monotonic()
-        self._running.clear()
+        """Pauses may overlap: a page's write can wait for approval while its run is held."""
+        if not self._pauses:
+            self._stood_since = time.monotonic()
+            self._running.clear()
+        self._pauses += 1
         try:
             yield
         finally:
-            self._deadline += time.monotonic() - began
-            self._running.set()
+            self._pauses -= 1
+            if not self._pauses:
+                self._deadline += time.monotonic() - self._stood_since
+                self._running.set()

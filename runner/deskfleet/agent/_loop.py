@@ -1,7 +1,7 @@
 """Turns of the model, until it finishes or runs out of steps."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from deskfleet.actions import Action
 from deskfleet.agent._answer import BadAnswer, read_answer
@@ -34,12 +34,14 @@ class Loop:
         hands: Hands,
         approver: Approver,
         take_notes: Callable[[], list[str]],
+        sit_out_pause: Callable[[], Awaitable[None]],
     ) -> None:
         self._job = job
         self._mind = mind
         self._hands = hands
         self._approver = approver
         self._take_notes = take_notes
+        self._sit_out_pause = sit_out_pause
         self._rut = Rut()
         self._notes: list[str] = []
         self._pauses = self._corrections = 0
@@ -114,5 +116,6 @@ class Loop:
         limit = self._job.task.limits.steps
         if self._job.progress.steps >= limit:
             raise Ended("limit", f"out of steps (limits.steps is {limit})")
+        await self._sit_out_pause()  # before the gate and the look at the screen, never after them
         self._job.progress.steps += 1
         await self._job.doing(getattr(request, "action", "invalid action"))

@@ -15,6 +15,7 @@ from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
 from deskfleet.agent._loop import Loop
 from deskfleet.agent._mind import Mind
+from deskfleet.agent._pause import sit_out_pause
 from deskfleet.agent._race import first_of
 from deskfleet.authority import host_authority, upstream_trust
 from deskfleet.errors import GuestLost, SandboxError
@@ -101,7 +102,12 @@ class Session:
         await put_inputs(desktop, task)
         hands = Hands(job, desktop, self._recorder, approver, customs)
         loop = Loop(
-            job, mind, hands, approver, lambda: self._egress.take_notes() + guard.take_notes()
+            job,
+            mind,
+            hands,
+            approver,
+            lambda: self._egress.take_notes() + guard.take_notes(),
+            partial(sit_out_pause, job, self._recorder, self._clock),
         )
         ending = await first_of(
             customs.failed(), self._drive(desktop, hands, loop), self._deadline(mind)

@@ -1,24 +1,23 @@
-"""The list of commands, and the exit code of each kind of error."""
+"""The root command, and the exit code of each kind of error."""
 
 import logging
 import sys
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from deskfleet import __version__
-from deskfleet.cli import _approvals, _demo, _evidence, _host, _operate, _policy, _run, _writes
+from deskfleet.cli._catalogue import LazyCommands
 from deskfleet.cli._output import complain, prepare_streams
 from deskfleet.errors import DeskfleetError, HostError, InputError
 
 app = typer.Typer(
     name="deskfleet",
+    cls=LazyCommands,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-image = typer.Typer(no_args_is_help=True, help="Build and tidy the images that sandboxes boot.")
 
 
 def _version(wanted: bool) -> None:
@@ -34,20 +33,6 @@ def _root(
     ] = False,
 ) -> None:
     """Run computer-use agents unattended: one microVM per task, and a checked result."""
-
-
-def _add(to: typer.Typer, *commands: Callable[..., None], panel: str | None = None) -> None:
-    for command in commands:
-        to.command(rich_help_panel=panel)(command)
-
-
-_add(app, _demo.demo, _host.doctor, _host.setup, panel="Prepare")
-_add(app, _run.validate, _run.run, panel="Run")
-_add(app, _operate.ps, _operate.kill, panel="Operate")
-_add(image, _host.build, _host.prune)
-app.add_typer(image, name="image", rich_help_panel="Prepare")
-for group in (_policy, _approvals, _writes, _evidence):
-    group.register(app)
 
 
 def main() -> None:

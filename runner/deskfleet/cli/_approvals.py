@@ -14,11 +14,6 @@ from deskfleet.fleet.control import operator
 _Id = Annotated[str, typer.Argument(metavar="ID", help="A request's id, or the start of it.")]
 
 
-def register(app: typer.Typer) -> None:
-    for command in (approvals, approve, deny):
-        app.command(rich_help_panel="Operate")(command)
-
-
 def approvals(as_json: JsonOption = False) -> None:
     """Show each request that is waiting for a person, with its exact text and its screen.
 

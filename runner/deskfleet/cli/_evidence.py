@@ -1,6 +1,5 @@
-"""`audit`, `logs` and `gc`."""
+"""`audit` and `gc`."""
 
-import json
 import os
 import re
 from contextlib import suppress
@@ -20,23 +19,15 @@ from deskfleet.store import Store
 
 _RUN_ID = re.compile(r"r-[0-9a-f]{12}")
 _KEY_BYTES = 1024
-_PLUMBING = ("seq", "time", "event", "prev", "sig", "hmac")
 
 Target = Annotated[
     str, typer.Argument(metavar="RUN|PATH", help="A run's id, or its folder or log.")
 ]
 
-
-def register(app: typer.Typer) -> None:
-    """Add these commands."""
-    audit = typer.Typer(no_args_is_help=True, help="Check that a run's evidence is untouched.")
-    audit.command()(verify)
-    audit.command()(key)
-    app.add_typer(audit, name="audit", rich_help_panel="Operate")
-    for command in (logs, gc):
-        app.command(rich_help_panel="Operate")(command)
+audit = typer.Typer(no_args_is_help=True, help="Check that a run's evidence is untouched.")
 
 
+@audit.command()
 def verify(
     target: Target,
     public: Annotated[
@@ -49,7 +40,7 @@ def verify(
 
     Example: deskfleet audit verify r-3f9a
     """
-    subject = _locate(target)
+    subject = locate(target)
     report = verify_folder(subject.folder, _trusted_key(public), subject.run, subject.head)
     if as_json:
         show_json({"ok": not report.problems, **asdict(report)})
@@ -58,6 +49,7 @@ def verify(
     raise typer.Exit(1 if report.problems else 0)
 
 
+@audit.command()
 def key(as_json: JsonOption = False) -> None:
     """Print the public key with which this host's logs can be checked anywhere.
 
@@ -69,20 +61,6 @@ def key(as_json: JsonOption = False) -> None:
         show_json({"key": public})
     else:
         show(public)
-
-
-def logs(target: Target) -> None:
-    """Print a run's log so far, a line for each record. `audit verify` checks it.
-
-    Example: deskfleet logs r-3f9a
-    """
-    path = _locate(target).folder / LOG
-    try:
-        lines = path.read_text("ascii", errors="replace").splitlines()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    for number, line in enumerate(lines, 1):
-        show(one_line(f"{number:>4}  {_readable(line)}"))
 
 
 def gc(as_json: JsonOption = False) -> None:
@@ -105,26 +83,29 @@ def gc(as_json: JsonOption = False) -> None:
 
 
 @dataclass(frozen=True)
-class _Subject:
+class Subject:
     folder: Path
     run: str | None
     head: str | None = None
+    in_home: bool = False
 
 
-def _locate(target: str) -> _Subject:
+def locate(target: str) -> Subject:
     """A run of this home is held to the database too, whichever way it was named."""
     home = load_settings().home
     if os.sep in target or os.path.exists(target):  # noqa: PTH110 (false for too long a name)
         folder = _folder_at(Path(target))
         run = folder.name if _RUN_ID.fullmatch(folder.name) else None
         if run is None or folder != run_folder(home.resolve(), folder.parent.name, run):
-            return _Subject(folder, run)
+            return Subject(folder, run)
         target = run
     with opened() as (store, _):
         row = store.runs.find(target)
     if row.started is None:
-        raise InputError(f"{row.id} never started, so it has no log.")
-    return _Subject(run_folder(home, row.batch, row.id), row.id, row.audit_head)
+        raise InputError(
+            f"{row.id} {'never' if row.ended else 'has not'} started, so it has no log."
+        )
+    return Subject(run_folder(home, row.batch, row.id), row.id, row.audit_head, in_home=True)
 
 
 def _folder_at(path: Path) -> Path:
@@ -157,16 +138,6 @@ def _show_report(report: Report, folder: Path) -> None:
             f"Its runner died, and recovery closed the log. From line {report.recovered_from} on "
             "it was signed only then, so it may be incomplete or have been changed before."
         )
-
-
-def _readable(line: str) -> str:
-    try:
-        record = json.loads(line)
-        told = {k: v for k, v in record.items() if k not in _PLUMBING and v not in (None, [])}
-        facts = " ".join(f"{name}={json.dumps(value)}" for name, value in told.items())
-        return f"{record['time']}  {record['event']:<11}  {facts}"
-    except (ValueError, RecursionError, AttributeError, KeyError, TypeError):
-        return "(not a record)"
 
 
 def _count(number: int, noun: str) -> str:

@@ -13,6 +13,8 @@ from deskfleet.cli._run import BackendName
 from deskfleet.manifest import ImageSpec, load_manifest
 from deskfleet.settings import load_settings
 
+image = typer.Typer(no_args_is_help=True, help="Build and tidy the images that sandboxes boot.")
+
 
 def doctor(
     backend: Annotated[
@@ -62,6 +64,7 @@ def setup(
     firecracker.setup(load_settings(), user or os.environ.get("SUDO_USER"), say)
 
 
+@image.command()
 def build(
     manifest: Annotated[
         Path | None, typer.Argument(help="Build this manifest's images instead of the default one.")
@@ -84,19 +87,20 @@ def build(
     specs = [task.image for task in load_manifest(manifest).tasks] if manifest else [ImageSpec()]
     built = []
     for spec in {spec.name: spec for spec in specs}.values():
-        image = ensure_image(spec, settings, progress=say, refresh=refresh)
+        made = ensure_image(spec, settings, progress=say, refresh=refresh)
         refresh = False  # all images share the base that was just rebuilt
-        files = {"root": image.root, "packages": image.packages}
+        files = {"root": made.root, "packages": made.packages}
         if backend == "firecracker":
-            files |= asdict(image.machine(progress=say))
+            files |= asdict(made.machine(progress=say))
         paths = {name: str(path) for name, path in files.items()}
-        built.append({"name": image.name, "digest": image.digest, **paths})
+        built.append({"name": made.name, "digest": made.digest, **paths})
         if not as_json:
-            show(f"Image {image.name} ({image.digest[:12]}) is ready. Packages: {image.packages}")
+            show(f"Image {made.name} ({made.digest[:12]}) is ready. Packages: {made.packages}")
     if as_json:
         show_json({"images": built})
 
 
+@image.command()
 def prune(as_json: JsonOption = False) -> None:
     """Remove outdated images that no sandbox is using.
 

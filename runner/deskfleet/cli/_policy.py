@@ -18,13 +18,10 @@ from deskfleet.screen import Context, Element, Page, Window
 _LISTED = 10
 _FORM = "Write it like '{action: click, at: [640, 400]}', and put quotes around text."
 
-
-def register(app: typer.Typer) -> None:
-    policy = typer.Typer(no_args_is_help=True, help="Try a policy without booting anything.")
-    policy.command()(explain)
-    app.add_typer(policy, name="policy", rich_help_panel="Run")
+policy = typer.Typer(no_args_is_help=True, help="Try a policy without booting anything.")
 
 
+@policy.command()
 def explain(
     file: Annotated[Path, typer.Argument(help="A manifest or a policy file.")],
     action: Annotated[str, typer.Argument(help="One action, as YAML or JSON.")],

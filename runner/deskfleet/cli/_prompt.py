@@ -3,6 +3,7 @@
 import asyncio
 import os
 import select
+import sys
 import termios
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,7 @@ from deskfleet.errors import InputError
 from deskfleet.fleet.control import operator
 from deskfleet.store import Approval, Store
 
-_STDIN, _STDERR = 0, 2
+_STDIN = 0
 _POLL_SECONDS = 0.2
 _DEAF_SECONDS = 1
 """An answer that comes sooner than this was meant for the request before."""
@@ -97,7 +98,7 @@ class Attendant:
 
 def _at_terminal() -> bool:
     """A background job that touched its terminal would be stopped, and every run with it."""
-    if not (os.isatty(_STDIN) and os.isatty(_STDERR)):
+    if not (os.isatty(_STDIN) and sys.stderr.isatty()):
         return False
     try:
         return os.tcgetpgrp(_STDIN) == os.getpgrp()

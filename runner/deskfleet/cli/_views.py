@@ -16,19 +16,30 @@ _STYLES = {"verified": "green", "unverified": "cyan", "running": "blue", "queued
 _STYLES |= dict.fromkeys(("limit", "interrupted", "killed"), "yellow")
 _DETAIL = 300
 _NUMBERS = ("Steps", "Refused", "Cost", "Time")
-_NEEDS_WIDTH = {"Cost": 95, "Refused": 105, "Batch": 125}
+_NEEDS_WIDTH = {"Steps": 90, "Refused": 105, "Batch": 125}
+_SHORT_ID = 10
 
 
 def status(name: str) -> Text:
     return Text(name, _STYLES.get(name, "red"))
 
 
-def cost_of(runs: Sequence[RunResult]) -> str:
-    if any(run.cost_usd is None for run in runs):
+def short(identifier: str) -> str:
+    """Enough of an id to type. A pipe gets the whole of it."""
+    return identifier[:_SHORT_ID] if out.is_terminal else identifier
+
+
+def money(usd: float | None, *, at_least: bool = False) -> str:
+    if usd is None:
         return "unknown"
-    usd = sum(run.cost_usd or 0 for run in runs)
     amount = f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
-    return f"at least {amount}" if any(run.unreported_requests for run in runs) else amount
+    return f"at least {amount}" if at_least else amount
+
+
+def cost_of(runs: Sequence[RunResult]) -> str:
+    known = all(run.cost_usd is not None for run in runs)
+    usd = sum(run.cost_usd or 0 for run in runs) if known else None
+    return money(usd, at_least=any(run.unreported_requests for run in runs))
 
 
 def duration(run: RunResult) -> str:
@@ -47,8 +58,8 @@ def detail(run: RunResult) -> Text:
 def runs_table(runs: Sequence[RunResult], *, with_batch: bool = False) -> Table:
     """A narrow terminal loses the lesser columns rather than the task and its detail."""
     columns: dict[str, Callable[[RunResult], str | Text]] = {
-        "Batch": lambda run: run.batch,
-        "Run": lambda run: run.id,
+        "Batch": lambda run: short(run.batch),
+        "Run": lambda run: short(run.id),
         "Task": lambda run: one_line(run.task),
         "Status": lambda run: status(run.status),
         "Steps": lambda run: str(run.steps),

@@ -31,11 +31,6 @@ class _State(StrEnum):
     freed = "freed"
 
 
-def register(app: typer.Typer) -> None:
-    for command in (writes, reconcile):
-        app.command(rich_help_panel="Operate")(command)
-
-
 def writes(
     state: Annotated[_State | None, typer.Option(help="Only the writes in this state.")] = None,
     as_json: JsonOption = False,

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from deskfleet.errors import HostError
 from deskfleet.sandbox.keeper_client import kill_sandbox
 from deskfleet.settings import Settings
-from deskfleet.store import KillOrder, Run, Store
+from deskfleet.store import EVERYTHING, KillOrder, Run, Store
 
 _AT_ONCE = 32
 
@@ -33,9 +33,12 @@ def kill(
     """Stop a run, a batch, or with neither everything; returns what was still unfinished.
 
     The order is recorded first, so that a runner knows why its sandbox died. The keepers are then
-    told directly, which works even if the runner is wedged.
+    told directly, which works even if the runner is wedged. Killing everything also holds every
+    queue, or the next batch from cron would carry on with the harm.
     """
     try:
+        if not (run or batch):
+            store.holds.put(EVERYTHING, operator(), f"kill --all ({why})" if why else "kill --all")
         runs = store.runs.order_kill(KillOrder(operator(), why), run=run, batch=batch)
     except HostError as error:
         chosen = [

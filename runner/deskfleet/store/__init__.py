@@ -3,6 +3,7 @@
 from deskfleet.store._approvals import Approval
 from deskfleet.store._holds import EVERYTHING, Hold
 from deskfleet.store._records import Batch, KillOrder, Run
+from deskfleet.store._reports import Selection, Summary
 from deskfleet.store._store import Store
 from deskfleet.store._write_records import Claim, Entry, Fenced, Phase, Transition, WriteState
 
@@ -17,7 +18,9 @@ __all__ = [
     "KillOrder",
     "Phase",
     "Run",
+    "Selection",
     "Store",
+    "Summary",
     "Transition",
     "WriteState",
 ]

@@ -19,11 +19,12 @@ class Runs:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def claim(self, batch: str) -> Run | None:
-        """Take the batch's next queued run. No two callers get the same one."""
+    def claim(self, batch: str, run: str | None = None) -> Run | None:
+        """Take this queued run, or else the batch's next. No two callers get the same one."""
         first = (
             select(runs.c.id)
             .where(runs.c.batch == batch, runs.c.status == "queued", _UNFINISHED)
+            .where(*([runs.c.id == run] if run else []))
             .order_by(runs.c.position)
             .limit(1)
         )

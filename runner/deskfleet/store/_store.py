@@ -1,15 +1,19 @@
 """The database as a whole. Its methods block, so the event loop calls them in a thread."""
 
-from typing import Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 from deskfleet.errors import HostError
 from deskfleet.settings import Settings
 from deskfleet.store._approvals import Approvals
-from deskfleet.store._batches import Batches
 from deskfleet.store._database import Database
 from deskfleet.store._holds import Holds
+from deskfleet.store._reports import Reports
 from deskfleet.store._runs import Runs
 from deskfleet.store._writes import Writes
+
+if TYPE_CHECKING:
+    from deskfleet.store._batches import Batches
 
 
 class Store:
@@ -22,11 +26,17 @@ class Store:
                 "Point DESKFLEET_HOME at a folder that you may write to.",
             ) from None
         self._database = Database(settings)
-        self.batches = Batches(self._database)
         self.approvals = Approvals(self._database)
         self.holds = Holds(self._database)
+        self.reports = Reports(self._database)
         self.runs = Runs(self._database)
         self.writes = Writes(self._database)
+
+    @cached_property
+    def batches(self) -> "Batches":
+        from deskfleet.store._batches import Batches  # it needs the manifest, and `kill` does not
+
+        return Batches(self._database)
 
     def __enter__(self) -> Self:
         return self

@@ -1,0 +1,21 @@
+"""An operator's hold on one run. It takes effect between actions, and never within one."""
+
+import asyncio
+
+from deskfleet.agent._clock import Clock
+from deskfleet.agent._job import Job
+from deskfleet.evidence import Recorder
+
+_POLL_SECONDS = 0.2
+
+
+async def sit_out_pause(job: Job, recorder: Recorder, clock: Clock) -> None:
+    holds, step = job.store.holds, job.progress.steps + 1
+    if not (hold := await asyncio.to_thread(holds.on, job.run)):
+        return
+    with clock.paused():
+        recorder.note("pause", step=step, phase="paused", by=hold.by, why=hold.why)
+        await job.doing("paused")
+        while await asyncio.to_thread(holds.on, job.run):  # noqa: ASYNC110 (another process lifts it)
+            await asyncio.sleep(_POLL_SECONDS)
+        recorder.note("pause", step=step, phase="unpaused")

@@ -1,0 +1,100 @@
+"""`batches`, and one batch by cause."""
+
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from deskfleet.cli._holds import moment, show_holds
+from deskfleet.cli._operate import opened
+from deskfleet.cli._output import JsonOption, new_table, one_line, show, show_json, show_table
+from deskfleet.cli._views import money, short, status
+from deskfleet.evidence import batch_folder
+from deskfleet.fleet.results import SUCCESSES
+from deskfleet.store import EVERYTHING, Batch, Hold, Store, Summary
+
+_CAUSES = 20
+
+
+def batches(
+    limit: Annotated[
+        int, typer.Option(min=1, max=10_000, metavar="N", help="How many to list.")
+    ] = 20,
+    as_json: JsonOption = False,
+) -> None:
+    """List the batches, unfinished and newest first, with their results and cost.
+
+    Example: deskfleet batches --limit 5
+    """
+    with opened() as (store, _):
+        listed = store.reports.batches(limit)
+        holds = store.holds.listed()
+    if as_json:
+        show_json({"batches": [_as_json(summary, holds) for summary in listed]})
+        return
+    show_holds(holds)
+    if not listed:
+        show("Nothing has run yet.")
+        return
+    table = new_table()
+    for name in ("Batch", "Name", "Started", "State", "Cost", "Tasks"):
+        table.add_column(name, no_wrap=name not in ("Name", "Tasks"), overflow="fold")
+    for each in listed:
+        batch, started = each.batch, moment(each.batch.created).partition("-")[2]
+        cells = short(batch.id), each.name, started, _state(batch, holds), _cost(each), _tally(each)
+        table.add_row(*map(one_line, cells))
+    show_table(table)
+
+
+def show_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
+    summary, causes = store.reports.summary(batch), store.reports.causes(batch.id)
+    holds, folder = store.holds.listed(), batch_folder(home, batch.id)
+    if as_json:
+        show_json(_as_json(summary, holds) | {"dir": str(folder), "causes": [*map(asdict, causes)]})
+        return
+    show(one_line(f"{batch.id} ({summary.name}): {_state(batch, holds)}", "bold"))
+    show(f"Tasks: {_tally(summary)}.")
+    show(f"Started {moment(batch.created)}. Model cost: {_cost(summary)}.")
+    show(f"Evidence: {folder}")
+    show_holds(_holding(batch, holds))
+    show("")
+    table = new_table("Tasks", "Status", "Cause", "For example")
+    table.columns[0].justify, table.columns[2].overflow = "right", "fold"
+    for each in causes[:_CAUSES]:
+        table.add_row(f"{each.tasks:,}", status(each.status), one_line(each.cause), short(each.run))
+    show_table(table)
+    if len(causes) > _CAUSES:
+        show(f"... and {len(causes) - _CAUSES:,} rarer causes; --json lists them all.")
+    if worst := next(
+        (each for each in causes if each.cause and each.status not in SUCCESSES), None
+    ):
+        which = ["--batch", short(batch.id), "--status", worst.status, "--cause", worst.cause]
+        show("\nTo list the runs of a line:")
+        show(one_line(f"  deskfleet ps {shlex.join(which)}"))
+
+
+def _holding(batch: Batch, holds: list[Hold]) -> list[Hold]:
+    return [] if batch.ended else [hold for hold in holds if hold.target in (EVERYTHING, batch.id)]
+
+
+def _state(batch: Batch, holds: list[Hold]) -> str:
+    if batch.ended:
+        return "ended"
+    return "paused" if _holding(batch, holds) else "running"
+
+
+def _cost(summary: Summary) -> str:
+    return money(summary.cost_usd, at_least=bool(summary.unreported_requests))
+
+
+def _tally(summary: Summary) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in summary.counts.items())
+
+
+def _as_json(summary: Summary, holds: list[Hold]) -> dict[str, object]:
+    facts, batch = asdict(summary), summary.batch
+    own = {name: value for name, value in facts.pop("batch").items() if name != "spec"}
+    held = [asdict(hold) for hold in _holding(batch, holds)]
+    return own | facts | {"state": _state(batch, holds), "holds": held}

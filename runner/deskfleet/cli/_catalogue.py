@@ -1,0 +1,76 @@
+"""The list of commands. A command's module is imported only when that command is run."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    module: str
+    """Where a function, or a group of commands, has that name."""
+    summary: str
+
+
+PANELS = {
+    "Prepare": (
+        Entry("demo", "_demo", "Run a small batch against a bundled app, with no API key."),
+        Entry("doctor", "_host", "Say what this host lacks, and how to mend it."),
+        Entry("setup", "_host", "Once, as root: install Firecracker."),
+        Entry("image", "_host", "Build and tidy the images that sandboxes boot."),
+    ),
+    "Run": (
+        Entry("validate", "_run", "Check a manifest, and say the most that it can cost."),
+        Entry("run", "_run", "Run a manifest's tasks, each in a fresh sandbox."),
+        Entry("resume", "_run", "Run what a batch has left undone."),
+        Entry("policy", "_policy", "Try a policy without booting anything."),
+    ),
+    "Watch": (
+        Entry("ps", "_ps", "List runs, and what each is doing."),
+        Entry("batches", "_batches", "List batches, with their results and cost."),
+        Entry("show", "_show", "Explain one run, or a batch's results by cause."),
+        Entry("logs", "_logs", "Print or follow a run's log."),
+    ),
+    "Step in": (
+        Entry("kill", "_switch", "Destroy a run's sandbox at once, or a batch's, or all."),
+        Entry("pause", "_switch", "Hold a run between actions, or hold a queue."),
+        Entry("unpause", "_switch", "Let a run or a queue go on."),
+        Entry("approvals", "_approvals", "Show the requests that wait for a person."),
+        Entry("approve", "_approvals", "Let one action run, once."),
+        Entry("deny", "_approvals", "Refuse one action."),
+    ),
+    "Account": (
+        Entry("writes", "_writes", "List the write ledger."),
+        Entry("reconcile", "_writes", "Settle the writes that may have happened."),
+        Entry("audit", "_evidence", "Check that a run's evidence is untouched."),
+        Entry("gc", "_evidence", "Remove the evidence that has expired."),
+    ),
+}
+_MODULES = {entry.name: entry.module for entries in PANELS.values() for entry in entries}
+
+
+class LazyCommands(TyperGroup):
+    """Holds only each command's summary, until one is chosen."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        for panel, entries in PANELS.items():
+            for entry in entries:
+                self.add_command(
+                    TyperCommand(entry.name, help=entry.summary, rich_help_panel=panel)
+                )
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if module := _MODULES.get(name := args[0]):
+            found = getattr(import_module(f"deskfleet.cli.{module}"), name)
+            holder = typer.Typer()
+            if isinstance(found, typer.Typer):
+                holder.add_typer(found, name=name)
+            else:
+                holder.command(name)(found)
+            self.add_command(typer.main.get_group(holder).commands[name])
+        return super().resolve_command(ctx, args)

@@ -1,0 +1,138 @@
+"""`ps`."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from enum import Enum
+from typing import Annotated
+
+import typer
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from deskfleet.cli._holds import notice
+from deskfleet.cli._operate import opened
+from deskfleet.cli._output import JsonOption, out, printable, show, show_json, show_table
+from deskfleet.cli._views import runs_table
+from deskfleet.fleet.results import RunResult
+from deskfleet.store import Hold, Selection
+
+_ROWS = 50
+_REFRESH_SECONDS = 1
+
+
+class _Status(Enum):
+    queued = "queued"
+    running = "running"
+    verified = "verified"
+    unverified = "unverified"
+    failed = "failed"
+    limit = "limit"
+    unknown = "unknown"
+    killed = "killed"
+    interrupted = "interrupted"
+    error = "error"
+
+
+@dataclass(frozen=True)
+class _Listing:
+    runs: list[RunResult]
+    counts: dict[str, int]
+    """By status, of all that match."""
+    holds: list[Hold]
+    if_empty: str
+
+    def as_json(self) -> dict[str, object]:
+        return {"runs": list(map(vars, self.runs)), "holds": list(map(asdict, self.holds))}
+
+    def parts(self) -> list[Text | Table]:
+        """What matters most comes first, since a watched screen is cut at the bottom."""
+        parts: list[Text | Table] = [*map(notice, self.holds)]
+        if not self.runs:
+            return [*parts, Text(self.if_empty)]
+        if len(self.runs) < sum(self.counts.values()):
+            counts = ", ".join(f"{count:,} {name}" for name, count in self.counts.items())
+            parts.append(Text(f"Showing {len(self.runs):,} of {counts}. --limit N shows more."))
+        return [*parts, runs_table(self.runs, with_batch=True)]
+
+
+def ps(
+    *,
+    everything: Annotated[bool, typer.Option("--all", "-a", help="Finished runs too.")] = False,
+    status: Annotated[
+        list[_Status] | None,
+        typer.Option(metavar="NAME", help="Only this status, finished or not. Repeatable."),
+    ] = None,
+    batch: Annotated[str | None, typer.Option(metavar="ID", help="Only this batch.")] = None,
+    cause: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Only runs whose reason holds this.")
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, max=10**9, metavar="N", help=f"Rows: {_ROWS}, or all with --json."),
+    ] = None,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Refresh until Ctrl-C.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """List the unfinished runs, what each is doing and has cost, and what is paused.
+
+    Example: deskfleet ps --all --status failed --batch b-5d0c
+    """
+    statuses = [each.value for each in status or ()]
+    nothing = "Nothing has run yet." if everything else "Nothing is running."
+
+    def look() -> _Listing:
+        with opened() as (store, settings):
+            which = Selection(
+                finished_too=bool(everything or statuses or cause),
+                statuses=statuses,
+                batch=None if batch is None else store.reports.batch(printable(batch)).id,
+                cause=cause and printable(cause),
+            )
+            runs = store.reports.runs(which, limit or (None if as_json else _ROWS))
+            return _Listing(
+                [RunResult.of(run, settings.home) for run in runs],
+                store.reports.counts(which),
+                store.holds.listed(),
+                "No run matches." if statuses or batch or cause else nothing,
+            )
+
+    if watch:
+        _watch(look, as_json)
+    elif as_json:
+        show_json(look().as_json())
+    else:
+        _show(look())
+
+
+def _show(listing: _Listing) -> None:
+    for part in listing.parts():
+        if isinstance(part, Table):
+            show_table(part)
+        else:
+            show(part)
+
+
+def _watch(look: Callable[[], _Listing], as_json: bool) -> None:
+    """A terminal is redrawn. Anything else gets a new listing whenever it has changed."""
+    if out.is_terminal and not as_json:
+
+        def screen() -> RenderableType:
+            return Group(*look().parts())
+
+        with Live(screen(), console=out, auto_refresh=False) as live:
+            while True:
+                time.sleep(_REFRESH_SECONDS)
+                live.update(screen(), refresh=True)
+    last = None
+    while True:
+        if (listing := look()) != last:
+            if as_json:
+                print(json.dumps(listing.as_json()), flush=True)
+            else:
+                _show(listing)
+        last = listing
+        time.sleep(_REFRESH_SECONDS)

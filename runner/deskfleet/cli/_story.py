@@ -1,0 +1,94 @@
+"""What an operator wants to know from a run's log. `audit verify` says if the log is sound."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from deskfleet.evidence import LOG
+from deskfleet.store import Store
+
+Record = dict[str, Any]
+
+
+@dataclass
+class Story:
+    checks: list[Record] = field(default_factory=list)
+    writes: list[Record] = field(default_factory=list)
+    refused: dict[str, int] = field(default_factory=Counter)
+    """How often each thing was."""
+    approvals: list[Record] = field(default_factory=list)
+    pauses: list[Record] = field(default_factory=list)
+    log_problem: str | None = None
+
+    def in_words(self) -> dict[str, list[str]]:
+        return {
+            "Checks": [f"{c['number']}. {c['kind']}: {c['outcome']}" for c in self.checks],
+            "Writes": [_write(each) for each in self.writes],
+            "Refused": [
+                f"{what} ({n} times)" if n > 1 else what for what, n in self.refused.items()
+            ],
+            "Approvals": [f"{a['id']} at step {a['step']}: {_act(a)}" for a in self.approvals],
+            "Pauses": [f"before step {each['step']}: {_act(each)}" for each in self.pauses],
+            "Log": [self.log_problem] if self.log_problem else [],
+        }
+
+
+def parse_record(line: bytes) -> Record | None:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) and isinstance(record.get("event"), str) else None
+
+
+def read_story(folder: Path, store: Store) -> Story:
+    story = Story()
+    writes: dict[str, list[Record]] = {}
+    approvals: dict[str, Record] = {}
+    try:
+        with (folder / LOG).open("rb") as log:
+            for record in filter(None, map(parse_record, log)):
+                match record:
+                    case {"event": "check"}:
+                        story.checks.append(_pick(record, "number", "kind", "outcome"))
+                    case {"event": "write", "digest": str(digest)}:
+                        writes.setdefault(digest, []).append(record)
+                    case {"event": "approval", "id": str(request)}:
+                        approvals[request] = _pick(record, "id", "step", "phase", "by", "why")
+                    case {"event": "pause"}:
+                        story.pauses.append(_pick(record, "step", "phase", "by", "why"))
+                    case _ if what := _refusal(record):
+                        story.refused[what] += 1
+    except OSError as error:
+        story.log_problem = f"it cannot be read: {error.strerror}"
+    story.refused, story.approvals = dict(story.refused), list(approvals.values())
+    for digest, records in writes.items():
+        entry = store.writes.get(digest)
+        told = {"name": records[0].get("name"), "phases": [each.get("phase") for each in records]}
+        story.writes.append(told | {"id": entry and entry.id, "state": entry and entry.state})
+    return story
+
+
+def _refusal(record: Record) -> str | None:
+    match record:
+        case {"event": "verdict", "then": "deny"}:
+            return f"{record.get('action')}, by {record.get('rule')}"
+        case {"event": "connection", "phase": "refused"}:
+            return f"a connection: {record.get('reason')}"
+    return None
+
+
+def _pick(record: Record, *names: str) -> Record:
+    return {name: record.get(name) for name in names}
+
+
+def _write(write: Record) -> str:
+    ledger = f"; {write['id']} is now {write['state']}" if write["id"] else ""
+    return f"{write['name']}: {', '.join(map(str, write['phases']))}{ledger}"
+
+
+def _act(record: Record) -> str:
+    by = f" by {record['by']}" if record["by"] else ""
+    return f"{record['phase']}{by}" + (f": {record['why']}" if record["why"] else "")

@@ -1,0 +1,119 @@
+"""`kill`, `pause` and `unpause`. They tidy nothing and import little, so that they act at once."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from deskfleet.cli._holds import how_to_lift, show_holds, subject
+from deskfleet.cli._output import JsonOption, one_line, printable, show, show_json
+from deskfleet.errors import InputError
+from deskfleet.fleet import control
+from deskfleet.settings import load_settings
+from deskfleet.store import EVERYTHING, Batch, Run, Store
+
+_Id = Annotated[
+    str | None, typer.Argument(metavar="[ID]", help="A run's or batch's id, or the start of it.")
+]
+_Batch = Annotated[str | None, typer.Option(metavar="ID", help="This batch.")]
+_All = Annotated[bool, typer.Option("--all", help="Every batch in this home, later ones too.")]
+_Reason = Annotated[str | None, typer.Option(metavar="WHY", help="Why, for the record.")]
+
+
+def kill(
+    target: _Id = None,
+    batch: _Batch = None,
+    everything: _All = False,
+    reason: _Reason = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Destroy a run's sandbox at once, or those of a batch, or all. Queued runs never start.
+
+    After --all, no batch starts a run until `unpause --all`.
+
+    Example: deskfleet kill r-3f9a --reason "wrong account"
+    """
+    settings = load_settings()
+    with Store(settings) as store:
+        chosen = _chosen(store, "kill", target, batch, everything)
+        killed = control.kill(
+            store,
+            settings,
+            reason and printable(reason),
+            run=chosen.id if isinstance(chosen, Run) else None,
+            batch=chosen.id if isinstance(chosen, Batch) else None,
+        )
+        hold = store.holds.on(EVERYTHING)
+    if as_json:
+        rows = [{"id": each.id, "task": each.task} for each in killed]
+        show_json({"killed": rows, "hold": hold and asdict(hold)})
+        return
+    if len(killed) == 1:
+        show(one_line(f"Killed {killed[0].id} ({killed[0].task})."))
+    else:
+        show(f"Killed {len(killed)} runs." if killed else "Nothing to kill: it has all ended.")
+    if everything:
+        show(f"No run starts, even in a later batch, until: {how_to_lift(EVERYTHING)}")
+
+
+def pause(
+    target: _Id = None,
+    batch: _Batch = None,
+    everything: _All = False,
+    reason: _Reason = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Hold a run before its next action, or keep a batch, or all, from starting more runs.
+
+    A paused run keeps its sandbox, and its time limit stands still.
+
+    Example: deskfleet pause r-3f9a --reason "checking the invoice"
+    """
+    with Store(load_settings()) as store:
+        chosen = _chosen(store, "pause", target, batch, everything)
+        if chosen and chosen.ended:
+            raise InputError(f"{chosen.id} has ended.", "`deskfleet ps` lists what has not.")
+        name = chosen.id if chosen else EVERYTHING
+        hold = store.holds.put(name, control.operator(), reason and printable(reason))
+    if as_json:
+        show_json({"hold": asdict(hold)})
+        return
+    if isinstance(chosen, Run):
+        show(one_line(f"{chosen.id} ({chosen.task}) will wait before its next action."))
+    else:
+        show(f"{subject(name)} is paused. Runs that have started go on.")
+    show(f"To go on: {how_to_lift(name)}")
+
+
+def unpause(
+    target: _Id = None,
+    batch: _Batch = None,
+    everything: _All = False,
+    reason: _Reason = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Lift one hold: that of a run, of a batch, or the one from `pause --all` or `kill --all`.
+
+    Example: deskfleet unpause --all --reason "the target is back"
+    """
+    with Store(load_settings()) as store:
+        chosen = _chosen(store, "unpause", target, batch, everything)
+        name = chosen.id if chosen else EVERYTHING
+        lifted = store.holds.lift(name)
+        left = store.holds.listed()
+    if as_json:
+        show_json({"lifted": name if lifted else None, "holds": [asdict(hold) for hold in left]})
+        return
+    show(f"{subject(name)} {'is no longer' if lifted else 'was not'} paused.")
+    show_holds(left)
+
+
+def _chosen(
+    store: Store, verb: str, target: str | None, batch: str | None, everything: bool
+) -> Run | Batch | None:
+    """None is everything."""
+    if (target is not None) + (batch is not None) + everything != 1:
+        raise InputError(f"Say what to {verb}.", "Give one of an id, --batch ID and --all.")
+    if batch is not None:
+        return store.reports.batch(printable(batch))
+    return None if target is None else store.reports.run_or_batch(printable(target))

@@ -1,0 +1,125 @@
+"""What operators ask. The database counts and groups, so a large batch costs little more."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from sqlalchemy import ColumnElement, func, select
+
+from deskfleet.store._database import Database
+from deskfleet.store._lookup import by_prefix, in_any
+from deskfleet.store._records import Batch, Run
+from deskfleet.store._tables import batches, runs, tasks
+
+_CURRENT = tasks.join(runs, runs.c.id == tasks.c.current_run)
+_REASON = func.coalesce(runs.c.reason, "")
+_CAUSE = func.substr(_REASON, 1, func.instr(_REASON.concat(": "), ": ") - 1)
+"""The runner's own words, without the quotation that differs from run to run."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    finished_too: bool = False
+    statuses: Sequence[str] = ()
+    batch: str | None = None
+    cause: str | None = None
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        chosen: list[ColumnElement[bool]] = [] if self.finished_too else [runs.c.ended.is_(None)]
+        chosen += [runs.c.status.in_(self.statuses)] if self.statuses else []
+        chosen += [runs.c.batch == self.batch] if self.batch else []
+        chosen += [runs.c.reason.contains(self.cause, autoescape=True)] if self.cause else []
+        return chosen
+
+
+@dataclass(frozen=True)
+class Summary:
+    batch: Batch
+    name: str
+    """Its own, or else its manifest's."""
+    counts: dict[str, int]
+    """Tasks, by the status of their latest run. The figures below are of every attempt."""
+    tokens: int
+    cost_usd: float | None
+    unreported_requests: int
+
+
+@dataclass(frozen=True)
+class Cause:
+    status: str
+    cause: str
+    tasks: int
+    run: str
+    """One of them."""
+
+
+class Reports:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def batch(self, prefix: str) -> Batch:
+        with self._database.read() as connection:
+            return Batch(**by_prefix(connection, batches, prefix, "batch"))
+
+    def run_or_batch(self, prefix: str) -> Run | Batch:
+        with self._database.read() as connection:
+            row = in_any(connection, prefix, run=runs, batch=batches)
+        return Run(**row) if "task" in row else Batch(**row)
+
+    def runs(self, which: Selection, limit: int | None = None) -> list[Run]:
+        """In the order of their batches and manifests. A limit keeps the running and the newest."""
+        rows = select(runs).join(batches, batches.c.id == runs.c.batch)
+        kept = rows.with_only_columns(runs.c.id).where(*which.conditions()).limit(limit)
+        kept = kept.order_by(runs.c.status != "running", batches.c.created.desc(), runs.c.position)
+        rows = rows.where(runs.c.id.in_(kept.correlate(None)))
+        waiting_last = [] if which.finished_too else [runs.c.status != "running"]
+        rows = rows.order_by(*waiting_last, batches.c.created, runs.c.position, runs.c.started)
+        with self._database.read() as connection:
+            return [Run(**row) for row in connection.execute(rows).mappings()]
+
+    def counts(self, which: Selection) -> dict[str, int]:
+        return self._tally(*which.conditions())
+
+    def other_attempts(self, run: Run) -> list[Run]:
+        """At the same task in the same batch, oldest first."""
+        same = runs.c.batch == run.batch, runs.c.task == run.task, runs.c.id != run.id
+        query = select(runs).where(*same).order_by(runs.c.started.nulls_last())
+        with self._database.read() as connection:
+            return [Run(**row) for row in connection.execute(query).mappings()]
+
+    def batches(self, limit: int) -> list[Summary]:
+        """The unfinished first, and then the newest."""
+        query = select(batches).order_by(batches.c.ended.is_not(None), batches.c.created.desc())
+        with self._database.read() as connection:
+            listed = [Batch(**row) for row in connection.execute(query.limit(limit)).mappings()]
+        return [self.summary(batch) for batch in listed]
+
+    def summary(self, batch: Batch) -> Summary:
+        asked = runs.c.tokens + runs.c.unreported_requests > 0
+        totals = select(
+            func.json_extract(batch.spec, "$.name"),
+            func.coalesce(func.sum(runs.c.tokens), 0),
+            func.total(runs.c.cost_usd),
+            func.count().filter(asked, runs.c.cost_usd.is_(None)),
+            func.coalesce(func.sum(runs.c.unreported_requests), 0),
+        ).where(runs.c.batch == batch.id)
+        with self._database.read() as connection:
+            name, tokens, usd, unpriced, unreported = connection.execute(totals).one()
+        current = select(tasks.c.current_run).where(tasks.c.batch == batch.id)
+        counts = self._tally(runs.c.id.in_(current))
+        name = name or PurePath(batch.manifest).stem
+        return Summary(batch, name, counts, tokens, None if unpriced else usd, unreported)
+
+    def causes(self, batch: str) -> list[Cause]:
+        """The latest run of each task, grouped, with the largest group first."""
+        query = select(runs.c.status, _CAUSE, func.count(), func.min(runs.c.id))
+        query = query.select_from(_CURRENT).where(tasks.c.batch == batch)
+        query = query.group_by(runs.c.status, _CAUSE).order_by(func.count().desc(), runs.c.status)
+        with self._database.read() as connection:
+            return [Cause(*row) for row in connection.execute(query)]
+
+    def _tally(self, *which: ColumnElement[bool]) -> dict[str, int]:
+        query = select(runs.c.status, func.count()).where(*which).group_by(runs.c.status)
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(func.count().desc()))
+            return {row.status: row[1] for row in rows}
