@@ -26,7 +26,7 @@ from deskfleet.evidence import Recorder
 from deskfleet.policy import Gate, Verdict, aims_at_pointer, points_touched
 from deskfleet.providers import Invalid, Outcome
 from deskfleet.sandbox.desktop import ActionFailed, Desktop
-from deskfleet.screen import Context, Observation
+from deskfleet.screen import Context, Observation, looks_same
 
 
 class Hands:
@@ -70,6 +70,14 @@ class Hands:
         seen = await self.look()
         self._scene, self._acted = Scene.of(seen.context), False
         return seen
+
+    async def outdated(self) -> Outcome | None:
+        """After a pause of any length, the same window and site are not enough to act on."""
+        before, self._fresh = await self.look(), None
+        if await asyncio.to_thread(looks_same, before.frame, (await self.look()).frame):
+            return None
+        self._recorder.note("result", step=self._step, status="stale", changed="screen")
+        return Outcome("failed", "Not run: you were paused, and the screen has changed since.")
 
     async def take(self, request: Action | Invalid) -> Outcome:
         self._fresh = None
