@@ -12,12 +12,19 @@ timeouts:        # seconds; raise them on a slow or crowded host
   teardown: 30   # for a keeper to report that everything is gone
   check: 30      # for one check
   model: 300     # for one request to a model
+  held: 900      # without a terminal, a held batch ends after this long
+
+admission:                 # when one more sandbox may start beside others
+  cpu_overcommit: 8        # virtual CPUs for each real one
+  memory_overcommit: 1.5   # memory promised to guests, as a multiple of the host's
+  spare_memory_mib: 512    # must stay available beyond the new guest's memory
+  spare_disk_mib: 256      # with less than this free, nothing starts
 
 anthropic_platform: api   # or bedrock, or vertex
 model_retries: 5          # after a fault; rate limits are not counted
 retention_days: 7         # for frames, prompts, rows, answers and remarks
 
-# webhook:                # announces each request for approval
+# webhook:                # announces requests for approval, and batches that end or are held
 #   url: https://hooks.example/deskfleet
 #   secret_env: DESKFLEET_WEBHOOK_SECRET
 

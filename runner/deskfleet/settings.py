@@ -45,6 +45,20 @@ class Timeouts(_Section):
     """For one outcome check."""
     model: PositiveFloat = 300
     """For one request to a model."""
+    held: NonNegativeFloat = 900
+    """How long a held batch waits without a terminal, before it ends with the rest queued."""
+
+
+class Admission(_Section):
+    """When one more sandbox may start beside those that the home's runners already have."""
+
+    cpu_overcommit: PositiveFloat = 8
+    """Virtual CPUs for each real one. A guest mostly waits for its model."""
+    memory_overcommit: PositiveFloat = 1.5
+    """Memory promised to guests, as a multiple of the host's. They take it only as they use it."""
+    spare_memory_mib: NonNegativeInt = 512
+    spare_disk_mib: NonNegativeInt = 256
+    """With less than this free, the disk counts as full."""
 
 
 class Price(_Section):
@@ -76,6 +90,7 @@ class Settings(_Section):
     """A folder with `firecracker` and `jailer`, used instead of the pinned release."""
     debian_mirror: str | None = None
     timeouts: Timeouts = Timeouts()
+    admission: Admission = Admission()
     anthropic_platform: Literal["api", "bedrock", "vertex"] = "api"
     model_retries: NonNegativeInt = 5
     """How often a request is repeated after a fault. Rate limits are not counted."""

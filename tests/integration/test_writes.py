@@ -60,6 +60,7 @@ async def test_a_write_is_confirmed_by_its_receipt_and_never_repeated(store, sho
         assert await attempt.guard.settle() == DONE
     assert shop.orders == [ORDER]
     assert attempt.phases == ["intent", "response", "confirmed", "stopped"]
+    assert attempt.events[-1]["duplicate"]
     assert (entry(store).key, entry(store).lookup) == (None, None)
     assert await standing(store, shop.task()) == DONE
 
@@ -182,7 +183,8 @@ async def test_a_write_that_is_cut_off_with_its_run_is_lost_until_its_receipt_sh
 def test_a_run_that_is_no_longer_its_tasks_current_one_gets_no_intent(store, shop):
     task = shop.task()
     run = start_run(store, task)
-    assert store.batches.retry(store.runs.find(run), 2)
+    first = store.runs.find(run)
+    store.batches.requeue(first.batch, [first])
     with pytest.raises(Fenced):
         store.writes.intend(claim_of(task.writes[0], task), run)
 
@@ -234,6 +236,7 @@ async def test_an_approver_sees_the_fields_and_is_not_asked_the_same_twice(store
             assert (await attempt.order(date="monday", csrf_token=token)).status_code == 403
         assert store.writes.listed() == []
         assert "Wrong date." in attempt.guard.take_notes()
+        assert not attempt.events[-1]["duplicate"]
         attempt.answer = None
         await asyncio.gather(attempt.order(date="friday"), attempt.order(date="friday"))
     assert [fields["date"] for fields in attempt.asked] == ["monday", "friday"]

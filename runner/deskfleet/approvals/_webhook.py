@@ -1,4 +1,4 @@
-"""Announcing requests, signed as the Standard Webhooks convention has it."""
+"""Announcing requests and batches, signed as the Standard Webhooks convention has it."""
 
 import asyncio
 import base64
@@ -7,7 +7,8 @@ import json
 import logging
 import os
 import time
-from collections.abc import Sequence
+import uuid
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from deskfleet.errors import InputError
@@ -57,8 +58,17 @@ class Announcer:
         self._deliveries: set[asyncio.Task[None]] = set()
 
     def announce(self, approval: Approval) -> None:
+        data = {name: getattr(approval, name) for name in _ANNOUNCED}
+        self._post_later(approval.id, "approval.requested", approval.asked, data)
+
+    def send(self, kind: str, data: Mapping[str, object]) -> None:
+        self._post_later(f"m-{uuid.uuid4().hex}", kind, time.time(), data)
+
+    def _post_later(self, id_: str, kind: str, at: float, data: Mapping[str, object]) -> None:
         if self._url:
-            delivery = asyncio.create_task(self._deliver(self._url, approval))
+            timestamp = datetime.fromtimestamp(at, UTC).isoformat()
+            body = json.dumps({"type": kind, "timestamp": timestamp, "data": data}).encode()
+            delivery = asyncio.create_task(self._deliver(self._url, id_, body))
             self._deliveries.add(delivery)
             delivery.add_done_callback(self._deliveries.discard)
 
@@ -70,19 +80,13 @@ class Announcer:
                 delivery.cancel()
             await asyncio.gather(*late, return_exceptions=True)
 
-    async def _deliver(self, url: str, approval: Approval) -> None:
-        message = {
-            "type": "approval.requested",
-            "timestamp": datetime.fromtimestamp(approval.asked, UTC).isoformat(),
-            "data": {name: getattr(approval, name) for name in _ANNOUNCED},
-        }
-        body = json.dumps(message).encode()
+    async def _deliver(self, url: str, id_: str, body: bytes) -> None:
         for pause in self._pauses:
             await asyncio.sleep(pause)
-            headers = signed_headers(self._key, approval.id, int(time.time()), body)
+            headers = signed_headers(self._key, id_, int(time.time()), body)
             if not (fault := await _post(url, headers, body)):
                 return
-        _log.warning("The webhook could not announce %s: %s.", approval.id, fault)
+        _log.warning("The webhook could not announce %s: %s.", id_, fault)
 
 
 async def _post(url: str, headers: dict[str, str], body: bytes) -> str | None:

@@ -4,8 +4,9 @@ import asyncio
 import os
 import resource
 import signal
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from deskfleet.cli._output import complain, say, show_json
 from deskfleet.cli._progress import LiveProgress
@@ -13,8 +14,9 @@ from deskfleet.cli._prompt import Attendant
 from deskfleet.cli._views import show_result, show_stopped_writes
 from deskfleet.errors import HostError
 from deskfleet.fleet.local import LocalScheduler
-from deskfleet.fleet.preflight import prepare
+from deskfleet.fleet.preflight import Plan, prepare
 from deskfleet.fleet.results import BatchResult
+from deskfleet.fleet.resumption import UNFINISHED, result_of, resumption_of
 from deskfleet.manifest import Manifest
 from deskfleet.settings import Settings
 from deskfleet.store import Store
@@ -22,28 +24,53 @@ from deskfleet.store import Store
 _SIGNALS = {signal.SIGINT: "Ctrl-C", signal.SIGTERM: "SIGTERM", signal.SIGHUP: "SIGHUP"}
 
 
+@dataclass(frozen=True)
+class Options:
+    """What `run` and `resume` share."""
+
+    parallel: int
+    as_json: bool
+    metrics: str | None = None
+
+
 def run_batch(
-    manifest: Manifest,
-    *,
-    settings: Settings,
-    backend: str,
-    parallel: int,
-    as_json: bool,
-    dry_run: bool,
+    manifest: Manifest, settings: Settings, options: Options, *, backend: str, dry_run: bool
 ) -> BatchResult:
-    tasks = manifest.tasks
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # for the proxies
     with Store(settings) as store:
         plan = replace(prepare(manifest, backend, settings, say), dry_run=dry_run)
-        if os.geteuid() == 0:
-            say("Warning: the runner is root. Run it as an ordinary user in production.", "yellow")
-        with LiveProgress(len(tasks), settings.home) as progress:
-            scheduler = LocalScheduler(plan, store, settings, progress.update)
-            count = f"{len(tasks)} task{'s' * (len(tasks) != 1)}"
-            say(f"Batch {scheduler.batch}: {count} on {backend}, {parallel} at a time.")
-            attendant = Attendant(store, scheduler.batch, settings.home, progress)
-            result = asyncio.run(_until_signalled(scheduler, attendant, parallel))
+        result = _carry_out(plan, store, settings, options)
+    return _shown(result, options.as_json, dry_run)
+
+
+def resume_batch(
+    prefix: str, settings: Settings, options: Options, statuses: Sequence[str]
+) -> BatchResult:
+    statuses = statuses or UNFINISHED
+    with Store(settings) as store:
+        resumes = resumption_of(store, settings, prefix, statuses)
+        batch = resumes.batch
+        if resumes.runs:
+            plan = prepare(resumes.manifest, batch.backend, settings, say)
+            plan = replace(plan, dry_run=batch.dry_run, resumes=resumes)
+            result = _carry_out(plan, store, settings, options)
+        else:
+            say(f"Nothing to resume: no task of {batch.id} is {' or '.join(statuses)}.")
+            result = result_of(store, settings.home, batch.id)
+    return _shown(result, options.as_json, batch.dry_run)
+
+
+def _carry_out(plan: Plan, store: Store, settings: Settings, options: Options) -> BatchResult:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # for the proxies
+    if os.geteuid() == 0:
+        say("Warning: the runner is root. Run it as an ordinary user in production.", "yellow")
+    with LiveProgress(len(plan.manifest.tasks), settings.home) as progress:
+        scheduler = LocalScheduler(plan, store, settings, progress.update, progress.tell)
+        attendant = Attendant(store, scheduler.batch, settings.home, progress)
+        return asyncio.run(_until_signalled(scheduler, attendant, options))
+
+
+def _shown(result: BatchResult, as_json: bool, dry_run: bool) -> BatchResult:
     if as_json:
         show_json(result.as_json())
     else:
@@ -56,7 +83,7 @@ def run_batch(
 
 
 async def _until_signalled(
-    scheduler: LocalScheduler, attendant: Attendant, parallel: int
+    scheduler: LocalScheduler, attendant: Attendant, options: Options
 ) -> BatchResult:
     loop = asyncio.get_running_loop()
 
@@ -71,7 +98,8 @@ async def _until_signalled(
             loop.add_signal_handler(number, stop, number)
     attending = asyncio.create_task(attendant.attend())
     try:
-        return await scheduler.run(parallel)
+        attended = os.isatty(0) and os.isatty(2)
+        return await scheduler.run(options.parallel, attended=attended, metrics=options.metrics)
     finally:
         attending.cancel()
         with suppress(asyncio.CancelledError, HostError):  # the scheduler tells of a lost store

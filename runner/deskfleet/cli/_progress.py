@@ -52,6 +52,9 @@ class LiveProgress:
         """A new one each time: one that is started again erases the lines printed since."""
         return Live(console=err, get_renderable=self._render, transient=True, redirect_stdout=False)
 
+    def tell(self, news: str) -> None:
+        self._tell(one_line(news))
+
     def _tell(self, line: Text) -> None:
         if self._held is None:
             say(line)

@@ -1,9 +1,10 @@
-"""`validate` and `run`."""
+"""`validate`, `run` and `resume`."""
 
 import difflib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -20,6 +21,23 @@ if TYPE_CHECKING:
 ManifestArgument = Annotated[Path, typer.Argument(metavar="MANIFEST", help="A YAML manifest.")]
 Parallel = Annotated[int, typer.Option(min=1, metavar="N", help="Tasks at a time.")]
 BackendName = Literal["firecracker", "container"]
+Metrics = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics while it runs.")
+]
+LogFormat = Annotated[Literal["text", "json"], typer.Option(help="Of the log on stderr.")]
+
+
+class _Status(StrEnum):
+    QUEUED = "queued"
+    INTERRUPTED = "interrupted"
+    ERROR = "error"
+    FAILED = "failed"
+    LIMIT = "limit"
+    KILLED = "killed"
+    UNKNOWN = "unknown"
+    UNVERIFIED = "unverified"
+    VERIFIED = "verified"
+
 
 _LISTED = 20
 
@@ -80,12 +98,15 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Stop each declared write, and show its fields.")
     ] = False,
+    metrics: Metrics = None,
+    log_format: LogFormat = "text",
     as_json: JsonOption = False,
 ) -> None:
     """Run a manifest's tasks to the end, each in a fresh sandbox.
 
     Example: deskfleet run shipments.yaml --parallel 4
     """
+    _log_as(log_format)
     result = run_manifest(
         manifest,
         settings=load_settings(),
@@ -95,8 +116,38 @@ def run(
         only=only or (),
         limit=limit,
         dry_run=dry_run,
+        metrics=metrics,
     )
     raise typer.Exit(result.exit_code)
+
+
+def resume(
+    batch: Annotated[str, typer.Argument(metavar="BATCH", help="A batch's id, or its start.")],
+    status: Annotated[
+        list[_Status] | None,
+        typer.Option(metavar="S", help="Run tasks of this status instead. Repeatable."),
+    ] = None,
+    parallel: Parallel = 1,
+    metrics: Metrics = None,
+    log_format: LogFormat = "text",
+    as_json: JsonOption = False,
+) -> None:
+    """Run a batch's queued, interrupted and `error` tasks again. No declared write is made twice.
+
+    Example: deskfleet resume b-3f9a --parallel 4
+    """
+    from deskfleet.cli._batch import Options, resume_batch
+
+    _log_as(log_format)
+    result = resume_batch(batch, load_settings(), Options(parallel, as_json, metrics), status or ())
+    raise typer.Exit(result.exit_code)
+
+
+def _log_as(log_format: str) -> None:
+    if log_format == "json":
+        from deskfleet.monitoring import log_as_json
+
+        log_as_json()
 
 
 def run_manifest(
@@ -109,6 +160,7 @@ def run_manifest(
     only: Sequence[str] = (),
     limit: int | None = None,
     dry_run: bool = False,
+    metrics: str | None = None,
 ) -> "BatchResult":
     manifest = load_manifest(path)
     manifest = replace(manifest, tasks=tuple(_chosen(manifest.tasks, only)[:limit]))
@@ -118,16 +170,10 @@ def run_manifest(
             "Add `writes` to it, or leave it out with --only.",
         )
 
-    from deskfleet.cli._batch import run_batch
+    from deskfleet.cli._batch import Options, run_batch
 
-    return run_batch(
-        manifest,
-        settings=settings,
-        backend=backend,
-        parallel=parallel,
-        as_json=as_json,
-        dry_run=dry_run,
-    )
+    options = Options(parallel, as_json, metrics)
+    return run_batch(manifest, settings, options, backend=backend, dry_run=dry_run)
 
 
 def _chosen(tasks: Sequence[Task], only: Sequence[str]) -> Sequence[Task]:

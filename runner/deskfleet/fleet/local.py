@@ -1,18 +1,23 @@
-"""One batch on this host, from a plain pool of asyncio tasks."""
+"""One batch on this host: each run starts as an asyncio task once the queue lets it."""
 
 import asyncio
-from collections import defaultdict
+import math
 from collections.abc import Callable
+from dataclasses import replace
 
-from deskfleet.agent import Budget, Ending, Job, Progress, first_of, run_attempt
+from deskfleet.agent import Budget
 from deskfleet.approvals import Announcer
 from deskfleet.errors import DeskfleetError
-from deskfleet.fleet._supervisor import StoreSupervisor
-from deskfleet.fleet.ownership import owning
+from deskfleet.fleet._attempts import Attempts
+from deskfleet.fleet._breaker import Breaker
+from deskfleet.fleet._herald import Herald
+from deskfleet.fleet._queue import Held, Queue, Start, Wait
+from deskfleet.fleet._room import Room
 from deskfleet.fleet.preflight import Plan
-from deskfleet.fleet.results import BatchResult, RunResult
+from deskfleet.fleet.results import BatchResult
+from deskfleet.fleet.resumption import budget_of, result_of, sole_runner
 from deskfleet.fleet.retention import tidy
-from deskfleet.providers import Throttle
+from deskfleet.monitoring import Monitor
 from deskfleet.settings import Settings
 from deskfleet.store import Run, Store
 
@@ -21,105 +26,124 @@ _POLL_SECONDS = 0.2
 
 class LocalScheduler:
     def __init__(
-        self, plan: Plan, store: Store, settings: Settings, on_change: Callable[[Run], None]
+        self,
+        plan: Plan,
+        store: Store,
+        settings: Settings,
+        on_change: Callable[[Run], None],
+        tell: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self.batch = store.batches.new_id()
+        self.batch = plan.resumes.batch.id if plan.resumes else store.batches.new_id()
         self._plan = plan
+        self._spec = spec = plan.manifest.batch
         self._store = store
         self._settings = settings
-        self._on_change = on_change
-        self._live: dict[str, StoreSupervisor] = {}
-        self._stopped: Ending | None = None
-        self._stopping = asyncio.Event()
+        self._tell = tell
+        announcer = Announcer(settings.webhook)
+        self._attempts = Attempts(plan, store, settings, on_change, announcer)
+        self._herald = Herald(self.batch, spec.name, announcer, tell)
+        self._breaker = Breaker(spec.breaker) if spec.breaker else None
+        self._room = Room(settings, self.batch, spec.priority)
+        self._queue = Queue(store, settings, self.batch, self._room)
+        self._interrupted = False
         self._failure: DeskfleetError | None = None
-        self._fatal: DeskfleetError | None = None
-        self._budget = Budget(plan.manifest.batch.limits, "batch.limits")
-        self._throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
-        self._retried: list[RunResult] = []
-        self._announcer = Announcer(settings.webhook)
 
-    async def run(self, parallel: int) -> BatchResult:
+    async def run(
+        self, parallel: int, *, attended: bool = False, metrics: str | None = None
+    ) -> BatchResult:
         """Returns when every sandbox is gone and every result is stored."""
-        plan, store, home = self._plan, self._store, self._settings.home
-        tidy(store, self._settings)
-        with owning(home, self.batch):
-            store.batches.create(self.batch, plan.manifest, plan.backend.name)
-            watcher = asyncio.create_task(self._watch())
-            workers = min(parallel, len(plan.manifest.tasks))
-            await asyncio.gather(*(self._work() for _ in range(workers)))
-            watcher.cancel()
-            await self._announcer.close()
-            if self._failure:
-                raise self._failure
-            reason = self._stopped.reason if self._stopped else self._budget.exhausted
-            store.batches.close(self.batch, reason)
-            runs = tuple(RunResult.of(run, home) for run in store.runs.latest(self.batch))
-        tidy(store, self._settings)
-        stopped = self._stopped is not None
-        return BatchResult(self.batch, runs, stopped, self._fatal, tuple(self._retried))
+        store, settings = self._store, self._settings
+        parallel = min(parallel, self._spec.max_parallel or parallel)
+        tidy(store, settings)
+        with (
+            sole_runner(settings.home, self.batch, self._spec.name),
+            Monitor(settings, store, self.batch, metrics) as monitor,
+        ):
+            self._open(parallel)
+            try:
+                patience = math.inf if attended else settings.timeouts.held
+                reason = await self._work(parallel, patience, monitor)
+                result = self._close(reason)
+            except DeskfleetError as error:
+                await self._herald.ended(error.cause, {}, exit_code=2)
+                raise
+        await self._herald.ended(reason, result.counts, result.exit_code)
+        tidy(store, settings)
+        return result
 
     def interrupt(self, reason: str) -> None:
         """Start nothing more, and cut short what is running."""
-        self._stopped = self._stopped or Ending("interrupted", reason)
-        self._stopping.set()
-        for supervisor in self._live.values():
-            supervisor.stop(self._stopped)
+        self._interrupted = True
+        self._attempts.stop(reason)
 
-    async def _work(self) -> None:
+    def _open(self, parallel: int) -> None:
+        plan, batches = self._plan, self._store.batches
+        if plan.resumes:
+            batches.requeue(self.batch, plan.resumes.runs)
+            self._store.holds.lift(self.batch)  # left by a runner that died
+        else:
+            batches.create(self.batch, plan.manifest, plan.backend.name, dry_run=plan.dry_run)
+        count = len(plan.manifest.tasks)
+        tasks = f"{count} task{'s' * (count != 1)}{' again' * bool(plan.resumes)}"
+        self._tell(f"Batch {self.batch}: {tasks} on {plan.backend.name}, {parallel} at a time.")
+
+    def _close(self, reason: str | None) -> BatchResult:
+        self._store.batches.close(self.batch, reason)
+        self._store.holds.lift(self.batch)
+        result = result_of(self._store, self._settings.home, self.batch)
+        return replace(result, interrupted=self._interrupted, fatal=self._attempts.fatal)
+
+    async def _work(self, parallel: int, patience: float, monitor: Monitor) -> str | None:
+        """Why the batch ended early, if it did."""
+        going: set[asyncio.Task[None]] = set()
+        reason = None
+        with self._room:
+            guards = [asyncio.create_task(each) for each in (self._watch(), self._keep_deadline())]
+            try:
+                reason = await self._dispatch(going, parallel, patience, monitor)
+            except DeskfleetError as error:
+                self._fail(error)
+            await asyncio.to_thread(self._room.leave_line)
+            await asyncio.gather(*going)
+            for guard in guards:
+                guard.cancel()
+        if self._failure:
+            raise self._failure
+        return self._attempts.stopped.reason if self._attempts.stopped else reason
+
+    async def _dispatch(
+        self, going: set[asyncio.Task[None]], parallel: int, patience: float, monitor: Monitor
+    ) -> str | None:
+        budget = budget_of(self._store, self.batch, self._spec)
+        while True:
+            await self._attempts.unthrottled()
+            if self._attempts.stopped or budget.exhausted:
+                return budget.exhausted
+            step = await asyncio.to_thread(self._queue.next) if len(going) < parallel else None
+            if isinstance(step, Held):
+                if self._herald.held(step) >= patience and not going:
+                    return step.reason
+            elif step:
+                self._herald.not_held()
+            if isinstance(step, Start):
+                going.add(asyncio.create_task(self._attempt(step, budget, monitor)))
+                continue
+            if isinstance(step, Wait):
+                self._herald.waiting(step)
+            if not (step or going):
+                return None
+            await _some_end(going)
+
+    async def _attempt(self, start: Start, budget: Budget, monitor: Monitor) -> None:
         try:
-            while await self._may_start() and (
-                run := await asyncio.to_thread(self._store.runs.claim, self.batch)
-            ):
-                await self._attempt(run)
+            run = await self._attempts.make(start.run, start.task, budget, monitor)
+            if run and self._breaker and (why := self._breaker.trips(run.status)):
+                await asyncio.to_thread(self._store.holds.put, self.batch, "the breaker", why)
         except DeskfleetError as error:
             self._fail(error)
-
-    async def _may_start(self) -> bool:
-        for throttle in list(self._throttles.values()):
-            await first_of(throttle.room(), self._stopping.wait())
-        return not (self._stopped or self._budget.exhausted)
-
-    async def _attempt(self, run: Run) -> None:
-        task = await asyncio.to_thread(self._store.batches.task_of, run)
-        supervisor = self._live[run.id] = StoreSupervisor(self._store, run, self._changed)
-        if self._stopped:
-            supervisor.stop(self._stopped)
-        job = Job(
-            batch=self.batch,
-            run=run.id,
-            task=task,
-            image=self._plan.images[task.image.name],
-            backend=self._plan.backend,
-            settings=self._settings,
-            store=self._store,
-            supervisor=supervisor,
-            progress=Progress(),
-            batch_budget=self._budget,
-            throttle=self._throttles[task.model.provider],
-            announcer=self._announcer,
-            dry_run=self._plan.dry_run,
-        )
-        try:
-            ending = await run_attempt(job)
-            if ending.fatal and not self._stopped:
-                self._fatal = ending.fatal
-                self.interrupt("the batch was stopped by a fault in the model's account")
-            run = await supervisor.finish(ending, job.progress)
         finally:
-            del self._live[run.id]
-        if (
-            self._stopped
-            or run.killed_by
-            or not task.retry.times
-            or run.status not in task.retry.on
-        ):
-            return
-        if await asyncio.to_thread(self._store.batches.retry, run, 1 + task.retry.times):
-            self._retried.append(RunResult.of(run, self._settings.home))
-
-    def _changed(self, run: Run) -> None:
-        if self._fatal is None:  # it is told once, and not for each run that met it
-            self._on_change(run)
+            wants_more = not (self._attempts.stopped or budget.exhausted)
+            await asyncio.to_thread(self._queue.done, start, wants_more=wants_more)
 
     async def _watch(self) -> None:
         """A kill must also reach a run that is booting, or checking, and so has no keeper."""
@@ -127,12 +151,27 @@ class LocalScheduler:
             while True:
                 await asyncio.sleep(_POLL_SECONDS)
                 for run in await asyncio.to_thread(self._store.runs.running, self.batch):
-                    if supervisor := self._live.get(run.id):
-                        supervisor.heed(run)
+                    self._attempts.heed(run)
         except DeskfleetError as error:
             self._fail(error)
+
+    async def _keep_deadline(self) -> None:
+        if seconds := self._spec.deadline:
+            await asyncio.sleep(seconds)
+            self._attempts.stop(f"out of time (batch.deadline is {seconds:g})")
 
     def _fail(self, error: DeskfleetError) -> None:
         """Without its store a batch can be neither watched nor killed, so it does not go on."""
         self._failure = self._failure or error
-        self.interrupt(error.cause)
+        self._attempts.stop(error.cause)
+
+
+async def _some_end(going: set[asyncio.Task[None]]) -> None:
+    """Waits for one poll at most. Only this drops a task, so a retry is never overlooked."""
+    if not going:
+        await asyncio.sleep(_POLL_SECONDS)
+        return
+    ended, _ = await asyncio.wait(going, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+    going.difference_update(ended)
+    for each in ended:
+        each.result()

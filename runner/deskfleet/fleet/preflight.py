@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from deskfleet.approvals import signing_key
 from deskfleet.errors import HostError
+from deskfleet.fleet.capacity import check_fits, measure
+from deskfleet.fleet.resumption import Resumption
 from deskfleet.fleet.spending import check_priced, one_for_each_model
 from deskfleet.manifest import Manifest
 from deskfleet.providers import check_ready
@@ -28,6 +30,7 @@ class Plan:
     images: dict[str, Image]
     """By name."""
     dry_run: bool = False
+    resumes: Resumption | None = None
 
 
 def ready_backend(name: str, settings: Settings) -> Backend:
@@ -53,6 +56,7 @@ def prepare(
     if settings.webhook:
         signing_key(settings.webhook)
     check_priced(tasks, manifest.batch, settings)
+    check_fits(tasks, measure(settings.home))
     for task in one_for_each_model(tasks):
         check_ready(task, settings)
     for task in tasks:

@@ -1,7 +1,7 @@
 """From a YAML manifest and its row files to complete, checked tasks."""
 
 from deskfleet.manifest._answer import schema_problem
-from deskfleet.manifest._batch import BatchSpec
+from deskfleet.manifest._batch import BatchSpec, BreakerSpec
 from deskfleet.manifest._checks import (
     Absent,
     AnswerCheck,
@@ -29,6 +29,7 @@ __all__ = [
     "Absent",
     "AnswerCheck",
     "BatchSpec",
+    "BreakerSpec",
     "Check",
     "CommandCheck",
     "EgressSpec",

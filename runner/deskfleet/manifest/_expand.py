@@ -16,7 +16,11 @@ from deskfleet.manifest._problems import Place, Problem, Problems
 from deskfleet.manifest._rows import MissingColumns, Row, read_rows
 from deskfleet.manifest._task import Task
 from deskfleet.manifest._template import LITERAL
+from deskfleet.manifest._trials import Variant, variants
 from deskfleet.manifest._yaml import Node
+
+EXPANDING = ("for_each", "repeat", "matrix")
+"""The keys that make several tasks of one entry."""
 
 _SPLIT = "Split the work into several manifests."
 
@@ -35,6 +39,16 @@ class Expansion:
 
     def add(self, entry: Node) -> None:
         """Raises Problem only when the manifest is too large to go on with."""
+        try:
+            found = variants(entry)
+        except Problem as problem:
+            self._problems.add(problem)
+            return
+        for variant in found:
+            self._add(variant)
+
+    def _add(self, variant: Variant) -> None:
+        entry = variant.entry
         entries = dict(entry.entries())
         source = entries.pop("for_each", None)
         declared = entries["secrets"].value if "secrets" in entries else {}
@@ -51,8 +65,8 @@ class Expansion:
         times = Counter(use.column for use in uses)
         size = sum(len(row.values[column]) * n for row in rows for column, n in times.items())
         size += len(rows) * sum(draft.weight for draft in drafts if draft.uses)
-        self._spend(entry, len(rows), size)
-        self._fill(entry, drafts, rows)
+        self._spend(entry, len(rows) * len(variant.marks), size * len(variant.marks))
+        self._fill(variant, drafts, rows)
 
     def _spend(self, entry: Node, rows: int, size: int) -> None:
         self._rows += rows
@@ -93,24 +107,26 @@ class Expansion:
         try:
             self._task(entry, {draft.key: draft.fill(row) for draft in drafts}, row)
         except ValidationError as error:
-            found = explain(error, Task, entry, row.place, also=["for_each"])
+            found = explain(error, Task, entry, row.place, also=EXPANDING)
             self._problems.add(*(problem for problem in found if problem.row is None))
         except Problem as problem:
             if problem.place not in unfilled and problem.row is None:
                 self._problems.add(problem)
 
-    def _fill(self, entry: Node, drafts: list[Draft], rows: list[Row]) -> None:
+    def _fill(self, variant: Variant, drafts: list[Draft], rows: list[Row]) -> None:
         """What no row changes is validated once, and then shared by all the tasks."""
+        entry = variant.entry
         fixed = {draft.key: draft.fill(rows[0]) for draft in drafts if not draft.uses}
         varying = [draft for draft in drafts if draft.uses]
         for row in rows:
             try:
                 task = self._task(entry, fixed | {d.key: d.fill(row) for d in varying}, row)
                 fixed = {key: getattr(task, key) for key in fixed}
-                self._keep(task, entry.find(("id",)), row.place if len(rows) > 1 else None)
+                for trial in variant.trials(task):
+                    self._keep(trial, entry.find(("id",)), row.place if len(rows) > 1 else None)
                 continue
             except ValidationError as error:
-                found = explain(error, Task, entry, row.place, also=["for_each"])
+                found = explain(error, Task, entry, row.place, also=EXPANDING)
             except Problem as problem:
                 found = [problem]
             self._problems.add(*found)

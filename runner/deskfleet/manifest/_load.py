@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from deskfleet.manifest._batch import BatchSpec
 from deskfleet.manifest._catalogue import as_data, read_images
 from deskfleet.manifest._defaults import with_defaults
-from deskfleet.manifest._expand import Expansion
+from deskfleet.manifest._expand import EXPANDING, Expansion
 from deskfleet.manifest._explain import explain
 from deskfleet.manifest._hints import choose_from
 from deskfleet.manifest._policy_file import PolicyFiles
@@ -54,7 +54,7 @@ def _batch(node: Node | None, problems: Problems) -> BatchSpec:
 def _tasks(root: Node, problems: Problems) -> list[Task]:
     top = root.entries()
     for key in top.keys() - _KEYS:
-        misplaced = key in Task.model_fields or key == "for_each"
+        misplaced = key in Task.model_fields or key in EXPANDING
         cure = "Move it into a task, or under `defaults`." if misplaced else choose_from(key, _KEYS)
         problems.add(top[key].problem("unknown key", cure))
     if "version" not in top:

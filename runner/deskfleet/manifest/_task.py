@@ -73,6 +73,8 @@ class Task(Section):
     setup: tuple[HostCommand, ...] = ()
     teardown: tuple[HostCommand, ...] = ()
     retry: Retry = Retry()
+    lock: Label | None = None
+    """No two tasks that name the same lock run at once in a home."""
 
     @model_validator(mode="after")
     def _starts_one_way(self) -> Self:

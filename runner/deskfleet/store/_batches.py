@@ -2,9 +2,11 @@
 
 import hashlib
 import time
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import func, insert, select, update
 
+from deskfleet.errors import InputError
 from deskfleet.manifest import Manifest, Task
 from deskfleet.store._database import Database
 from deskfleet.store._lookup import by_prefix
@@ -21,7 +23,9 @@ class Batches:
     def new_id(self) -> str:
         return new_id("b")
 
-    def create(self, batch: str, manifest: Manifest, backend: str, *, dry_run: bool = False) -> None:
+    def create(
+        self, batch: str, manifest: Manifest, backend: str, *, dry_run: bool = False
+    ) -> None:
         """Queue one run for each task."""
         work = manifest.tasks
         run_rows = [_queued(batch, task.id, at, backend) for at, task in enumerate(work)]
@@ -43,17 +47,35 @@ class Batches:
             )
             connection.execute(insert(runs), run_rows)
 
-    def retry(self, run: Run, most_attempts: int) -> bool:
-        """Queue the task again, as a new run that takes over its fencing token."""
-        attempts = select(func.count()).where(runs.c.batch == run.batch, runs.c.task == run.task)
-        again = _queued(run.batch, run.task, run.position, run.backend)
-        task = update(tasks).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
+    def requeue(self, batch: str, ended: Sequence[Run]) -> None:
+        """Queue these runs' tasks again, as new runs that take over their fencing tokens."""
         with self._database.write() as connection:
-            if connection.execute(attempts).scalar_one() >= most_attempts:
-                return False
-            connection.execute(insert(runs), again)
-            connection.execute(task.values(current_run=again["id"]))
-        return True
+            for run in ended:
+                again = _queued(batch, run.task, run.position, run.backend)
+                task = update(tasks).where(tasks.c.batch == batch, tasks.c.id == run.task)
+                task = task.where(tasks.c.current_run == run.id, tasks.c.spec.is_not(None))
+                if not connection.execute(task.values(current_run=again["id"])).rowcount:
+                    cause = f"Task `{run.task}` has just been run again, or has expired."
+                    raise InputError(cause, "Try once more.")
+                connection.execute(insert(runs), again)
+            connection.execute(update(batches).where(batches.c.id == batch).values(ended=None))
+
+    def first_queued(self, batch: str, without_locks: Collection[str] = ()) -> Run | None:
+        query = select(runs).where(runs.c.batch == batch, runs.c.status == "queued")
+        query = query.where(runs.c.ended.is_(None)).order_by(runs.c.position).limit(1)
+        if without_locks:
+            lock = func.coalesce(func.json_extract(tasks.c.spec, "$.lock"), "")
+            query = query.join(tasks).where(lock.not_in(without_locks))
+        with self._database.read() as connection:
+            row = connection.execute(query).mappings().first()
+        return Run(**row) if row else None
+
+    def attempts(self, batch: str) -> list[Run]:
+        """Every run that started, the earliest first."""
+        query = select(runs).where(runs.c.batch == batch, runs.c.started.is_not(None))
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(runs.c.started)).mappings()
+            return [Run(**row) for row in rows]
 
     def ever_verified(self, task: Task) -> bool:
         """Whether a task with these very writes and checks has ended `verified`."""
@@ -74,7 +96,13 @@ class Batches:
     def task_of(self, run: Run) -> Task:
         query = select(tasks.c.spec).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
         with self._database.read() as connection:
-            return Task.model_validate_json(connection.execute(query).scalar_one())
+            spec = connection.execute(query).scalar_one()
+        if spec is None:
+            raise InputError(
+                f"Task `{run.task}` of batch {run.batch} has expired, and its prompt is erased.",
+                "Run its manifest again. The ledger still knows which writes were made.",
+            )
+        return Task.model_validate_json(spec)
 
     def close(self, batch: str, reason: str | None) -> None:
         """Runs that never started stay `queued`, for this reason; those cut short are marked."""

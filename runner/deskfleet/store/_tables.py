@@ -125,3 +125,12 @@ holds = Table(
     Column("why", Text),
     Column("since", Float, nullable=False),
 )
+
+releases = Table(
+    "releases",
+    metadata,
+    Column("target", Text, primary_key=True),
+    Column("by", Text, nullable=False),
+    Column("why", Text),
+    Column("at", Float, nullable=False),
+)

@@ -84,3 +84,10 @@ def upgrade() -> None:
         sa.Column("why", sa.Text),
         sa.Column("since", sa.Float, nullable=False),
     )
+    op.create_table(
+        "releases",
+        sa.Column("target", sa.Text, primary_key=True),
+        sa.Column("by", sa.Text, nullable=False),
+        sa.Column("why", sa.Text),
+        sa.Column("at", sa.Float, nullable=False),
+    )

@@ -1,0 +1,119 @@
+"""How the runners of one home share the host: each posts what it runs and what it waits for."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from deskfleet.fleet._locks import Lock
+from deskfleet.fleet.capacity import Host
+from deskfleet.manifest import Shape
+from deskfleet.settings import Settings
+
+_TURN_SECONDS = 2
+_TURN_POLL_SECONDS = 0.01
+
+
+class _Post(BaseModel):
+    priority: int
+    running: dict[str, Shape] = {}
+    waiting_since: float | None = None
+    posted: float = 0
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """The lowest goes first."""
+        return -self.priority, self.waiting_since or float("inf")
+
+
+class Room:
+    """One runner's share. Its methods block, and may be called from any thread."""
+
+    def __init__(self, settings: Settings, batch: str, priority: int) -> None:
+        self._settings = settings
+        self._path = settings.home / "runners" / batch
+        self._mine = _Post(priority=priority)
+        self._alive = Lock(settings.home, "runner", batch)
+        self._changing = threading.Lock()
+
+    def __enter__(self) -> Self:
+        with self._turn():
+            self._alive.take()
+            self._publish()  # over what a dead runner of this batch may have left
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+        self._alive.release()
+
+    def take(self, run: str, shape: Shape, host: Host) -> str | None:
+        """Reserves the room, or else joins the line and says what for."""
+        with self._turn(), self._changing:
+            mine, others = self._mine, list(self._others())
+            running = [each for post in (mine, *others) for each in post.running.values()]
+            lacking = host.lacks(shape, running, self._settings.admission)
+            if not lacking and any(map(self._is_ahead, others)):
+                lacking = "a batch that is ahead in the line"
+            if lacking:
+                mine.waiting_since = mine.waiting_since or time.time()
+            else:
+                mine.running[run], mine.waiting_since = shape, None
+            self._publish()
+        return lacking
+
+    def give_back(self, run: str, *, wants_more: bool = False) -> None:
+        """A runner that wants more joins the line at once, or a lesser one could slip in."""
+        with self._changing:
+            del self._mine.running[run]
+            if wants_more:
+                self._mine.waiting_since = self._mine.waiting_since or time.time()
+            self._publish()
+
+    def leave_line(self) -> None:
+        with self._changing:
+            if self._mine.waiting_since:
+                self._mine.waiting_since = None
+                self._publish()
+
+    def _is_ahead(self, other: _Post) -> bool:
+        """A runner that has gone silent loses its place."""
+        awake = time.time() - other.posted < self._settings.timeouts.lease
+        return awake and other.waiting_since is not None and other.rank < self._mine.rank
+
+    def _others(self) -> Iterator[_Post]:
+        for path in self._path.parent.glob("b-*"):
+            if path == self._path:
+                continue
+            with (
+                suppress(OSError, ValidationError),
+                Lock(self._settings.home, "runner", path.name) as life,
+            ):
+                if life.take():
+                    path.unlink()
+                else:
+                    yield _Post.model_validate_json(path.read_bytes())
+
+    def _publish(self) -> None:
+        """This fails on a full disk, where nobody starts anything anyway."""
+        self._mine.posted = time.time()
+        draft = self._path.with_name(f".{self._path.name}")
+        with suppress(OSError):
+            self._path.parent.mkdir(0o700, exist_ok=True)
+            try:
+                draft.write_text(self._mine.model_dump_json())
+                draft.rename(self._path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """One runner decides at a time, but one that froze in its turn cannot stop the rest."""
+        until = time.monotonic() + _TURN_SECONDS
+        with Lock(self._settings.home, "admission") as turn:
+            while not turn.take() and time.monotonic() < until:
+                time.sleep(_TURN_POLL_SECONDS)
+            yield

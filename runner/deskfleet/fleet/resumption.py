@@ -1,0 +1,71 @@
+"""Taking a stored batch up again."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from deskfleet.agent import Budget
+from deskfleet.errors import InputError
+from deskfleet.fleet._locks import Lock
+from deskfleet.fleet.ownership import owning
+from deskfleet.fleet.results import BatchResult, RunResult
+from deskfleet.fleet.retention import tidy
+from deskfleet.manifest import BatchSpec, Manifest
+from deskfleet.settings import Settings
+from deskfleet.store import Batch, Run, Store
+
+UNFINISHED = ("queued", "interrupted", "error")
+
+
+@dataclass(frozen=True)
+class Resumption:
+    batch: Batch
+    runs: tuple[Run, ...]
+    """Those that are to be replaced."""
+    manifest: Manifest
+    """Their tasks, as they were stored."""
+
+
+def resumption_of(
+    store: Store, settings: Settings, prefix: str, statuses: Collection[str] = UNFINISHED
+) -> Resumption:
+    """Queues nothing yet, since the host may turn out not to be ready."""
+    tidy(store, settings)
+    batch = store.batches.find(prefix)
+    spec = BatchSpec.model_validate_json(batch.spec)
+    with sole_runner(settings.home, batch.id, None):
+        runs = tuple(run for run in store.runs.latest(batch.id) if run.status in statuses)
+        tasks = tuple(map(store.batches.task_of, runs))
+    if runs and (spent := budget_of(store, batch.id, spec).exhausted):
+        cure = "Raise the limit in the manifest, and `run` it with --only for what is left."
+        raise InputError(f"Batch {batch.id} is {spent}.", cure)
+    return Resumption(batch, runs, Manifest(Path(batch.manifest), tasks, spec))
+
+
+def budget_of(store: Store, batch: str, spec: BatchSpec) -> Budget:
+    """With all that the batch's runs have spent so far."""
+    budget = Budget(spec.limits, "batch.limits")
+    for run in store.batches.attempts(batch):
+        budget.spend(run.tokens, run.cost_usd)
+    return budget
+
+
+def result_of(store: Store, home: Path, batch: str) -> BatchResult:
+    """The whole batch, whichever runners did its parts."""
+    latest = {run.id: RunResult.of(run, home) for run in store.runs.latest(batch)}
+    earlier = (RunResult.of(r, home) for r in store.batches.attempts(batch) if r.id not in latest)
+    return BatchResult(batch, tuple(latest.values()), retried=tuple(earlier))
+
+
+@contextmanager
+def sole_runner(home: Path, batch: str, name: str | None) -> Iterator[None]:
+    """Holds the batch and its name for the block, or refuses."""
+    cure = "Wait for it to end, or stop it. `deskfleet ps` shows what it is doing."
+    with Lock(home, "batch", name or "") as named:
+        if name and not named.take():
+            raise InputError(f"A batch named `{name}` is already running.", cure)
+        with owning(home, batch) as free:
+            if not free:
+                raise InputError(f"Batch {batch} still has a runner.", cure)
+            yield
