@@ -68,9 +68,10 @@ def test_killing_everything_holds_the_queue_until_unpause_and_says_so(store, add
     add_batch(2)
     assert "deskfleet unpause --all" in said("kill", "--all", "--reason", "bad\nprompt")
     assert f"paused by {operator()}: kill --all (bad prompt)" in said("ps")
-    add_batch(1)
+    later = add_batch(1)
     assert [batch["state"] for batch in answer("batches")["batches"]] == ["paused"] * 2
-    assert answer("unpause", "--all") == {"lifted": "all", "holds": []}
+    assert answer("unpause", "--all", "--reason", "mended") == {"lifted": "all", "holds": []}
+    assert f"by {operator()}: mended" in said("show", later)
     assert "was not paused" in said("unpause", "--all")
 
 
@@ -130,7 +131,9 @@ def test_a_limit_never_hides_a_running_run(store, add_batch):
 
 def test_a_batch_counts_each_task_once_and_pays_for_every_attempt(store, add_batch):
     first = store.runs.claim(batch := add_batch(1))
-    store.batches.retry(store.runs.finish(first.id, status="error", tokens=5, cost_usd=1), 2)
+    store.batches.requeue(
+        batch, [store.runs.finish(first.id, status="error", tokens=5, cost_usd=1)]
+    )
     second = store.runs.finish(store.runs.claim(batch).id, status="verified", tokens=7)
     (listed,) = answer("batches")["batches"]
     assert (listed["counts"], listed["tokens"], listed["cost_usd"]) == ({"verified": 1}, 12, None)

@@ -34,7 +34,7 @@ class Loop:
         hands: Hands,
         approver: Approver,
         take_notes: Callable[[], list[str]],
-        sit_out_pause: Callable[[], Awaitable[None]],
+        sit_out_pause: Callable[[], Awaitable[bool]],
     ) -> None:
         self._job = job
         self._mind = mind
@@ -103,19 +103,24 @@ class Loop:
         """Halts at the first failure, and answers every request all the same."""
         outcomes: list[Outcome] = []
         for request in requests:
-            await self._begin_step(request)
-            outcomes.append(await self._hands.take(request))
+            self._count_step()
+            outcomes.append(await self._take(request))
             if outcomes[-1].status == "failed":
                 if await self._hands.let_go():
                     self._notes.append(_RELEASED)
                 break
         return outcomes + [Outcome("skipped")] * (len(requests) - len(outcomes))
 
-    async def _begin_step(self, request: Action | Invalid) -> None:
+    def _count_step(self) -> None:
         """A refused or invalid request is a step too, so that no model can go on for ever."""
         limit = self._job.task.limits.steps
         if self._job.progress.steps >= limit:
             raise Ended("limit", f"out of steps (limits.steps is {limit})")
-        await self._sit_out_pause()  # before the gate and the look at the screen, never after them
         self._job.progress.steps += 1
+
+    async def _take(self, request: Action | Invalid) -> Outcome:
+        """A pause comes before the gate, so that nothing is judged on a screen from before it."""
+        was_paused = await self._sit_out_pause()
         await self._job.doing(getattr(request, "action", "invalid action"))
+        outdated = await self._hands.outdated() if was_paused else None
+        return outdated or await self._hands.take(request)

@@ -9,13 +9,17 @@ from deskfleet.evidence import Recorder
 _POLL_SECONDS = 0.2
 
 
-async def sit_out_pause(job: Job, recorder: Recorder, clock: Clock) -> None:
-    holds, step = job.store.holds, job.progress.steps + 1
+async def sit_out_pause(job: Job, recorder: Recorder, clock: Clock) -> bool:
+    """True if there was one."""
+    holds, step = job.store.holds, job.progress.steps
     if not (hold := await asyncio.to_thread(holds.on, job.run)):
-        return
+        return False
     with clock.paused():
         recorder.note("pause", step=step, phase="paused", by=hold.by, why=hold.why)
         await job.doing("paused")
         while await asyncio.to_thread(holds.on, job.run):  # noqa: ASYNC110 (another process lifts it)
             await asyncio.sleep(_POLL_SECONDS)
-        recorder.note("pause", step=step, phase="unpaused")
+        release = await asyncio.to_thread(holds.last_release, job.run)
+        by, why = (release.by, release.why) if release else (None, None)
+        recorder.note("pause", step=step, phase="unpaused", by=by, why=why)
+    return True

@@ -51,13 +51,20 @@ def batches(
 def show_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
     summary, causes = store.reports.summary(batch), store.reports.causes(batch.id)
     holds, folder = store.holds.listed(), batch_folder(home, batch.id)
+    release = store.holds.last_release(batch.id, EVERYTHING)
+    if release and not batch.created <= release.at <= (batch.ended or release.at):
+        release = None
     if as_json:
-        show_json(_as_json(summary, holds) | {"dir": str(folder), "causes": [*map(asdict, causes)]})
+        more = {"causes": [*map(asdict, causes)], "unpaused": release and asdict(release)}
+        show_json(_as_json(summary, holds) | {"dir": str(folder), **more})
         return
     show(one_line(f"{batch.id} ({summary.name}): {_state(batch, holds)}", "bold"))
     show(f"Tasks: {_tally(summary)}.")
     show(f"Started {moment(batch.created)}. Model cost: {_cost(summary)}.")
     show(f"Evidence: {folder}")
+    if release:
+        why = f": {release.why}" if release.why else "."
+        show(one_line(f"Last unpaused {moment(release.at)} by {release.by}{why}"))
     show_holds(_holding(batch, holds))
     show("")
     table = new_table("Tasks", "Status", "Cause", "For example")

@@ -72,7 +72,7 @@ def ps(
     ] = None,
     limit: Annotated[
         int | None,
-        typer.Option(min=1, max=10**9, metavar="N", help=f"Rows: {_ROWS}, or all with --json."),
+        typer.Option(min=1, metavar="N", help=f"Rows: {_ROWS}, or all with --json."),
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Refresh until Ctrl-C.")] = False,
     as_json: JsonOption = False,
@@ -123,7 +123,7 @@ def _watch(look: Callable[[], _Listing], as_json: bool) -> None:
         def screen() -> RenderableType:
             return Group(*look().parts())
 
-        with Live(screen(), console=out, auto_refresh=False) as live:
+        with Live(screen(), console=out, screen=True, auto_refresh=False) as live:
             while True:
                 time.sleep(_REFRESH_SECONDS)
                 live.update(screen(), refresh=True)

@@ -99,7 +99,7 @@ def unpause(
     with Store(load_settings()) as store:
         chosen = _chosen(store, "unpause", target, batch, everything)
         name = chosen.id if chosen else EVERYTHING
-        lifted = store.holds.lift(name)
+        lifted = store.holds.lift(name, control.operator(), reason and printable(reason))
         left = store.holds.listed()
     if as_json:
         show_json({"lifted": name if lifted else None, "holds": [asdict(hold) for hold in left]})

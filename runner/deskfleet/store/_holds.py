@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import ColumnElement, delete, insert, select
 
 from deskfleet.store._database import Database
-from deskfleet.store._tables import batches, holds, runs
+from deskfleet.store._tables import batches, holds, releases, runs
 
 EVERYTHING = "all"
 
@@ -29,6 +29,14 @@ class Hold:
         return f"paused by {self.by}" + (f": {self.why}" if self.why else "")
 
 
+@dataclass(frozen=True)
+class Release:
+    target: str
+    by: str
+    why: str | None
+    at: float
+
+
 class Holds:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -41,10 +49,21 @@ class Holds:
             connection.execute(insert(holds).values(asdict(hold)))
         return hold
 
-    def lift(self, target: str) -> bool:
+    def lift(self, target: str, by: str = "deskfleet", why: str | None = None) -> bool:
         """False if there was none."""
+        release = Release(target, by, why, time.time())
         with self._database.write() as connection:
-            return connection.execute(delete(holds).where(holds.c.target == target)).rowcount == 1
+            if not connection.execute(delete(holds).where(holds.c.target == target)).rowcount:
+                return False
+            connection.execute(delete(releases).where(releases.c.target == target))
+            connection.execute(insert(releases).values(asdict(release)))
+        return True
+
+    def last_release(self, *targets: str) -> Release | None:
+        query = select(releases).where(releases.c.target.in_(targets))
+        with self._database.read() as connection:
+            row = connection.execute(query.order_by(releases.c.at.desc())).mappings().first()
+        return Release(**row) if row else None
 
     def on(self, *targets: str) -> Hold | None:
         """The oldest hold on any of them."""

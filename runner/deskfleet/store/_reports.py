@@ -1,5 +1,6 @@
 """What operators ask. The database counts and groups, so a large batch costs little more."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -68,6 +69,7 @@ class Reports:
 
     def runs(self, which: Selection, limit: int | None = None) -> list[Run]:
         """In the order of their batches and manifests. A limit keeps the running and the newest."""
+        limit = limit and min(limit, sys.maxsize)
         rows = select(runs).join(batches, batches.c.id == runs.c.batch)
         kept = rows.with_only_columns(runs.c.id).where(*which.conditions()).limit(limit)
         kept = kept.order_by(runs.c.status != "running", batches.c.created.desc(), runs.c.position)

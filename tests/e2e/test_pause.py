@@ -1,0 +1,53 @@
+"""Holding a run between its actions."""
+
+import json
+
+import pytest
+
+from deskfleet.fleet.control import operator
+from deskfleet.store import Store
+from tests.support.cli import audit, finish, until
+from tests.support.tasks import TERMINAL, script
+
+TYPES = script({"action": "type", "text": "x"}, {"say": "Done."})
+
+
+@pytest.fixture
+def store(deskfleet, settings):
+    """Its queue is held, so that a run can be paused before it has done anything."""
+    with Store(settings.model_copy(update={"home": deskfleet.home})) as store:
+        store.holds.put("all", "cron", None)
+        yield store
+
+
+def test_a_paused_run_does_nothing_until_it_is_unpaused_or_killed(deskfleet, terminals, store):
+    manifest = terminals({"id": "freed"}, {"id": "doomed"}, model=TYPES)
+    runner = deskfleet.start_run(manifest, "--parallel", 2)
+    freed, doomed = (run.id for run in until(store.runs.listed))
+    deskfleet.json("pause", freed[:8], "--reason", "looking")
+    store.holds.put(doomed, "cron", None)
+    store.holds.lift("all")
+    until(lambda: [run.doing for run in store.runs.listed()] == ["paused"] * 2)
+    follower = deskfleet.start("logs", "-f", freed, "--json")
+    deskfleet.json("kill", doomed)
+    deskfleet.json("unpause", freed, "--reason", "it is fine")
+    went_on, killed = json.loads(finish(runner).stdout)["runs"]
+    assert (went_on["status"], killed["status"]) == ("unverified", "killed")
+    assert audit(killed, "verdict") == audit(killed, "dispatch") == []
+    pauses = [(each["phase"], each["by"], each["why"]) for each in audit(went_on, "pause")]
+    assert pauses == [("paused", operator(), "looking"), ("unpaused", operator(), "it is fine")]
+    assert audit(went_on, "pause")[-1]["seq"] < audit(went_on, "verdict")[0]["seq"]
+    assert list(map(json.loads, finish(follower).stdout.splitlines())) == audit(went_on)
+
+
+def test_an_action_is_dropped_if_the_screen_changed_during_the_pause(deskfleet, terminals, store):
+    restless = [*TERMINAL, "-e", "sh", "-c", "while date +%s%N; do sleep 0.05; done"]
+    runner = deskfleet.start_run(terminals({"id": "t"}, model=TYPES, launch=restless))
+    (queued,) = until(store.runs.listed)
+    store.holds.put(queued.id, "cron", None)
+    store.holds.lift("all")
+    until(lambda: store.runs.find(queued.id).doing == "paused")
+    deskfleet.json("unpause", queued.id)
+    (run,) = json.loads(finish(runner).stdout)["runs"]
+    assert [each["status"] for each in audit(run, "result")] == ["stale"]
+    assert audit(run, "dispatch") == []
