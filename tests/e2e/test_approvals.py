@@ -86,7 +86,8 @@ def test_an_unattended_run_waits_for_answers_from_another_terminal(deskfleet, te
     assert (killed["status"], phases(killed)) == ("killed", ["asked", "cancelled"])
     assert (ignored["status"], phases(ignored)) == ("failed", ["asked", "expired"])
     assert f"deskfleet approve {first['id']}" in done.stderr
-    assert len(site.requests) == 4
+    announced = [request.json["type"] for request in site.requests]
+    assert announced == ["approval.requested"] * 4 + ["batch.ended"]
     assert "way" not in done.stderr + str([request.body for request in site.requests])
     assert not list(deskfleet.home.glob("batches/*/*/pending/*"))
 

@@ -42,16 +42,17 @@ def test_a_full_disk_stops_new_work_and_the_batch_resumes_whole(deskfleet, termi
     assert deskfleet.json("resume", first["batch"]) == second
 
 
-def test_a_dry_run_is_resumed_as_one(deskfleet, terminals, tmp_path):
+def test_a_dry_run_is_resumed_as_one(deskfleet, terminals):
     write = {"name": "press", "match": {"region": [0, 0, 200, 200]}, "key": {"id": "1"}}
     task = {
         "id": "t",
         "writes": [write],
-        "setup": [["test", "-e", str(tmp_path / "ready")]],
         "model": script({"action": "click", "at": [100, 100]}),
     }
+    (deskfleet.home / "config.yaml").write_text("timeouts: {held: 0}")
+    deskfleet("pause", "--all")
     first = deskfleet.run(terminals(task), "--dry-run", code=1)["t"]
-    assert first["status"] == "error"
-    (tmp_path / "ready").touch()
+    assert first["status"] == "queued"
+    deskfleet("unpause", "--all")
     done = deskfleet("resume", first["batch"])
     assert "t would send press" in done.stdout, done.stdout + done.stderr

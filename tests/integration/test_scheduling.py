@@ -4,12 +4,13 @@ import asyncio
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from deskfleet.errors import HostError, InputError
 from deskfleet.fleet.capacity import Host, check_fits
-from deskfleet.manifest import Shape
+from deskfleet.manifest import BatchSpec, Manifest, Shape
 from deskfleet.settings import Admission, Settings
 from deskfleet.store import KillOrder, Store
 from tests.support.scheduling import Fleet
@@ -57,6 +58,15 @@ async def test_a_resumed_batch_counts_what_it_has_spent(fleet):
     assert statuses(await fleet.resume(first.batch)) == ["unverified", "queued", "queued"]
     with pytest.raises(InputError, match="out of tokens"):
         await fleet.resume(first.batch)
+
+
+async def test_a_run_that_died_before_its_first_report_has_cost_nothing(fleet):
+    spec = BatchSpec(limits={"usd": 1})
+    fleet.store.batches.create("b-1", Manifest(Path("m.yaml"), (make_task(),), spec), "container")
+    fleet.store.runs.claim("b-1")
+    result = await fleet.resume("b-1")
+    assert (result.exit_code, result.retried[0].status) == (0, "interrupted")
+    assert result.retried[0].cost_usd == 0
 
 
 async def test_an_expired_batch_is_not_resumed(fleet):
