@@ -41,6 +41,7 @@ def test_a_paused_run_does_nothing_until_it_is_unpaused_or_killed(deskfleet, ter
 
 
 def test_an_action_is_dropped_if_the_screen_changed_during_the_pause(deskfleet, terminals, store):
+    (deskfleet.home / "config.yaml").write_text("timeouts: {settle: 0.3}")
     restless = [*TERMINAL, "-e", "sh", "-c", "while date +%s%N; do sleep 0.05; done"]
     runner = deskfleet.start_run(terminals({"id": "t"}, model=TYPES, launch=restless))
     (queued,) = until(store.runs.listed)
