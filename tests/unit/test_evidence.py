@@ -10,12 +10,14 @@ import pytest
 
 from deskfleet.actions import Point, Size, parse_action
 from deskfleet.agent import Progress
+from deskfleet.agent._customs import Customs
 from deskfleet.agent._egress import EgressWatch
 from deskfleet.agent._hands import Hands
 from deskfleet.errors import EvidenceError
 from deskfleet.evidence import AuditLog, Recorder, run_folder
 from deskfleet.screen import Context, Frame, Observation, Page
 from deskfleet_network.proxy import ConnectionEvent
+from tests.support.ledger import surroundings
 from tests.support.tasks import make_task
 
 
@@ -106,11 +108,11 @@ async def test_when_the_log_cannot_be_written_nothing_is_executed(recorder, monk
     def no_room(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    job = SimpleNamespace(task=make_task(policy={"preset": "unattended"}), progress=Progress())
-    hands, action = (
-        Hands(job, Desktop(), recorder, None),
-        parse_action({"action": "key", "keys": "a"}),
-    )
+    task = make_task(policy={"preset": "unattended"})
+    job = SimpleNamespace(task=task, progress=Progress(), run="r", store=None, dry_run=False)
+    customs = Customs(job, recorder, None, surroundings(task))
+    hands = Hands(job, Desktop(), recorder, None, customs)
+    action = parse_action({"action": "key", "keys": "a"})
     await hands.show_model()
     await hands.take(action)
     assert performed == [action]
