@@ -60,7 +60,8 @@ def _recover(store: Store, home: Path, run: Run) -> None:
         head = close_crashed(home, run.batch, run.id, run.audit_head, status=status, reason=reason)
     except EvidenceError as error:
         head, told = run.audit_head, f"{told}, and its log was not signed: {error.cause}"
-    store.runs.finish(run.id, status=status, reason=told, audit_head=head)
+    cost = run.cost_usd if run.tokens else 0.0  # unset, if it died before its first report
+    store.runs.finish(run.id, status=status, reason=told, audit_head=head, cost_usd=cost)
 
 
 def _unknown_writes(store: Store, run: Run) -> tuple[str, ...]:

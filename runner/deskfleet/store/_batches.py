@@ -121,7 +121,7 @@ class Batches:
 
 
 def _queued(batch: str, task: str, position: int, backend: str) -> dict[str, object]:
-    counts = dict.fromkeys(("steps", "refusals", "tokens", "cost_usd", "unreported_requests"), 0)
+    counts = dict.fromkeys(("steps", "refusals", "tokens", "unreported_requests"), 0)
     place = {"batch": batch, "task": task, "position": position, "backend": backend}
     return {"id": new_id("r"), "status": "queued", **place, **counts}
 
