@@ -86,12 +86,12 @@ async def test_one_runs_rate_limit_holds_the_other_runs_and_new_tasks():
     retrier = Retrier()
     limited, other = failing(RateLimited("slow down", retry_after=0.1)), failing()
 
-    async def new_task():
-        await retrier.throttle.room()
-        return time.monotonic()
+    async def holds_new_tasks():
+        return retrier.throttle.congested
 
-    *_, started = await asyncio.gather(retrier.send(limited), retrier.send(other), new_task())
-    assert min(other.times[0], started) >= limited.times[0] + 0.1
+    *_, held = await asyncio.gather(retrier.send(limited), retrier.send(other), holds_new_tasks())
+    assert other.times[0] >= limited.times[0] + 0.1
+    assert (held, retrier.throttle.congested) == (True, False)
 
 
 async def test_after_a_rate_limit_requests_come_back_few_at_a_time_and_then_more():

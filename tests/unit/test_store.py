@@ -9,6 +9,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import create_engine
 
 from deskfleet.errors import HostError, InputError
+from deskfleet.fleet import control
 from deskfleet.fleet.ownership import owning, reclaim
 from deskfleet.manifest import Manifest
 from deskfleet.store import KillOrder, Store
@@ -122,3 +123,24 @@ def test_a_file_that_is_no_database_is_named(here, tmp_path):
     (tmp_path / "deskfleet.db").write_text("not a database, but long enough to have a header")
     with pytest.raises(HostError, match=r"deskfleet\.db cannot be used"):
         Store(here)
+
+
+def test_a_home_leaves_alone_the_batches_of_another_that_shares_its_database(here, tmp_path):
+    shared = here.model_copy(update={"database_url": f"sqlite:///{tmp_path}/shared.db"})
+    with Store(shared) as store:
+        batch = add_batch(store, 1)
+        store.runs.claim(batch)
+        with owning(tmp_path, batch):
+            reclaim(store, tmp_path / "other")
+        assert statuses(store, batch) == ["running"]
+
+
+def test_a_kill_reaches_the_keeper_while_a_frozen_runner_holds_the_database(
+    store, here, tmp_path, monkeypatch
+):
+    run = store.runs.claim(add_batch(store, 1))
+    store.runs.note(run.id, keeper="its keeper")
+    frozen = sqlite3.connect(tmp_path / "deskfleet.db", check_same_thread=False)
+    frozen.execute("BEGIN IMMEDIATE")
+    monkeypatch.setattr(control, "kill_sandbox", lambda *_: frozen.rollback())
+    assert [each.id for each in control.kill(store, here, None, run=run.id)] == [run.id]

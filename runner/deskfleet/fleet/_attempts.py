@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from deskfleet.agent import Budget, Ending, Job, Progress, first_of, run_attempt
+from deskfleet.agent import Budget, Ending, Job, Progress, run_attempt
 from deskfleet.approvals import Announcer
 from deskfleet.errors import DeskfleetError
 from deskfleet.fleet._supervisor import StoreSupervisor
@@ -30,12 +30,10 @@ class Attempts:
     _live: dict[str, StoreSupervisor] = field(default_factory=dict)
     _throttles: defaultdict[str, Throttle] = field(default_factory=lambda: defaultdict(Throttle))
     _tries: Counter[str] = field(default_factory=Counter)
-    _stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
     def stop(self, reason: str) -> None:
         """The first reason stands."""
         self.stopped = self.stopped or Ending("interrupted", reason)
-        self._stopping.set()
         for supervisor in self._live.values():
             supervisor.stop(self.stopped)
 
@@ -43,10 +41,9 @@ class Attempts:
         if supervisor := self._live.get(run.id):
             supervisor.heed(run)
 
-    async def unthrottled(self) -> None:
-        """Returns when no request waits for a vendor's rate limit, or on a stop."""
-        for throttle in list(self._throttles.values()):
-            await first_of(throttle.room(), self._stopping.wait())
+    @property
+    def throttled(self) -> bool:
+        return any(throttle.congested for throttle in self._throttles.values())
 
     async def make(self, run: Run, task: Task, budget: Budget, monitor: Monitor) -> Run | None:
         """The task's result, or None if it has been queued for another try."""
@@ -79,7 +76,7 @@ class Attempts:
             del self._live[run.id]
         self._tries[task.id] += 1
         again = run.status in task.retry.on and self._tries[task.id] <= task.retry.times
-        if self.stopped or run.killed_by or not again:
+        if self.stopped or run.killed_by or budget.exhausted or not again:
             return run
         await asyncio.to_thread(self.store.batches.requeue, run.batch, [run])
         return None

@@ -53,7 +53,7 @@ class Room:
     def take(self, run: str, shape: Shape, host: Host) -> str | None:
         """Reserves the room, or else joins the line and says what for."""
         with self._turn(), self._changing:
-            mine, others = self._mine, list(self._others())
+            mine, others = self._mine, list(filter(self._is_awake, self._others()))
             running = [each for post in (mine, *others) for each in post.running.values()]
             lacking = host.lacks(shape, running, self._settings.admission)
             if not lacking and any(map(self._is_ahead, others)):
@@ -79,10 +79,17 @@ class Room:
                 self._mine.waiting_since = None
                 self._publish()
 
+    def renew(self) -> None:
+        if time.time() - self._mine.posted > self._settings.timeouts.lease / 4:
+            with self._changing:
+                self._publish()
+
+    def _is_awake(self, other: _Post) -> bool:
+        """A runner that has gone silent has lost its sandboxes, and loses its place too."""
+        return time.time() - other.posted < self._settings.timeouts.lease
+
     def _is_ahead(self, other: _Post) -> bool:
-        """A runner that has gone silent loses its place."""
-        awake = time.time() - other.posted < self._settings.timeouts.lease
-        return awake and other.waiting_since is not None and other.rank < self._mine.rank
+        return other.waiting_since is not None and other.rank < self._mine.rank
 
     def _others(self) -> Iterator[_Post]:
         for path in self._path.parent.glob("b-*"):

@@ -3,7 +3,7 @@
 import os
 import pwd
 import socket
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from deskfleet.errors import HostError
 from deskfleet.sandbox.keeper_client import kill_sandbox
@@ -11,6 +11,7 @@ from deskfleet.settings import Settings
 from deskfleet.store import EVERYTHING, KillOrder, Run, Store
 
 _AT_ONCE = 32
+_RECORD_SECONDS = 0.5
 
 
 def operator() -> str:
@@ -36,18 +37,29 @@ def kill(
     told directly, which works even if the runner is wedged. Killing everything also holds every
     queue, or the next batch from cron would carry on with the harm.
     """
-    try:
+
+    def record() -> list[Run]:
         if not (run or batch):
             store.holds.put(EVERYTHING, operator(), f"kill --all ({why})" if why else "kill --all")
-        runs = store.runs.order_kill(KillOrder(operator(), why), run=run, batch=batch)
+        return store.runs.order_kill(KillOrder(operator(), why), run=run, batch=batch)
+
+    with ThreadPoolExecutor(1) as pool:
+        order = pool.submit(record)
+        if wait([order], _RECORD_SECONDS).not_done or order.exception():
+            # A runner that froze in a transaction, or a full disk, must not delay the kill.
+            live = store.runs.listed()
+            _destroy(
+                [r for r in live if run in (None, r.id) and batch in (None, r.batch)], settings
+            )
+    try:
+        runs = order.result()
     except HostError as error:
-        chosen = [
-            r for r in store.runs.listed() if run in (None, r.id) and batch in (None, r.batch)
-        ]
-        _destroy(chosen, settings)
         cause = f"The sandboxes are destroyed, but queued runs may still start. {error.cause}"
         raise HostError(cause, error.cure) from None
     _destroy(runs, settings)
+    if batch:  # a task that was between two tries has been queued again by now
+        known = {each.id for each in runs}
+        runs += [each for each in record() if each.id not in known]
     return runs
 
 

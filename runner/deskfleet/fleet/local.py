@@ -116,9 +116,11 @@ class LocalScheduler:
     ) -> str | None:
         budget = budget_of(self._store, self.batch, self._spec)
         while True:
-            await self._attempts.unthrottled()
             if self._attempts.stopped or budget.exhausted:
                 return budget.exhausted
+            if self._attempts.throttled and await self._has_queued():
+                await _some_end(going)
+                continue
             step = await asyncio.to_thread(self._queue.next) if len(going) < parallel else None
             if isinstance(step, Held):
                 if self._herald.held(step) >= patience and not going:
@@ -133,6 +135,9 @@ class LocalScheduler:
             if not (step or going):
                 return None
             await _some_end(going)
+
+    async def _has_queued(self) -> bool:
+        return bool(await asyncio.to_thread(self._store.batches.first_queued, self.batch))
 
     async def _attempt(self, start: Start, budget: Budget, monitor: Monitor) -> None:
         try:
@@ -150,6 +155,7 @@ class LocalScheduler:
         try:
             while True:
                 await asyncio.sleep(_POLL_SECONDS)
+                await asyncio.to_thread(self._room.renew)
                 for run in await asyncio.to_thread(self._store.runs.running, self.batch):
                     self._attempts.heed(run)
         except DeskfleetError as error:

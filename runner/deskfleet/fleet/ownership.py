@@ -40,9 +40,16 @@ def _lock(descriptor: int) -> bool:
     return True
 
 
+def is_foreign(store: Store, home: Path, batch: str) -> bool:
+    """Whether the batch is another home's. Its lock is there, so here it would only seem dead."""
+    return store.shared and not batch_folder(home, batch).is_dir()
+
+
 def reclaim(store: Store, home: Path) -> None:
     """Close the batches of dead runners. Their keepers have already destroyed the sandboxes."""
     for batch in store.batches.unfinished():
+        if is_foreign(store, home, batch.id):
+            continue
         with owning(home, batch.id) as orphaned:
             if orphaned:
                 for run in store.runs.running(batch.id):

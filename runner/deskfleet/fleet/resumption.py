@@ -8,7 +8,7 @@ from pathlib import Path
 from deskfleet.agent import Budget
 from deskfleet.errors import InputError
 from deskfleet.fleet._locks import Lock
-from deskfleet.fleet.ownership import owning
+from deskfleet.fleet.ownership import is_foreign, owning
 from deskfleet.fleet.results import BatchResult, RunResult
 from deskfleet.fleet.retention import tidy
 from deskfleet.manifest import BatchSpec, Manifest
@@ -33,6 +33,8 @@ def resumption_of(
     """Queues nothing yet, since the host may turn out not to be ready."""
     tidy(store, settings)
     batch = store.batches.find(prefix)
+    if is_foreign(store, settings.home, batch.id):
+        raise InputError(f"Batch {batch.id} is another home's.", "Set DESKFLEET_HOME to that one.")
     spec = BatchSpec.model_validate_json(batch.spec)
     with sole_runner(settings.home, batch.id, None):
         runs = tuple(run for run in store.runs.latest(batch.id) if run.status in statuses)

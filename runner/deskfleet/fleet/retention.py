@@ -10,7 +10,7 @@ from pathlib import Path
 
 from deskfleet.errors import EvidenceError
 from deskfleet.evidence import expire_files
-from deskfleet.fleet.ownership import owning, reclaim
+from deskfleet.fleet.ownership import is_foreign, owning, reclaim
 from deskfleet.settings import Settings
 from deskfleet.store import Run, Store
 
@@ -52,6 +52,8 @@ def _sweep(store: Store, home: Path, until: float) -> Swept:
     for batch, runs in groupby(store.runs.expired(), lambda run: run.batch):
         if time.monotonic() > until:
             break
+        if is_foreign(store, home, batch):
+            continue
         with owning(home, batch) as free:
             if free:
                 cleared = _clear_folders(runs, home, until, swept)

@@ -32,7 +32,6 @@ class Throttle:
                 await self._change()
         finally:
             self._waiting -= 1
-            self._announce()
         self._in_flight += 1
         try:
             yield
@@ -41,10 +40,10 @@ class Throttle:
             self._in_flight -= 1
             self._announce()
 
-    async def room(self) -> None:
-        """Returns when no request is waiting. A task started sooner would only burn its time."""
-        while self._held_for() > 0 or self._waiting:
-            await self._change()
+    @property
+    def congested(self) -> bool:
+        """While a request has to wait, a new task would only burn its time."""
+        return self._held_for() > 0 or self._waiting > 0
 
     def _held_for(self) -> float:
         return self._held_until - time.monotonic()

@@ -25,6 +25,8 @@ class Store:
                 f"The home folder {settings.home} cannot be made: {error.strerror}.",
                 "Point DESKFLEET_HOME at a folder that you may write to.",
             ) from None
+        self.shared = settings.database_url is not None
+        """Whether other homes may use this database too."""
         self._database = Database(settings)
         self.approvals = Approvals(self._database)
         self.holds = Holds(self._database)
