@@ -16,7 +16,8 @@ from tests.firecracker.emulator.host import JOB_ENDED, PROJECT
 DEADLINE = 1500
 """Seconds for a whole suite. On an idle machine it needs a fraction of that."""
 _RESTARTS = 2
-"""Now and then QEMU ends abruptly under nested VMs. A test that has failed is never run again."""
+"""Now and then QEMU dies or freezes under nested VMs. A test that has failed is never run again."""
+_FROZEN_SECONDS = 75
 
 # Plugins are named, because finding and rewriting all that are installed is slow.
 _PYTEST = [
@@ -35,6 +36,8 @@ class Suite:
     selection: tuple[str, ...]
     cgroups: str
     as_root: bool
+    cpus: int
+    """Of the emulated host. Two are quicker, but QEMU's threads can then race each other."""
 
     def collect(self):
         done = subprocess.run(
@@ -76,7 +79,12 @@ class SuiteRun:
         if self._host:
             job, cgroups = self._suite.job(tests), self._suite.cgroups
             self._process = self._host.start(
-                job, cgroups, work=work, console=self._console, reports=self._reports
+                job,
+                cgroups,
+                cpus=self._suite.cpus,
+                work=work,
+                console=self._console,
+                reports=self._reports,
             )
             return
         with self._console.open("w") as console:
@@ -88,10 +96,18 @@ class SuiteRun:
                 stderr=console,
             )
 
+    def _status(self):
+        """A host whose console has lost its pulse is ended, and so counts as crashed."""
+        silent = time.time() - self._console.stat().st_mtime
+        if self._host and self._process.poll() is None and silent > _FROZEN_SECONDS:
+            self._process.kill()
+            self._process.wait()
+        return self._process.poll()
+
     def fault(self, test):
         """Waits for the test. Returns why it failed, or nothing if it passed."""
         while True:
-            status = self._process.poll()
+            status = self._status()
             *lines, _unfinished = self._reports.read_text().split("\n")
             self._faults |= {line["test"]: line["fault"] for line in map(json.loads, lines)}
             if test in self._faults:

@@ -14,7 +14,7 @@ from tests.firecracker.suite import DEADLINE, Suite, SuiteRun
 INSIDE = "tests/firecracker/inside"
 LIFECYCLE = "tests/conformance/test_lifecycle.py"  # It signals the keeper, as only root may.
 SUITES = (
-    Suite("root", (f"{INSIDE}/test_as_root.py", LIFECYCLE), cgroups="v1", as_root=True),
+    Suite("root", (f"{INSIDE}/test_as_root.py", LIFECYCLE), cgroups="v1", as_root=True, cpus=1),
     Suite(
         "user",
         (
@@ -23,6 +23,7 @@ SUITES = (
         ),
         cgroups="v2",
         as_root=False,
+        cpus=2,
     ),
 )
 

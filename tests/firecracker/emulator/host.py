@@ -16,6 +16,7 @@ REPORTS = "/dev/ttyS1"
 JOB_ENDED = "The job ended"  # The last words of `init`.
 _CPU = "max,la57=off"  # A fifth level of page tables makes each nested walk longer.
 _FASTER = "mitigations=off tsc=reliable"  # Any other clock is an emulated device.
+_PULSE = "(set +x; while sleep 5; do printf '\\r'; done) &"  # so that a frozen host can be told
 ENVIRONMENT = {
     "DESKFLEET_CACHE": "/opt/cache",
     "DESKFLEET_TEST_CONFIG": "/opt/project/tests/firecracker/emulator/config.yaml",
@@ -35,16 +36,16 @@ class EmulatedHost:
         self._cache = _cache_disk(folder, settings.cache, image)
         self._binaries = settings.firecracker_dir or _official_release(folder)
 
-    def start(self, job, cgroups, *, work, console, reports):
+    def start(self, job, cgroups, *, cpus, work, console, reports):
         with disks.disk(work / "project", "256M") as tree:
             _copy_project(tree)
             _write_binaries(tree / "binaries", read_binaries(self._binaries))
             exports = " ".join(f"{name}={value}" for name, value in ENVIRONMENT.items())
-            (tree / "job").write_text(f"export {exports}\n{job}\n")
+            (tree / "job").write_text(f"export {exports}\n{_PULSE}\n{job}\n")
         boot = "root=/dev/nvme0n1 rw rootwait init=/init console=ttyS0 quiet panic=-1"
         argv = [
             *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-M", "q35"),
-            *("-accel", "tcg,thread=multi", "-cpu", _CPU, "-smp", "2", "-m", "6144"),
+            *("-accel", "tcg,thread=multi", "-cpu", _CPU, "-smp", str(cpus), "-m", "6144"),
             *("-display", "none", "-nodefaults", "-no-reboot"),
             *("-serial", f"file:{console}", "-serial", f"file:{reports}"),
             *("-kernel", self._system / f"kernel-{cgroups}"),

@@ -1,8 +1,7 @@
-"""Chromium on every backend. It is slow to start in an emulated host, so the tests share one."""
+"""Chromium as a task first meets it."""
 
 import pytest
 
-from deskfleet.manifest import Shape
 from tests.support.browser import HOST, open_browser
 
 FORM = """<body style="margin: 0; background: green">
@@ -12,8 +11,7 @@ IN_THE_FIELD = (300, 250)
 
 @pytest.fixture(scope="module")
 async def browser(backend, image, settings):
-    shape = Shape(vcpus=1)  # Emulated vCPUs spend much of their time waiting for each other.
-    async with open_browser(backend, image, settings, FORM, shape=shape) as browser:
+    async with open_browser(backend, image, settings, FORM) as browser:
         yield browser
 
 
