@@ -1,6 +1,7 @@
 BIN := .venv/bin
+SUITES := suite-firecracker suite-e2e suite-integration suite-others
 
-.PHONY: help install demo test microvms containers test-live quick lint format constraints dev
+.PHONY: help install demo test $(SUITES) test-live quick lint format constraints dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -14,14 +15,20 @@ demo: install ## Run a small batch against a bundled app; no API key is needed
 
 test: lint ## Everything: lint, types, and all suites on real parts
 	$(BIN)/deskfleet image build
-	$(MAKE) --jobs 2 --keep-going --output-sync=target --no-print-directory microvms containers
+	$(MAKE) --jobs 2 --keep-going --output-sync=target --no-print-directory $(SUITES)
 
-# The emulated host keeps about one core busy, so the other suites run beside it.
-microvms:
+# Two at a time, the longest first: each keeps about one core busy.
+suite-firecracker:
 	$(BIN)/pytest tests/firecracker
 
-containers:
-	$(BIN)/pytest --ignore tests/firecracker --durations 10
+suite-e2e:
+	$(BIN)/pytest tests/e2e
+
+suite-integration:
+	$(BIN)/pytest tests/integration
+
+suite-others:
+	$(BIN)/pytest --ignore tests/firecracker --ignore tests/e2e --ignore tests/integration
 
 test-live: dev ## One cheap task for each vendor whose key is set; it costs a few cents
 	$(BIN)/python -m tests.live

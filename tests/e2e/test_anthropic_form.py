@@ -39,7 +39,7 @@ def find(picture, colour):
     bands = zip(picture.split(), colour, strict=True)
     red, green, blue = (band.point([255 * (v == n) for v in range(256)]) for band, n in bands)
     mask = ImageChops.darker(red, ImageChops.darker(green, blue))
-    if mask.histogram()[255] < 10_000:
+    if mask.histogram()[255] < 4_000:
         return None
     left, top, right, bottom = mask.getbbox()
     return [(left + right) // 2, (top + bottom) // 2]

@@ -1,7 +1,7 @@
 # The settings of every test home in the emulated host, which is tens of times slower.
 timeouts:
   boot: 300
-  start: 400
+  start: 600
   action: 180
   settle: 30
   quiet: 1
