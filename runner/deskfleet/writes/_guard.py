@@ -8,7 +8,6 @@ from deskfleet.actions import Action
 from deskfleet.manifest import Task, Write
 from deskfleet.outcomes import Surroundings, is_rejection
 from deskfleet.screen import Context
-from deskfleet.secrets import SecretError
 from deskfleet.store import Entry, Phase, Store
 from deskfleet.writes._clerk import Approve, Barred, Clerk, Duplicate, Fields, Stopped
 from deskfleet.writes._identity import idempotency_key
@@ -60,7 +59,6 @@ class WriteGuard:
         """The answer to a declared write; None for a request that may pass. Raises Refusal."""
         if not self.guards(request.host):
             return None
-        self._around.cookies.note_request(request)
         reading = Reading.of(request)
         if reading.rewrites_its_address:
             raise Refusal("a header of the request names another address than its own")
@@ -145,10 +143,9 @@ class WriteGuard:
         except Lost:
             entry = clerk.record(write, entry, "lost")
             return no_answer(await clerk.follow_up(write, entry, wait=True))
-        except BaseException as error:
-            clerk.record(write, entry, "not_sent" if isinstance(error, SecretError) else "lost")
+        except BaseException:
+            clerk.record(write, entry, "lost")
             raise
-        self._around.cookies.note_response(request, response.headers)
         phase = await asyncio.to_thread(_phase_of, write, response)
         entry = clerk.record(write, entry, phase, response.status)
         await clerk.follow_up(write, entry, wait=phase == "lost")
