@@ -1,5 +1,5 @@
 BIN := .venv/bin
-SUITES := suite-firecracker suite-e2e suite-integration suite-others
+SUITES := suite-firecracker suite-e2e suite-integration suite-fleet suite-others
 
 .PHONY: help install demo test $(SUITES) test-live quick lint format constraints dev
 
@@ -27,8 +27,11 @@ suite-e2e:
 suite-integration:
 	$(BIN)/pytest tests/integration
 
+suite-fleet:
+	$(BIN)/pytest tests/fleet
+
 suite-others:
-	$(BIN)/pytest --ignore tests/firecracker --ignore tests/e2e --ignore tests/integration
+	$(BIN)/pytest --ignore tests/firecracker --ignore tests/e2e --ignore tests/integration --ignore tests/fleet
 
 test-live: dev ## One cheap task for each vendor whose key is set; it costs a few cents
 	$(BIN)/python -m tests.live

@@ -24,6 +24,20 @@ anthropic_platform: api   # or bedrock, or vertex
 model_retries: 5          # after a fault; rate limits are not counted
 retention_days: 7         # for frames, prompts, rows, answers and remarks
 
+fleet:                    # for `submit` and `worker`; docs/fleet.md explains the times
+  cut_off: 45             # a worker that cannot reach both servers stops its sandboxes
+  lease: 120              # a silent worker's tasks go to others
+  heartbeat: 120          # Temporal's heartbeat timeout
+  window: 100             # tasks of one batch that are offered to workers at once
+  history_events: 10000   # a longer workflow continues as a new one
+
+temporal:
+  # address: temporal.example:7233   # or DESKFLEET_TEMPORAL_ADDRESS
+  namespace: default
+  task_queue: deskfleet
+  # tls: {ca: /etc/deskfleet/ca.pem, cert: /etc/deskfleet/worker.pem, key: /etc/deskfleet/worker.key}
+  # api_key_env: TEMPORAL_API_KEY
+
 # webhook:                # announces requests for approval, and batches that end or are held
 #   url: https://hooks.example/deskfleet
 #   secret_env: DESKFLEET_WEBHOOK_SECRET

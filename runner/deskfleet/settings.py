@@ -80,6 +80,40 @@ class Webhook(_Section):
     """The variable that holds the signing secret."""
 
 
+class Tls(_Section):
+    ca: Path | None = None
+    """Unset trusts the system's authorities."""
+    cert: Path | None = None
+    key: Path | None = None
+    server_name: str | None = None
+    """The name in the server's certificate, if it is not the one in the address."""
+
+
+class Temporal(_Section):
+    address: str | None = None
+    namespace: str = "default"
+    task_queue: Annotated[str, Field(min_length=1)] = "deskfleet"
+    """Fleets that share a namespace, but not a database, each need their own."""
+    tls: Tls | None = None
+    api_key_env: str | None = None
+    """The variable that holds an API key."""
+
+
+class Fleet(_Section):
+    """The times, in seconds, that keep a task from running on two workers at once."""
+
+    cut_off: PositiveFloat = 45
+    """A worker that has not reached both servers for this long stops its sandboxes."""
+    lease: PositiveFloat = 120
+    """A worker that the database has not heard from for this long loses its tasks."""
+    heartbeat: PositiveFloat = 120
+    """Temporal's heartbeat timeout."""
+    window: Annotated[int, Field(ge=1, le=1000)] = 100
+    """The most tasks of one batch that are offered to workers at once."""
+    history_events: Annotated[int, Field(ge=10, le=30_000)] = 10_000
+    """A workflow whose history is longer than this continues as a new one."""
+
+
 class Settings(_Section):
     home: Path
     """State and results."""
@@ -97,6 +131,8 @@ class Settings(_Section):
     retention_days: Annotated[float, Field(ge=0, le=36500)] = 7
     """How long frames, prompts, rows, answers and remarks are kept."""
     webhook: Webhook | None = None
+    temporal: Temporal = Temporal()
+    fleet: Fleet = Fleet()
     prices: dict[str, Price] = {}
     """By model name. They win over the built-in ones."""
 
@@ -113,6 +149,9 @@ def load_settings() -> Settings:
         "database_url": os.environ.get("DESKFLEET_DATABASE_URL"),
     }
     values |= {key: value for key, value in from_environment.items() if value}
+    address, temporal = os.environ.get("DESKFLEET_TEMPORAL_ADDRESS"), values.get("temporal") or {}
+    if address and isinstance(temporal, dict):
+        values["temporal"] = temporal | {"address": address}
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
