@@ -65,3 +65,19 @@ def deskfleet(request, tmp_path):
     command = Deskfleet(make_home(tmp_path / "home"), request.config.getoption("--backend"))
     yield command
     command.stop_all()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import running
+
+    with running() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    """An empty database of each kind. SQLite's is the default, which needs no address."""
+    if request.param == "sqlite":
+        return None
+    return request.getfixturevalue("postgres").new_database()
