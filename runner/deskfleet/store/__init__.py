@@ -1,6 +1,7 @@
 """What several processes must agree on: batches, their tasks and every attempt at them."""
 
 from deskfleet.store._approvals import Approval
+from deskfleet.store._blobs import blob_digest
 from deskfleet.store._holds import EVERYTHING, Hold
 from deskfleet.store._records import Batch, KillOrder, Run
 from deskfleet.store._reports import Selection, Summary
@@ -23,4 +24,5 @@ __all__ = [
     "Summary",
     "Transition",
     "WriteState",
+    "blob_digest",
 ]

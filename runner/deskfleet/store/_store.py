@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 from deskfleet.errors import HostError
 from deskfleet.settings import Settings
 from deskfleet.store._approvals import Approvals
+from deskfleet.store._blobs import Blobs
 from deskfleet.store._database import Database
 from deskfleet.store._holds import Holds
 from deskfleet.store._reports import Reports
@@ -29,6 +30,7 @@ class Store:
         """Whether other homes may use this database too."""
         self._database = Database(settings)
         self.approvals = Approvals(self._database)
+        self.blobs = Blobs(self._database)
         self.holds = Holds(self._database)
         self.reports = Reports(self._database)
         self.runs = Runs(self._database)

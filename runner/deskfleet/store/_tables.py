@@ -10,6 +10,7 @@ from sqlalchemy import (
     ForeignKeyConstraint,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -132,5 +133,20 @@ releases = Table(
     Column("target", Text, primary_key=True),
     Column("by", Text, nullable=False),
     Column("why", Text),
+    Column("at", Float, nullable=False),
+)
+
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+batch_blobs = Table(
+    "batch_blobs",
+    metadata,
+    Column("batch", Text, primary_key=True),
+    Column("digest", Text, ForeignKey("blobs.digest"), primary_key=True, index=True),
     Column("at", Float, nullable=False),
 )

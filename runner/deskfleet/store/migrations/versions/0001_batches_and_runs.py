@@ -91,3 +91,15 @@ def upgrade() -> None:
         sa.Column("why", sa.Text),
         sa.Column("at", sa.Float, nullable=False),
     )
+    op.create_table(
+        "blobs",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "batch_blobs",
+        sa.Column("batch", sa.Text, primary_key=True),
+        sa.Column("digest", sa.Text, sa.ForeignKey("blobs.digest"), primary_key=True),
+        sa.Column("at", sa.Float, nullable=False),
+    )
+    op.create_index("ix_batch_blobs_digest", "batch_blobs", ["digest"])
