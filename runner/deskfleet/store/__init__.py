@@ -2,7 +2,9 @@
 
 from deskfleet.store._approvals import Approval
 from deskfleet.store._blobs import blob_digest
+from deskfleet.store._exhibits import Shown
 from deskfleet.store._holds import EVERYTHING, Hold
+from deskfleet.store._logs import LogCopy
 from deskfleet.store._records import Batch, KillOrder, Run
 from deskfleet.store._reports import Selection, Summary
 from deskfleet.store._store import Store
@@ -17,9 +19,11 @@ __all__ = [
     "Fenced",
     "Hold",
     "KillOrder",
+    "LogCopy",
     "Phase",
     "Run",
     "Selection",
+    "Shown",
     "Store",
     "Summary",
     "Transition",

@@ -8,7 +8,9 @@ from deskfleet.settings import Settings
 from deskfleet.store._approvals import Approvals
 from deskfleet.store._blobs import Blobs
 from deskfleet.store._database import Database
+from deskfleet.store._exhibits import Exhibits
 from deskfleet.store._holds import Holds
+from deskfleet.store._logs import Logs
 from deskfleet.store._reports import Reports
 from deskfleet.store._runs import Runs
 from deskfleet.store._writes import Writes
@@ -31,7 +33,9 @@ class Store:
         self._database = Database(settings)
         self.approvals = Approvals(self._database)
         self.blobs = Blobs(self._database)
+        self.exhibits = Exhibits(self._database)
         self.holds = Holds(self._database)
+        self.logs = Logs(self._database)
         self.reports = Reports(self._database)
         self.runs = Runs(self._database)
         self.writes = Writes(self._database)

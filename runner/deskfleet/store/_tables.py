@@ -150,3 +150,41 @@ batch_blobs = Table(
     Column("digest", Text, ForeignKey("blobs.digest"), primary_key=True, index=True),
     Column("at", Float, nullable=False),
 )
+
+exhibits = Table(
+    "exhibits",
+    metadata,
+    Column("approval", Text, primary_key=True),
+    Column("run", Text, ForeignKey("runs.id"), nullable=False),
+    Column("details", JSON, nullable=False),
+    Column("png", LargeBinary),
+)
+
+audit_logs = Table(
+    "audit_logs",
+    metadata,
+    Column("run", Text, ForeignKey("runs.id"), primary_key=True),
+    Column("home", Text, nullable=False),
+    Column("host", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("task_days", Float),
+    Column("host_days", Float, nullable=False),
+    Column("lines", Integer, nullable=False),
+    Column("whole", Boolean, nullable=False),
+    Index("audit_logs_by_home", "home", "whole"),
+)
+
+audit_lines = Table(
+    "audit_lines",
+    metadata,
+    Column("run", Text, ForeignKey("audit_logs.run"), primary_key=True),
+    Column("seq", Integer, primary_key=True),
+    Column("line", LargeBinary, nullable=False),
+)
+
+holdings = Table(
+    "holdings",
+    metadata,
+    Column("home", Text, primary_key=True),
+    Column("run", Text, ForeignKey("audit_logs.run"), primary_key=True),
+)

@@ -103,3 +103,31 @@ def upgrade() -> None:
         sa.Column("at", sa.Float, nullable=False),
     )
     op.create_index("ix_batch_blobs_digest", "batch_blobs", ["digest"])
+    op.create_table(
+        "exhibits",
+        sa.Column("approval", sa.Text, primary_key=True),
+        sa.Column("run", sa.Text, sa.ForeignKey("runs.id"), nullable=False),
+        sa.Column("details", sa.JSON, nullable=False),
+        sa.Column("png", sa.LargeBinary),
+    )
+    op.create_table(
+        "audit_logs",
+        sa.Column("run", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
+        *(sa.Column(n, sa.Text, nullable=False) for n in ("home", "host", "key")),
+        sa.Column("task_days", sa.Float),
+        sa.Column("host_days", sa.Float, nullable=False),
+        sa.Column("lines", sa.Integer, nullable=False),
+        sa.Column("whole", sa.Boolean, nullable=False),
+    )
+    op.create_index("audit_logs_by_home", "audit_logs", ["home", "whole"])
+    op.create_table(
+        "audit_lines",
+        sa.Column("run", sa.Text, sa.ForeignKey("audit_logs.run"), primary_key=True),
+        sa.Column("seq", sa.Integer, primary_key=True),
+        sa.Column("line", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "holdings",
+        sa.Column("home", sa.Text, primary_key=True),
+        sa.Column("run", sa.Text, sa.ForeignKey("audit_logs.run"), primary_key=True),
+    )

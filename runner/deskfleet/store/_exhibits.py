@@ -1,0 +1,46 @@
+"""The text and screen of each request for approval, for as long as it waits."""
+
+import time
+from dataclasses import dataclass, field
+
+from sqlalchemy import delete, insert, select
+
+from deskfleet.store._database import Database
+from deskfleet.store._tables import approvals, exhibits, runs
+
+_CLOSED = (approvals.c.state != "pending") | runs.c.ended.is_not(None)
+
+
+@dataclass(frozen=True)
+class Shown:
+    details: dict[str, str] = field(repr=False)
+    png: bytes | None = field(repr=False)
+
+
+class Exhibits:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def put(self, approval: str, run: str, shown: Shown) -> None:
+        """Before the request is made, so that nobody is asked without it."""
+        with self._database.write() as connection:
+            connection.execute(insert(exhibits).values(approval=approval, run=run, **vars(shown)))
+
+    def get(self, approval: str) -> Shown | None:
+        query = select(exhibits.c.details, exhibits.c.png).where(exhibits.c.approval == approval)
+        with self._database.read() as connection:
+            row = connection.execute(query).mappings().first()
+        return Shown(**row) if row else None
+
+    def erase(self, *withdrawn: str) -> bool:
+        """These, and all that can no longer be answered. Returns whether there were any."""
+        stale = select(exhibits.c.approval).join(runs, runs.c.id == exhibits.c.run)
+        stale = stale.outerjoin(approvals, approvals.c.id == exhibits.c.approval)
+        lapsed = approvals.c.expires <= time.time()
+        stale = stale.where(_CLOSED | lapsed | exhibits.c.approval.in_(withdrawn))
+        with self._database.read() as connection:
+            ids = connection.execute(stale).scalars().all()
+        if ids:
+            with self._database.write() as connection:
+                connection.execute(delete(exhibits).where(exhibits.c.approval.in_(ids)))
+        return bool(ids)

@@ -1,0 +1,125 @@
+"""Audit logs as a shared database keeps them, and which homes hold each run's files."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from deskfleet.store._database import Database
+from deskfleet.store._records import Run
+from deskfleet.store._tables import audit_lines, audit_logs, holdings, runs
+
+_DAY = 86_400
+_DUE = runs.c.ended + func.coalesce(audit_logs.c.task_days, audit_logs.c.host_days) * _DAY
+
+
+@dataclass(frozen=True)
+class LogCopy:
+    """What the host that writes a run's log registered with its first line."""
+
+    run: str
+    home: str
+    host: str
+    key: str
+    task_days: float | None
+    host_days: float
+    """How long its frames and texts are kept, unless the task says."""
+    lines: int = 0
+    whole: bool = False
+    """Whether its host has nothing more to add."""
+
+
+class Logs:
+    """Lines are only ever added, each once, so any call may be repeated after an error."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def begin(self, copy: LogCopy) -> None:
+        with self._database.write() as connection:
+            connection.execute(insert(audit_logs), vars(copy))
+            connection.execute(insert(holdings).values(home=copy.home, run=copy.run))
+
+    def append(self, run: str, first: int, lines: Sequence[bytes], *, whole: bool = False) -> None:
+        """`first` is how many come before these. A run that was taken over may still add its."""
+        with self._database.write() as connection:
+            _append(connection, run, first, lines, whole=whole)
+
+    def checkpoint(self, run: str, first: int, lines: Sequence[bytes], head: str) -> bool:
+        """Keep the lines and the head together. False if the run has been ended meanwhile."""
+        note = update(runs).where(runs.c.id == run, runs.c.ended.is_(None)).values(audit_head=head)
+        with self._database.write() as connection:
+            goes_on = connection.execute(note).rowcount == 1
+            _append(connection, run, first, lines, whole=False)
+            return goes_on
+
+    def get(self, run: str) -> LogCopy | None:
+        with self._database.read() as connection:
+            found = connection.execute(select(audit_logs).where(audit_logs.c.run == run))
+            return LogCopy(**row) if (row := found.mappings().first()) else None
+
+    def lines(self, run: str, start: int = 0) -> list[bytes]:
+        query = select(audit_lines.c.line).where(audit_lines.c.run == run)
+        query = query.where(audit_lines.c.seq >= start).order_by(audit_lines.c.seq)
+        with self._database.read() as connection:
+            return list(connection.execute(query).scalars())
+
+    def behind(self, home: str) -> list[Run]:
+        """This home's ended runs whose last lines may not have arrived."""
+        query = select(runs).join(audit_logs, audit_logs.c.run == runs.c.id)
+        query = query.where(audit_logs.c.home == home, ~audit_logs.c.whole)
+        with self._database.read() as connection:
+            rows = connection.execute(query.where(runs.c.ended.is_not(None)))
+            return [Run(**row) for row in rows.mappings()]
+
+    def keep_for(self, home: str, days: float) -> None:
+        """Apply a home's changed setting to the runs that it made, and to no others."""
+        change = update(audit_logs).where(audit_logs.c.home == home, audit_logs.c.host_days != days)
+        with self._database.write() as connection:
+            connection.execute(change.values(host_days=days))
+
+    def hold(self, home: str, run: str) -> None:
+        """Note that this home has files of the run, which it must expire."""
+        with self._database.write() as connection:
+            _lock(connection, run)
+            _release(connection, home, [run])
+            connection.execute(insert(holdings).values(home=home, run=run))
+
+    def release(self, home: str, cleared: Sequence[Run]) -> None:
+        with self._database.write() as connection:
+            _release(connection, home, [run.id for run in cleared])
+
+    def overdue(self, home: str) -> list[Run]:
+        """The runs whose files this home has held for long enough, whoever erased their texts."""
+        query = select(runs).join(audit_logs, audit_logs.c.run == runs.c.id)
+        query = query.join(holdings, holdings.c.run == runs.c.id)
+        query = query.where(holdings.c.home == home, time.time() >= _DUE)
+        with self._database.read() as connection:
+            return [Run(**row) for row in connection.execute(query).mappings()]
+
+
+def _lock(connection: Connection, run: str) -> int:
+    """Returns how many lines are stored."""
+    stored = select(audit_logs.c.lines).where(audit_logs.c.run == run).with_for_update()
+    return int(connection.execute(stored).scalar_one())
+
+
+def _append(
+    connection: Connection, run: str, first: int, lines: Sequence[bytes], *, whole: bool
+) -> None:
+    stored = _lock(connection, run)
+    rows = [
+        {"run": run, "seq": seq, "line": line}
+        for seq, line in enumerate(lines, first)
+        if seq >= stored
+    ]
+    if rows:
+        connection.execute(insert(audit_lines), rows)
+    copy = update(audit_logs).where(audit_logs.c.run == run)
+    connection.execute(copy.values(lines=stored + len(rows), whole=whole))
+
+
+def _release(connection: Connection, home: str, ids: Sequence[str]) -> None:
+    for run in ids:
+        connection.execute(delete(holdings).where(holdings.c.home == home, holdings.c.run == run))
