@@ -1,7 +1,9 @@
 """The list of commands. A command's module is imported only when that command is run."""
 
+import gc
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import typer
@@ -66,7 +68,7 @@ class LazyCommands(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if module := _MODULES.get(name := args[0]):
-            found = getattr(import_module(f"deskfleet.cli.{module}"), name)
+            found = getattr(_load(module), name)
             holder = typer.Typer()
             if isinstance(found, typer.Typer):
                 holder.add_typer(found, name=name)
@@ -74,3 +76,13 @@ class LazyCommands(TyperGroup):
                 holder.command(name)(found)
             self.add_command(typer.main.get_group(holder).commands[name])
         return super().resolve_command(ctx, args)
+
+
+def _load(module: str) -> ModuleType:
+    """What is imported stays for good. Searching it for garbage took a third of `kill`'s time."""
+    gc.disable()
+    try:
+        return import_module(f"deskfleet.cli.{module}")
+    finally:
+        gc.freeze()
+        gc.enable()
