@@ -1,7 +1,7 @@
 BIN := .venv/bin
 SUITES := suite-firecracker suite-e2e suite-integration suite-fleet suite-others
 
-.PHONY: help install demo test $(SUITES) test-live quick lint format constraints dev
+.PHONY: help install demo test $(SUITES) test-live bench quick lint format constraints dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -35,6 +35,10 @@ suite-others:
 
 test-live: dev ## One cheap task for each vendor whose key is set; it costs a few cents
 	$(BIN)/python -m tests.live
+
+bench: dev ## The benchmarks, as a table and in build/bench.json; ARGS='--quick kill' picks some
+	@mkdir -p build
+	$(BIN)/python -m tests.benchmarks --json build/bench.json $(ARGS)
 
 quick: lint ## Lint, types and the tests that boot nothing
 	$(BIN)/pytest tests/unit
