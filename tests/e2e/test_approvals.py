@@ -89,7 +89,7 @@ def test_an_unattended_run_waits_for_answers_from_another_terminal(deskfleet, te
     announced = [request.json["type"] for request in site.requests]
     assert announced == ["approval.requested"] * 4 + ["batch.ended"]
     assert "way" not in done.stderr + str([request.body for request in site.requests])
-    assert not list(deskfleet.home.glob("batches/*/*/pending/*"))
+    assert not list(deskfleet.home.glob("pending/*"))
 
 
 def test_a_swapped_question_voids_an_approval_and_a_clock_and_caret_do_not(deskfleet, image, site):

@@ -170,14 +170,11 @@ def test_another_runs_receipt_does_not_excuse_a_missing_frame(logged, here):
 
 def test_recovery_closes_a_torn_log_and_says_so(logged):
     run = logged(finished=False)
-    (run.folder / "pending").mkdir()
-    (run.folder / "pending" / "text").write_text("zebra")
     assert run.verify([*run.lines, b'{"seq":10,"ti']).problems
     reclaim(run.store, run.home)
     report = verify_folder(run.folder, run.key, run.id, run.row.audit_head)
     assert (report.problems, report.status, report.recovered_from) == ((), "interrupted", 10)
     assert json.loads(run.log.read_bytes().splitlines()[-1])["recovered"]["torn_bytes"] == 13
-    assert not (run.folder / "pending").exists()
 
 
 @pytest.mark.parametrize("kept", [range(0), range(7), [0, 1, 2, *range(4, 10)]])

@@ -10,11 +10,12 @@ from deskfleet.agent._clock import Clock
 from deskfleet.agent._job import Ended, Job
 from deskfleet.agent._vigil import Vigil
 from deskfleet.approvals import Desk, Proposal, Question, Ticket
-from deskfleet.evidence import Recorder, run_folder
+from deskfleet.evidence import Recorder
 from deskfleet.policy import Verdict, points_touched
 from deskfleet.providers import Invalid, SafetyCheck
 from deskfleet.sandbox.desktop import Desktop
 from deskfleet.screen import Context, Frame
+from deskfleet.secrets import Vault
 from deskfleet.store import Approval
 
 _MOST_ASKINGS = 3
@@ -26,7 +27,9 @@ class _Void(Exception):
 
 
 class Approver:
-    def __init__(self, job: Job, desktop: Desktop, recorder: Recorder, clock: Clock) -> None:
+    def __init__(
+        self, job: Job, desktop: Desktop, recorder: Recorder, clock: Clock, vault: Vault
+    ) -> None:
         self._job = job
         self._desktop = desktop
         self._recorder = recorder
@@ -35,11 +38,12 @@ class Approver:
         self._declined: dict[Hashable, Approval] = {}
         self._desk = Desk(
             run=job.run,
-            run_dir=run_folder(job.settings.home, job.batch, job.run),
+            home=job.settings.home,
             seconds=job.task.policy.approval_seconds,
             store=job.store,
             recorder=recorder,
             announcer=job.announcer,
+            without_secrets=vault.scrub,
         )
 
     async def for_action(self, action: Action, context: Context, verdict: Verdict) -> str | None:

@@ -1,9 +1,12 @@
 """The one function that runs one attempt, whichever scheduler calls it."""
 
 import asyncio
+from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
+from pydantic import JsonValue
+
+from deskfleet.agent._copier import Copier
 from deskfleet.agent._course import Course
 from deskfleet.agent._job import Ending, Job, Progress
 from deskfleet.errors import AccountError, EvidenceError
@@ -13,15 +16,17 @@ from deskfleet.secrets import Vault
 
 async def run_attempt(job: Job) -> Ending:
     """Whatever goes wrong becomes the ending. By then the sandbox is gone and the log is closed."""
-    keep_head = partial(_keep_head, job)
+    copier, vault = Copier(job), Vault(job.task)
+    place = job.settings.home, job.batch, job.run
     try:
         recorder = await asyncio.to_thread(
-            Recorder, job.settings.home, job.batch, job.run, job.task, keep_head, job.watch
+            Recorder, *place, job.task, copier.keep_head, job.watch, vault.scrub
         )
-        job.progress.audit_head = recorder.head
-        vault = Vault(job.task)
-        ending = _without_secrets(await Course(job, recorder, vault).run(), vault)
-        await recorder.end(ending.status, ending.reason, **_totals(job.progress))
+        with closing(recorder):
+            async with copier.copying(recorder.head):
+                ending = _without_secrets(await Course(job, recorder, vault).run(), vault)
+                await recorder.end(ending.status, ending.reason, **_totals(job.progress))
+        await copier.finish()
         job.progress.audit_head = recorder.head
     except EvidenceError as error:
         job.watch("end", {"status": "error", **_totals(job.progress)})  # the log cannot say it
@@ -34,18 +39,25 @@ def _totals(progress: Progress) -> dict[str, object]:
     return {name: getattr(progress, name) for name in names}
 
 
-def _keep_head(job: Job, head: str) -> None:
-    job.progress.audit_head = head
-    job.store.runs.note(job.run, audit_head=head)
-
-
 def _without_secrets(ending: Ending, vault: Vault) -> Ending:
     reason, quote = (text and vault.scrub(text) for text in (ending.reason, ending.quote))
-    return replace(ending, reason=reason, quote=quote)
+    return replace(ending, reason=reason, quote=quote, answer=_hidden(ending.answer, vault))
+
+
+def _hidden(answer: JsonValue, vault: Vault) -> JsonValue:
+    """A model can read a secret off a page that shows it."""
+    match answer:
+        case str():
+            return vault.scrub(answer)
+        case list():
+            return [_hidden(item, vault) for item in answer]
+        case dict():
+            return {name: _hidden(item, vault) for name, item in answer.items()}
+    return answer
 
 
 def _scrubbed(ending: Ending, recorder: Recorder) -> Ending:
-    """The answer is left whole: it is what the task was run for."""
+    """The answer keeps what was typed: it is what the task was run for."""
     scrub, fatal = recorder.redact.scrub, ending.fatal
     return replace(
         ending,

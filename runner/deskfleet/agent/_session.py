@@ -93,7 +93,7 @@ class Session:
 
     async def _work(self, sandbox: Sandbox, mind: Mind) -> Ending:
         job, task, desktop = self._job, self._job.task, sandbox.desktop
-        approver = Approver(job, desktop, self._recorder, self._clock)
+        approver = Approver(job, desktop, self._recorder, self._clock, self.around.vault)
         customs = Customs(job, self._recorder, approver, self.around)
         self._guard = guard = customs.guard
         authority = await self._connect(sandbox, customs)

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from deskfleet.approvals._question import Question, write_exhibit
+from deskfleet.approvals._question import Question
 from deskfleet.approvals._webhook import Announcer
-from deskfleet.evidence import Recorder, shred_pending
-from deskfleet.store import Approval, Store
+from deskfleet.evidence import Recorder, shred_screens
+from deskfleet.store import Approval, Shown, Store
 
 _POLL_SECONDS = 0.2
 
@@ -20,11 +20,13 @@ class Desk:
     """One run's way to a person, for one question at a time."""
 
     run: str
-    run_dir: Path
+    home: Path
     seconds: float
     store: Store
     recorder: Recorder
     announcer: Announcer
+    without_secrets: Callable[[str], str]
+    """A page can put a typed secret in its title, its address or the name of an element."""
 
     @contextmanager
     def ticket(self) -> Iterator["Ticket"]:
@@ -37,9 +39,9 @@ class Desk:
             yield ticket
         except BaseException:
             try:
-                shred_pending(self.run_dir)
-            finally:
                 ticket.withdraw("its run has ended")
+            finally:
+                ticket.erase()
             raise
 
 
@@ -53,7 +55,9 @@ class Ticket:
 
     async def ask(self, question: Question, step: int) -> None:
         desk = self._desk
-        write_exhibit(desk.run_dir, self.id, question)
+        details = {name: desk.without_secrets(text) for name, text in question.details.items()}
+        shown = Shown(details, question.png)
+        await asyncio.to_thread(desk.store.exhibits.put, self.id, desk.run, shown)
         approval = await asyncio.to_thread(
             self._approvals.create,
             self.id,
@@ -72,7 +76,7 @@ class Ticket:
             await meanwhile()
             await asyncio.sleep(_POLL_SECONDS)
         self._record(approval)
-        await asyncio.to_thread(shred_pending, self._desk.run_dir)
+        await asyncio.to_thread(self.erase)
         return approval
 
     async def use(self) -> bool:
@@ -81,6 +85,13 @@ class Ticket:
     def withdraw(self, why: str) -> None:
         if approval := self._approvals.withdraw(self.id, why):
             self._record(approval)
+
+    def erase(self) -> None:
+        """Blocks while it removes what was shown, from the database and from this host."""
+        store = self._desk.store
+        shred_screens(self._desk.home, [self.id])
+        if store.exhibits.erase(self.id):
+            store.runs.purge()
 
     def _poll(self) -> Approval:
         approval = self._approvals.find(self.id)

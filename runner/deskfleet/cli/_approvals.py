@@ -10,6 +10,7 @@ from deskfleet.cli._card import card, how_to_answer, subject
 from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, one_line, printable, show, show_json
 from deskfleet.fleet.control import operator
+from deskfleet.fleet.retention import erase_exhibits
 
 _Id = Annotated[str, typer.Argument(metavar="ID", help="A request's id, or the start of it.")]
 
@@ -20,7 +21,9 @@ def approvals(as_json: JsonOption = False) -> None:
     Example: deskfleet approvals
     """
     with opened() as (store, settings):
-        found = {each: read_exhibit(settings.home, each) for each in store.approvals.waiting()}
+        found = {
+            each: read_exhibit(store, settings.home, each) for each in store.approvals.waiting()
+        }
     waiting = {approval: exhibit for approval, exhibit in found.items() if exhibit}
     if as_json:
         rows = [
@@ -60,9 +63,10 @@ def deny(
 def _decide(
     request: str, state: Literal["approved", "denied"], why: str | None, as_json: bool
 ) -> None:
-    with opened() as (store, _):
+    with opened() as (store, settings):
         found = store.approvals.find(printable(request))
         decided = store.approvals.decide(found.id, state, operator(), why)
+        erase_exhibits(store, settings.home)
     if as_json:
         show_json(asdict(decided))
     else:

@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -13,9 +14,10 @@ from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, one_line, say, show, show_json
 from deskfleet.errors import InputError
 from deskfleet.evidence import LOG, PublicKey, Report, Signer, run_folder, verify_folder
+from deskfleet.fleet.records import Folder, verify_run
 from deskfleet.fleet.retention import collect
 from deskfleet.settings import load_settings
-from deskfleet.store import Store
+from deskfleet.store import Run, Store
 
 _RUN_ID = re.compile(r"r-[0-9a-f]{12}")
 _KEY_BYTES = 1024
@@ -40,12 +42,20 @@ def verify(
 
     Example: deskfleet audit verify r-3f9a
     """
-    subject = locate(target)
-    report = verify_folder(subject.folder, _trusted_key(public), subject.run, subject.head)
-    if as_json:
-        show_json({"ok": not report.problems, **asdict(report)})
+    found, given = locate(target), None if public is None else _parse_key(public)
+    if isinstance(found, Run):
+        with opened() as (store, settings):
+            report, folder = verify_run(store, settings, found, given)
+        notices = list(_from_afar(report, folder, found, registered=given is None))
     else:
-        _show_report(report, subject.folder)
+        trusted = given or PublicKey.of_host(load_settings().home)
+        report, folder, notices = verify_folder(found, trusted, _run_of(found)), Folder(found), []
+    if as_json:
+        show_json({"ok": not report.problems, **asdict(report), "notices": notices})
+    else:
+        _show_report(report, report.run if folder.host else folder.path)
+        for notice in notices:
+            show(one_line(notice))
     raise typer.Exit(1 if report.problems else 0)
 
 
@@ -82,22 +92,14 @@ def gc(as_json: JsonOption = False) -> None:
     raise typer.Exit(1 if swept.problems else 0)
 
 
-@dataclass(frozen=True)
-class Subject:
-    folder: Path
-    run: str | None
-    head: str | None = None
-    in_home: bool = False
-
-
-def locate(target: str) -> Subject:
+def locate(target: str) -> Run | Path:
     """A run of this home is held to the database too, whichever way it was named."""
     home = load_settings().home
     if os.sep in target or os.path.exists(target):  # noqa: PTH110 (false for too long a name)
         folder = _folder_at(Path(target))
-        run = folder.name if _RUN_ID.fullmatch(folder.name) else None
+        run = _run_of(folder)
         if run is None or folder != run_folder(home.resolve(), folder.parent.name, run):
-            return Subject(folder, run)
+            return folder
         target = run
     with opened() as (store, _):
         row = store.runs.find(target)
@@ -105,7 +107,11 @@ def locate(target: str) -> Subject:
         raise InputError(
             f"{row.id} {'never' if row.ended else 'has not'} started, so it has no log."
         )
-    return Subject(run_folder(home, row.batch, row.id), row.id, row.audit_head, in_home=True)
+    return row
+
+
+def _run_of(folder: Path) -> str | None:
+    return folder.name if _RUN_ID.fullmatch(folder.name) else None
 
 
 def _folder_at(path: Path) -> Path:
@@ -115,18 +121,34 @@ def _folder_at(path: Path) -> Path:
     return folder.resolve()
 
 
-def _trusted_key(given: str | None) -> PublicKey:
-    if given is None:
-        return PublicKey.of_host(load_settings().home)
+def _parse_key(given: str) -> PublicKey:
     if not given.startswith("ed25519:"):
         with suppress(OSError), Path(given).open(errors="replace") as file:
             given = file.read(_KEY_BYTES)
     return PublicKey.parse(given)
 
 
-def _show_report(report: Report, folder: Path) -> None:
+def _from_afar(report: Report, folder: Folder, run: Run, *, registered: bool) -> Iterator[str]:
+    """What a reader must know of a log that was written on another host, or outlived its run."""
+    if folder.host:
+        against = f"the key that {folder.host} registered there" if registered else "your key"
+        yield f"This is the database's copy of the log, checked against {against}."
+    if report.unchecked_frames:
+        yield f"Not checked: {_count(report.unchecked_frames, 'frame')}. {folder.missing}"
+    if folder.host and run.ended and report.status is None:
+        yield (
+            f"The run is {run.status}, and no end has come from {folder.host}. The first "
+            f"{report.signed} of {_count(report.records, 'record')} are signed. Every input is "
+            "copied before it is sent, but what followed the last may be missing. The rest comes "
+            "when deskfleet next runs on that host."
+        )
+    if run.ended and report.status not in (None, run.status):
+        yield f"The log ends {report.status}, but the run is {run.status}: {run.reason}."
+
+
+def _show_report(report: Report, subject: object) -> None:
     if report.problems:
-        show(one_line(f"{folder} does not verify.", "bold red"))
+        show(one_line(f"{subject} does not verify.", "bold red"))
         for problem in report.problems:
             show(one_line(f"  {problem}"))
         return

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from deskfleet.cli._evidence import Subject, Target, locate
+from deskfleet.cli._evidence import Target, locate
 from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, one_line, show, show_json
-from deskfleet.cli._story import Record, parse_record
-from deskfleet.errors import InputError
-from deskfleet.evidence import LOG
+from deskfleet.evidence import Record, parse_record, read_lines
+from deskfleet.fleet.ownership import reclaim
+from deskfleet.fleet.records import read_records
+from deskfleet.store import Run
 
 _PLUMBING = ("seq", "time", "event", "prev", "sig", "hmac")
 _POLL_SECONDS = 0.3
@@ -31,7 +32,8 @@ def logs(
 
     Example: deskfleet logs -f r-3f9a
     """
-    records = map(parse_record, _lines(locate(target), follow))
+    found = locate(target)
+    records = _of(found, follow) if isinstance(found, Run) else map(parse_record, read_lines(found))
     if as_json and not follow:
         show_json({"records": list(records)})
         return
@@ -42,32 +44,18 @@ def logs(
             show(one_line(f"{number:>4}  {_readable(record)}"))
 
 
-def _lines(subject: Subject, follow: bool) -> Iterator[bytes]:
-    """A line that is still being written is left for the next look."""
-    path, offset = subject.folder / LOG, 0
-    while True:
-        last_look = not (follow and _goes_on(subject))
-        try:
-            with path.open("rb") as log:
-                log.seek(offset)
-                lines = [line for line in log if last_look or line.endswith(b"\n")]
-        except OSError as error:
-            if last_look or not isinstance(error, FileNotFoundError):
-                raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-            lines = []
-        yield from lines
-        if last_look:
-            return
-        offset += sum(map(len, lines))
-        time.sleep(_POLL_SECONDS)
-
-
-def _goes_on(subject: Subject) -> bool:
-    """Opening the store also ends the run of a runner that has died."""
-    if not (subject.run and subject.in_home):
-        return False
-    with opened() as (store, _):
-        return store.runs.find(subject.run).ended is None
+def _of(run: Run, follow: bool) -> Iterator[Record | None]:
+    seen = 0
+    with opened() as (store, settings):
+        while True:
+            records = read_records(store, settings, run, seen)
+            yield from records
+            if run.ended or not follow:
+                return
+            seen += len(records)
+            time.sleep(_POLL_SECONDS)
+            reclaim(store, settings.home)  # or a dead runner's log would be followed for ever
+            run = store.runs.find(run.id)
 
 
 def _readable(record: Record | None) -> str:

@@ -6,6 +6,7 @@ import select
 import sys
 import termios
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from deskfleet.approvals import read_exhibit
@@ -29,6 +30,7 @@ class _Unattended(Exception):
 
 class Attendant:
     def __init__(self, store: Store, batch: str, home: Path, progress: LiveProgress) -> None:
+        self._store = store
         self._approvals = store.approvals
         self._batch = batch
         self._home = home
@@ -49,7 +51,8 @@ class Attendant:
 
     async def _present(self, approval: Approval) -> None:
         self._announced.add(approval.id)
-        if _at_terminal() and (exhibit := read_exhibit(self._home, approval)):
+        read = partial(read_exhibit, self._store, self._home, approval)
+        if _at_terminal() and (exhibit := await asyncio.to_thread(read)):
             with suppress(_Unattended), self._progress.held():
                 say(card(approval, exhibit))
                 await asyncio.sleep(_DEAF_SECONDS)

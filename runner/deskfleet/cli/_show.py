@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,7 +14,9 @@ from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, one_line, printable, show_json
 from deskfleet.cli._story import Story, read_story
 from deskfleet.cli._views import cost_of, duration
+from deskfleet.fleet.records import open_folder
 from deskfleet.fleet.results import RunResult
+from deskfleet.settings import Settings
 from deskfleet.store import EVERYTHING, Batch, Run, Store
 
 _LINES = 10
@@ -36,22 +37,29 @@ def show(
         if isinstance(found, Batch):
             show_batch(store, found, settings.home, as_json)
         else:
-            _show_run(store, found, settings.home, as_json)
+            _show_run(store, found, settings, as_json)
 
 
-def _show_run(store: Store, row: Run, home: Path, as_json: bool) -> None:
+def _show_run(store: Store, row: Run, settings: Settings, as_json: bool) -> None:
+    home = settings.home
     run = RunResult.of(row, home)
-    story = read_story(Path(run.dir), store) if run.dir else Story()
+    story = read_story(store, settings, row) if run.dir else Story()
+    folder = open_folder(store, settings, row)
     others = [RunResult.of(each, home) for each in store.reports.other_attempts(row)]
     targets = (run.id, run.batch, EVERYTHING) if run.status == "queued" else (run.id,)
     holds = [hold for hold in store.holds.listed() if hold.target in targets and not run.ended]
     if as_json:
-        lists = {"other_attempts": [*map(asdict, others)], "holds": [*map(asdict, holds)]}
-        show_json(asdict(run) | asdict(story) | lists)
+        lists = {
+            "other_attempts": [each.as_json() for each in others],
+            "holds": [*map(asdict, holds)],
+        }
+        where = {"host": folder.host, "files_missing": folder.missing}
+        show_json(run.as_json() | asdict(story) | lists | where)
         return
     _output.show(one_line(f"{run.id} ({run.task}): {run.status}", "bold"))
     attempts = [f"{each.id} {each.status}: {each.reason or each.doing or '-'}" for each in others]
-    sections = {name: [fact] for name, fact in _facts(run) if fact} | story.in_words()
+    facts = [*_facts(run), ("Worker", row.worker), ("Host", folder.host)]
+    sections = {name: [fact] for name, fact in facts if fact} | story.in_words()
     table = _output.new_table("", "")
     table.show_header, table.columns[0].style, table.columns[1].overflow = False, "dim", "fold"
     for name, lines in (sections | {"Other attempts": attempts}).items():
@@ -59,7 +67,9 @@ def _show_run(store: Store, row: Run, home: Path, as_json: bool) -> None:
         for number, line in enumerate([*lines[:_LINES], *more]):
             table.add_row("" if number else name, one_line(line))
     _output.show_table(table)
-    if run.dir:
+    if folder.missing:
+        _output.show(one_line(f"Its frames and files were not fetched. {folder.missing}"))
+    elif run.dir:
         _output.show(f"Evidence: {run.dir}")
     show_holds(holds)
 

@@ -1,15 +1,13 @@
 """What an operator wants to know from a run's log. `audit verify` says if the log is sound."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
-from deskfleet.evidence import LOG
-from deskfleet.store import Store
-
-Record = dict[str, Any]
+from deskfleet.errors import EvidenceError
+from deskfleet.evidence import Record
+from deskfleet.fleet.records import read_records
+from deskfleet.settings import Settings
+from deskfleet.store import Run, Store
 
 
 @dataclass
@@ -35,34 +33,25 @@ class Story:
         }
 
 
-def parse_record(line: bytes) -> Record | None:
-    try:
-        record = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    return record if isinstance(record, dict) and isinstance(record.get("event"), str) else None
-
-
-def read_story(folder: Path, store: Store) -> Story:
+def read_story(store: Store, settings: Settings, run: Run) -> Story:
     story = Story()
     writes: dict[str, list[Record]] = {}
     approvals: dict[str, Record] = {}
     try:
-        with (folder / LOG).open("rb") as log:
-            for record in filter(None, map(parse_record, log)):
-                match record:
-                    case {"event": "check"}:
-                        story.checks.append(_pick(record, "number", "kind", "outcome"))
-                    case {"event": "write", "digest": str(digest)}:
-                        writes.setdefault(digest, []).append(record)
-                    case {"event": "approval", "id": str(request)}:
-                        approvals[request] = _pick(record, "id", "step", "phase", "by", "why")
-                    case {"event": "pause"}:
-                        story.pauses.append(_pick(record, "step", "phase", "by", "why"))
-                    case _ if what := _refusal(record):
-                        story.refused[what] += 1
-    except OSError as error:
-        story.log_problem = f"it cannot be read: {error.strerror}"
+        for record in filter(None, read_records(store, settings, run)):
+            match record:
+                case {"event": "check"}:
+                    story.checks.append(_pick(record, "number", "kind", "outcome"))
+                case {"event": "write", "digest": str(digest)}:
+                    writes.setdefault(digest, []).append(record)
+                case {"event": "approval", "id": str(request)}:
+                    approvals[request] = _pick(record, "id", "step", "phase", "by", "why")
+                case {"event": "pause"}:
+                    story.pauses.append(_pick(record, "step", "phase", "by", "why"))
+                case _ if what := _refusal(record):
+                    story.refused[what] += 1
+    except EvidenceError as error:
+        story.log_problem = error.cause
     story.refused, story.approvals = dict(story.refused), list(approvals.values())
     for digest, records in writes.items():
         entry = store.writes.get(digest)

@@ -1,12 +1,14 @@
 """What a run leaves behind to prove what happened."""
 
 from deskfleet.evidence._chain import AuditLog
-from deskfleet.evidence._expiry import expire_files
+from deskfleet.evidence._expiry import drop_fetched, expire_files
 from deskfleet.evidence._folders import FILES, LOG, batch_folder, run_folder
+from deskfleet.evidence._keys import home_id
 from deskfleet.evidence._recorder import Recorder
 from deskfleet.evidence._recovery import close_crashed
-from deskfleet.evidence._shred import shred, shred_pending
+from deskfleet.evidence._screens import put_out_screen, screens_put_out, shred_screens
 from deskfleet.evidence._signing import PublicKey, Signer
+from deskfleet.evidence._tail import Record, is_being_written, parse_record, read_lines, whole_lines
 from deskfleet.evidence._verify import Report, verify_folder
 
 __all__ = [
@@ -14,14 +16,22 @@ __all__ = [
     "LOG",
     "AuditLog",
     "PublicKey",
+    "Record",
     "Recorder",
     "Report",
     "Signer",
     "batch_folder",
     "close_crashed",
+    "drop_fetched",
     "expire_files",
+    "home_id",
+    "is_being_written",
+    "parse_record",
+    "put_out_screen",
+    "read_lines",
     "run_folder",
-    "shred",
-    "shred_pending",
+    "screens_put_out",
+    "shred_screens",
     "verify_folder",
+    "whole_lines",
 ]

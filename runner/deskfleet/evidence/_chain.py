@@ -1,5 +1,6 @@
 """The audit log: JSON lines, each of which holds the SHA-256 of the line before it."""
 
+import fcntl
 import hashlib
 import os
 from dataclasses import dataclass
@@ -39,6 +40,7 @@ class AuditLog:
         with writing(path):
             mode = "ab" if resume else "xb"
             self._file: FileIO = FileIO(path, mode, opener=owner_only)
+            fcntl.flock(self._file, fcntl.LOCK_EX)  # tells recovery that the writer lives
             self._file.truncate(self._tip.size)
             sync_folder(path.parent)
             sync_folder(path.parent.parent)

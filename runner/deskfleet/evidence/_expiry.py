@@ -15,7 +15,7 @@ from deskfleet.evidence._folders import (
     writing,
 )
 from deskfleet.evidence._frames import is_intact
-from deskfleet.evidence._shred import shred, shred_pending
+from deskfleet.evidence._shred import shred
 from deskfleet.evidence._signing import PublicKey, Signer
 
 
@@ -23,7 +23,6 @@ def expire_files(home: Path, batch: str, run: str) -> int:
     """Returns how many frames went. One already missing or swapped is not on the receipt."""
     folder = run_folder(home, batch, run)
     with writing(folder):
-        shred_pending(folder)
         shred(folder / REMARKS)
         if (folder / FILES).exists():
             shutil.rmtree(folder / FILES)
@@ -38,6 +37,17 @@ def expire_files(home: Path, batch: str, run: str) -> int:
         for path in frames:
             path.unlink(missing_ok=True)
     return len(frames)
+
+
+def drop_fetched(home: Path, batch: str, run: str) -> int:
+    """Remove a copy of another host's folder. Returns how many frames went."""
+    folder = run_folder(home, batch, run)
+    with writing(folder):
+        frames = len(list((folder / FRAMES).glob("*")))
+        shred(folder / REMARKS)
+        if folder.exists():
+            shutil.rmtree(folder)
+    return frames
 
 
 def expired_frames(folder: Path, key: PublicKey, run: str) -> set[str] | None:

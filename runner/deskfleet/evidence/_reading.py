@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from deskfleet.evidence._chain import FORMAT, Tip
 from deskfleet.evidence._folders import LOG
@@ -38,13 +38,15 @@ class Reading:
     problem: Problem | None = None
 
 
-def read_log(folder: Path, key: PublicKey, run: str | None, head: str | None) -> Reading:
+def read_log(
+    folder: Path, key: PublicKey, run: str | None, head: str | None, copy: BinaryIO | None = None
+) -> Reading:
     """Where `run` and `head` are known, the log must be that run's and hold that record."""
     reading, met_head = Reading(), head is None
-    if not (folder / LOG).is_file():
+    if not (copy or (folder / LOG).is_file()):
         return Reading(problem=Problem(LOG, None, "it is missing"))
     try:
-        with (folder / LOG).open("rb") as file:
+        with copy or (folder / LOG).open("rb") as file:
             while not reading.problem and (line := file.readline(_LONGEST_LINE)):
                 if line.endswith(b"\n") or reading.end or len(line) == _LONGEST_LINE:
                     if what := _take(reading, line[:-1], key, run):

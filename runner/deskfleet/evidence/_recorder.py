@@ -30,6 +30,7 @@ class Recorder:
         task: Task,
         keep_head: Callable[[str], None] = lambda head: None,
         watch: Callable[[str, Mapping[str, object]], None] = lambda event, fields: None,
+        without_secrets: Callable[[str], str] = str,
     ) -> None:
         """Blocks while it makes the run's folder and first record.
 
@@ -39,7 +40,9 @@ class Recorder:
         self._folder = run_folder(home, batch, run)
         with writing(self._folder):
             self._folder.mkdir(0o700, parents=True)
-        self.redact = Redactor(host_secret(home, "redaction"), run, task.egress.allow)
+        self.redact = Redactor(
+            host_secret(home, "redaction"), run, task.egress.allow, without_secrets
+        )
         self._signer = Signer(home)
         self._keep_head = keep_head
         self._watch = watch
@@ -118,6 +121,10 @@ class Recorder:
             self._watch("end", {"status": status, "reason": reason, **totals})
         finally:
             self._log.close()
+
+    def close(self) -> None:
+        """For a log that gets no end from its runner."""
+        self._log.close()
 
     def _append(self, event: str, signer: Signer | None = None, /, **fields: object) -> None:
         self._log.append(event, signer, **fields)

@@ -7,7 +7,6 @@ from deskfleet.errors import EvidenceError
 from deskfleet.evidence._chain import AuditLog
 from deskfleet.evidence._folders import LOG, run_folder
 from deskfleet.evidence._reading import read_log
-from deskfleet.evidence._shred import shred_pending
 from deskfleet.evidence._signing import Signer
 
 
@@ -19,7 +18,6 @@ def close_crashed(
     Raises EvidenceError, and leaves the log alone, if it fails against the stored `head`.
     """
     folder = run_folder(home, batch, run)
-    shred_pending(folder)
     if head is None and not (folder / LOG).exists():
         return None
     signer = Signer(home)

@@ -2,7 +2,7 @@
 
 import hmac
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from http import HTTPMethod
 from urllib.parse import urlsplit
 
@@ -21,10 +21,17 @@ _QUERY = re.compile(r"(https?://[^\s?#]{0,4096})[?#]\S+", re.IGNORECASE)
 
 
 class Redactor:
-    def __init__(self, key: bytes, run: str, allowed: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        key: bytes,
+        run: str,
+        allowed: Iterable[str] = (),
+        without_secrets: Callable[[str], str] = str,
+    ) -> None:
         """`allowed` holds the entries of the task's allow list."""
         self._key = key
         self._run = run
+        self._without_secrets = without_secrets
         hosts = (re.sub(r"^[*.]+|:[\d*]+$", "", entry) for entry in allowed)
         self._typed = Typed(filter(None, hosts))
 
@@ -41,8 +48,8 @@ class Redactor:
                 self._typed.add(_characters(action), stream)
 
     def scrub(self, text: str) -> str:
-        """Without what was typed so far, and without the query of any address in it."""
-        return self._typed.scrub(_QUERY.sub(r"\1", text))
+        """Without secrets, what was typed so far, or the query of any address in it."""
+        return self._typed.scrub(_QUERY.sub(r"\1", self._without_secrets(text)))
 
     def reason(self, status: str, reason: str) -> str:
         return reason if status in _OWN_REASONS else self.scrub(reason)

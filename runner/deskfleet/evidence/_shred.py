@@ -16,12 +16,3 @@ def shred(path: Path) -> None:
                 file.flush()
                 os.fdatasync(file.fileno())
         path.unlink()
-
-
-def shred_pending(run_dir: Path) -> None:
-    """Blocks while it removes whatever was put out for an approver to see."""
-    folder = run_dir / "pending"
-    with writing(folder), suppress(FileNotFoundError):
-        for path in list(folder.iterdir()):
-            shred(path)
-        folder.rmdir()

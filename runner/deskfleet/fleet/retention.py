@@ -3,18 +3,24 @@
 import logging
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from deskfleet.errors import EvidenceError
-from deskfleet.evidence import expire_files
+from deskfleet.evidence import drop_fetched, expire_files, home_id, screens_put_out, shred_screens
+from deskfleet.fleet import luggage
 from deskfleet.fleet.ownership import is_foreign, owning, reclaim
+from deskfleet.fleet.records import catch_up, copy_from_elsewhere
 from deskfleet.settings import Settings
 from deskfleet.store import Run, Store
 
 _PASSING_SECONDS = 2
+_HANDOVER_SECONDS = 60
+"""How long after its end another host may still be reading a batch's results."""
 
 _log = logging.getLogger(__name__)
 
@@ -28,10 +34,11 @@ class Swept:
 
 def tidy(store: Store, settings: Settings) -> None:
     """What a command does in passing. A large backlog is left for the next one, or for `gc`."""
-    reclaim(store, settings.home)
+    _recover(store, settings.home)
     store.runs.set_expiry(settings.retention_days)
-    swept = _sweep(store, settings.home, until=time.monotonic() + _PASSING_SECONDS)
-    if swept.runs:
+    until = time.monotonic() + _PASSING_SECONDS
+    swept = _Sweep(store, settings.home, until, _HANDOVER_SECONDS).run()
+    if luggage.expire(store, settings) or swept.runs:
         _purge(store, swept)
     if swept.problems:
         _log.warning("Warning: expired evidence remains. %s", swept.problems[0])
@@ -39,41 +46,94 @@ def tidy(store: Store, settings: Settings) -> None:
 
 def collect(store: Store, settings: Settings) -> Swept:
     """Everything that is due, by the settings as they are now."""
-    reclaim(store, settings.home)
+    _recover(store, settings.home)
+    if store.shared:
+        store.logs.keep_for(home_id(settings.home), settings.retention_days)
     store.runs.set_expiry(settings.retention_days, anew=True)
-    swept = _sweep(store, settings.home, until=math.inf)
+    swept = _Sweep(store, settings.home, until=math.inf, handover=0).run()
+    luggage.expire(store, settings)
+    luggage.expire(store, settings)
     _purge(store, swept)
     return swept
 
 
-def _sweep(store: Store, home: Path, until: float) -> Swept:
-    """A batch with a living runner is spared, since its results are yet to be handed over."""
-    swept = Swept()
-    for batch, runs in groupby(store.runs.expired(), lambda run: run.batch):
-        if time.monotonic() > until:
-            break
-        if is_foreign(store, home, batch):
-            continue
-        with owning(home, batch) as free:
-            if free:
-                cleared = _clear_folders(runs, home, until, swept)
-                store.runs.forget(cleared)
-                swept.runs += len(cleared)
-    return swept
+def erase_exhibits(store: Store, home: Path) -> None:
+    """What was shown for requests that no longer wait, whichever host answered them."""
+    if store.exhibits.erase():
+        store.runs.purge()
+    if screens := screens_put_out(home):
+        shred_screens(home, screens - {each.id for each in store.approvals.waiting()})
 
 
-def _clear_folders(runs: Iterable[Run], home: Path, until: float, swept: Swept) -> list[Run]:
-    cleared = []
-    for run in runs:
-        if time.monotonic() > until:
-            break
-        try:
-            swept.frames += expire_files(home, run.batch, run.id) if run.started else 0
-        except EvidenceError as error:
-            swept.problems.append(error.cause)
+def _recover(store: Store, home: Path) -> None:
+    reclaim(store, home)
+    erase_exhibits(store, home)
+    if store.shared:
+        catch_up(store, home)
+
+
+@dataclass
+class _Sweep:
+    """Any host erases texts that are due. Each removes the files that it holds, and no others."""
+
+    store: Store
+    home: Path
+    until: float
+    handover: float
+    _swept: Swept = field(default_factory=Swept)
+    _cleared: set[str] = field(default_factory=set)
+
+    def run(self) -> Swept:
+        store = self.store
+        if store.shared:
+            me = home_id(self.home)
+            self._expire(store.logs.overdue(me), self._held, partial(store.logs.release, me))
+        self._expire(store.runs.expired(), self._private, store.runs.forget)
+        self._swept.runs = len(self._cleared)
+        return self._swept
+
+    def _expire(
+        self, due: Iterable[Run], remove: Callable[[Run], int], record: Callable[[list[Run]], None]
+    ) -> None:
+        for batch, runs in groupby(due, lambda run: run.batch):
+            if time.monotonic() > self.until:
+                break
+            with self._handed_over(batch) as free:
+                if free:
+                    cleared = list(self._clear(runs, remove))
+                    record(cleared)
+                    self._cleared.update(run.id for run in cleared)
+
+    @contextmanager
+    def _handed_over(self, batch: str) -> Iterator[bool]:
+        """A batch that goes on is spared, since somebody is yet to get its results."""
+        if is_foreign(self.store, self.home, batch):
+            ended = self.store.batches.find(batch).ended
+            yield ended is not None and ended + self.handover <= self.store.now()
         else:
-            cleared.append(run)
-    return cleared
+            with owning(self.home, batch) as free:
+                yield free
+
+    def _clear(self, runs: Iterable[Run], remove: Callable[[Run], int]) -> Iterator[Run]:
+        for run in runs:
+            if time.monotonic() > self.until:
+                break
+            try:
+                self._swept.frames += remove(run)
+            except EvidenceError as error:
+                self._swept.problems.append(error.cause)
+            else:
+                yield run
+
+    def _held(self, run: Run) -> int:
+        fetched = copy_from_elsewhere(self.store, self.home, run)
+        return (drop_fetched if fetched else expire_files)(self.home, run.batch, run.id)
+
+    def _private(self, run: Run) -> int:
+        """The files of a run whose log has no copy, and so no record of who holds them."""
+        if not run.started or (self.store.shared and self.store.logs.get(run.id)):
+            return 0
+        return expire_files(self.home, run.batch, run.id)
 
 
 def _purge(store: Store, swept: Swept) -> None:

@@ -29,6 +29,10 @@ class LogCopy:
     whole: bool = False
     """Whether its host has nothing more to add."""
 
+    @property
+    def days(self) -> float:
+        return self.host_days if self.task_days is None else self.task_days
+
 
 class Logs:
     """Lines are only ever added, each once, so any call may be repeated after an error."""
@@ -94,7 +98,7 @@ class Logs:
         """The runs whose files this home has held for long enough, whoever erased their texts."""
         query = select(runs).join(audit_logs, audit_logs.c.run == runs.c.id)
         query = query.join(holdings, holdings.c.run == runs.c.id)
-        query = query.where(holdings.c.home == home, time.time() >= _DUE)
+        query = query.where(holdings.c.home == home, time.time() >= _DUE).order_by(runs.c.batch)
         with self._database.read() as connection:
             return [Run(**row) for row in connection.execute(query).mappings()]
 

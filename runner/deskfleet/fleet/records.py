@@ -1,0 +1,103 @@
+"""A run's evidence, wherever it ran: `read_records` for its log, `open_folder` for its files."""
+
+import io
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from deskfleet.errors import DeskfleetError, EvidenceError
+from deskfleet.evidence import (
+    LOG,
+    PublicKey,
+    Record,
+    Report,
+    close_crashed,
+    home_id,
+    is_being_written,
+    parse_record,
+    read_lines,
+    run_folder,
+    verify_folder,
+    whole_lines,
+)
+from deskfleet.settings import Settings
+from deskfleet.store import LogCopy, Run, Store
+
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    host: str | None = None
+    """Where the run was, if not in this home."""
+    missing: str | None = None
+    """Why its frames and files may not be there, and what to do about it."""
+
+
+def read_records(store: Store, settings: Settings, run: Run, start: int = 0) -> list[Record | None]:
+    """All but the first `start`, unverified. None stands for a line that is not a record."""
+    folder = run_folder(settings.home, run.batch, run.id)
+    if copy_from_elsewhere(store, settings.home, run):
+        lines = store.logs.lines(run.id, start)
+    elif run.ended and run.started:
+        lines = read_lines(folder)[start:]
+    else:
+        lines = whole_lines(read_lines(folder))[start:] if (folder / LOG).exists() else []
+    return [parse_record(line) for line in lines]
+
+
+def open_folder(store: Store, settings: Settings, run: Run) -> Folder:
+    """Fetches another host's frames and files, which then expire here too."""
+    path = run_folder(settings.home, run.batch, run.id)
+    if not (copy := copy_from_elsewhere(store, settings.home, run)):
+        return Folder(path)
+    if run.ended and run.ended + copy.days * _DAY <= time.time():
+        return Folder(path, copy.host, "They have expired.")
+    by_hand = f"They are in batches/{run.batch}/{run.id}, in deskfleet's home on {copy.host}."
+    if run.worker is None:
+        return Folder(path, copy.host, by_hand)
+    from deskfleet.fleet.hosts import fetch_run  # slow to import
+
+    store.logs.hold(home_id(settings.home), run.id)
+    try:
+        return Folder(fetch_run(store, settings, run), copy.host)
+    except DeskfleetError as error:
+        return Folder(path, copy.host, f"{error} {by_hand}")
+
+
+def verify_run(
+    store: Store, settings: Settings, run: Run, key: PublicKey | None = None
+) -> tuple[Report, Folder]:
+    """Without a key, it is this host's or the one that the run's host registered."""
+    if not (copy := copy_from_elsewhere(store, settings.home, run)):
+        folder = open_folder(store, settings, run)
+        key = key or PublicKey.of_host(settings.home)
+        return verify_folder(folder.path, key, run.id, run.audit_head), folder
+    log = io.BytesIO(b"".join(store.logs.lines(run.id)))  # first, so it names no later frame
+    folder = open_folder(store, settings, run)
+    key = key or PublicKey.parse(copy.key)
+    report = verify_folder(
+        folder.path, key, run.id, run.audit_head, copy=log, partial=bool(folder.missing)
+    )
+    return report, folder
+
+
+def catch_up(store: Store, home: Path) -> None:
+    """Close and copy the logs that this host could not while it was dead or cut off."""
+    for run in store.logs.behind(home_id(home)):
+        folder, lines = run_folder(home, run.batch, run.id), []
+        if is_being_written(folder):
+            continue
+        with suppress(EvidenceError):  # a damaged log is not signed, and its copy is left alone
+            reason = "its runner died, or was cut off"
+            close_crashed(home, run.batch, run.id, run.audit_head, status=run.status, reason=reason)
+            lines = read_lines(folder)
+        store.logs.append(run.id, 0, lines, whole=True)
+
+
+def copy_from_elsewhere(store: Store, home: Path, run: Run) -> LogCopy | None:
+    """The database's copy of the log, unless this home wrote the original."""
+    copy = store.logs.get(run.id) if store.shared else None
+    return copy if copy and copy.home != home_id(home) else None
