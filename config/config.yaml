@@ -13,6 +13,7 @@ timeouts:        # seconds; raise them on a slow or crowded host
   check: 30      # for one check
   model: 300     # for one request to a model
   held: 900      # without a terminal, a held batch ends after this long
+  database: 30   # for a database that is busy, or restarting
 
 admission:                 # when one more sandbox may start beside others
   cpu_overcommit: 8        # virtual CPUs for each real one

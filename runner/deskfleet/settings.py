@@ -47,6 +47,8 @@ class Timeouts(_Section):
     """For one request to a model."""
     held: NonNegativeFloat = 900
     """How long a held batch waits without a terminal, before it ends with the rest queued."""
+    database: PositiveFloat = 30
+    """How long a busy or restarting database is waited for."""
 
 
 class Admission(_Section):
