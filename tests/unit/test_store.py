@@ -1,6 +1,7 @@
 import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -17,9 +18,12 @@ from deskfleet.store._tables import REVISION, metadata
 from tests.support.tasks import make_task
 
 
+sqlite_only = pytest.mark.parametrize("database_url", [None], ids=["sqlite"])
+
+
 @pytest.fixture
-def here(settings, tmp_path):
-    return settings.model_copy(update={"home": tmp_path})
+def here(settings, tmp_path, database_url):
+    return settings.model_copy(update={"home": tmp_path, "database_url": database_url})
 
 
 @pytest.fixture
@@ -35,21 +39,32 @@ def add_batch(store, count):
     return batch
 
 
+@contextmanager
+def connected(here):
+    """Past the store, as an administrator would be."""
+    url = here.database_url or f"sqlite:///{here.home}/deskfleet.db"
+    engine = create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
+    with engine.begin() as connection:
+        yield connection
+    engine.dispose()
+
+
 def statuses(store, batch):
     return [run.status for run in store.runs.latest(batch)]
 
 
-def test_the_migrations_arrive_at_the_declared_tables(store, tmp_path):
-    with create_engine(f"sqlite:///{tmp_path}/deskfleet.db").connect() as connection:
+def test_the_migrations_arrive_at_the_declared_tables(store, here):
+    with connected(here) as connection:
         context = MigrationContext.configure(connection)
         assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == REVISION
-        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 
+@sqlite_only
 def test_only_its_owner_can_read_the_database(store, tmp_path):
     add_batch(store, 1)
     assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.glob("*.db*")} == {0o600}
+    assert (tmp_path / "deskfleet.db-wal").exists()
 
 
 def test_a_task_comes_back_as_it_went_in(store):
@@ -112,13 +127,14 @@ def test_an_id_can_be_shortened_while_it_stays_unique(store):
             store.runs.find(nonsense)
 
 
-def test_a_newer_database_is_refused_and_left_alone(store, here, tmp_path):
-    with sqlite3.connect(tmp_path / "deskfleet.db") as connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+def test_a_newer_database_is_refused_and_left_alone(store, here):
+    with connected(here) as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(HostError, match="newer deskfleet"):
         Store(here)
 
 
+@sqlite_only
 def test_a_file_that_is_no_database_is_named(here, tmp_path):
     (tmp_path / "deskfleet.db").write_text("not a database, but long enough to have a header")
     with pytest.raises(HostError, match=r"deskfleet\.db cannot be used"):
@@ -126,15 +142,18 @@ def test_a_file_that_is_no_database_is_named(here, tmp_path):
 
 
 def test_a_home_leaves_alone_the_batches_of_another_that_shares_its_database(here, tmp_path):
-    shared = here.model_copy(update={"database_url": f"sqlite:///{tmp_path}/shared.db"})
-    with Store(shared) as store:
+    url = here.database_url or f"sqlite:///{tmp_path}/shared.db"
+    shared = here.model_copy(update={"database_url": url})
+    with Store(shared) as store, Store(shared.model_copy(update={"home": tmp_path / "b"})) as other:
         batch = add_batch(store, 1)
         store.runs.claim(batch)
-        with owning(tmp_path, batch):
-            reclaim(store, tmp_path / "other")
+        with owning(tmp_path / "b", batch):  # as when its files have been fetched
+            pass
+        reclaim(other, tmp_path / "b")
         assert statuses(store, batch) == ["running"]
 
 
+@sqlite_only
 def test_a_kill_reaches_the_keeper_while_a_frozen_runner_holds_the_database(
     store, here, tmp_path, monkeypatch
 ):

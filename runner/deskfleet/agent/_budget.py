@@ -22,6 +22,11 @@ class Budget:
         self.tokens += tokens
         self.usd = add_money(self.usd, usd)
 
+    def catch_up(self, tokens: int, usd: float | None) -> None:
+        """With the stored totals, which include what other hosts have spent."""
+        self.tokens = max(self.tokens, tokens)
+        self.usd = None if self.usd is None or usd is None else max(self.usd, usd)
+
     @property
     def exhausted(self) -> str | None:
         """Why no further request may be made."""

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from deskfleet.errors import HostError
 from deskfleet.sandbox.keeper_client import kill_sandbox
 from deskfleet.settings import Settings
-from deskfleet.store import EVERYTHING, KillOrder, Run, Store
+from deskfleet.store import EVERYTHING, KillOrder, Run, Store, this_machine
 
 _AT_ONCE = 32
 _RECORD_SECONDS = 0.5
@@ -64,9 +64,10 @@ def kill(
 
 
 def _destroy(runs: list[Run], settings: Settings) -> None:
-    """Every keeper is told before any failure is raised."""
+    """Every keeper here is told before any failure is raised. Other hosts read the order."""
+    keepers = [run.keeper for run in runs if run.keeper and run.machine == this_machine()]
     timeout = settings.timeouts.teardown
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        kills = [pool.submit(kill_sandbox, run.keeper, timeout) for run in runs if run.keeper]
+        kills = [pool.submit(kill_sandbox, keeper, timeout) for keeper in keepers]
     for each in kills:
         each.result()

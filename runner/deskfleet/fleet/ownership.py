@@ -1,9 +1,13 @@
-"""Which batches have a living runner. The kernel drops a dead one's lock, whatever killed it."""
+"""Which runs have lost their runner or worker.
+
+The kernel drops a dead runner's lock, whatever killed it. A worker's lease lapses.
+"""
 
 import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from deskfleet.errors import EvidenceError, HostError
@@ -41,14 +45,14 @@ def _lock(descriptor: int) -> bool:
 
 
 def is_foreign(store: Store, home: Path, batch: str) -> bool:
-    """Whether the batch is another home's. Its lock is there, so here it would only seem dead."""
-    return store.shared and not batch_folder(home, batch).is_dir()
+    """Whether the batch is another home's or the fleet's, so that here it would only seem dead."""
+    return store.batches.find(batch).home != store.home
 
 
 def reclaim(store: Store, home: Path) -> None:
     """Close the batches of dead runners. Their keepers have already destroyed the sandboxes."""
     for batch in store.batches.unfinished():
-        if is_foreign(store, home, batch.id):
+        if batch.home != store.home:
             continue
         with owning(home, batch.id) as orphaned:
             if orphaned:
@@ -57,18 +61,44 @@ def reclaim(store: Store, home: Path) -> None:
                 store.batches.close(batch.id, _DIED)
 
 
-def _recover(store: Store, home: Path, run: Run) -> None:
+def take_over(store: Store, run: Run) -> None:
+    """End the run and queue its task again, unless its worker's lease is alive after all."""
+    if orphan := store.queue.fence(run):
+        fate = _fate(store, orphan, f"its worker {orphan.worker} was lost")
+        store.runs.finish_and_requeue(
+            run.id, retry=False, status=fate.status, reason=fate.told, cost_usd=fate.cost_usd
+        )
+
+
+@dataclass(frozen=True)
+class _Fate:
+    status: str
+    reason: str
+    told: str
+    """The reason, with the writes that it leaves unsettled."""
+    cost_usd: float | None
+
+
+def _fate(store: Store, run: Run, loss: str) -> _Fate:
     order = run.kill_order
-    status, reason = ("killed", str(order)) if order else ("interrupted", _DIED)
+    status, reason = ("killed", str(order)) if order else ("interrupted", loss)
     told = reason
     if unknown := _unknown_writes(store, run):
         status, told = "unknown", " ".join([f"{reason}, and a write is unsettled:", *unknown])
+    cost = run.cost_usd if run.tokens else 0.0  # unset, if it died before its first report
+    return _Fate(status, reason, told, cost)
+
+
+def _recover(store: Store, home: Path, run: Run) -> None:
+    fate = _fate(store, run, _DIED)
+    status, told = fate.status, fate.told
     try:
-        head = close_crashed(home, run.batch, run.id, run.audit_head, status=status, reason=reason)
+        head = close_crashed(
+            home, run.batch, run.id, run.audit_head, status=status, reason=fate.reason
+        )
     except EvidenceError as error:
         head, told = run.audit_head, f"{told}, and its log was not signed: {error.cause}"
-    cost = run.cost_usd if run.tokens else 0.0  # unset, if it died before its first report
-    store.runs.finish(run.id, status=status, reason=told, audit_head=head, cost_usd=cost)
+    store.runs.finish(run.id, status=status, reason=told, audit_head=head, cost_usd=fate.cost_usd)
 
 
 def _unknown_writes(store: Store, run: Run) -> tuple[str, ...]:

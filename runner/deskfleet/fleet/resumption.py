@@ -1,14 +1,14 @@
 """Taking a stored batch up again."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from deskfleet.agent import Budget
 from deskfleet.errors import InputError
 from deskfleet.fleet._locks import Lock
-from deskfleet.fleet.ownership import is_foreign, owning
+from deskfleet.fleet.ownership import owning
 from deskfleet.fleet.results import BatchResult, RunResult
 from deskfleet.fleet.retention import tidy
 from deskfleet.manifest import BatchSpec, Manifest
@@ -16,6 +16,7 @@ from deskfleet.settings import Settings
 from deskfleet.store import Batch, Run, Store
 
 UNFINISHED = ("queued", "interrupted", "error")
+_WAIT = "Wait for it to end, or stop it. `deskfleet ps` shows what it is doing."
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,12 @@ def resumption_of(
     """Queues nothing yet, since the host may turn out not to be ready."""
     tidy(store, settings)
     batch = store.batches.find(prefix)
-    if is_foreign(store, settings.home, batch.id):
+    if batch.submitted and not batch.ended:
+        raise InputError(f"Batch {batch.id} is still with the fleet.", _WAIT)
+    if not batch.submitted and batch.home != store.home:
         raise InputError(f"Batch {batch.id} is another home's.", "Set DESKFLEET_HOME to that one.")
     spec = BatchSpec.model_validate_json(batch.spec)
-    with sole_runner(settings.home, batch.id, None):
+    with nullcontext() if batch.submitted else sole_runner(settings.home, batch.id, None):
         runs = tuple(run for run in store.runs.latest(batch.id) if run.status in statuses)
         tasks = tuple(map(store.batches.task_of, runs))
     if runs and (spent := budget_of(store, batch.id, spec).exhausted):
@@ -47,10 +50,8 @@ def resumption_of(
 
 def budget_of(store: Store, batch: str, spec: BatchSpec) -> Budget:
     """With all that the batch's runs have spent so far."""
-    budget = Budget(spec.limits, "batch.limits")
-    for run in store.batches.attempts(batch):
-        budget.spend(run.tokens, run.cost_usd)
-    return budget
+    stored = store.batches.find(batch)
+    return Budget(spec.limits, "batch.limits", stored.tokens, stored.usd)
 
 
 def result_of(store: Store, home: Path, batch: str) -> BatchResult:
@@ -63,11 +64,10 @@ def result_of(store: Store, home: Path, batch: str) -> BatchResult:
 @contextmanager
 def sole_runner(home: Path, batch: str, name: str | None) -> Iterator[None]:
     """Holds the batch and its name for the block, or refuses."""
-    cure = "Wait for it to end, or stop it. `deskfleet ps` shows what it is doing."
     with Lock(home, "batch", name or "") as named:
         if name and not named.take():
-            raise InputError(f"A batch named `{name}` is already running.", cure)
+            raise InputError(f"A batch named `{name}` is already running.", _WAIT)
         with owning(home, batch) as free:
             if not free:
-                raise InputError(f"Batch {batch} still has a runner.", cure)
+                raise InputError(f"Batch {batch} still has a runner.", _WAIT)
             yield

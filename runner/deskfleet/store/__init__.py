@@ -5,9 +5,12 @@ from deskfleet.store._blobs import blob_digest
 from deskfleet.store._exhibits import Shown
 from deskfleet.store._holds import EVERYTHING, Hold
 from deskfleet.store._logs import LogCopy
+from deskfleet.store._places import this_machine
+from deskfleet.store._queue import Denied
 from deskfleet.store._records import Batch, KillOrder, Run
 from deskfleet.store._reports import Selection, Summary
 from deskfleet.store._store import Store
+from deskfleet.store._workers import Worker
 from deskfleet.store._write_records import Claim, Entry, Fenced, Phase, Transition, WriteState
 
 __all__ = [
@@ -15,6 +18,7 @@ __all__ = [
     "Approval",
     "Batch",
     "Claim",
+    "Denied",
     "Entry",
     "Fenced",
     "Hold",
@@ -27,6 +31,8 @@ __all__ = [
     "Store",
     "Summary",
     "Transition",
+    "Worker",
     "WriteState",
     "blob_digest",
+    "this_machine",
 ]

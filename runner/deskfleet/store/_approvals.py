@@ -3,16 +3,17 @@
 pending -> approved, denied, expired or cancelled; approved -> used or void.
 """
 
-import time
 from dataclasses import dataclass
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from deskfleet.errors import InputError
-from deskfleet.store._database import Database
+from deskfleet.store._database import Database, retrying
+from deskfleet.store._leases import MAY_ACT, may_act
 from deskfleet.store._lookup import by_prefix
 from deskfleet.store._records import new_id
+from deskfleet.store._sql import NOW
 from deskfleet.store._tables import approvals, runs
 
 State = Literal["pending", "approved", "denied", "expired", "cancelled", "used", "void"]
@@ -24,10 +25,7 @@ _WITH_RUN = select(approvals, runs.c.batch, runs.c.task).join(runs, runs.c.id ==
 _PENDING = approvals.c.state == "pending"
 _APPROVED = approvals.c.state == "approved"
 _RUN_GOES_ON = (
-    select(runs.c.id)
-    .where(runs.c.id == approvals.c.run, runs.c.ended.is_(None), runs.c.killed_by.is_(None))
-    .correlate(approvals)
-    .exists()
+    select(runs.c.id).where(runs.c.id == approvals.c.run, MAY_ACT).correlate(approvals).exists()
 )
 
 
@@ -58,6 +56,7 @@ class Approval:
         return f"{state}{by}" + (f": {self.why}" if self.why else "")
 
 
+@retrying
 class Approvals:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -68,11 +67,10 @@ class Approvals:
     def create(
         self, approval: str, *, run: str, step: int, action: str, rule: str, seconds: float
     ) -> Approval:
-        now = time.time()
         row = {"id": approval, "run": run, "step": step, "action": action, "rule": rule}
         with self._database.write() as connection:
             connection.execute(
-                insert(approvals).values(**row, state="pending", asked=now, expires=now + seconds)
+                insert(approvals).values(**row, state="pending", asked=NOW, expires=NOW + seconds)
             )
             return _get(connection, approval)
 
@@ -85,7 +83,7 @@ class Approvals:
 
     def waiting(self, batch: str | None = None) -> list[Approval]:
         """Those that can still be answered, oldest first."""
-        query = _WITH_RUN.where(_PENDING, _RUN_GOES_ON, approvals.c.expires > time.time())
+        query = _WITH_RUN.where(_PENDING, _RUN_GOES_ON, approvals.c.expires > NOW)
         query = query.where(runs.c.batch == batch) if batch else query
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(approvals.c.asked))
@@ -97,7 +95,7 @@ class Approvals:
         """Raises InputError unless this very call decided it."""
         with self._database.write() as connection:
             _lapse(connection, approval)
-            won = _move(connection, approval, _PENDING, state, by=by, why=why, decided=time.time())
+            won = _move(connection, approval, _PENDING, state, by=by, why=why, decided=NOW)
             found = _get(connection, approval)
         if not won:
             raise InputError(f"{approval} is no longer waiting ({found.standing}).", _LISTING)
@@ -111,9 +109,12 @@ class Approvals:
 
     def use(self, approval: str) -> bool:
         """True at most once."""
-        fresh = approvals.c.expires > time.time() - _GRACE_SECONDS
+        fresh = approvals.c.expires > NOW - _GRACE_SECONDS
         with self._database.write() as connection:
-            return _move(connection, approval, _APPROVED & _RUN_GOES_ON & fresh, "used")
+            run = connection.scalar(select(approvals.c.run).where(approvals.c.id == approval))
+            if not (run and may_act(connection, run)):
+                return False
+            return _move(connection, approval, _APPROVED & fresh, "used")
 
     def withdraw(self, approval: str, why: str) -> Approval | None:
         """Cancel a request, or void an approval. None if it was already closed."""
@@ -130,7 +131,7 @@ def _get(connection: Connection, approval: str) -> Approval:
 
 def _lapse(connection: Connection, approval: str) -> None:
     _move(connection, approval, _PENDING & ~_RUN_GOES_ON, "cancelled", why="its run has ended")
-    _move(connection, approval, _PENDING & (approvals.c.expires <= time.time()), "expired")
+    _move(connection, approval, _PENDING & (approvals.c.expires <= NOW), "expired")
 
 
 def _move(

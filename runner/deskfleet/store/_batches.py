@@ -1,47 +1,79 @@
 """Batches and their tasks."""
 
 import hashlib
-import time
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import Connection, case, insert, select, update
 
+from deskfleet import __version__
 from deskfleet.errors import InputError
 from deskfleet.manifest import Manifest, Task
-from deskfleet.store._database import Database
+from deskfleet.store._database import Database, retrying
 from deskfleet.store._lookup import by_prefix
 from deskfleet.store._records import Batch, Run, new_id
+from deskfleet.store._run_rows import (
+    OVER,
+    QUEUED,
+    UNFINISHED,
+    change_all,
+    queued,
+    select_runs,
+    succeed,
+)
+from deskfleet.store._sql import NOW, serialise
 from deskfleet.store._tables import batches, runs, tasks
 
 _SPEC_VERSION = 1
 
 
+@retrying
 class Batches:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, home: str) -> None:
+        self._home = home
         self._database = database
 
     def new_id(self) -> str:
         return new_id("b")
 
     def create(
-        self, batch: str, manifest: Manifest, backend: str, *, dry_run: bool = False
+        self,
+        batch: str,
+        manifest: Manifest,
+        backend: str,
+        *,
+        dry_run: bool = False,
+        submitted: bool = False,
     ) -> None:
-        """Queue one run for each task."""
-        work = manifest.tasks
-        run_rows = [_queued(batch, task.id, at, backend) for at, task in enumerate(work)]
+        """Queue one run for each task. A `submitted` batch is the fleet's, not this home's."""
+        work, spec = manifest.tasks, manifest.batch
+        run_rows = [queued(batch, task.id, at, backend, task.lock) for at, task in enumerate(work)]
         task_rows = [
             {
                 "id": task.id,
                 "spec": task.model_dump_json(by_alias=True),
                 "current_run": run["id"],
                 "proof": _proof(task),
+                "position": run["position"],
+                "keep_days": task.evidence.days,
             }
             for task, run in zip(work, run_rows, strict=True)
         ]
-        row = {"id": batch, "manifest": str(manifest.path), "backend": backend, "dry_run": dry_run}
+        row: dict[str, object] = {
+            "id": batch,
+            "manifest": str(manifest.path),
+            "backend": backend,
+            "dry_run": dry_run,
+        }
+        row |= {
+            "spec": spec.model_dump_json(),
+            "name": spec.name,
+            "max_parallel": spec.max_parallel,
+        }
+        row |= {"home": None if submitted else self._home, "version": __version__}
+        row |= {"tokens": 0, "priced_usd": 0, "unpriced_runs": 0}
         with self._database.write() as connection:
-            spec = manifest.batch.model_dump_json()
-            connection.execute(insert(batches).values(**row, spec=spec, created=time.time()))
+            _take_name(connection, batch, spec.name)
+            connection.execute(insert(batches).values(**row, created=NOW))
             connection.execute(
                 insert(tasks).values(batch=batch, spec_version=_SPEC_VERSION), task_rows
             )
@@ -50,32 +82,26 @@ class Batches:
     def requeue(self, batch: str, ended: Sequence[Run]) -> None:
         """Queue these runs' tasks again, as new runs that take over their fencing tokens."""
         with self._database.write() as connection:
+            row = batches.c.id == batch
+            _take_name(connection, batch, connection.scalar(select(batches.c.name).where(row)))
             for run in ended:
-                again = _queued(batch, run.task, run.position, run.backend)
-                task = update(tasks).where(tasks.c.batch == batch, tasks.c.id == run.task)
-                task = task.where(tasks.c.current_run == run.id, tasks.c.spec.is_not(None))
-                if not connection.execute(task.values(current_run=again["id"])).rowcount:
+                if not succeed(connection, run):
                     cause = f"Task `{run.task}` has just been run again, or has expired."
                     raise InputError(cause, "Try once more.")
-                connection.execute(insert(runs), again)
-            connection.execute(update(batches).where(batches.c.id == batch).values(ended=None))
+            connection.execute(update(batches).where(row).values(ended=None, version=__version__))
 
     def first_queued(self, batch: str, without_locks: Collection[str] = ()) -> Run | None:
-        query = select(runs).where(runs.c.batch == batch, runs.c.status == "queued")
-        query = query.where(runs.c.ended.is_(None)).order_by(runs.c.position).limit(1)
+        query = select(runs).where(runs.c.batch == batch, QUEUED).order_by(runs.c.position).limit(1)
         if without_locks:
-            lock = func.coalesce(func.json_extract(tasks.c.spec, "$.lock"), "")
-            query = query.join(tasks).where(lock.not_in(without_locks))
+            query = query.where(runs.c.lock.is_(None) | runs.c.lock.not_in(without_locks))
         with self._database.read() as connection:
-            row = connection.execute(query).mappings().first()
-        return Run(**row) if row else None
+            return next(iter(select_runs(connection, query)), None)
 
     def attempts(self, batch: str) -> list[Run]:
         """Every run that started, the earliest first."""
         query = select(runs).where(runs.c.batch == batch, runs.c.started.is_not(None))
         with self._database.read() as connection:
-            rows = connection.execute(query.order_by(runs.c.started)).mappings()
-            return [Run(**row) for row in rows]
+            return select_runs(connection, query.order_by(runs.c.started))
 
     def ever_verified(self, task: Task) -> bool:
         """Whether a task with these very writes and checks has ended `verified`."""
@@ -106,24 +132,28 @@ class Batches:
 
     def close(self, batch: str, reason: str | None) -> None:
         """Runs that never started stay `queued`, for this reason; those cut short are marked."""
-        now = time.time()
-        over = {"doing": None, "keeper": None, "ended": now}
-        unfinished = runs.c.batch == batch, runs.c.ended.is_(None)
-        left = update(runs).where(*unfinished)
+        left = runs.c.batch == batch, UNFINISHED
+        status = case((runs.c.status == "queued", "queued"), else_="interrupted")
         with self._database.write() as connection:
-            doomed = select(runs).where(*unfinished, runs.c.killed_by.is_not(None))
-            for run in [Run(**row) for row in connection.execute(doomed).mappings()]:
-                killed = {"status": "killed", "reason": str(run.kill_order), **over}
-                connection.execute(left.where(runs.c.id == run.id).values(killed))
-            connection.execute(left.where(runs.c.status != "queued").values(status="interrupted"))
-            connection.execute(left.values(reason=reason, **over))
-            connection.execute(update(batches).where(batches.c.id == batch).values(ended=now))
+            going = select(runs).where(*left, runs.c.status != "queued").with_for_update()
+            for run in select_runs(connection, going):
+                if order := run.kill_order:
+                    killed = update(runs).where(runs.c.id == run.id)
+                    connection.execute(killed.values(status="killed", reason=str(order), **OVER))
+            change_all(connection, *left, status=status, reason=reason, **OVER)
+            connection.execute(update(batches).where(batches.c.id == batch).values(ended=NOW))
 
 
-def _queued(batch: str, task: str, position: int, backend: str) -> dict[str, object]:
-    counts = dict.fromkeys(("steps", "refusals", "tokens", "unreported_requests"), 0)
-    place = {"batch": batch, "task": task, "position": position, "backend": backend}
-    return {"id": new_id("r"), "status": "queued", **place, **counts}
+def _take_name(connection: Connection, batch: str, name: str | None) -> None:
+    if name is None:
+        return
+    serialise(connection, f"batch:{name}")
+    rivals = select(batches.c.id).where(batches.c.name == name, batches.c.ended.is_(None))
+    if rival := connection.scalar(rivals.where(batches.c.id != batch)):
+        raise InputError(
+            f"A batch named `{name}` is already running.",
+            f"Wait for it to end, or stop it. `deskfleet show {rival}` shows what it is doing.",
+        )
 
 
 def _proof(task: Task) -> str | None:

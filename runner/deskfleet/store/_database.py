@@ -1,118 +1,89 @@
-"""Connections, transactions and migrations."""
+"""Transactions, and trying again those that are known not to have happened."""
 
-import fcntl
-import os
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+import functools
+import inspect
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import Connection, Engine, exc
 
-from deskfleet.errors import HostError, InputError
-from deskfleet.settings import Settings
-from deskfleet.store._tables import REVISION
+from deskfleet.errors import HostError
 
-_BUSY_SECONDS = 30
+_T = TypeVar("_T")
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 
 
-class Database:
-    """Opening one creates or upgrades its tables."""
+class Interrupted(HostError):
+    """The transaction may be run again: it left no trace, or was declared `repeatable`."""
 
-    def __init__(self, settings: Settings) -> None:
-        url = _url(settings)
-        self._path = Path(url.database or "")
-        try:
-            self._path.touch(0o600)  # SQLite gives its journal the same mode
-        except OSError as error:
-            raise self._failure(error.strerror) from None
-        self._engine = create_engine(url, connect_args={"timeout": _BUSY_SECONDS})
-        event.listen(self._engine, "connect", _configure)
-        if self._revision() != REVISION:
-            self._migrate()
+
+class Database(ABC):
+    _cure: str
+
+    def __init__(self, engine: Engine, name: str, patience: float) -> None:
+        self._engine = engine
+        self.name = name
+        """For messages. It holds no password."""
+        self.patience = patience
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         try:
             with self._engine.connect() as connection:
                 yield connection
-        except DBAPIError as error:
+        except exc.DBAPIError as error:
             raise self._failure(error.orig) from error
+        except exc.TimeoutError:
+            raise self._failure("every connection to it is busy") from None
 
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """Takes the write lock first, since SQLite cannot wait for it in mid-transaction."""
-        with self.read() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
-            connection.commit()
+    @abstractmethod
+    def write(self, *, repeatable: bool = False) -> AbstractContextManager[Connection]:
+        """One transaction, which is `repeatable` if committing it twice does no harm.
 
+        On PostgreSQL others write meanwhile, so whatever a change rests on is locked as it is read.
+        """
+
+    @abstractmethod
+    def migrating(self) -> AbstractContextManager[Connection]:
+        """A transaction that may change the schema, in one process at a time."""
+
+    @abstractmethod
     def flush(self) -> bool:
-        """Empty the write-ahead log, where erased values live on. False if a reader holds it."""
-        with self.read() as connection:
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+        """Drop the last copies of erased values. False if another process is in the way."""
+
+    def persist(self, work: Callable[[], _T]) -> _T:
+        """Rides out a restart of the server."""
+        deadline, pause = time.monotonic() + self.patience, _FIRST_PAUSE
+        while True:
+            try:
+                return work()
+            except Interrupted as error:
+                if time.monotonic() + pause > deadline:
+                    raise HostError(error.cause, error.cure) from error
+            time.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
 
     def close(self) -> None:
         self._engine.dispose()
 
-    def _revision(self) -> str | None:
-        with self.read() as connection:
-            if not inspect(connection).has_table("alembic_version"):
-                return None
-            return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
-
-    def _migrate(self) -> None:
-        from alembic import command, config, util  # slow to import, and rarely needed
-
-        options = config.Config()
-        scripts = str(Path(__file__).with_name("migrations"))
-        options.set_main_option("script_location", scripts.replace("%", "%%"))
-        with _locked(self._path.parent):
-            with self.read() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-            with self.write() as connection:
-                options.attributes["connection"] = connection
-                try:
-                    command.upgrade(options, "head")
-                except util.CommandError:
-                    raise HostError(
-                        f"The database {self._path} was written by a newer deskfleet.",
-                        "Upgrade deskfleet, or point DESKFLEET_HOME at another folder.",
-                    ) from None
-
     def _failure(self, cause: object) -> HostError:
-        return HostError(
-            f"The database {self._path} cannot be used: {cause}.",
-            "Check that it is deskfleet's, that you may write to it and that its disk has room.",
-        )
+        return HostError(f"The database {self.name} cannot be used: {cause}.", self._cure)
 
 
-def _url(settings: Settings) -> URL:
-    if settings.database_url is None:
-        return URL.create("sqlite", database=str(settings.home / "deskfleet.db"))
-    cure = "Write sqlite:////path/to/file.db, or leave DESKFLEET_DATABASE_URL unset."
-    try:
-        url = make_url(settings.database_url)
-    except (ArgumentError, ValueError):
-        raise InputError("The database address is not a URL.", cure) from None
-    if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
-        raise InputError("This version keeps its state in a SQLite file only.", cure)
-    return url
+def retrying(part: type[_T]) -> type[_T]:
+    """Makes each public method `persist`, so none may do anything twice after its transaction."""
 
+    def persistent(method: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(method)
+        def call(self: Any, *args: Any, **options: Any) -> Any:
+            return self._database.persist(lambda: method(self, *args, **options))
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None
-    for pragma in ("foreign_keys = ON", "synchronous = FULL", "secure_delete = ON"):
-        connection.execute(f"PRAGMA {pragma}")
+        return call
 
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """SQLite's busy timeout does not cover two processes switching a new file to WAL at once."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+    for name, method in inspect.getmembers(part, inspect.isfunction):
+        if not name.startswith("_"):
+            setattr(part, name, persistent(method))
+    return part

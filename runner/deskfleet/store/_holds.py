@@ -1,11 +1,11 @@
 """Orders to wait: for one run, for a batch's queue, or for everything."""
 
-import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
-from deskfleet.store._database import Database
+from deskfleet.store._database import Database, retrying
+from deskfleet.store._sql import NOW, serialise
 from deskfleet.store._tables import batches, holds, releases, runs
 
 EVERYTHING = "all"
@@ -37,26 +37,27 @@ class Release:
     at: float
 
 
+@retrying
 class Holds:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def put(self, target: str, by: str, why: str | None) -> Hold:
         """It replaces an earlier hold on the same target."""
-        hold = Hold(target, by, why, time.time())
+        hold = insert(holds).values(target=target, by=by, why=why, since=NOW)
         with self._database.write() as connection:
+            serialise(connection, f"hold:{target}")
             connection.execute(delete(holds).where(holds.c.target == target))
-            connection.execute(insert(holds).values(asdict(hold)))
-        return hold
+            return Hold(**connection.execute(hold.returning(holds)).mappings().one())
 
     def lift(self, target: str, by: str = "deskfleet", why: str | None = None) -> bool:
         """False if there was none."""
-        release = Release(target, by, why, time.time())
         with self._database.write() as connection:
+            serialise(connection, f"hold:{target}")
             if not connection.execute(delete(holds).where(holds.c.target == target)).rowcount:
                 return False
             connection.execute(delete(releases).where(releases.c.target == target))
-            connection.execute(insert(releases).values(asdict(release)))
+            connection.execute(insert(releases).values(target=target, by=by, why=why, at=NOW))
         return True
 
     def last_release(self, *targets: str) -> Release | None:
@@ -67,13 +68,19 @@ class Holds:
 
     def on(self, *targets: str) -> Hold | None:
         """The oldest hold on any of them."""
-        return next(iter(self._select(holds.c.target.in_(targets))), None)
+        with self._database.read() as connection:
+            return hold_on(connection, *targets)
 
     def listed(self) -> list[Hold]:
         """Oldest first, and none on what has ended."""
-        return self._select(_IN_FORCE)
-
-    def _select(self, which: ColumnElement[bool]) -> list[Hold]:
         with self._database.read() as connection:
-            rows = connection.execute(select(holds).where(which).order_by(holds.c.since))
-            return [Hold(**row) for row in rows.mappings()]
+            return _select(connection, _IN_FORCE)
+
+
+def hold_on(connection: Connection, *targets: str) -> Hold | None:
+    return next(iter(_select(connection, holds.c.target.in_(targets))), None)
+
+
+def _select(connection: Connection, which: ColumnElement[bool]) -> list[Hold]:
+    rows = connection.execute(select(holds).where(which).order_by(holds.c.since))
+    return [Hold(**row) for row in rows.mappings()]

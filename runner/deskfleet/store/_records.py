@@ -20,6 +20,24 @@ class Batch:
     dry_run: bool
     created: float
     ended: float | None
+    name: str | None
+    max_parallel: int | None
+    version: str
+    """Of the deskfleet that stored it."""
+    home: str | None
+    """The home whose runner has it. None if the fleet has."""
+    tokens: int
+    priced_usd: float
+    unpriced_runs: int
+
+    @property
+    def submitted(self) -> bool:
+        return self.home is None
+
+    @property
+    def usd(self) -> float | None:
+        """Like `tokens`, of every attempt so far. None if any had no known price."""
+        return None if self.unpriced_runs else round(self.priced_usd, 10)
 
 
 @dataclass(frozen=True)
@@ -59,6 +77,17 @@ class Run:
     expires: float | None
     """When its frames and texts are to go. Set by the first sweep after its end; None once gone."""
     ended: float | None
+    lock: str | None = None
+    retries: int = 0
+    """How many of its task's retries are used up, this run included."""
+    worker: str | None = None
+    lease: str | None = None
+    machine: str | None = None
+    """The only place where `keeper` means anything."""
+
+    @property
+    def unpriced(self) -> bool:
+        return self.cost_usd is None and self.tokens + self.unreported_requests > 0
 
     @property
     def kill_order(self) -> KillOrder | None:

@@ -1,20 +1,21 @@
 """What operators ask. The database counts and groups, so a large batch costs little more."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
 from sqlalchemy import ColumnElement, func, select
 
-from deskfleet.store._database import Database
+from deskfleet.store._database import Database, retrying
 from deskfleet.store._lookup import by_prefix, in_any
 from deskfleet.store._records import Batch, Run
+from deskfleet.store._sql import Position
 from deskfleet.store._tables import batches, runs, tasks
 
+_MOST_ROWS = 2**31 - 1
 _CURRENT = tasks.join(runs, runs.c.id == tasks.c.current_run)
 _REASON = func.coalesce(runs.c.reason, "")
-_CAUSE = func.substr(_REASON, 1, func.instr(_REASON.concat(": "), ": ") - 1)
+_CAUSE = func.substr(_REASON, 1, Position(_REASON.concat(": "), ": ") - 1)
 """The runner's own words, without the quotation that differs from run to run."""
 
 
@@ -29,7 +30,7 @@ class Selection:
         chosen: list[ColumnElement[bool]] = [] if self.finished_too else [runs.c.ended.is_(None)]
         chosen += [runs.c.status.in_(self.statuses)] if self.statuses else []
         chosen += [runs.c.batch == self.batch] if self.batch else []
-        chosen += [runs.c.reason.contains(self.cause, autoescape=True)] if self.cause else []
+        chosen += [runs.c.reason.icontains(self.cause, autoescape=True)] if self.cause else []
         return chosen
 
 
@@ -54,6 +55,7 @@ class Cause:
     """One of them."""
 
 
+@retrying
 class Reports:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -69,13 +71,15 @@ class Reports:
 
     def runs(self, which: Selection, limit: int | None = None) -> list[Run]:
         """In the order of their batches and manifests. A limit keeps the running and the newest."""
-        limit = limit and min(limit, sys.maxsize)
+        limit = limit and min(limit, _MOST_ROWS)
         rows = select(runs).join(batches, batches.c.id == runs.c.batch)
         kept = rows.with_only_columns(runs.c.id).where(*which.conditions()).limit(limit)
         kept = kept.order_by(runs.c.status != "running", batches.c.created.desc(), runs.c.position)
         rows = rows.where(runs.c.id.in_(kept.correlate(None)))
         waiting_last = [] if which.finished_too else [runs.c.status != "running"]
-        rows = rows.order_by(*waiting_last, batches.c.created, runs.c.position, runs.c.started)
+        rows = rows.order_by(
+            *waiting_last, batches.c.created, runs.c.position, runs.c.started.nulls_last()
+        )
         with self._database.read() as connection:
             return [Run(**row) for row in connection.execute(rows).mappings()]
 
@@ -92,36 +96,33 @@ class Reports:
     def batches(self, limit: int) -> list[Summary]:
         """The unfinished first, and then the newest."""
         query = select(batches).order_by(batches.c.ended.is_not(None), batches.c.created.desc())
+        query = query.limit(min(limit, _MOST_ROWS))
         with self._database.read() as connection:
-            listed = [Batch(**row) for row in connection.execute(query.limit(limit)).mappings()]
+            listed = [Batch(**row) for row in connection.execute(query).mappings()]
         return [self.summary(batch) for batch in listed]
 
     def summary(self, batch: Batch) -> Summary:
-        asked = runs.c.tokens + runs.c.unreported_requests > 0
-        totals = select(
-            func.json_extract(batch.spec, "$.name"),
-            func.coalesce(func.sum(runs.c.tokens), 0),
-            func.total(runs.c.cost_usd),
-            func.count().filter(asked, runs.c.cost_usd.is_(None)),
-            func.coalesce(func.sum(runs.c.unreported_requests), 0),
-        ).where(runs.c.batch == batch.id)
+        total = select(func.sum(runs.c.unreported_requests)).where(runs.c.batch == batch.id)
         with self._database.read() as connection:
-            name, tokens, usd, unpriced, unreported = connection.execute(totals).one()
+            batch = Batch(**by_prefix(connection, batches, batch.id, "batch"))
+            unreported = connection.scalar(total) or 0
         current = select(tasks.c.current_run).where(tasks.c.batch == batch.id)
         counts = self._tally(runs.c.id.in_(current))
-        name = name or PurePath(batch.manifest).stem
-        return Summary(batch, name, counts, tokens, None if unpriced else usd, unreported)
+        name = batch.name or PurePath(batch.manifest).stem
+        return Summary(batch, name, counts, batch.tokens, batch.usd, unreported)
 
     def causes(self, batch: str) -> list[Cause]:
         """The latest run of each task, grouped, with the largest group first."""
         query = select(runs.c.status, _CAUSE, func.count(), func.min(runs.c.id))
         query = query.select_from(_CURRENT).where(tasks.c.batch == batch)
-        query = query.group_by(runs.c.status, _CAUSE).order_by(func.count().desc(), runs.c.status)
+        query = query.group_by(runs.c.status, _CAUSE).order_by(
+            func.count().desc(), runs.c.status, _CAUSE
+        )
         with self._database.read() as connection:
             return [Cause(*row) for row in connection.execute(query)]
 
     def _tally(self, *which: ColumnElement[bool]) -> dict[str, int]:
         query = select(runs.c.status, func.count()).where(*which).group_by(runs.c.status)
         with self._database.read() as connection:
-            rows = connection.execute(query.order_by(func.count().desc()))
+            rows = connection.execute(query.order_by(func.count().desc(), runs.c.status))
             return {row.status: row[1] for row in rows}

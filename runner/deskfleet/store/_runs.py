@@ -1,70 +1,95 @@
 """Attempts. A run that has ended changes only by losing its texts when they expire."""
 
-import time
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, func, select, update
+from sqlalchemy import ColumnElement, Connection, Select, func, select, update
 
-from deskfleet.store._database import Database
+from deskfleet.store._database import Database, retrying
 from deskfleet.store._lookup import by_prefix
 from deskfleet.store._records import KillOrder, Run
+from deskfleet.store._run_rows import (
+    OVER,
+    QUEUED,
+    RUNNING,
+    UNFINISHED,
+    change_all,
+    lock_is_free,
+    select_runs,
+    start,
+    succeed,
+)
+from deskfleet.store._sql import NOW
 from deskfleet.store._tables import batches, runs, tasks
+from deskfleet.store._workers import Worker
 
-_UNFINISHED = runs.c.ended.is_(None)
 _DAY = 86_400
 
 
+@retrying
 class Runs:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, home: str) -> None:
         self._database = database
+        own = select(batches.c.id).where(batches.c.id == runs.c.batch, batches.c.home == home)
+        self._elsewhere = ~own.exists()
 
     def claim(self, batch: str, run: str | None = None) -> Run | None:
         """Take this queued run, or else the batch's next. No two callers get the same one."""
-        first = (
-            select(runs.c.id)
-            .where(runs.c.batch == batch, runs.c.status == "queued", _UNFINISHED)
-            .where(*([runs.c.id == run] if run else []))
-            .order_by(runs.c.position)
-            .limit(1)
-        )
-        taken = self._update(
-            runs.c.id == first.scalar_subquery(), status="running", started=time.time()
-        )
-        return taken[0] if taken else None
+        first = select(runs).where(runs.c.batch == batch, QUEUED)
+        first = first.where(runs.c.id == run) if run else first.order_by(runs.c.position).limit(1)
+        with self._database.write() as connection:
+            while found := select_runs(connection, first):
+                if not lock_is_free(connection, found[0], self._elsewhere):
+                    break
+                if started := start(connection, found[0].id):
+                    return started
+            return None
+
+    def locked_elsewhere(self, run: Run) -> bool:
+        """Whether a worker or another home has its lock. Within a home, the kernel keeps locks."""
+        with self._database.read() as connection:
+            return not lock_is_free(connection, run, self._elsewhere)
 
     def note(self, run: str, **progress: Any) -> Run:
-        changed = self._update(runs.c.id == run, **progress)
-        return changed[0] if changed else self.find(run)
+        with self._database.write(repeatable=True) as connection:
+            changed = _change(connection, run, progress)
+        return changed or self.find(run)
 
     def finish(self, run: str, **result: Any) -> Run:
-        return self.note(run, **result | {"doing": None, "keeper": None, "ended": time.time()})
+        return self.note(run, **result | OVER)
+
+    def finish_and_requeue(self, run: str, *, retry: bool = True, **result: Any) -> Run:
+        """The ended run. No kill can slip in before its successor, and a killed one has none."""
+        with self._database.write(repeatable=True) as connection:
+            ended = _change(connection, run, result | OVER)
+            if ended and not ended.killed_by:
+                succeed(connection, ended, ended.retries + retry)
+        return ended or self.find(run)
 
     def order_kill(
         self, order: KillOrder, *, run: str | None = None, batch: str | None = None
     ) -> list[Run]:
         """Mark a run, a batch, or with neither everything. What is only queued ends here."""
-        chosen: list[ColumnElement[bool]] = [_UNFINISHED]
+        chosen: list[ColumnElement[bool]] = [UNFINISHED]
         chosen += [runs.c.id == run] if run else []
         chosen += [runs.c.batch == batch] if batch else []
-        marked = update(runs).where(*chosen)
-        marked = marked.values(killed_by=order.by, killed_why=order.why, doing="being killed")
-        ended = marked.where(runs.c.status == "queued").values(
-            status="killed", reason=str(order), doing=None, ended=time.time()
-        )
+        mark = {"killed_by": order.by, "killed_why": order.why, "doing": "being killed"}
+        marked = update(runs).where(*chosen, runs.c.killed_by.is_not(None)).values(mark)
+        ended = marked.where(QUEUED).values(status="killed", reason=str(order), **OVER)
         with self._database.write() as connection:
-            return [
-                Run(**row)
-                for change in (ended, marked)
-                for row in connection.execute(change.returning(runs)).mappings().all()
-            ]
+            change_all(connection, *chosen, runs.c.killed_by.is_(None), **mark)
+            never_started = select_runs(connection, ended.returning(runs))
+            return never_started + select_runs(connection, marked.returning(runs))
 
     def find(self, prefix: str) -> Run:
         with self._database.read() as connection:
             return Run(**by_prefix(connection, runs, prefix, "run"))
 
     def running(self, batch: str) -> list[Run]:
-        return self._select(select(runs).where(runs.c.batch == batch, runs.c.status == "running"))
+        return self._select(select(runs).where(runs.c.batch == batch, RUNNING))
+
+    def on_worker(self, worker: Worker) -> list[Run]:
+        return self._select(select(runs).where(runs.c.lease == worker.lease, UNFINISHED))
 
     def latest(self, batch: str) -> list[Run]:
         """The current run of each task, in the manifest's order."""
@@ -74,12 +99,12 @@ class Runs:
     def listed(self, *, finished_too: bool = False) -> list[Run]:
         query = select(runs).join(batches, batches.c.id == runs.c.batch)
         query = query.order_by(batches.c.created, runs.c.position)
-        return self._select(query if finished_too else query.where(_UNFINISHED))
+        return self._select(query if finished_too else query.where(UNFINISHED))
 
     def set_expiry(self, default_days: float, *, anew: bool = False) -> None:
         """Date the ended runs that have no date yet or, `anew`, all that still have their texts."""
-        days = func.coalesce(func.json_extract(tasks.c.spec, "$.evidence.days"), default_days)
-        chosen = [tasks.c.batch == runs.c.batch, tasks.c.id == runs.c.task, ~_UNFINISHED]
+        days = func.coalesce(tasks.c.keep_days, default_days)
+        chosen = [tasks.c.batch == runs.c.batch, tasks.c.id == runs.c.task, ~UNFINISHED]
         chosen += [tasks.c.spec.is_not(None)] + ([] if anew else [runs.c.expires.is_(None)])
         with self._database.read() as connection:
             if not connection.execute(select(runs.c.id).where(*chosen).limit(1)).first():
@@ -90,7 +115,7 @@ class Runs:
 
     def expired(self) -> list[Run]:
         """Grouped by batch."""
-        due = self._select(select(runs).where(runs.c.expires <= time.time()))
+        due = self._select(select(runs).where(runs.c.expires <= NOW))
         return sorted(due, key=lambda run: run.batch)
 
     def forget(self, expired: Sequence[Run]) -> None:
@@ -109,9 +134,21 @@ class Runs:
 
     def _select(self, query: Select[Any]) -> list[Run]:
         with self._database.read() as connection:
-            return [Run(**row) for row in connection.execute(query).mappings()]
+            return select_runs(connection, query)
 
-    def _update(self, which: ColumnElement[bool], **values: Any) -> list[Run]:
-        change = update(runs).where(which, _UNFINISHED).values(**values).returning(runs)
-        with self._database.write() as connection:
-            return [Run(**row) for row in connection.execute(change).mappings()]
+
+def _change(connection: Connection, run: str, values: dict[str, Any]) -> Run | None:
+    """None if it has ended. What it has spent since its last note goes into its batch's totals."""
+    row = select(runs).where(runs.c.id == run, UNFINISHED).with_for_update(key_share=True)
+    if not (found := select_runs(connection, row)):
+        return None
+    change = update(runs).where(runs.c.id == run).values(**values).returning(runs)
+    (old,), (new,) = found, select_runs(connection, change)
+    more = {
+        batches.c.tokens: new.tokens - old.tokens,
+        batches.c.priced_usd: (new.cost_usd or 0) - (old.cost_usd or 0),
+        batches.c.unpriced_runs: new.unpriced - old.unpriced,
+    }
+    if totals := {column: column + amount for column, amount in more.items() if amount}:
+        connection.execute(update(batches).where(batches.c.id == new.batch).values(totals))
+    return new

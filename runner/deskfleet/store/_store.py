@@ -3,16 +3,22 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
+from sqlalchemy import select
+
 from deskfleet.errors import HostError
 from deskfleet.settings import Settings
 from deskfleet.store._approvals import Approvals
 from deskfleet.store._blobs import Blobs
-from deskfleet.store._database import Database
 from deskfleet.store._exhibits import Exhibits
 from deskfleet.store._holds import Holds
 from deskfleet.store._logs import Logs
+from deskfleet.store._opening import open_database
+from deskfleet.store._places import home_id
+from deskfleet.store._queue import Queue
 from deskfleet.store._reports import Reports
 from deskfleet.store._runs import Runs
+from deskfleet.store._sql import NOW
+from deskfleet.store._workers import Workers
 from deskfleet.store._writes import Writes
 
 if TYPE_CHECKING:
@@ -30,21 +36,34 @@ class Store:
             ) from None
         self.shared = settings.database_url is not None
         """Whether other homes may use this database too."""
-        self._database = Database(settings)
+        self.home = home_id(settings.home) if self.shared else "own"
+        """What this home is called in the database."""
+        self._database = open_database(settings)
         self.approvals = Approvals(self._database)
         self.blobs = Blobs(self._database)
         self.exhibits = Exhibits(self._database)
         self.holds = Holds(self._database)
         self.logs = Logs(self._database)
         self.reports = Reports(self._database)
-        self.runs = Runs(self._database)
+        self.queue = Queue(self._database)
+        self.runs = Runs(self._database, self.home)
+        self.workers = Workers(self._database)
         self.writes = Writes(self._database)
 
     @cached_property
     def batches(self) -> "Batches":
         from deskfleet.store._batches import Batches  # it needs the manifest, and `kill` does not
 
-        return Batches(self._database)
+        return Batches(self._database, self.home)
+
+    def now(self) -> float:
+        """By the database's clock, which every stored time is read from."""
+
+        def ask() -> float:
+            with self._database.read() as connection:
+                return connection.execute(select(NOW)).scalar_one()
+
+        return self._database.persist(ask)
 
     def __enter__(self) -> Self:
         return self

@@ -1,7 +1,6 @@
 """Today's schema. A change here needs a migration; a test compares the two."""
 
 from sqlalchemy import (
-    JSON,
     BigInteger,
     Boolean,
     Column,
@@ -13,8 +12,9 @@ from sqlalchemy import (
     LargeBinary,
     MetaData,
     Table,
-    Text,
 )
+
+from deskfleet.store._sql import JSON, Text
 
 REVISION = "0001"
 
@@ -29,7 +29,15 @@ batches = Table(
     Column("spec", Text, nullable=False),
     Column("dry_run", Boolean, nullable=False),
     Column("created", Float, nullable=False),
-    Column("ended", Float),
+    Column("ended", Float, index=True),
+    Column("name", Text),
+    Column("max_parallel", Integer),
+    Column("version", Text, nullable=False),
+    Column("home", Text),
+    # Totals of its runs, so that a budget is one row however large the batch.
+    Column("tokens", BigInteger, nullable=False),
+    Column("priced_usd", Float, nullable=False),
+    Column("unpriced_runs", Integer, nullable=False),
 )
 
 tasks = Table(
@@ -42,6 +50,9 @@ tasks = Table(
     Column("proof", Text, index=True),
     # The fencing token: only this run may act for the task.
     Column("current_run", Text, nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("keep_days", Float),
+    Index("tasks_by_position", "batch", "position"),
 )
 
 runs = Table(
@@ -53,7 +64,7 @@ runs = Table(
     Column("position", Integer, nullable=False),
     Column("status", Text, nullable=False),
     Column("reason", Text),
-    Column("answer", JSON(none_as_null=True)),
+    Column("answer", JSON),
     Column("steps", Integer, nullable=False),
     Column("refusals", Integer, nullable=False),
     Column("tokens", BigInteger, nullable=False),
@@ -68,9 +79,38 @@ runs = Table(
     Column("started", Float),
     Column("expires", Float, index=True),
     Column("ended", Float),
+    Column("lock", Text),
+    Column("retries", Integer, nullable=False),
+    Column("worker", Text),
+    Column("lease", Text),
+    Column("machine", Text),
     ForeignKeyConstraint(["batch", "task"], ["tasks.batch", "tasks.id"]),
-    Index("runs_by_status", "batch", "status", "position"),
-    Index("runs_by_end", "ended"),
+    Index("runs_by_status", "status", "batch", "position"),
+    Index("runs_by_position", "batch", "position"),
+    Index("runs_by_end", "ended", "batch", "position"),
+    Index("runs_by_lease", "lease", "ended"),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("host", Text, nullable=False),
+    Column("version", Text, nullable=False),
+    Column("public_key", Text, nullable=False),
+    Column("slots", Integer, nullable=False),
+    Column("lease", Text, nullable=False, index=True),
+    Column("joined", Float, nullable=False),
+    Column("expires", Float, nullable=False),
+    Column("draining", Boolean, nullable=False),
+    Column("unfit", Text),
+)
+
+commits = Table(
+    "commits",
+    metadata,
+    Column("token", Text, primary_key=True),
+    Column("at", Float, nullable=False, index=True),
 )
 
 approvals = Table(
@@ -102,7 +142,7 @@ writes = Table(
     Column("attempt", Integer, nullable=False),
     Column("phase", Text),
     Column("run", Text, ForeignKey("runs.id")),
-    Column("key", JSON(none_as_null=True)),
+    Column("key", JSON),
     Column("lookup", Text),
     Column("changed", Float, nullable=False),
 )

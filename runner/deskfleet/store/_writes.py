@@ -3,22 +3,24 @@
 nothing or freed -> unknown (the intent); any -> confirmed; unknown or confirmed -> freed.
 """
 
-import time
 from dataclasses import fields
 
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from deskfleet.errors import InputError
-from deskfleet.store._database import Database
+from deskfleet.store._database import Database, retrying
+from deskfleet.store._leases import may_act
 from deskfleet.store._lookup import by_prefix
 from deskfleet.store._records import new_id
-from deskfleet.store._tables import runs, tasks, write_history, writes
+from deskfleet.store._sql import NOW, serialise
+from deskfleet.store._tables import runs, write_history, writes
 from deskfleet.store._write_records import Claim, Entry, Fenced, Phase, Transition, WriteState
 
 _ENTRIES = select(writes, runs.c.task, runs.c.ended.label("run_ended")).outerjoin(runs)
 _ERASED = {"key": None, "lookup": None}
 
 
+@retrying
 class Writes:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -48,12 +50,10 @@ class Writes:
 
     def intend(self, claim: Claim, run: str) -> Entry | None:
         """The one permission to send. None if the write is unknown or confirmed. Raises Fenced."""
-        may_act = select(runs.c.id).join(tasks, tasks.c.current_run == runs.c.id)
-        may_act = may_act.where(runs.c.id == run, runs.c.ended.is_(None))
         with self._database.write() as connection:
-            if not connection.execute(may_act.where(runs.c.killed_by.is_(None))).first():
+            entry = _locked(connection, claim)
+            if not may_act(connection, run):
                 raise Fenced
-            entry = _get(connection, claim.digest) or _add(connection, claim)
             if entry.state != "freed":
                 return None
             _log(connection, entry, "intent", run)
@@ -63,7 +63,7 @@ class Writes:
     def advance(self, seen: Entry, phase: Phase, by: str, why: str | None = None) -> Entry:
         """Say what became of the attempt in `seen`. A later attempt is left as it is."""
         with self._database.write() as connection:
-            entry = _current(connection, seen)
+            entry = _locked(connection, seen)
             if entry.attempt != seen.attempt:
                 return entry
             _log(connection, entry, phase, by, why)
@@ -71,7 +71,7 @@ class Writes:
 
     def confirm(self, claim: Claim, by: str, why: str) -> Entry:
         with self._database.write() as connection:
-            entry = _get(connection, claim.digest) or _add(connection, claim)
+            entry = _locked(connection, claim)
             if entry.state == "confirmed":
                 return entry
             _log(connection, entry, "confirmed", by, why)
@@ -80,7 +80,7 @@ class Writes:
     def free(self, seen: Entry, by: str, why: str) -> Entry:
         """Does nothing if the write is in flight, or has moved on since the grounds were `seen`."""
         with self._database.write() as connection:
-            entry = _current(connection, seen)
+            entry = _locked(connection, seen)
             if entry != seen or entry.in_flight or entry.state == "freed":
                 return entry
             _log(connection, entry, "freed", by, why)
@@ -96,8 +96,10 @@ def _get(connection: Connection, digest: str) -> Entry | None:
     return next(iter(_select(connection, writes.c.digest == digest)), None)
 
 
-def _current(connection: Connection, entry: Entry) -> Entry:
-    return _select(connection, writes.c.id == entry.id)[0]
+def _locked(connection: Connection, claim: Claim) -> Entry:
+    """Its entry, made if need be, which no other transaction can change before this one ends."""
+    serialise(connection, f"write:{claim.digest}")
+    return _get(connection, claim.digest) or _add(connection, claim)
 
 
 def _columns(claim: Claim) -> dict[str, object]:
@@ -106,16 +108,16 @@ def _columns(claim: Claim) -> dict[str, object]:
 
 def _add(connection: Connection, claim: Claim) -> Entry:
     row = _columns(claim) | {"id": new_id("w"), "state": "freed", "attempt": 0}
-    connection.execute(insert(writes).values(**row, changed=time.time()))
+    connection.execute(insert(writes).values(**row, changed=NOW))
     return _select(connection, writes.c.digest == claim.digest)[0]
 
 
 def _set(connection: Connection, entry: Entry, **values: object) -> Entry:
     row = update(writes).where(writes.c.id == entry.id)
-    connection.execute(row.values(**values, changed=time.time()))
-    return _current(connection, entry)
+    connection.execute(row.values(**values, changed=NOW))
+    return _select(connection, writes.c.id == entry.id)[0]
 
 
 def _log(connection: Connection, entry: Entry, event: str, by: str, why: str | None = None) -> None:
-    row = {"write": entry.id, "at": time.time(), "event": event, "by": by, "why": why}
-    connection.execute(insert(write_history).values(row))
+    row = {"write": entry.id, "at": NOW, "event": event, "by": by, "why": why}
+    connection.execute(insert(write_history).values(**row))

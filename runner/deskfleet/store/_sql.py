@@ -1,0 +1,76 @@
+"""What SQLite and PostgreSQL would otherwise do differently."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+
+
+class Text(sa.TypeDecorator[str]):
+    """Sorts by bytes. NUL and lone surrogates, which a model may write, are stored as U+FFFD."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: sa.Dialect) -> sa.Text:
+        return sa.Text(collation="C" if dialect.name == "postgresql" else None)
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and _UNSTORABLE.sub("\ufffd", value)
+
+
+class JSON(sa.TypeDecorator[Any]):
+    """Kept as ASCII text, since PostgreSQL's own types refuse some of what Python can hold."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        return None if value is None else json.dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+class _Clock(FunctionElement[float]):
+    type = sa.Float()
+    inherit_cache = True
+
+
+class Position(FunctionElement[int]):
+    """Where the second text starts in the first, counting from 1."""
+
+    type = sa.Integer()
+    inherit_cache = True
+
+
+@compiles(_Clock)
+def _clock(_: _Clock, compiler: SQLCompiler, **__: Any) -> str:
+    if compiler.dialect.name == "sqlite":
+        return "clock()"
+    return "date_part('epoch', statement_timestamp())"
+
+
+@compiles(Position)
+def _position(element: Position, compiler: SQLCompiler, **options: Any) -> str:
+    name = "instr" if compiler.dialect.name == "sqlite" else "strpos"
+    return f"{name}({compiler.process(element.clauses, **options)})"
+
+
+NOW = _Clock()
+"""Seconds since the epoch by the database's clock, the only one that all hosts share."""
+
+
+def serialise(connection: sa.Connection, key: str) -> None:
+    """Take turns with other writers of this key, which needs no row. SQLite's always take turns."""
+    if connection.dialect.name == "postgresql":
+        digest = hashlib.sha256(key.encode(errors="replace")).digest()
+        number = sa.literal(int.from_bytes(digest[:7]), sa.BigInteger)
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(number)))

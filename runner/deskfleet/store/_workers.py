@@ -1,0 +1,93 @@
+"""The fleet's workers. Each holds a lease, which once lapsed is never renewed."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+
+from deskfleet.store._database import Database, retrying
+from deskfleet.store._leases import ALIVE
+from deskfleet.store._records import new_id
+from deskfleet.store._sql import NOW, serialise
+from deskfleet.store._tables import runs, workers
+
+_RUNNING = select(func.count()).where(runs.c.lease == workers.c.lease, runs.c.ended.is_(None))
+_WORKERS = select(workers, ALIVE.label("alive"), _RUNNING.scalar_subquery().label("running"))
+
+
+@dataclass(frozen=True)
+class Worker:
+    name: str
+    host: str
+    version: str
+    public_key: str
+    """Of the key that signs its audit logs."""
+    slots: int
+    lease: str
+    """New each time it joins, so a restarted worker does not seem to be running its old tasks."""
+    joined: float
+    expires: float
+    draining: bool
+    unfit: str | None
+    """Why it takes no work."""
+    alive: bool
+    running: int
+
+
+@retrying
+class Workers:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def join(
+        self, name: str, *, host: str, version: str, public_key: str, slots: int, seconds: float
+    ) -> Worker | None:
+        """None while an earlier worker of that name has its lease."""
+        named = workers.c.name == name
+        row = insert(workers).values(name=name, host=host, version=version, public_key=public_key)
+        row = row.values(slots=slots, draining=False, lease=new_id("l"))
+        with self._database.write() as connection:
+            serialise(connection, f"worker:{name}")
+            connection.execute(delete(workers).where(named, ~ALIVE))
+            if _one(connection, named):
+                return None
+            connection.execute(row.values(joined=NOW, expires=NOW + seconds))
+            return _one(connection, named)
+
+    def renew(self, worker: Worker, seconds: float, *, unfit: str | None = None) -> Worker | None:
+        """None if the lease has lapsed. Its runs may then be another worker's already."""
+        own = workers.c.lease == worker.lease
+        renewal = update(workers).where(own, ALIVE).values(expires=NOW + seconds, unfit=unfit)
+        with self._database.write(repeatable=True) as connection:
+            return _one(connection, own) if connection.execute(renewal).rowcount else None
+
+    def leave(self, worker: Worker) -> None:
+        """Only once its sandboxes are gone, since its runs can be taken over from now on."""
+        lease = update(workers).where(workers.c.lease == worker.lease, ALIVE)
+        with self._database.write(repeatable=True) as connection:
+            connection.execute(lease.values(expires=NOW))
+
+    def drain(self, name: str) -> bool:
+        """It claims nothing more. False if there is no such worker."""
+        order = update(workers).where(workers.c.name == name).values(draining=True)
+        with self._database.write() as connection:
+            return bool(connection.execute(order).rowcount)
+
+    def remove(self, name: str) -> bool:
+        """False if it is alive, or was never there."""
+        with self._database.write() as connection:
+            gone = connection.execute(delete(workers).where(workers.c.name == name, ~ALIVE))
+            return bool(gone.rowcount)
+
+    def get(self, name: str) -> Worker | None:
+        with self._database.read() as connection:
+            return _one(connection, workers.c.name == name)
+
+    def listed(self) -> list[Worker]:
+        with self._database.read() as connection:
+            rows = connection.execute(_WORKERS.order_by(workers.c.name))
+            return [Worker(**row) for row in rows.mappings()]
+
+
+def _one(connection: Connection, which: ColumnElement[bool]) -> Worker | None:
+    row = connection.execute(_WORKERS.where(which)).mappings().first()
+    return Worker(**row) if row else None
