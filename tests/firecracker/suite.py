@@ -1,33 +1,38 @@
-"""A second pytest, on a host where Firecracker runs, and its results as they arrive."""
+"""A second pytest, on a host where Firecracker runs, and its results as they arrive.
+
+QEMU's nested virtualisation is not perfect. When a test shows a plain sign that the emulator
+failed, it and the tests after it go to a fresh host. No other failure gets a second chance.
+"""
 
 import json
 import os
-import shlex
+import re
 import subprocess
 import sys
 import time
 import warnings
 from dataclasses import dataclass
 
-from tests.firecracker import memory
-from tests.firecracker.emulator.disks import USER
-from tests.firecracker.emulator.host import JOB_ENDED, PROJECT
+from tests.firecracker.emulator.host import JOB_ENDED, PROJECT, Job
 
-DEADLINE = 1500
-"""Seconds for a whole suite. On an idle machine it needs a fraction of that."""
-_RESTARTS = 2
-"""Now and then QEMU dies or freezes under nested VMs. A test that has failed is never run again."""
-_FROZEN_SECONDS = 75
+DEADLINE = 1380
+"""Seconds for a whole suite, with all its hosts. On an idle machine it needs a fraction of that."""
+FRESH_HOSTS = 2
+FROZEN_SECONDS = 75
 
 # Plugins are named, because finding and rewriting all that are installed is slow.
-_PYTEST = [
+PYTEST = (
     *("-m", "pytest", "--disable-plugin-autoload", "-p", "no:cacheprovider"),
     *("-p", "pytest_asyncio.plugin", "-p", "pytest_timeout", "-p", "tests.firecracker.reporter"),
     *("--backend=firecracker", "--timeout=900", "--tb=short", "--color=no", "--durations=15"),
-]
-_SETUP = f"DESKFLEET_FIRECRACKER_DIR=/opt/project/binaries python -m deskfleet setup --user {USER}"
-_MEMORY = f"export {memory.VARIABLE}=/run/memory; python -m {memory.__name__} &"
-_AS_USER = f"HOME=/home/{USER} setpriv --reuid {USER} --regid {USER} --init-groups"
+)
+_GUEST_ENDED = "The guest exited with status 0"
+# A guest that ends of itself prints one of these, from its init or from its kernel.
+_LAST_WORDS = re.compile("the guest stopped|reboot: |Kernel panic|out of memory", re.IGNORECASE)
+
+
+class EmulatorFault(UserWarning):
+    pass
 
 
 @dataclass(frozen=True)
@@ -36,12 +41,12 @@ class Suite:
     selection: tuple[str, ...]
     cgroups: str
     as_root: bool
-    cpus: int
-    """Of the emulated host. Two are quicker, but QEMU's threads can then race each other."""
+    patience: float
+    """Seconds without a result that count as a stall: several times the slowest test."""
 
     def collect(self):
         done = subprocess.run(
-            [sys.executable, *_PYTEST, "--collect-only", "-q", *self.selection],
+            [sys.executable, *PYTEST, "--collect-only", "-q", *self.selection],
             env=os.environ | {"DESKFLEET_TEST_REPORTS": os.devnull},
             cwd=PROJECT,
             capture_output=True,
@@ -50,13 +55,47 @@ class Suite:
         assert done.returncode == 0, done.stdout + done.stderr
         return [line for line in done.stdout.splitlines() if "::" in line]
 
-    def job(self, tests):
-        """For the emulated host. Root needs no `setup`; anybody else gets the real one."""
-        pytest = shlex.join(["python", *_PYTEST, "-v", *tests])
-        if self.as_root:
-            return f"DESKFLEET_FIRECRACKER_DIR=/opt/project/binaries {pytest}"
-        home = f"install -d -o {USER} -g {USER} /home/{USER}"
-        return "\n".join([home, _MEMORY, _SETUP, f"{_AS_USER} {pytest}"])
+
+class _Attempt:
+    """One inner pytest."""
+
+    def __init__(self, suite, tests, host, work):
+        work.mkdir()
+        self.console, self._reports = work / "console.log", work / "reports.jsonl"
+        self._reports.touch()
+        if host:
+            job = Job(("python", *PYTEST, "-v", *tests), suite.as_root, suite.cgroups)
+            self.process = host.start(job, work=work, console=self.console, reports=self._reports)
+            return
+        with self.console.open("w") as console:
+            self.process = subprocess.Popen(
+                [sys.executable, *PYTEST, "-v", *tests],
+                env=os.environ | {"DESKFLEET_TEST_REPORTS": str(self._reports)},
+                cwd=PROJECT,
+                stdout=console,
+                stderr=console,
+            )
+
+    def faults(self):
+        *lines, _unfinished = self._reports.read_text().split("\n")
+        return {line["test"]: line["fault"] for line in map(json.loads, lines)}
+
+    def output(self):
+        return self.console.read_text(errors="replace")
+
+    def trouble(self, status, patience):
+        """What is wrong with the emulated host as a whole, if anything."""
+        if status is not None:
+            return None if JOB_ENDED in self.output() else "The host crashed"
+        if time.time() - self.console.stat().st_mtime > FROZEN_SECONDS:
+            return "The host froze"
+        if time.time() - self._reports.stat().st_mtime > patience:
+            return f"No test finished for {patience} s"
+        return None
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
 
 class SuiteRun:
@@ -66,67 +105,64 @@ class SuiteRun:
         self._suite, self._tests, self._host, self._work = suite, tests, host, work
         self._deadline = time.monotonic() + DEADLINE
         self._faults = {}
-        self._starts = 0
+        self._repeated = set()
         self._start()
 
     def _start(self):
-        self._starts += 1
-        work = self._work / str(self._starts)
-        work.mkdir()
-        self._console, self._reports = work / "console.log", work / "reports.jsonl"
-        self._reports.touch()
-        tests = [test for test in self._tests if test not in self._faults]
-        if self._host:
-            job, cgroups = self._suite.job(tests), self._suite.cgroups
-            self._process = self._host.start(
-                job,
-                cgroups,
-                cpus=self._suite.cpus,
-                work=work,
-                console=self._console,
-                reports=self._reports,
-            )
-            return
-        with self._console.open("w") as console:
-            self._process = subprocess.Popen(
-                [sys.executable, *_PYTEST, "-v", *tests],
-                env=os.environ | {"DESKFLEET_TEST_REPORTS": str(self._reports)},
-                cwd=PROJECT,
-                stdout=console,
-                stderr=console,
-            )
+        work = self._work / str(len(self._repeated) + 1)
+        self._attempt = _Attempt(self._suite, self._unfinished(), self._host, work)
 
-    def _status(self):
-        """A host whose console has lost its pulse is ended, and so counts as crashed."""
-        silent = time.time() - self._console.stat().st_mtime
-        if self._host and self._process.poll() is None and silent > _FROZEN_SECONDS:
-            self._process.kill()
-            self._process.wait()
-        return self._process.poll()
+    def _unfinished(self):
+        return [test for test in self._tests if test not in self._faults]
 
-    def fault(self, test):
-        """Waits for the test. Returns why it failed, or nothing if it passed."""
-        while True:
-            status = self._status()
-            *lines, _unfinished = self._reports.read_text().split("\n")
-            self._faults |= {line["test"]: line["fault"] for line in map(json.loads, lines)}
-            if test in self._faults:
-                return self._faults[test]
-            if status is None and time.monotonic() < self._deadline:
-                time.sleep(0.2)
-                continue
-            output = self._console.read_text(errors="replace")
-            how = f"ran for over {DEADLINE} s" if status is None else f"ended with status {status}"
-            story = f"The suite {how} before {test} finished. {self._console}:\n{output[-6000:]}"
-            crashed = self._host and status is not None and JOB_ENDED not in output
-            if not crashed or self._starts > _RESTARTS:
-                return story
-            warnings.warn(f"The emulator crashed, and is started again. {story}", stacklevel=1)
-            self._start()
+    def _may_repeat(self, test):
+        in_budget = len(self._repeated) < FRESH_HOSTS and time.monotonic() < self._deadline
+        return self._host and in_budget and test not in self._repeated
+
+    def _repeat(self, test, sign, evidence):
+        self._attempt.kill()
+        message = f"THE EMULATOR FAILED. {sign}, so {test} runs again in a fresh host.\n{evidence}"
+        warnings.warn(message, EmulatorFault, stacklevel=1)
+        self._repeated.add(test)
+        self._start()
+
+    def _evidence(self):
+        return f"{self._attempt.console}:\n{self._attempt.output()[-6000:]}"
+
+    def advance(self):
+        """Take in the new results, and replace a host that has failed. False once it is over."""
+        status = self._attempt.process.poll()  # first, so that no last result is missed
+        for test, fault in self._attempt.faults().items():
+            if _was_reset(fault) and test not in self._faults and self._may_repeat(test):
+                self._repeat(test, "A guest was reset without a word", fault)
+                return True
+            self._faults[test] = fault
+        running = next(iter(self._unfinished()), None)
+        sign = running and self._attempt.trouble(status, self._suite.patience)
+        if sign and self._may_repeat(running):
+            self._repeat(running, sign, self._evidence())
+            return True
+        return status is None and time.monotonic() < self._deadline
+
+    def fault(self, test, beside=()):
+        """Waits for the test, tending the runs `beside` too. Returns why it failed, or nothing."""
+        while self.advance() and test not in self._faults:
+            for run in beside:
+                run.advance()
+            time.sleep(0.2)
+        if test in self._faults:
+            return self._faults[test]
+        status = self._attempt.process.poll()
+        how = f"ran for over {DEADLINE} s" if status is None else f"ended with status {status}"
+        return f"The suite {how} before {test} finished. {self._evidence()}"
 
     def stop(self):
         try:
-            self._process.wait(10)  # for the summary, which holds the durations
+            self._attempt.process.wait(10)  # for the summary, which holds the durations
         except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+            self._attempt.kill()
+
+
+def _was_reset(fault):
+    """A triple fault: Firecracker exits as it does for a reboot, but the guest has said nothing."""
+    return _GUEST_ENDED in fault and not _LAST_WORDS.search(fault)

@@ -13,18 +13,12 @@ from tests.firecracker.suite import DEADLINE, Suite, SuiteRun
 
 INSIDE = "tests/firecracker/inside"
 LIFECYCLE = "tests/conformance/test_lifecycle.py"  # It signals the keeper, as only root may.
+FORM = "tests/e2e/test_anthropic_form.py"  # The longest, so it starts first.
+AS_ROOT = (f"{INSIDE}/test_as_root.py", LIFECYCLE)
+AS_USER = (FORM, f"{INSIDE}/test_as_user.py", "tests/conformance", f"--ignore={LIFECYCLE}")
 SUITES = (
-    Suite("root", (f"{INSIDE}/test_as_root.py", LIFECYCLE), cgroups="v1", as_root=True, cpus=1),
-    Suite(
-        "user",
-        (
-            *(f"{INSIDE}/test_as_user.py", "tests/conformance", f"--ignore={LIFECYCLE}"),
-            "tests/e2e/test_anthropic_form.py",
-        ),
-        cgroups="v2",
-        as_root=False,
-        cpus=2,
-    ),
+    Suite("root", AS_ROOT, cgroups="v1", as_root=True, patience=420),
+    Suite("user", AS_USER, cgroups="v2", as_root=False, patience=780),
 )
 
 
@@ -55,5 +49,5 @@ def runs(request, settings, image, tmp_path_factory):
 
 @pytest.mark.timeout(DEADLINE + 900)  # The first also builds the disks.
 def test_passes(runs, suite, test):
-    if fault := runs[suite].fault(test):
+    if fault := runs[suite].fault(test, beside=runs.values()):
         pytest.fail(fault, pytrace=False)

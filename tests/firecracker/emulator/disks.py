@@ -56,6 +56,10 @@ def disk(path, size):
         run(*AS_ROOT, mkfs, "-q", "-O", features, "-d", tree, path, size)
 
 
+def debian_archive(path, mirror, suite, *options):
+    run("mmdebstrap", *options, suite, path, *filter(None, [mirror]))
+
+
 def system(folder, mirror):
     """A folder with `disk`, `kernel-v1` and `kernel-v2`, one for each version of cgroups.
 
@@ -65,7 +69,7 @@ def system(folder, mirror):
 
     def bootstrap(name, suite, *options):
         def build(out):
-            run("mmdebstrap", *options, suite, out / "root.tar", *filter(None, [mirror]))
+            debian_archive(out / "root.tar", mirror, suite, *options)
 
         return cached(folder, name, options, build) / "root.tar"
 

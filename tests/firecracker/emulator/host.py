@@ -2,54 +2,79 @@
 
 import compileall
 import os
+import shlex
 import shutil
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 from deskfleet.sandbox.firecracker._release import PINNED, read_binaries
 from deskfleet.sandbox.image._image import Record
-from tests.firecracker.emulator import disks
+from tests.firecracker import memory
+from tests.firecracker.emulator import disks, qemu
+from tests.firecracker.emulator.disks import USER
 
 PROJECT = Path(__file__).parents[3]
-SOURCES = ("runner", "network", "guest-image", "tests")
-REPORTS = "/dev/ttyS1"
-JOB_ENDED = "The job ended"  # The last words of `init`.
+SOURCES = ("runner", "network", "guest-image", "tests", "pyproject.toml")
+JOB_ENDED = "The job ended with status"  # The last words of `init`.
 _CPU = "max,la57=off"  # A fifth level of page tables makes each nested walk longer.
-_FASTER = "mitigations=off tsc=reliable"  # Any other clock is an emulated device.
-_PULSE = "(set +x; while sleep 5; do printf '\\r'; done) &"  # so that a frozen host can be told
-ENVIRONMENT = {
-    "DESKFLEET_CACHE": "/opt/cache",
-    "DESKFLEET_TEST_CONFIG": "/opt/project/tests/firecracker/emulator/config.yaml",
-    "DESKFLEET_TEST_REPORTS": REPORTS,
-}
+_BOOT = (
+    "root=/dev/nvme0n1 rw rootwait init=/init console=ttyS0 quiet oops=panic panic=-1 "
+    "mitigations=off tsc=reliable"  # Any other clock is an emulated device.
+)
+_BINARIES = "DESKFLEET_FIRECRACKER_DIR=/opt/project/binaries"
+_PROLOGUE = (
+    "export DESKFLEET_CACHE=/opt/cache DESKFLEET_TEST_REPORTS=/dev/ttyS1",
+    "export DESKFLEET_TEST_CONFIG=/opt/project/tests/firecracker/emulator/config.yaml",
+    "(set +x; while sleep 10; do printf '\\r'; done) &",  # so that a frozen host can be told
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    argv: tuple[str, ...]
+    as_root: bool = False
+    cgroups: str = "v2"
+    cpus: int = 1
+    """With more, QEMU's threads can race each other, and the same work costs more."""
+    extras: tuple[str, ...] = ()
+    """Files and folders of the project that it needs beside the sources."""
+
+    def script(self):
+        """Root needs no `setup`; anybody else gets the real one."""
+        command = shlex.join(self.argv)
+        as_root = [f"{_BINARIES} {command}"]
+        as_user = [
+            f"install -d -o {USER} -g {USER} /home/{USER}",
+            f"export {memory.VARIABLE}=/run/memory; python -m {memory.__name__} &",
+            f"{_BINARIES} python -m deskfleet setup --user {USER}",
+            f"HOME=/home/{USER} setpriv --reuid {USER} --regid {USER} --init-groups {command}",
+        ]
+        return "\n".join([*_PROLOGUE, *(as_root if self.as_root else as_user), ""])
 
 
 class EmulatedHost:
-    """Runs a shell script as root, in a copy of the project, with no network and no way out.
-
-    The script finds Firecracker in /opt/project/binaries and the image in /opt/cache.
-    """
+    """Runs a job in a copy of the project, with the image, no network and no way out."""
 
     def __init__(self, settings, image):
         folder = settings.cache / "test-host"
+        self._qemu = qemu.command(folder, settings.debian_mirror)
         self._system = disks.system(folder, settings.debian_mirror)
         self._cache = _cache_disk(folder, settings.cache, image)
         self._binaries = settings.firecracker_dir or _official_release(folder)
 
-    def start(self, job, cgroups, *, cpus, work, console, reports):
+    def start(self, job, *, work, console, reports):
         with disks.disk(work / "project", "256M") as tree:
-            _copy_project(tree)
+            _copy_project(tree, job.extras)
             _write_binaries(tree / "binaries", read_binaries(self._binaries))
-            exports = " ".join(f"{name}={value}" for name, value in ENVIRONMENT.items())
-            (tree / "job").write_text(f"export {exports}\n{_PULSE}\n{job}\n")
-        boot = "root=/dev/nvme0n1 rw rootwait init=/init console=ttyS0 quiet panic=-1"
+            (tree / "job").write_text(job.script())
         argv = [
-            *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-M", "q35"),
-            *("-accel", "tcg,thread=multi", "-cpu", _CPU, "-smp", str(cpus), "-m", "6144"),
+            *("setpriv", "--pdeathsig", "KILL", *self._qemu, "-M", "q35"),
+            *("-accel", "tcg", "-cpu", _CPU, "-smp", str(job.cpus), "-m", "6144"),
             *("-display", "none", "-nodefaults", "-no-reboot"),
             *("-serial", f"file:{console}", "-serial", f"file:{reports}"),
-            *("-kernel", self._system / f"kernel-{cgroups}"),
-            *("-append", f"{boot} {_FASTER} cgroups={cgroups}"),
+            *("-kernel", self._system / f"kernel-{job.cgroups}"),
+            *("-append", f"{_BOOT} cgroups={job.cgroups}"),
         ]
         for path, device in (
             (self._system / "disk", "nvme,serial=root"),  # Built in, so no initrd is needed.
@@ -63,11 +88,14 @@ class EmulatedHost:
             return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
 
-def _copy_project(tree):
+def _copy_project(tree, extras):
     """With bytecode, which takes the emulated CPU far longer to make."""
-    for name in SOURCES:
-        shutil.copytree(PROJECT / name, tree / name)
-    shutil.copy(PROJECT / "pyproject.toml", tree)
+    for name in (*SOURCES, *extras):
+        if (PROJECT / name).is_dir():
+            shutil.copytree(PROJECT / name, tree / name, dirs_exist_ok=True)
+        else:
+            (tree / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(PROJECT / name, tree / name)
     compileall.compile_dir(tree, quiet=2)
 
 

@@ -1,0 +1,122 @@
+"""Which failures get a second chance, shown with hosts that only play back a story."""
+
+import json
+import os
+import time
+from dataclasses import dataclass, field
+
+import pytest
+
+from tests.firecracker.emulator.host import JOB_ENDED
+from tests.firecracker.suite import FROZEN_SECONDS, EmulatorFault, Suite, SuiteRun
+
+pytestmark = pytest.mark.filterwarnings("error::tests.firecracker.suite.EmulatorFault")
+
+SUITE = Suite("story", (), cgroups="v2", as_root=False, patience=1000)
+TESTS = ["a", "b", "c"]
+RESET = "the sandbox died: The guest exited with status 0. Its last output:\n[ 1.4] i8042: probe"
+
+
+@dataclass
+class Story:
+    """What one host has written so far. It also stands for QEMU's process."""
+
+    faults: dict
+    status: int | None = 0
+    console: str = f"{JOB_ENDED} 0."
+    silent: float = 0
+    without_result: float = 0
+    given: list = field(default_factory=list)
+
+    def poll(self):
+        return self.status
+
+    def kill(self):
+        self.status = -9
+
+    wait = poll
+
+
+class Hosts:
+    def __init__(self, stories):
+        self.left = list(stories)
+
+    def start(self, job, *, work, console, reports):
+        story = self.left.pop(0)
+        story.given = [word for word in job.argv if word in TESTS]
+        lines = (json.dumps({"test": t, "fault": f}) + "\n" for t, f in story.faults.items())
+        reports.write_text("".join(lines))
+        console.write_text(story.console)
+        for path, age in ((console, story.silent), (reports, story.without_result)):
+            os.utime(path, (time.time() - age,) * 2)
+        return story
+
+
+@pytest.fixture
+def play(tmp_path):
+    def play(*stories):
+        run = SuiteRun(SUITE, TESTS, hosts := Hosts(stories), tmp_path)
+        faults = [run.fault(test) for test in TESTS]
+        assert hosts.left == []
+        return faults
+
+    return play
+
+
+@pytest.mark.parametrize(
+    ("first", "sign"),
+    [
+        (Story({"a": "", "b": RESET, "c": "it shared that guest"}), "reset without a word"),
+        (Story({"a": ""}, console="Kernel panic"), "crashed"),
+        (Story({"a": ""}, status=None, silent=FROZEN_SECONDS + 1), "froze"),
+        (Story({"a": ""}, status=None, without_result=SUITE.patience + 1), "No test finished"),
+    ],
+)
+def test_after_a_fault_of_the_emulator_the_rest_runs_in_a_fresh_host(play, first, sign):
+    second = Story({"b": "", "c": ""})
+    with pytest.warns(EmulatorFault, match=f"{sign}.*, so b runs again"):
+        assert play(first, second) == ["", "", ""]
+    assert (first.status, second.given) == (-9, ["b", "c"])
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "assert 1 == 2",
+        "The guest exited with status 1.",
+        "The guest died of signal 9.",
+        f"{RESET}\ndeskfleet: the guest stopped with status 1 while running the agent",
+        f"{RESET}\n[ 9.1] reboot: Restarting system",
+        f"{RESET}\n[ 9.1] Kernel panic - not syncing",
+        f"The sandbox ran out of memory at 772 MiB. {RESET}",
+    ],
+)
+def test_any_other_failure_stands(play, fault):
+    assert play(Story({"a": "", "b": fault, "c": ""})) == ["", fault, ""]
+
+
+def test_a_failure_stands_even_if_the_host_crashes_later(play):
+    with pytest.warns(EmulatorFault):
+        faults = play(Story({"a": "assert 0"}, console=""), second := Story({"b": "", "c": ""}))
+    assert (faults, second.given) == (["assert 0", "", ""], ["b", "c"])
+
+
+def test_a_pytest_that_ends_early_is_not_started_again(play):
+    assert "ended with status 0 before b finished" in play(Story({"a": ""}))[1]
+
+
+def test_a_test_runs_at_most_twice(play):
+    with pytest.warns(EmulatorFault):
+        faults = play(Story({"a": RESET}), Story({"a": RESET, "b": "", "c": ""}))
+    assert faults == [RESET, "", ""]
+
+
+def test_a_suite_gets_at_most_two_fresh_hosts(play):
+    stories = Story({"a": RESET}), Story({"a": "", "b": RESET}), Story({"b": "", "c": RESET})
+    with pytest.warns(EmulatorFault):
+        assert play(*stories) == ["", "", RESET]
+
+
+def test_no_host_is_started_after_the_deadline(play, monkeypatch):
+    monkeypatch.setattr("tests.firecracker.suite.DEADLINE", 0)
+    assert play(Story({"a": RESET}))[0] == RESET
