@@ -1,12 +1,13 @@
-"""What makes two writes the same one, and what the ledger keeps of a task."""
+"""What makes two writes the same one."""
 
 import hashlib
 import json
 import uuid
 
 from deskfleet.forms import UrlPattern
-from deskfleet.manifest import Task, Write, placeholder
+from deskfleet.manifest import Task, Write
 from deskfleet.store import Claim
+from deskfleet.writes._lookup import lookup_of
 
 _DESKTOP = "desktop"
 """The origin of a write that matches an action."""
@@ -32,25 +33,7 @@ def claim_of(write: Write, task: Task) -> Claim:
         scope=write.scope,
         terms=terms_of(write),
         key=dict(write.key),
-        lookup=_pared_down(task, write).model_dump_json() if write.receipt else None,
-    )
-
-
-def _pared_down(task: Task, write: Write) -> Task:
-    """Enough to look for the receipt once the task has expired: no prompt, and no other row."""
-    receipt = write.model_dump_json(include={"receipt"})
-    secrets = {name: each for name, each in task.secrets.items() if placeholder(name) in receipt}
-    return Task.model_validate(
-        {
-            "id": task.id,
-            "prompt": "Look for the receipt.",
-            "model": {"provider": "script"},
-            "launch": ["true"],
-            "image": {"authorities": task.image.authorities},
-            "egress": task.egress,
-            "secrets": secrets,
-            "writes": [write],
-        }
+        lookup=lookup_of(write, task) if write.receipt else None,
     )
 
 

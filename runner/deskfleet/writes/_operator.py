@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from deskfleet.errors import InputError
-from deskfleet.manifest import Task
 from deskfleet.outcomes import Receipt, Surroundings
 from deskfleet.secrets import Vault
 from deskfleet.store import Entry, Store
+from deskfleet.writes._lookup import task_of
 from deskfleet.writes._receipts import reconcile
 
 
@@ -20,9 +20,9 @@ class Looked:
 async def look_again(entry: Entry, store: Store, timeout: float, by: str) -> Looked:
     if entry.lookup is None:
         return Looked(entry, None)
-    task = Task.model_validate_json(entry.lookup)
-    around = Surroundings(task, timeout, Vault(task))
-    found = await reconcile(task.writes[0], store, around, by, wait=True)
+    with task_of(entry.lookup) as task:
+        around = Surroundings(task, timeout, Vault(task))
+        found = await reconcile(task.writes[0], store, around, by, wait=True)
     return Looked(found.entry or entry, found.receipt)
 
 

@@ -21,7 +21,7 @@ _AGAIN = "Submit the manifest again."
 def unpack(task: Task, store: Store, settings: Settings) -> Task:
     """The task, with the path of a verified copy in place of each label. Blocks."""
     for folder in working_folders(task):
-        if not os.path.isdir(folder):
+        if not os.access(folder, os.X_OK):
             raise HostError(
                 f"The task runs a command in {folder}, and this worker has no such folder.",
                 "Commands are not carried. Install them on each worker, and name their `cwd`.",
@@ -73,8 +73,7 @@ def _fetch(store: Store, digest: str) -> bytes:
     if content is None:
         raise HostError("A file that the task needs is no longer in the database.", _AGAIN)
     if blob_digest(content) != digest:
-        cure = f"Delete the blob {digest} and its claims, and submit the manifest again."
-        raise HostError("A file that the task needs is damaged in the database.", cure)
+        raise HostError("A file that the task needs is damaged in the database.", _AGAIN)
     return content
 
 
