@@ -1,6 +1,7 @@
 """Where a sandbox's cgroup goes on v2, against a folder laid out like one, and what is swept."""
 
 import secrets
+import shutil
 import socket
 
 import pytest
@@ -52,3 +53,17 @@ def test_a_sweep_takes_only_the_cgroups_of_dead_keepers(tmp_path):
         control.bind(f"\0{live}")
         sweep({"memory": tmp_path})
     assert {path.name for path in tmp_path.iterdir()} == {live, *spared}
+
+
+def test_a_cgroup_that_is_swept_before_its_process_joins_is_made_again(tmp_path, monkeypatch):
+    cgroup, add = Cgroup(NAME, {"pids": tmp_path}), Cgroup.add
+
+    def swept_first(self, pid):
+        shutil.rmtree(tmp_path / NAME)
+        monkeypatch.undo()
+        add(self, pid)
+
+    monkeypatch.setattr(Cgroup, "add", swept_first)
+    cgroup.hold(4711, Limits(memory_mib=2, processes=9, cpus=3))
+    written = {path.name: path.read_text() for path in (tmp_path / NAME).iterdir()}
+    assert written == {"pids.max": "9", "cgroup.procs": "4711"}

@@ -46,12 +46,12 @@ class Watch:
         cgroup.sweep(parents)
         self._cgroup = cgroup.Cgroup(self._address, parents)
         cleanup.callback(self._cgroup.remove)
-        self._cgroup.create(guest.limits)
+        self._limits = guest.limits
         self._init = _init.spawn(guest, withheld=[runner, self._control])
 
     def until_the_end(self, lease: float) -> Ending:
         try:
-            self._cgroup.add(self._init.pid)
+            self._cgroup.hold(self._init.pid, self._limits)
             self._init.release()
             ending = self._wait(lease)
         finally:

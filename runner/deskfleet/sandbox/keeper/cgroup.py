@@ -15,6 +15,7 @@ CONTROLLERS = ("memory", "pids", "cpu")
 _MOUNT = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _CPU_PERIOD = 100_000
+_TRIES = 5
 _OURS = re.compile(rf"{ADDRESS_PREFIX}[0-9a-f]{{16}}")
 
 
@@ -72,6 +73,21 @@ class Cgroup:
     def add(self, pid: int) -> None:
         for folder in set(self._folders.values()):
             (folder / "cgroup.procs").write_text(str(pid))
+
+    def hold(self, pid: int, limits: Limits) -> None:
+        """Create it around a process. While it is empty it can be swept, and is then made anew.
+
+        Only a keeper in another network namespace does that, as it cannot see this one's socket.
+        """
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                self.create(limits)
+                self.add(pid)
+            except OSError:
+                if not tries_left:
+                    raise
+            else:
+                return
 
     def ran_out_of_memory(self) -> bool:
         if folder := self._folders.get("memory"):
