@@ -32,7 +32,9 @@ class Blobs:
 
     def get(self, digest: str) -> bytes | None:
         with self._database.read() as connection:
-            return connection.scalar(select(blobs.c.content).where(blobs.c.digest == digest))
+            query = select(blobs.c.content).where(blobs.c.digest == digest)
+            content: bytes | None = connection.scalar(query)
+        return content
 
     def has(self, digest: str) -> bool:
         with self._database.read() as connection:
