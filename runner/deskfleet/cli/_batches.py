@@ -10,7 +10,7 @@ import typer
 from deskfleet.cli._holds import moment, show_holds
 from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, new_table, one_line, show, show_json, show_table
-from deskfleet.cli._views import money, short, status
+from deskfleet.cli._views import ON_WORKERS, money, short, status
 from deskfleet.evidence import batch_folder
 from deskfleet.fleet.results import SUCCESSES
 from deskfleet.store import EVERYTHING, Batch, Hold, Store, Summary
@@ -61,7 +61,7 @@ def show_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
     show(one_line(f"{batch.id} ({summary.name}): {_state(batch, holds)}", "bold"))
     show(f"Tasks: {_tally(summary)}.")
     show(f"Started {moment(batch.created)}. Model cost: {_cost(summary)}.")
-    show(f"Evidence: {folder}")
+    show(ON_WORKERS if batch.submitted else f"Evidence: {folder}")
     if release:
         why = f": {release.why}" if release.why else "."
         show(one_line(f"Last unpaused {moment(release.at)} by {release.by}{why}"))

@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import unicodedata
+from itertools import islice
 from typing import Annotated, Any
 
 import typer
@@ -67,6 +68,7 @@ out = Console(highlight=False, markup=False, emoji=False)
 err = Console(stderr=True, highlight=False, markup=False, emoji=False)
 
 _UNBOUNDED = 10_000
+_PIECES_AT_ONCE = 4096
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
@@ -112,7 +114,11 @@ def show_table(table: Table) -> None:
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    """In pieces, since a large batch's text would take more memory than its results do."""
+    pieces = json.JSONEncoder(indent=2).iterencode(value)
+    while text := "".join(islice(pieces, _PIECES_AT_ONCE)):
+        print(text, end="")
+    print()
 
 
 def complain(error: DeskfleetError) -> None:

@@ -46,7 +46,8 @@ class _Listing:
     if_empty: str
 
     def as_json(self) -> dict[str, object]:
-        return {"runs": list(map(vars, self.runs)), "holds": list(map(asdict, self.holds))}
+        runs = [run.as_json() for run in self.runs]
+        return {"runs": runs, "holds": list(map(asdict, self.holds))}
 
     def parts(self) -> list[Text | Table]:
         """What matters most comes first, since a watched screen is cut at the bottom."""

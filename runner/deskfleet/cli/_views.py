@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from deskfleet.cli._output import new_table, one_line, out, show, show_table
-from deskfleet.fleet.results import BatchResult, RunResult
+from deskfleet.fleet.results import SUCCESSES, BatchResult, RunResult
 
 _STYLES = {"verified": "green", "unverified": "cyan", "running": "blue", "queued": "dim"}
 _STYLES |= dict.fromkeys(("limit", "interrupted", "killed"), "yellow")
@@ -18,6 +18,8 @@ _DETAIL = 300
 _NUMBERS = ("Steps", "Refused", "Cost", "Time")
 _NEEDS_WIDTH = {"Steps": 90, "Refused": 105, "Batch": 125}
 _SHORT_ID = 10
+_RESULT_ROWS = 200
+ON_WORKERS = "Evidence: `deskfleet show RUN` fetches a run's from its worker."
 
 
 def status(name: str) -> Text:
@@ -62,6 +64,7 @@ def runs_table(runs: Sequence[RunResult], *, with_batch: bool = False) -> Table:
         "Run": lambda run: short(run.id),
         "Task": lambda run: one_line(run.task),
         "Status": lambda run: status(run.status),
+        "Worker": lambda run: one_line(run.worker),
         "Steps": lambda run: str(run.steps),
         "Refused": lambda run: str(run.refusals),
         "Cost": lambda run: cost_of([run]) if run.started else "",
@@ -69,9 +72,8 @@ def runs_table(runs: Sequence[RunResult], *, with_batch: bool = False) -> Table:
         "Detail": detail,
     }
     width = out.width if out.is_terminal else math.inf
-    shown = [name for name in columns if width >= _NEEDS_WIDTH.get(name, 0)]
-    if "Batch" in shown and not with_batch:
-        shown.remove("Batch")
+    wanted = {"Batch": with_batch, "Worker": any(run.worker for run in runs)}
+    shown = [n for n in columns if wanted.get(n, True) and width >= _NEEDS_WIDTH.get(n, 0)]
     table = new_table()
     for name in shown:
         if name in ("Task", "Detail"):
@@ -84,14 +86,24 @@ def runs_table(runs: Sequence[RunResult], *, with_batch: bool = False) -> Table:
 
 
 def show_result(result: BatchResult) -> None:
-    show_table(runs_table(result.runs))
+    show_table(runs_table(_most_telling(result.runs)))
+    if (more := len(result.runs) - _RESULT_ROWS) > 0:
+        show(f"... and {more:,} more. `deskfleet show {short(result.batch)}` groups all by cause.")
     started = [run for run in (*result.retried, *result.runs) if run.dir]
     counts = ", ".join(f"{count} {name}" for name, count in result.counts.most_common())
     show(f"\nBatch {result.batch}: {counts}. Model cost: {cost_of(started)}.")
-    if started:
+    if any(run.worker for run in started):
+        show(ON_WORKERS)
+    elif started:
         show(f"Evidence: {Path(started[0].dir or '').parent}")
     if any(run.shares_host_kernel for run in started):
         show("These runs used the container backend, which shares the host's kernel.")
+
+
+def _most_telling(runs: Sequence[RunResult]) -> list[RunResult]:
+    """Of a large batch, those that went wrong before any other, in the manifest's order."""
+    ranked = sorted(runs, key=lambda run: (run.status in SUCCESSES, run.status == "queued"))
+    return sorted(ranked[:_RESULT_ROWS], key=lambda run: run.position)
 
 
 def show_stopped_writes(result: BatchResult) -> None:

@@ -1,48 +1,41 @@
 """Runs as the public contract shows them."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
-
-from pydantic import JsonValue
 
 from deskfleet.errors import DeskfleetError
 from deskfleet.evidence import run_folder
 from deskfleet.store import Run
 
 SUCCESSES = ("verified", "unverified")
+_PUBLIC = (
+    *("id", "task", "status", "reason", "answer", "steps", "refusals", "tokens", "cost_usd"),
+    *("unreported_requests", "backend", "dir", "batch", "shares_host_kernel", "worker"),
+    *("doing", "started", "ended"),
+)
 
 
-@dataclass(frozen=True)
-class RunResult:
-    id: str
-    task: str
-    status: str
-    reason: str | None
-    answer: JsonValue
-    steps: int
-    refusals: int
-    tokens: int
-    cost_usd: float | None
-    unreported_requests: int
-    backend: str
+@dataclass(frozen=True, kw_only=True)
+class RunResult(Run):
+    """A run, as seen from one home."""
+
     dir: str | None
     """None for a run that never started."""
-    batch: str
-    shares_host_kernel: bool
-    doing: str | None
-    started: float | None
-    ended: float | None
 
     @classmethod
     def of(cls, run: Run, home: Path) -> Self:
-        stored = {name: getattr(run, name) for name in cls.__match_args__ if hasattr(run, name)}
-        return cls(
-            **stored,
-            dir=str(run_folder(home, run.batch, run.id)) if run.started else None,
-            shares_host_kernel=run.backend == "container",
-        )
+        folder = str(run_folder(home, run.batch, run.id)) if run.started else None
+        return cls(**vars(run), dir=folder)
+
+    @property
+    def shares_host_kernel(self) -> bool:
+        return self.backend == "container"
+
+    def as_json(self) -> dict[str, object]:
+        """A new column of the store is not public until it is named here."""
+        return {name: getattr(self, name) for name in _PUBLIC}
 
 
 @dataclass(frozen=True)
@@ -68,5 +61,5 @@ class BatchResult:
         return 0 if all(run.status in SUCCESSES for run in self.runs) else 1
 
     def as_json(self) -> dict[str, object]:
-        runs, retried = ([asdict(run) for run in each] for each in (self.runs, self.retried))
+        runs, retried = ([run.as_json() for run in each] for each in (self.runs, self.retried))
         return {"batch": self.batch, "runs": runs, "retried": retried}

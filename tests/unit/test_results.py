@@ -1,0 +1,40 @@
+"""A batch's result, as `run` prints it."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from deskfleet.cli._output import show_json
+from deskfleet.cli._views import show_result
+from deskfleet.fleet.results import BatchResult, RunResult
+from deskfleet.manifest import Manifest
+from deskfleet.settings import Settings
+from deskfleet.store import Store
+from tests.support.tasks import make_task
+
+
+@pytest.fixture
+def run(tmp_path):
+    with Store(Settings(home=tmp_path, cache=tmp_path)) as store:
+        store.batches.create("b-1", Manifest(Path("m.yaml"), (make_task(),)), "container")
+        row = store.runs.finish(store.runs.claim("b-1").id, status="verified", audit_head="a")
+    return RunResult.of(row, tmp_path)
+
+
+def test_the_json_has_the_contracts_keys_and_no_private_column(run, capsys):
+    show_json(BatchResult("b-1", (run,) * 300).as_json())
+    runs = json.loads(capsys.readouterr().out)["runs"]
+    contract = "id task status reason answer steps refusals cost_usd backend dir"
+    assert len(runs) == 300 and runs[0].keys() >= set(contract.split())
+    assert not runs[0].keys() & {"keeper", "audit_head", "lease"}
+
+
+def test_a_long_table_keeps_what_went_wrong_and_counts_the_rest(run, capsys):
+    runs = [replace(run, task=f"t{n}", position=n) for n in range(250)]
+    runs[-1] = replace(runs[-1], status="failed")
+    show_result(BatchResult("b-1", tuple(runs)))
+    text = capsys.readouterr().out
+    assert text.index(" t0 ") < text.index(" t249 ") and " t248 " not in text
+    assert "and 50 more" in text and "249 verified, 1 failed" in text
