@@ -18,6 +18,10 @@ class HostError(DeskfleetError):
     """This machine is not ready for what was asked."""
 
 
+class SchemaError(HostError):
+    """The database belongs to another version of deskfleet."""
+
+
 class SandboxError(DeskfleetError):
     """A sandbox did not start, died, or broke the wire protocol. It is not used again."""
 

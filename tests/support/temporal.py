@@ -10,9 +10,13 @@ from temporalio.testing import WorkflowEnvironment
 class TemporalServer:
     """DESKFLEET_TEST_TEMPORAL names the `temporal` program. Without it the SDK downloads one."""
 
+    def __init__(self, ip="127.0.0.1"):
+        self._ip = ip
+
     def __enter__(self):
         self._environment = _finished(
             WorkflowEnvironment.start_local(
+                ip=self._ip,
                 dev_server_existing_path=os.environ.get("DESKFLEET_TEST_TEMPORAL"),
                 dev_server_log_level="never",
             )

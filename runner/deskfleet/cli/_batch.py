@@ -31,6 +31,8 @@ class Options:
     parallel: int
     as_json: bool
     metrics: str | None = None
+    wait: bool = False
+    """For a batch that the fleet runs."""
 
 
 def run_batch(
@@ -39,16 +41,21 @@ def run_batch(
     with Store(settings) as store:
         plan = replace(prepare(manifest, backend, settings, say), dry_run=dry_run)
         result = _carry_out(plan, store, settings, options)
-    return _shown(result, options.as_json, dry_run)
+    return show_ending(result, options.as_json, dry_run)
 
 
-def resume_batch(
-    prefix: str, settings: Settings, options: Options, statuses: Sequence[str]
-) -> BatchResult:
+def resume_batch(prefix: str, settings: Settings, options: Options, statuses: Sequence[str]) -> int:
+    """Returns the exit code."""
     statuses = statuses or UNFINISHED
     with Store(settings) as store:
         resumes = resumption_of(store, settings, prefix, statuses)
         batch = resumes.batch
+        if resumes.runs and batch.submitted:
+            from deskfleet.cli._fleet import submit_again
+
+            return submit_again(
+                resumes, store, settings, wait=options.wait, as_json=options.as_json
+            )
         if resumes.runs:
             plan = prepare(resumes.manifest, batch.backend, settings, say)
             plan = replace(plan, dry_run=batch.dry_run, resumes=resumes)
@@ -56,21 +63,25 @@ def resume_batch(
         else:
             say(f"Nothing to resume: no task of {batch.id} is {' or '.join(statuses)}.")
             result = result_of(store, settings.home, batch.id)
-    return _shown(result, options.as_json, batch.dry_run)
+    return show_ending(result, options.as_json, batch.dry_run).exit_code
 
 
-def _carry_out(plan: Plan, store: Store, settings: Settings, options: Options) -> BatchResult:
+def prepare_process() -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # for the proxies
     if os.geteuid() == 0:
         say("Warning: the runner is root. Run it as an ordinary user in production.", "yellow")
+
+
+def _carry_out(plan: Plan, store: Store, settings: Settings, options: Options) -> BatchResult:
+    prepare_process()
     with LiveProgress(len(plan.manifest.tasks), settings.home) as progress:
         scheduler = LocalScheduler(plan, store, settings, progress.update, progress.tell)
         attendant = Attendant(store, scheduler.batch, settings.home, progress)
         return asyncio.run(_until_signalled(scheduler, attendant, options))
 
 
-def _shown(result: BatchResult, as_json: bool, dry_run: bool) -> BatchResult:
+def show_ending(result: BatchResult, as_json: bool, dry_run: bool) -> BatchResult:
     if as_json:
         show_json(result.as_json())
     else:

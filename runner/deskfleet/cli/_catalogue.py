@@ -31,6 +31,10 @@ PANELS = {
         Entry("resume", "_run", "Run what a batch has left undone."),
         Entry("policy", "_policy", "Try a policy without booting anything."),
     ),
+    "Fleet": (
+        Entry("submit", "_fleet", "Queue a manifest's tasks for workers on many hosts."),
+        Entry("worker", "_fleet", "Run submitted tasks on this host."),
+    ),
     "Watch": (
         Entry("ps", "_ps", "List runs, and what each is doing."),
         Entry("batches", "_batches", "List batches, with their results and cost."),

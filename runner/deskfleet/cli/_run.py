@@ -12,7 +12,7 @@ import typer
 
 from deskfleet.cli._output import JsonOption, new_table, one_line, show, show_json, show_table
 from deskfleet.errors import InputError
-from deskfleet.manifest import Task, load_manifest
+from deskfleet.manifest import Manifest, Task, load_manifest
 from deskfleet.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -23,6 +23,19 @@ Parallel = Annotated[int, typer.Option(min=1, metavar="N", help="Tasks at a time
 BackendName = Literal["firecracker", "container"]
 Metrics = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics while it runs.")
+]
+BackendOption = Annotated[
+    BackendName, typer.Option(help="container needs no KVM, but shares the host's kernel.")
+]
+Only = Annotated[
+    list[str] | None, typer.Option(metavar="ID", help="Run this task alone. Repeatable.")
+]
+Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Run the first N tasks alone.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Stop each declared write, and show its fields.")
+]
+Wait = Annotated[
+    bool, typer.Option("--wait", help="Wait for a submitted batch, and show its result.")
 ]
 LogFormat = Annotated[Literal["text", "json"], typer.Option(help="Of the log on stderr.")]
 
@@ -85,19 +98,11 @@ def validate(
 
 def run(
     manifest: ManifestArgument,
-    backend: Annotated[
-        BackendName, typer.Option(help="container needs no KVM, but shares the host's kernel.")
-    ] = "firecracker",
+    backend: BackendOption = "firecracker",
     parallel: Parallel = 1,
-    only: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Run this task alone. Repeatable.")
-    ] = None,
-    limit: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Run the first N tasks alone.")
-    ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Stop each declared write, and show its fields.")
-    ] = False,
+    only: Only = None,
+    limit: Limit = None,
+    dry_run: DryRun = False,
     metrics: Metrics = None,
     log_format: LogFormat = "text",
     as_json: JsonOption = False,
@@ -106,7 +111,7 @@ def run(
 
     Example: deskfleet run shipments.yaml --parallel 4
     """
-    _log_as(log_format)
+    log_as(log_format)
     result = run_manifest(
         manifest,
         settings=load_settings(),
@@ -128,6 +133,7 @@ def resume(
         typer.Option(metavar="S", help="Run tasks of this status instead. Repeatable."),
     ] = None,
     parallel: Parallel = 1,
+    wait: Wait = False,
     metrics: Metrics = None,
     log_format: LogFormat = "text",
     as_json: JsonOption = False,
@@ -138,12 +144,12 @@ def resume(
     """
     from deskfleet.cli._batch import Options, resume_batch
 
-    _log_as(log_format)
-    result = resume_batch(batch, load_settings(), Options(parallel, as_json, metrics), status or ())
-    raise typer.Exit(result.exit_code)
+    log_as(log_format)
+    options = Options(parallel, as_json, metrics, wait)
+    raise typer.Exit(resume_batch(batch, load_settings(), options, status or ()))
 
 
-def _log_as(log_format: str) -> None:
+def log_as(log_format: str) -> None:
     if log_format == "json":
         from deskfleet.monitoring import log_as_json
 
@@ -162,6 +168,15 @@ def run_manifest(
     dry_run: bool = False,
     metrics: str | None = None,
 ) -> "BatchResult":
+    manifest = chosen_tasks(path, only, limit, dry_run)
+
+    from deskfleet.cli._batch import Options, run_batch
+
+    options = Options(parallel, as_json, metrics)
+    return run_batch(manifest, settings, options, backend=backend, dry_run=dry_run)
+
+
+def chosen_tasks(path: Path, only: Sequence[str], limit: int | None, dry_run: bool) -> Manifest:
     manifest = load_manifest(path)
     manifest = replace(manifest, tasks=tuple(_chosen(manifest.tasks, only)[:limit]))
     if dry_run and (bare := next((task for task in manifest.tasks if not task.writes), None)):
@@ -169,11 +184,7 @@ def run_manifest(
             f"Task `{bare.id}` declares no writes, so a dry run would stop nothing.",
             "Add `writes` to it, or leave it out with --only.",
         )
-
-    from deskfleet.cli._batch import Options, run_batch
-
-    options = Options(parallel, as_json, metrics)
-    return run_batch(manifest, settings, options, backend=backend, dry_run=dry_run)
+    return manifest
 
 
 def _chosen(tasks: Sequence[Task], only: Sequence[str]) -> Sequence[Task]:

@@ -1,17 +1,16 @@
 """The attempts that one runner has going: starting them, stopping them, and trying again."""
 
-import asyncio
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from deskfleet.agent import Budget, Ending, Job, Progress, run_attempt
+from deskfleet.agent import Budget, Ending, Job, run_attempt
 from deskfleet.approvals import Announcer
 from deskfleet.errors import DeskfleetError
-from deskfleet.fleet._supervisor import StoreSupervisor
+from deskfleet.fleet._supervisor import Sequel, StoreSupervisor
 from deskfleet.fleet.preflight import Plan
 from deskfleet.manifest import Task
-from deskfleet.monitoring import Monitor
+from deskfleet.monitoring import Observer
 from deskfleet.providers import Throttle
 from deskfleet.settings import Settings
 from deskfleet.store import Run, Store
@@ -24,18 +23,23 @@ class Attempts:
     settings: Settings
     on_change: Callable[[Run], None]
     announcer: Announcer
+    throttles: defaultdict[str, Throttle] = field(default_factory=lambda: defaultdict(Throttle))
     stopped: Ending | None = None
     fatal: DeskfleetError | None = None
-    """A fault that every task would meet."""
+    """A fault that every task would meet here."""
+    _hands_over: bool = False
     _live: dict[str, StoreSupervisor] = field(default_factory=dict)
-    _throttles: defaultdict[str, Throttle] = field(default_factory=lambda: defaultdict(Throttle))
-    _tries: Counter[str] = field(default_factory=Counter)
 
-    def stop(self, reason: str) -> None:
-        """The first reason stands."""
-        self.stopped = self.stopped or Ending("interrupted", reason)
+    def stop(self, reason: str, *, hand_over: bool = False) -> None:
+        """The first reason stands. What is handed over is queued again, for another worker."""
+        if not self.stopped:
+            self.stopped, self._hands_over = Ending("interrupted", reason), hand_over
         for supervisor in self._live.values():
             supervisor.stop(self.stopped)
+
+    @property
+    def keepers(self) -> list[str]:
+        return [each.progress.keeper for each in self._live.values() if each.progress.keeper]
 
     def heed(self, run: Run) -> None:
         if supervisor := self._live.get(run.id):
@@ -43,11 +47,11 @@ class Attempts:
 
     @property
     def throttled(self) -> bool:
-        return any(throttle.congested for throttle in self._throttles.values())
+        return any(throttle.congested for throttle in self.throttles.values())
 
-    async def make(self, run: Run, task: Task, budget: Budget, monitor: Monitor) -> Run | None:
+    async def make(self, run: Run, task: Task, budget: Budget, monitor: Observer) -> Run | None:
         """The task's result, or None if it has been queued for another try."""
-        supervisor = self._live[run.id] = StoreSupervisor(self.store, run, self._changed)
+        supervisor = self._live[run.id] = StoreSupervisor(self.store, run, budget, self._changed)
         if self.stopped:
             supervisor.stop(self.stopped)
         job = Job(
@@ -59,9 +63,9 @@ class Attempts:
             settings=self.settings,
             store=self.store,
             supervisor=supervisor,
-            progress=Progress(),
+            progress=supervisor.progress,
             batch_budget=budget,
-            throttle=self._throttles[task.model.provider],
+            throttle=self.throttles[task.model.provider],
             announcer=self.announcer,
             dry_run=self.plan.dry_run,
             watch=monitor.watcher(),
@@ -70,16 +74,21 @@ class Attempts:
             ending = await run_attempt(job)
             if ending.fatal and not self.stopped:
                 self.fatal = ending.fatal
-                self.stop("the batch was stopped by a fault in the model's account")
-            run = await supervisor.finish(ending, job.progress)
+                whom = "worker" if run.worker else "batch"
+                why = f"the {whom} was stopped by a fault in the model's account"
+                self.stop(why, hand_over=bool(run.worker))
+            sequel = self._sequel(job, ending, run.retries)
+            run = await supervisor.finish(ending, sequel)
         finally:
             del self._live[run.id]
-        self._tries[task.id] += 1
-        again = run.status in task.retry.on and self._tries[task.id] <= task.retry.times
-        if self.stopped or run.killed_by or budget.exhausted or not again:
-            return run
-        await asyncio.to_thread(self.store.batches.requeue, run.batch, [run])
-        return None
+        return None if sequel and not run.killed_by else run
+
+    def _sequel(self, job: Job, ending: Ending, retries: int) -> Sequel | None:
+        if self.stopped:
+            cut_short = ending.status in ("interrupted", "unknown", "error")
+            return "hand-over" if self._hands_over and cut_short else None
+        again = ending.status in job.task.retry.on and retries < job.task.retry.times
+        return "retry" if again and not job.batch_budget.exhausted else None
 
     def _changed(self, run: Run) -> None:
         if self.fatal is None:  # it is told once, and not for each run that met it

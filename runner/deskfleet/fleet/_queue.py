@@ -1,13 +1,14 @@
 """Which run of a batch may start now, or why none may."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from deskfleet.fleet._locks import Lock
 from deskfleet.fleet._room import Room
 from deskfleet.fleet.capacity import Host, measure
 from deskfleet.manifest import Task
 from deskfleet.settings import Settings
-from deskfleet.store import EVERYTHING, Run, Store
+from deskfleet.store import EVERYTHING, Hold, Run, Store
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Held:
     reason: str
     cure: str
 
+    @classmethod
+    def by(cls, hold: Hold) -> Self:
+        which = "--all" if hold.target == EVERYTHING else f"--batch {hold.target}"
+        return cls(str(hold), f"`deskfleet unpause {which}` lets it go on.")
+
 
 class Queue:
     """Its methods block."""
@@ -53,7 +59,7 @@ class Queue:
                 break
             task = self._store.batches.task_of(run)
             lock = Lock(self._settings.home, "task", task.lock) if task.lock else None
-            if task.lock and lock and not lock.take():
+            if task.lock and lock and (self._store.runs.locked_elsewhere(run) or not lock.take()):
                 taken.append(task.lock)
             elif outcome := self._start(Start(run, task, lock), host):
                 return outcome
@@ -81,9 +87,9 @@ class Queue:
 
     def _held(self, host: Host) -> Held | None:
         if hold := self._store.holds.on(EVERYTHING, self._batch):
-            which = "--all" if hold.target == EVERYTHING else f"--batch {self._batch}"
-            return Held(str(hold), f"`deskfleet unpause {which}` lets it go on.")
-        if host.free_disk_mib < (spare := self._settings.admission.spare_disk_mib):
+            return Held.by(hold)
+        if host.is_full(self._settings.admission):
+            spare = self._settings.admission.spare_disk_mib
             cure = f"It goes on when {self._settings.home} has {spare:,} MiB free."
             return Held("paused because the disk is full", cure)
         return None

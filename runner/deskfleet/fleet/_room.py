@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Self
 
@@ -30,13 +30,13 @@ class _Post(BaseModel):
 
 
 class Room:
-    """One runner's share. Its methods block, and may be called from any thread."""
+    """One runner's share, by a batch's id or a worker's. Its methods block, and may be called from any thread."""
 
-    def __init__(self, settings: Settings, batch: str, priority: int) -> None:
+    def __init__(self, settings: Settings, runner: str, priority: int) -> None:
         self._settings = settings
-        self._path = settings.home / "runners" / batch
+        self._path = settings.home / "runners" / runner
         self._mine = _Post(priority=priority)
-        self._alive = Lock(settings.home, "runner", batch)
+        self._alive = Lock(settings.home, "runner", runner)
         self._changing = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -50,12 +50,17 @@ class Room:
             self._path.unlink()
         self._alive.release()
 
+    def fits(self, shape: Shape, host: Host) -> bool:
+        """Only looks."""
+        with self._turn(), self._changing:
+            posts = self._mine, *filter(self._is_awake, self._others())
+            return not self._lacking(shape, host, posts)
+
     def take(self, run: str, shape: Shape, host: Host) -> str | None:
         """Reserves the room, or else joins the line and says what for."""
         with self._turn(), self._changing:
             mine, others = self._mine, list(filter(self._is_awake, self._others()))
-            running = [each for post in (mine, *others) for each in post.running.values()]
-            lacking = host.lacks(shape, running, self._settings.admission)
+            lacking = self._lacking(shape, host, (mine, *others))
             if not lacking and any(map(self._is_ahead, others)):
                 lacking = "a batch that is ahead in the line"
             if lacking:
@@ -84,6 +89,10 @@ class Room:
             with self._changing:
                 self._publish()
 
+    def _lacking(self, shape: Shape, host: Host, posts: Iterable[_Post]) -> str | None:
+        running = [each for post in posts for each in post.running.values()]
+        return host.lacks(shape, running, self._settings.admission)
+
     def _is_awake(self, other: _Post) -> bool:
         """A runner that has gone silent has lost its sandboxes, and loses its place too."""
         return time.time() - other.posted < self._settings.timeouts.lease
@@ -92,7 +101,7 @@ class Room:
         return other.waiting_since is not None and other.rank < self._mine.rank
 
     def _others(self) -> Iterator[_Post]:
-        for path in self._path.parent.glob("b-*"):
+        for path in self._path.parent.glob("[bw]-*"):
             if path == self._path:
                 continue
             with (

@@ -19,6 +19,9 @@ class Host:
     free_disk_mib: int
     """Where the home folder is."""
 
+    def is_full(self, rules: Admission) -> bool:
+        return self.free_disk_mib < rules.spare_disk_mib
+
     def lacks(self, shape: Shape, running: Sequence[Shape], rules: Admission) -> str | None:
         """What there is too little of. A lone sandbox always fits, so that nothing starves."""
         if not running:

@@ -9,7 +9,7 @@ from deskfleet.errors import HostError
 from deskfleet.fleet.capacity import check_fits, measure
 from deskfleet.fleet.resumption import Resumption
 from deskfleet.fleet.spending import check_priced, one_for_each_model
-from deskfleet.manifest import Manifest
+from deskfleet.manifest import ImageSpec, Manifest
 from deskfleet.providers import check_ready
 from deskfleet.sandbox.backends import make_backend
 from deskfleet.sandbox.base import Backend
@@ -45,13 +45,8 @@ def ready_backend(name: str, settings: Settings) -> Backend:
     return backend
 
 
-def prepare(
-    manifest: Manifest,
-    backend_name: str,
-    settings: Settings,
-    progress: Callable[[str], None],
-) -> Plan:
-    """Blocks, for minutes if an image must be built. The quick checks come first."""
+def check_host(manifest: Manifest, settings: Settings) -> None:
+    """That this host has the keys, secrets, prices and memory that the tasks need."""
     tasks = manifest.tasks
     if settings.webhook:
         signing_key(settings.webhook)
@@ -61,12 +56,30 @@ def prepare(
         check_ready(task, settings)
     for task in tasks:
         check_secrets(task)
+
+
+def prepare(
+    manifest: Manifest,
+    backend_name: str,
+    settings: Settings,
+    progress: Callable[[str], None],
+) -> Plan:
+    """Blocks, for minutes if an image must be built. The quick checks come first."""
+    tasks = manifest.tasks
+    check_host(manifest, settings)
+    for task in tasks:
         check_inputs(task)
     backend = ready_backend(backend_name, settings)
     specs = {task.image.name: task.image for task in tasks}
-    images = {name: ensure_image(spec, settings, progress=progress) for name, spec in specs.items()}
-    for image in images.values():
-        if not backend.shares_kernel:
-            image.machine(progress=progress)
-        asyncio.run(backend.prepare(image))
+    images = {name: ready_image(spec, backend, settings, progress) for name, spec in specs.items()}
     return Plan(manifest, backend, images)
+
+
+def ready_image(
+    spec: ImageSpec, backend: Backend, settings: Settings, progress: Callable[[str], None]
+) -> Image:
+    image = ensure_image(spec, settings, progress=progress)
+    if not backend.shares_kernel:
+        image.machine(progress=progress)
+    asyncio.run(backend.prepare(image))
+    return image

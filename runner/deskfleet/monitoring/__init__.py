@@ -2,5 +2,7 @@
 
 from deskfleet.monitoring._logs import log_as_json
 from deskfleet.monitoring._monitor import Monitor
+from deskfleet.monitoring._observer import Observer
+from deskfleet.monitoring._worker import Census, Problem, WorkerMonitor
 
-__all__ = ["Monitor", "log_as_json"]
+__all__ = ["Census", "Monitor", "Observer", "Problem", "WorkerMonitor", "log_as_json"]

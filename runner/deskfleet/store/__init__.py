@@ -10,6 +10,7 @@ from deskfleet.store._queue import Denied
 from deskfleet.store._records import Batch, KillOrder, Run
 from deskfleet.store._reports import Selection, Summary
 from deskfleet.store._store import Store
+from deskfleet.store._submissions import Submission
 from deskfleet.store._workers import Worker
 from deskfleet.store._write_records import Claim, Entry, Fenced, Phase, Transition, WriteState
 
@@ -29,6 +30,7 @@ __all__ = [
     "Selection",
     "Shown",
     "Store",
+    "Submission",
     "Summary",
     "Transition",
     "Worker",

@@ -24,6 +24,8 @@ from deskfleet.store._sql import NOW, serialise
 from deskfleet.store._tables import batches, runs, tasks
 
 _SPEC_VERSION = 1
+_SLICE = 500
+"""Tasks in one INSERT, so that a large batch takes no more memory than a small one."""
 
 
 @retrying
@@ -45,19 +47,7 @@ class Batches:
         submitted: bool = False,
     ) -> None:
         """Queue one run for each task. A `submitted` batch is the fleet's, not this home's."""
-        work, spec = manifest.tasks, manifest.batch
-        run_rows = [queued(batch, task.id, at, backend, task.lock) for at, task in enumerate(work)]
-        task_rows = [
-            {
-                "id": task.id,
-                "spec": task.model_dump_json(by_alias=True),
-                "current_run": run["id"],
-                "proof": _proof(task),
-                "position": run["position"],
-                "keep_days": task.evidence.days,
-            }
-            for task, run in zip(work, run_rows, strict=True)
-        ]
+        spec = manifest.batch
         row: dict[str, object] = {
             "id": batch,
             "manifest": str(manifest.path),
@@ -74,10 +64,10 @@ class Batches:
         with self._database.write() as connection:
             _take_name(connection, batch, spec.name)
             connection.execute(insert(batches).values(**row, created=NOW))
-            connection.execute(
-                insert(tasks).values(batch=batch, spec_version=_SPEC_VERSION), task_rows
-            )
-            connection.execute(insert(runs), run_rows)
+            for first in range(0, len(manifest.tasks), _SLICE):
+                _add_tasks(
+                    connection, batch, backend, manifest.tasks[first : first + _SLICE], first
+                )
 
     def requeue(self, batch: str, ended: Sequence[Run]) -> None:
         """Queue these runs' tasks again, as new runs that take over their fencing tokens."""
@@ -119,6 +109,12 @@ class Batches:
             rows = connection.execute(select(batches).where(batches.c.ended.is_(None)))
             return [Batch(**row) for row in rows.mappings()]
 
+    def tasks_left(self, batch: str) -> tuple[Task, ...]:
+        query = select(tasks.c.spec).join(runs, tasks.c.current_run == runs.c.id)
+        query = query.where(tasks.c.batch == batch, runs.c.ended.is_(None))
+        with self._database.read() as connection:
+            return tuple(map(Task.model_validate_json, connection.execute(query).scalars()))
+
     def task_of(self, run: Run) -> Task:
         query = select(tasks.c.spec).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
         with self._database.read() as connection:
@@ -142,6 +138,27 @@ class Batches:
                     connection.execute(killed.values(status="killed", reason=str(order), **OVER))
             change_all(connection, *left, status=status, reason=reason, **OVER)
             connection.execute(update(batches).where(batches.c.id == batch).values(ended=NOW))
+
+
+def _add_tasks(
+    connection: Connection, batch: str, backend: str, work: Sequence[Task], first: int
+) -> None:
+    run_rows = [
+        queued(batch, task.id, at, backend, task.lock) for at, task in enumerate(work, first)
+    ]
+    task_rows = [
+        {
+            "id": task.id,
+            "spec": task.model_dump_json(by_alias=True),
+            "current_run": run["id"],
+            "proof": _proof(task),
+            "position": run["position"],
+            "keep_days": task.evidence.days,
+        }
+        for task, run in zip(work, run_rows, strict=True)
+    ]
+    connection.execute(insert(tasks).values(batch=batch, spec_version=_SPEC_VERSION), task_rows)
+    connection.execute(insert(runs), run_rows)
 
 
 def _take_name(connection: Connection, batch: str, name: str | None) -> None:

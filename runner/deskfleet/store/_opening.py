@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, inspect, make_url, select, text
 from sqlalchemy.exc import ArgumentError
 
-from deskfleet.errors import HostError, InputError
+from deskfleet.errors import HostError, InputError, SchemaError
 from deskfleet.settings import Settings
 from deskfleet.store._database import Database
 from deskfleet.store._leases import ALIVE
@@ -30,6 +30,19 @@ def open_database(settings: Settings) -> Database:
         database.close()
         raise
     return database
+
+
+def check_schema(database: Database) -> None:
+    with database.read() as connection:
+        if _revision(connection) != REVISION:
+            raise _newer(database)
+
+
+def _newer(database: Database) -> SchemaError:
+    return SchemaError(
+        f"The database {database.name} was written by a newer deskfleet.",
+        "Upgrade deskfleet here, or use another database.",
+    )
 
 
 def _url(settings: Settings) -> URL:
@@ -79,12 +92,9 @@ def _migrate(database: Database) -> None:
 
 def _check_upgrade(database: Database, connection: Connection, found: str) -> None:
     if found > REVISION:
-        raise HostError(
-            f"The database {database.name} was written by a newer deskfleet.",
-            "Upgrade deskfleet here, or use another database.",
-        )
+        raise _newer(database)
     if names := connection.execute(select(workers.c.name).where(ALIVE)).scalars().all():
-        raise HostError(
+        raise SchemaError(
             f"The database {database.name} needs an upgrade, but older workers are using it: "
             f"{', '.join(sorted(names))}.",
             "Drain and stop them first. The next command then upgrades it.",

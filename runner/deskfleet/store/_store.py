@@ -12,12 +12,13 @@ from deskfleet.store._blobs import Blobs
 from deskfleet.store._exhibits import Exhibits
 from deskfleet.store._holds import Holds
 from deskfleet.store._logs import Logs
-from deskfleet.store._opening import open_database
+from deskfleet.store._opening import check_schema, open_database
 from deskfleet.store._places import home_id
 from deskfleet.store._queue import Queue
 from deskfleet.store._reports import Reports
 from deskfleet.store._runs import Runs
 from deskfleet.store._sql import NOW
+from deskfleet.store._submissions import Submissions
 from deskfleet.store._workers import Workers
 from deskfleet.store._writes import Writes
 
@@ -47,6 +48,7 @@ class Store:
         self.reports = Reports(self._database)
         self.queue = Queue(self._database)
         self.runs = Runs(self._database, self.home)
+        self.submissions = Submissions(self._database)
         self.workers = Workers(self._database)
         self.writes = Writes(self._database)
 
@@ -64,6 +66,10 @@ class Store:
                 return connection.execute(select(NOW)).scalar_one()
 
         return self._database.persist(ask)
+
+    def check_schema(self) -> None:
+        """For a process that may outlive an upgrade."""
+        check_schema(self._database)
 
     def __enter__(self) -> Self:
         return self

@@ -228,3 +228,21 @@ holdings = Table(
     Column("home", Text, primary_key=True),
     Column("run", Text, ForeignKey("audit_logs.run"), primary_key=True),
 )
+
+submissions = Table(
+    "submissions",
+    metadata,
+    Column("batch", Text, primary_key=True),
+    Column("round", Integer, nullable=False),
+    Column("since", Float, nullable=False, index=True),
+    Column("stopped", Text),
+    Column("announced", Boolean, nullable=False),
+)
+
+refusals = Table(
+    "refusals",
+    metadata,
+    Column("batch", Text, primary_key=True),
+    Column("worker", Text, primary_key=True),
+    Column("why", Text, nullable=False),
+)

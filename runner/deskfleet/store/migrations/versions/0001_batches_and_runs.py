@@ -162,3 +162,17 @@ def upgrade() -> None:
         sa.Column("home", TEXT, primary_key=True),
         sa.Column("run", TEXT, sa.ForeignKey("audit_logs.run"), primary_key=True),
     )
+    op.create_table(
+        "submissions",
+        sa.Column("batch", TEXT, primary_key=True),
+        sa.Column("round", sa.Integer, nullable=False),
+        sa.Column("since", sa.Float, nullable=False),
+        sa.Column("stopped", TEXT),
+        sa.Column("announced", sa.Boolean, nullable=False),
+    )
+    op.create_index("ix_submissions_since", "submissions", ["since"])
+    op.create_table(
+        "refusals",
+        *(sa.Column(n, TEXT, primary_key=True) for n in ("batch", "worker")),
+        sa.Column("why", TEXT, nullable=False),
+    )

@@ -1,0 +1,82 @@
+"""Taking a batch's next task, if this host has room for it."""
+
+import threading
+import uuid
+from dataclasses import dataclass
+
+from deskfleet.errors import DeskfleetError
+from deskfleet.fleet import luggage
+from deskfleet.fleet._room import Room
+from deskfleet.fleet.capacity import measure
+from deskfleet.fleet.temporal._lease import Lease
+from deskfleet.manifest import Shape, Task
+from deskfleet.settings import Settings
+from deskfleet.store import Run, Store
+
+_TRIES = 8
+"""For when other workers are quicker."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    run: Run
+    task: Task
+    reservation: str
+
+
+class Claims:
+    """Its methods block. The room is shared with any `run` in the same home."""
+
+    def __init__(self, store: Store, settings: Settings, lease: Lease, room: Room) -> None:
+        self._store = store
+        self._settings = settings
+        self._lease = lease
+        self._room = room
+        self._one_at_a_time = threading.Lock()
+        self._last_shape = Shape()
+
+    def are_possible(self) -> bool:
+        """For a sandbox like the last that was asked for."""
+        if not self._lease.for_work:
+            return False
+        host = measure(self._settings.home)
+        return not host.is_full(self._settings.admission) and self._room.fits(
+            self._last_shape, host
+        )
+
+    def next(self, batch: str) -> Claim | None:
+        store = self._store
+        with self._one_at_a_time:
+            for _ in range(_TRIES):
+                if (position := store.submissions.first_startable(batch)) is None:
+                    break
+                run = store.queue.current(batch, position)
+                task = luggage.unpack(store.batches.task_of(run), store, self._settings)
+                if not (reservation := self._reserve(task.sandbox)):
+                    break
+                if claimed := self._claim(run):
+                    return Claim(claimed, task, reservation)
+                self._room.give_back(reservation)
+        return None
+
+    def done(self, claim: Claim) -> None:
+        self._room.give_back(claim.reservation)
+
+    def _reserve(self, shape: Shape) -> str | None:
+        self._last_shape, host = shape, measure(self._settings.home)
+        if not self._lease.for_work or host.is_full(self._settings.admission):
+            return None
+        reservation = uuid.uuid4().hex
+        lacking = self._room.take(reservation, shape, host)
+        self._room.leave_line()
+        return None if lacking else reservation
+
+    def _claim(self, run: Run) -> Run | None:
+        if not (worker := self._lease.for_work):
+            return None
+        try:
+            claimed = self._store.queue.claim(run.batch, run.position, worker)
+        except DeskfleetError:
+            self._lease.give_up("it could not tell whether it had claimed a run")
+            return None
+        return claimed if isinstance(claimed, Run) else None

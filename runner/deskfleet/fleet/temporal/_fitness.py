@@ -1,0 +1,78 @@
+"""Whether this worker can run a batch. It takes no task of one that `run` would refuse here."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from deskfleet import __version__
+from deskfleet.errors import DeskfleetError
+from deskfleet.fleet import luggage
+from deskfleet.fleet.preflight import Plan, check_host, ready_image
+from deskfleet.fleet.temporal._orders import Round
+from deskfleet.fleet.temporal._standing import Standing
+from deskfleet.manifest import Manifest
+from deskfleet.sandbox.base import Backend
+
+
+class Fitness:
+    """A verdict stands until the batch is resumed, or the worker joins again."""
+
+    def __init__(self, name: str, backend: Backend, tell: Callable[[str], None]) -> None:
+        self._name = name
+        self._backend = backend
+        self._tell = tell
+        self._plans: dict[Round, asyncio.Task[Plan | None]] = {}
+        self.refused: dict[Round, str] = {}
+
+    async def look_at(self, standing: Standing) -> None:
+        """Refuses a batch of which Temporal will never offer this worker a turn."""
+        batch, backend = standing.batch, self._backend.name
+        if standing.round in self.refused:
+            return
+        if batch.version != __version__:
+            await self.refuse(standing, f"It is deskfleet {__version__}, not {batch.version}.")
+        elif batch.backend != backend:
+            await self.refuse(standing, f"It has the {backend} backend, not {batch.backend}.")
+
+    async def plan(self, standing: Standing) -> Plan | None:
+        """None if the batch is refused. The first call takes minutes if an image must be built."""
+        round_ = standing.round
+        if round_ in self.refused:
+            return None
+        if round_ not in self._plans:
+            self._plans[round_] = asyncio.create_task(self._examine(standing))
+        try:
+            return await asyncio.shield(self._plans[round_])
+        except DeskfleetError:  # of the database, so there is no verdict yet
+            self._plans.pop(round_, None)
+            raise
+
+    async def refuse(self, standing: Standing, why: str) -> None:
+        batch = standing.batch.id
+        await asyncio.to_thread(standing.store.submissions.refuse, batch, self._name, why)
+        self.refused[standing.round] = f"It cannot run batch {batch}. {why}"
+
+    def keep_only(self, rounds: set[Round]) -> None:
+        self._plans = {each: plan for each, plan in self._plans.items() if each in rounds}
+        self.refused = {each: why for each, why in self.refused.items() if each in rounds}
+
+    async def _examine(self, standing: Standing) -> Plan | None:
+        tasks = await asyncio.to_thread(standing.store.batches.tasks_left, standing.batch.id)
+        manifest = Manifest(Path(standing.batch.manifest), tasks, standing.spec)
+        try:
+            return await asyncio.to_thread(self._prepare, standing, manifest)
+        except DeskfleetError as error:
+            await self.refuse(standing, " ".join(str(error).splitlines()))
+            return None
+
+    def _prepare(self, standing: Standing, manifest: Manifest) -> Plan:
+        store, settings, backend = standing.store, standing.settings, self._backend
+        check_host(manifest, settings)
+        images = {
+            name: ready_image(
+                luggage.unpack(task, store, settings).image, backend, settings, self._tell
+            )
+            for name, task in {task.image.name: task for task in manifest.tasks}.items()
+        }
+        return Plan(replace(manifest, tasks=()), backend, images, standing.batch.dry_run)

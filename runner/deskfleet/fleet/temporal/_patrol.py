@@ -1,0 +1,64 @@
+"""What every worker does for the whole fleet, so that none of it depends on one host."""
+
+import asyncio
+
+from temporalio.client import Client
+
+from deskfleet import __version__
+from deskfleet.fleet.temporal._client import PATIENCE, reaching
+from deskfleet.fleet.temporal._fitness import Fitness
+from deskfleet.fleet.temporal._standing import Standing, take_over_orphans
+from deskfleet.fleet.temporal._workflow import BatchWorkflow
+from deskfleet.monitoring import Census
+from deskfleet.settings import Settings
+from deskfleet.store import EVERYTHING, Store
+
+_HOLDER = "the workers"
+
+
+async def patrol(store: Store, settings: Settings, client: Client, fitness: Fitness) -> None:
+    """Take over lost workers' runs, end abandoned batches, and hold those that nobody can run."""
+    await asyncio.to_thread(take_over_orphans, store)
+    standings = await asyncio.to_thread(_open_batches, store, settings)
+    fitness.keep_only({standing.round for standing in standings})
+    for standing in standings:
+        await fitness.look_at(standing)
+        await standing.settle(client)
+        if await asyncio.to_thread(_hold_if_unwanted, store, standing.batch.id):
+            with reaching(settings.temporal):
+                workflow = client.get_workflow_handle(standing.round.workflow)
+                await workflow.signal(BatchWorkflow.held, rpc_timeout=PATIENCE)
+
+
+def wrong_version(store: Store) -> str | None:
+    if (wanted := store.submissions.latest_version()) in (None, __version__):
+        return None
+    return f"It is deskfleet {__version__}, and takes no batch that {wanted} submits."
+
+
+def count_fleet(store: Store) -> Census:
+    queues = {EVERYTHING, *(submission.batch for submission in store.submissions.open())}
+    return Census(
+        queued=store.submissions.queue_depth(),
+        holds=sum(hold.target in queues for hold in store.holds.listed()),
+        workers=sum(worker.alive for worker in store.workers.listed()),
+        unknown_writes=sum(e.run_ended is not None for e in store.writes.listed("unknown")),
+    )
+
+
+def _open_batches(store: Store, settings: Settings) -> list[Standing]:
+    found = (Standing.of(store, settings, each.batch) for each in store.submissions.open())
+    return list(filter(None, found))
+
+
+def _hold_if_unwanted(store: Store, batch: str) -> bool:
+    """Whether it has just been held. The hold goes by itself when another worker joins."""
+    refusals, hold = store.submissions.refusals(batch), store.holds.on(batch)
+    names = [each.name for each in store.workers.listed() if each.alive and not each.draining]
+    if any(name not in refusals for name in names):
+        if hold and hold.by == _HOLDER:
+            store.holds.lift(batch)
+    elif names and not hold:
+        store.holds.put(batch, _HOLDER, f"none can run it. {names[0]}: {refusals[names[0]]}")
+        return True
+    return False

@@ -1,0 +1,100 @@
+"""How one round of a batch stands in the database, and bringing it to an end."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from temporalio.client import Client, WorkflowExecutionStatus
+
+from deskfleet.agent import Budget
+from deskfleet.approvals import Announcer
+from deskfleet.fleet._herald import Herald
+from deskfleet.fleet.ownership import take_over
+from deskfleet.fleet.resumption import result_of
+from deskfleet.fleet.temporal._client import status_of
+from deskfleet.fleet.temporal._orders import Round
+from deskfleet.manifest import BatchSpec
+from deskfleet.settings import Settings
+from deskfleet.store import Batch, Store, Submission
+
+WIDEST = 1000
+"""No window is wider, so nothing needs counting beyond this."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Its plain methods block."""
+
+    store: Store
+    settings: Settings
+    batch: Batch
+    submission: Submission
+    spec: BatchSpec
+
+    @classmethod
+    def of(cls, store: Store, settings: Settings, batch: str, number: int = 0) -> Self | None:
+        """None if the batch has ended, or has gone on to another round than this `number`."""
+        found, submission = store.batches.find(batch), store.submissions.get(batch)
+        if found.ended or not submission or number not in (0, submission.round):
+            return None
+        return cls(store, settings, found, submission, BatchSpec.model_validate_json(found.spec))
+
+    @property
+    def round(self) -> Round:
+        return Round(self.batch.id, self.submission.round)
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.spec.limits, "batch.limits", self.batch.tokens, self.batch.usd)
+
+    @property
+    def stopped(self) -> str | None:
+        return self.submission.stopped or self.budget.exhausted
+
+    def left(self) -> int:
+        return 0 if self.stopped else self.count("queued", "running")
+
+    def count(self, *statuses: str) -> int:
+        return self.store.submissions.count(self.batch.id, *statuses, most=WIDEST)
+
+    def stop(self, reason: str) -> None:
+        self.store.submissions.stop(self.submission, reason)
+
+    def herald(self, announcer: Announcer, tell: Callable[[str], None]) -> Herald:
+        batch = self.batch.id
+        return Herald(batch, self.spec.name, announcer, lambda text: tell(f"{batch}: {text}"))
+
+    async def close(self) -> bool:
+        """False while any run is still going."""
+        if await asyncio.to_thread(self.count, "running"):
+            return False
+        store, batch = self.store, self.batch.id
+        await asyncio.to_thread(store.batches.close, batch, self.stopped)
+        await asyncio.to_thread(store.holds.lift, batch)
+        if await asyncio.to_thread(store.submissions.announce, self.submission):
+            result = await asyncio.to_thread(result_of, store, self.settings.home, batch)
+            herald = self.herald(Announcer(self.settings.webhook), lambda _: None)
+            await herald.ended(self.stopped, result.counts, result.exit_code)
+        return True
+
+    async def settle(self, client: Client) -> None:
+        """Ends a batch that no workflow will end. Whoever notices may call it."""
+        if self.submission.stopped or not await asyncio.to_thread(self.count, "queued", "running"):
+            await self.close()
+        elif reason := await self._abandoned(client):
+            await asyncio.to_thread(self.stop, reason)
+
+    async def _abandoned(self, client: Client) -> str | None:
+        status = await status_of(client, self.settings.temporal, self.round)
+        if status is None:
+            age = await asyncio.to_thread(self.store.now) - self.submission.since
+            return "Temporal has no workflow for it" if age > self.settings.fleet.lease else None
+        if status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
+            return None
+        return f"its workflow was {status.name.lower().replace('_', ' ')} in Temporal"
+
+
+def take_over_orphans(store: Store) -> None:
+    for run in store.queue.orphans():
+        take_over(store, run)

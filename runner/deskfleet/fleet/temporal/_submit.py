@@ -1,0 +1,107 @@
+"""Handing a batch to the fleet, and waiting for it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+
+from temporalio.client import Client
+
+from deskfleet import __version__
+from deskfleet.errors import HostError, InputError
+from deskfleet.fleet import luggage
+from deskfleet.fleet.results import BatchResult
+from deskfleet.fleet.resumption import Resumption, result_of
+from deskfleet.fleet.spending import check_priced, one_for_each_model
+from deskfleet.fleet.temporal._client import check_configured, connect, start
+from deskfleet.fleet.temporal._orders import Orders, Round
+from deskfleet.fleet.temporal._standing import WIDEST, Standing, take_over_orphans
+from deskfleet.manifest import Manifest
+from deskfleet.providers import check_task
+from deskfleet.settings import Settings
+from deskfleet.store import EVERYTHING, Store, Submission
+from deskfleet.transfer import check_inputs
+
+_POLL_SECONDS = 0.25
+_POLLS_A_CHECK = 8
+
+
+async def submit(
+    manifest: Manifest, store: Store, settings: Settings, *, backend: str, dry_run: bool = False
+) -> str:
+    """Returns the batch's id. Keys and secrets are the workers' business, so none is looked at."""
+    check_configured(settings)
+    for task in one_for_each_model(manifest.tasks):
+        check_task(task, settings)
+    check_priced(manifest.tasks, manifest.batch, settings)
+    for task in manifest.tasks:
+        check_inputs(task)
+    client = await connect(settings.temporal)
+    batch = store.batches.new_id()
+    manifest = luggage.pack(manifest, store, batch)
+    submission = store.submissions.begin(batch)
+    store.batches.create(batch, manifest, backend, dry_run=dry_run, submitted=True)
+    await _launch(client, store, settings, submission, manifest, backend)
+    return batch
+
+
+async def resubmit(resumes: Resumption, store: Store, settings: Settings) -> None:
+    check_configured(settings)
+    batch = resumes.batch
+    if batch.version != __version__:
+        raise InputError(
+            f"Batch {batch.id} is deskfleet {batch.version}'s, and this is {__version__}.",
+            "Submit its manifest again. The ledger still knows which writes were made.",
+        )
+    client = await connect(settings.temporal)
+    submission = store.submissions.begin(batch.id)
+    store.batches.requeue(batch.id, resumes.runs)
+    await _launch(client, store, settings, submission, resumes.manifest, batch.backend)
+
+
+async def _launch(
+    client: Client,
+    store: Store,
+    settings: Settings,
+    submission: Submission,
+    manifest: Manifest,
+    backend: str,
+) -> None:
+    spec, fleet, batch = manifest.batch, settings.fleet, submission.batch
+    orders = Orders(
+        Round(batch, submission.round),
+        backend,
+        left=min(len(manifest.tasks), WIDEST),
+        window=min(fleet.window, spec.max_parallel or fleet.window),
+        heartbeat=fleet.heartbeat,
+        history_events=fleet.history_events,
+        deadline=spec.deadline,
+    )
+    try:
+        await start(client, settings.temporal, orders, spec.priority)
+    except HostError as error:
+        store.submissions.stop(submission, "its workflow could not be started")
+        if standing := Standing.of(store, settings, batch):
+            await standing.close()
+        cure = f"{error.cure} The batch is stored, and `deskfleet resume {batch}` submits it."
+        raise HostError(error.cause, cure) from None
+
+
+async def wait_for(
+    store: Store, settings: Settings, batch: str, tell: Callable[[str], None] = lambda _: None
+) -> BatchResult:
+    """The batch does not depend on this, and goes on if it is cut short."""
+    client, told = await connect(settings.temporal), None
+    for poll in count():
+        if not (standing := await asyncio.to_thread(Standing.of, store, settings, batch)):
+            break
+        if poll % _POLLS_A_CHECK == 0:
+            await asyncio.to_thread(take_over_orphans, store)
+            with suppress(HostError):  # Temporal may come back
+                await standing.settle(client)
+            hold = await asyncio.to_thread(store.holds.on, EVERYTHING, batch)
+            if hold and hold != told:
+                tell(f"The batch is {hold}")
+            told = hold
+        await asyncio.sleep(_POLL_SECONDS)
+    return await asyncio.to_thread(result_of, store, settings.home, batch)

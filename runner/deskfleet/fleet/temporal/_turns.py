@@ -1,0 +1,150 @@
+"""The activity that runs one task, through the same attempt as `run`."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from temporalio import activity
+
+from deskfleet.approvals import Announcer
+from deskfleet.fleet._attempts import Attempts
+from deskfleet.fleet._breaker import Breaker
+from deskfleet.fleet.preflight import Plan
+from deskfleet.fleet.results import SUCCESSES
+from deskfleet.fleet.temporal._activity import Later, discreet
+from deskfleet.fleet.temporal._claims import Claim, Claims
+from deskfleet.fleet.temporal._fitness import Fitness
+from deskfleet.fleet.temporal._lease import Lease
+from deskfleet.fleet.temporal._orders import TURN, Outcome, Round
+from deskfleet.fleet.temporal._standing import Standing
+from deskfleet.monitoring import Observer
+from deskfleet.providers import Throttle
+from deskfleet.sandbox.keeper_client import kill_sandbox
+from deskfleet.settings import Settings
+from deskfleet.store import EVERYTHING, Run, Store
+
+
+@dataclass
+class Turns:
+    store: Store
+    settings: Settings
+    lease: Lease
+    fitness: Fitness
+    claims: Claims
+    monitor: Observer
+    announcer: Announcer
+    tell: Callable[[str], None]
+    _live: dict[str, Attempts] = field(default_factory=dict)
+    """By run."""
+    going: set[asyncio.Task[bool]] = field(default_factory=set)
+    """Turns that have a run, or may be about to."""
+    _throttles: defaultdict[str, Throttle] = field(default_factory=lambda: defaultdict(Throttle))
+
+    def has_room(self) -> bool:
+        throttled = any(throttle.congested for throttle in list(self._throttles.values()))
+        return not throttled and self.claims.are_possible()
+
+    @activity.defn(name=TURN)
+    @discreet
+    async def turn(self, round_: Round) -> Outcome:
+        if not (standing := await self._standing(round_)) or standing.stopped:
+            return Outcome(left=0)
+        if await asyncio.to_thread(self._is_held, standing):
+            return Outcome(await asyncio.to_thread(standing.left), held=True)
+        plan = await self.fitness.plan(standing)
+        worked = plan is not None and await self._see_through(standing, plan)
+        standing = await self._standing(round_)
+        left = await asyncio.to_thread(standing.left) if standing else 0
+        if left and not worked:
+            raise Later
+        return Outcome(left)
+
+    async def watch(self) -> None:
+        """Brings kills, and the stopping of a batch, from whichever host they came."""
+        if not (live := dict(self._live)) or not (worker := self.lease.row):
+            return
+        runs = {run.id: run for run in await asyncio.to_thread(self.store.runs.on_worker, worker)}
+        for run_id, attempts in live.items():
+            if run := runs.get(run_id):
+                attempts.heed(run)
+            else:
+                attempts.stop("the database no longer counts it as this worker's")
+        for batch in {run.batch for run in runs.values()}:
+            submission = await asyncio.to_thread(self.store.submissions.get, batch)
+            if submission and submission.stopped:
+                for run_id in (run.id for run in runs.values() if run.batch == batch):
+                    if run_id in live:
+                        live[run_id].stop(submission.stopped)
+
+    async def stop_all(self, reason: str) -> None:
+        """The keepers are told directly, since an attempt may be waiting for the database."""
+        keepers = [keeper for attempts in self._live.values() for keeper in attempts.keepers]
+        for attempts in self._live.values():
+            attempts.stop(reason, hand_over=True)
+        timeout = self.settings.timeouts.teardown
+        kills = (asyncio.to_thread(kill_sandbox, keeper, timeout) for keeper in keepers)
+        await asyncio.gather(*kills, return_exceptions=True)
+        if self.going:
+            await asyncio.wait(self.going)
+
+    async def _see_through(self, standing: Standing, plan: Plan) -> bool:
+        """Temporal's cancellation stops the run, but never leaves it without an ending."""
+        attempts = Attempts(
+            plan, self.store, self.settings, self._changed, self.announcer, self._throttles
+        )
+        work = asyncio.create_task(self._work(standing, attempts))
+        self.going.add(work)
+        work.add_done_callback(self.going.discard)
+        try:
+            return await asyncio.shield(work)
+        except asyncio.CancelledError:
+            attempts.stop("Temporal withdrew its task", hand_over=True)
+            await asyncio.wait([work])
+            raise
+
+    async def _work(self, standing: Standing, attempts: Attempts) -> bool:
+        if claim := await asyncio.to_thread(self.claims.next, standing.batch.id):
+            await self._attempt(standing, attempts, claim)
+        return claim is not None
+
+    async def _attempt(self, standing: Standing, attempts: Attempts, claim: Claim) -> None:
+        run = claim.run
+        self._live[run.id] = attempts
+        try:
+            if not self.lease.covers(run):
+                attempts.stop("its worker was leaving", hand_over=True)
+            result = await attempts.make(run, claim.task, standing.budget, self.monitor)
+        except Exception:
+            self.lease.give_up("it could not record how a run ended")
+            raise
+        finally:
+            del self._live[run.id]
+            await asyncio.to_thread(self.claims.done, claim)
+        if attempts.fatal:
+            await self.fitness.refuse(standing, attempts.fatal.cause)
+        elif result and result.status not in SUCCESSES:
+            await asyncio.to_thread(_trip_breaker, standing)
+
+    def _is_held(self, standing: Standing) -> bool:
+        return bool(self.store.holds.on(EVERYTHING, standing.batch.id) and standing.count("queued"))
+
+    async def _standing(self, round_: Round) -> Standing | None:
+        store, settings = self.store, self.settings
+        return await asyncio.to_thread(Standing.of, store, settings, round_.batch, round_.number)
+
+    def _changed(self, run: Run) -> None:
+        if run.ended:
+            self.tell(f"Run {run.id} of {run.batch} ended {run.status}.")
+
+
+def _trip_breaker(standing: Standing) -> None:
+    """It counts afresh from each time that the batch was let go on."""
+    store, batch, spec = standing.store, standing.batch.id, standing.spec.breaker
+    if not spec or store.holds.on(batch):
+        return
+    release = store.holds.last_release(batch)
+    since = max(standing.submission.since, release.at if release else 0)
+    statuses = store.submissions.last_results(batch, since, spec.of or spec.failures)
+    if why := next(filter(None, map(Breaker(spec).trips, statuses)), None):
+        store.holds.put(batch, "the breaker", why)

@@ -1,0 +1,186 @@
+"""A worker: it holds a lease, takes turns from Temporal, and stops its sandboxes if cut off."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+
+from deskfleet.approvals import Announcer
+from deskfleet.errors import HostError, InputError, SchemaError
+from deskfleet.fleet._locks import Lock
+from deskfleet.fleet._room import Room
+from deskfleet.fleet.capacity import measure
+from deskfleet.fleet.retention import tidy
+from deskfleet.fleet.temporal._claims import Claims
+from deskfleet.fleet.temporal._client import PATIENCE, check_configured, connect, reaching
+from deskfleet.fleet.temporal._fitness import Fitness
+from deskfleet.fleet.temporal._health import Health
+from deskfleet.fleet.temporal._lease import Lease
+from deskfleet.fleet.temporal._patrol import count_fleet, patrol, wrong_version
+from deskfleet.fleet.temporal._polling import polling
+from deskfleet.fleet.temporal._standing import take_over_orphans
+from deskfleet.fleet.temporal._steward import Steward
+from deskfleet.fleet.temporal._turns import Turns
+from deskfleet.monitoring import WorkerMonitor
+from deskfleet.sandbox.base import Backend
+from deskfleet.settings import Settings
+from deskfleet.store import Store
+
+_TICK_SECONDS = 0.1
+_WATCH_SECONDS = 0.2
+_PATROL_SECONDS = 2
+_TIDY_SECONDS = 60
+
+
+class Worker:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        backend: Backend,
+        *,
+        name: str,
+        slots: int,
+        metrics: str | None = None,
+        tell: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        check_configured(settings)
+        self._settings = settings
+        self._store = store
+        self._backend = backend
+        self._name = name
+        self._slots = slots
+        self._tell = tell
+        self._monitor = WorkerMonitor(settings.home, metrics, slots)
+        self._health = Health(name, self._monitor, tell)
+        self._lease = lease = Lease(store, settings, name, slots)
+        self._fitness = Fitness(name, backend, tell)
+        self._announcer = Announcer(settings.webhook)
+        self._room = Room(settings, f"w-{hashlib.sha256(name.encode()).hexdigest()[:12]}", 0)
+        claims = Claims(store, settings, lease, self._room)
+        self._turns = Turns(
+            store, settings, lease, self._fitness, claims, self._monitor, self._announcer, tell
+        )
+
+    def drain(self) -> None:
+        """Start nothing more, and leave when the runs have ended."""
+        self._lease.draining = True
+
+    def stop(self, reason: str) -> None:
+        """Leave now, and hand the runs to other workers."""
+        self.drain()
+        self._lease.give_up(reason)
+
+    async def run(self) -> None:
+        # Calls that wait for a lost database must leave threads for stopping the sandboxes.
+        threads = ThreadPoolExecutor(32 + 8 * self._slots)
+        asyncio.get_running_loop().set_default_executor(threads)
+        with Lock(self._settings.home, "worker", self._name) as only:
+            if not only.take():
+                cure = "Stop that one, or give this one another --name."
+                raise InputError(f"A worker named `{self._name}` runs in this home already.", cure)
+            with self._monitor, self._room:
+                if client := await self._connect():
+                    await self._serve(client)
+        await self._announcer.close()
+        self._tell(f"Worker {self._name} has left.")
+
+    async def _connect(self) -> Client | None:
+        while not self._lease.draining:
+            with self._health.checking("temporal"):
+                client = await connect(self._settings.temporal, self._name)
+                await self._ping(client)
+                return client
+            await asyncio.sleep(_PATROL_SECONDS)
+        return None
+
+    async def _serve(self, client: Client) -> None:
+        health, often = self._health, min(self._settings.fleet.cut_off / 8, 1)
+        steward = Steward(self._store, self._settings, self._announcer, self._tell)
+        chores = [
+            health.repeat(often, lambda: self._ping(client), "temporal"),
+            health.repeat(often, lambda: asyncio.to_thread(self._renew), "database"),
+            health.repeat(_WATCH_SECONDS, self._turns.watch),
+            health.repeat(_PATROL_SECONDS, lambda: self._patrol(client)),
+            health.repeat(_TIDY_SECONDS, lambda: asyncio.to_thread(self._tidy)),
+        ]
+        going = [asyncio.create_task(chore) for chore in chores]
+        try:
+            async with polling(
+                client, self._settings, self._backend.name, self._slots, steward, self._turns
+            ) as pollers:
+                for poller in pollers:
+                    poller.add_done_callback(lambda _: self.stop("Temporal's SDK gave up"))
+                while not self._lease.draining:
+                    await self._term()
+                with reaching(self._settings.temporal):
+                    for poller in filter(asyncio.Task.done, pollers):
+                        poller.result()
+        finally:
+            for chore in going:
+                chore.cancel()
+
+    async def _term(self) -> None:
+        """One lease, from joining until every sandbox is gone."""
+        lease, turns = self._lease, self._turns
+        if not await self._join():
+            await asyncio.sleep(_PATROL_SECONDS)
+            return
+        self._tell(f"Worker {self._name} is taking work: {self._slots} on {self._backend.name}.")
+        try:
+            while not (lease.lost or (lease.draining and not turns.going)):  # noqa: ASYNC110
+                await asyncio.sleep(_TICK_SECONDS)
+        finally:
+            lease.give_up("it was leaving")
+            if not lease.draining:
+                self._health.note("lease", f"It stops its sandboxes, since {lease.lost}.")
+            await turns.stop_all(f"its worker stopped it, since {lease.lost}")
+            with self._health.checking("database"):
+                await asyncio.to_thread(lease.leave)
+
+    async def _join(self) -> bool:
+        if self._health.has("temporal", "schema"):
+            return False
+        with self._health.checking("lease"):
+            self._fitness.keep_only(set())
+            await asyncio.to_thread(self._store.submissions.forget_refusals, self._name)
+            if not await asyncio.to_thread(self._lease.join):
+                raise HostError("Another worker has this name. It waits for that lease to end.")
+            await asyncio.to_thread(self._tidy)
+        return self._lease.row is not None
+
+    async def _ping(self, client: Client) -> None:
+        temporal, asked = self._settings.temporal, time.monotonic()
+        request = DescribeNamespaceRequest(namespace=temporal.namespace)
+        with reaching(temporal):
+            await client.workflow_service.describe_namespace(request, timeout=PATIENCE)
+        self._lease.reached_temporal(asked)
+
+    def _renew(self) -> None:
+        self._room.renew()
+        try:
+            self._store.check_schema()
+            self._health.note("schema", None)
+        except SchemaError as error:
+            self._health.note("schema", error.cause)
+        self._lease.barred = self._health.has("schema")
+        self._lease.renew(self._health.summary)
+
+    async def _patrol(self, client: Client) -> None:
+        health, store = self._health, self._store
+        full = measure(self._settings.home).is_full(self._settings.admission)
+        health.note("disk", "Its disk is full." if full else None)
+        if self._lease.row and not health.has("schema"):
+            health.note("version", await asyncio.to_thread(wrong_version, store))
+            self._monitor.census = await asyncio.to_thread(count_fleet, store)
+            await patrol(store, self._settings, client, self._fitness)
+            health.note("batch", next(iter(self._fitness.refused.values()), None))
+
+    def _tidy(self) -> None:
+        if not self._health.has("schema"):
+            take_over_orphans(self._store)
+            tidy(self._store, self._settings)

@@ -1,0 +1,106 @@
+"""A batch in Temporal: a window of turns, each of which lets one worker run one task.
+
+A turn names no task. The worker claims the first that can start, so tasks that wait for a lock
+cannot fill the window. A turn that can do nothing fails and is retried, which adds no history.
+"""
+
+import asyncio
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+
+from deskfleet.fleet.temporal._orders import (
+    CLOSE,
+    STOP,
+    TURN,
+    WAIT_OUT,
+    Cause,
+    Orders,
+    Outcome,
+    turns_queue,
+)
+
+_RETRY = RetryPolicy(timedelta(seconds=0.25), maximum_interval=timedelta(seconds=5))
+_LONGEST = timedelta(days=400)
+
+
+@workflow.defn(name="batch")
+class BatchWorkflow:
+    @workflow.init
+    def __init__(self, orders: Orders) -> None:
+        self._orders = orders
+        self._left = orders.left
+        self._turns: list[workflow.ActivityHandle[Outcome]] = []
+        self._held = False
+
+    @workflow.signal
+    def held(self) -> None:
+        """For a hold that no turn may find, because no worker takes any."""
+        self._held = True
+
+    @workflow.run
+    async def run(self, orders: Orders) -> None:
+        try:
+            await asyncio.wait_for(self._offer_turns(), orders.deadline)
+        except TimeoutError:
+            await self._end(Cause.DEADLINE)
+        except asyncio.CancelledError:
+            await self._end(Cause.CANCELLED)
+            raise
+        else:
+            if self._left:
+                workflow.continue_as_new(self._what_remains())
+            await self._end(None)
+
+    async def _offer_turns(self) -> None:
+        """Until no task is left, or the history is long and every turn has come back."""
+        queue = turns_queue(workflow.info().task_queue, self._orders.backend)
+        while self._left:
+            if workflow.info().get_current_history_length() < self._orders.history_events:
+                self._widen(queue)
+            if not self._turns:
+                return
+            await workflow.wait_condition(lambda: self._held or any(t.done() for t in self._turns))
+            self._collect()
+            if self._held and self._left:
+                self._held = False
+                self._left = min(self._left, await asyncio.shield(self._start(WAIT_OUT)))
+
+    def _widen(self, queue: str) -> None:
+        while len(self._turns) < min(self._orders.window, self._left):
+            self._turns.append(self._start(TURN, task_queue=queue, result_type=Outcome))
+
+    def _collect(self) -> None:
+        outcomes = [turn.result() for turn in self._turns if turn.done()]
+        self._turns = [turn for turn in self._turns if not turn.done()]
+        self._left = min([self._left, *(outcome.left for outcome in outcomes)])
+        self._held |= any(outcome.held for outcome in outcomes)
+
+    async def _end(self, cause: Cause | None) -> None:
+        """The database is told first, so that a run which is cut short knows why."""
+        if cause:
+            await self._start(STOP, cause)
+        await self._start(CLOSE)
+        for turn in self._turns:
+            turn.cancel()
+        await asyncio.gather(*self._turns, return_exceptions=True)
+
+    def _what_remains(self) -> Orders:
+        spent = (workflow.now() - workflow.info().workflow_start_time).total_seconds()
+        deadline = self._orders.deadline
+        return replace(
+            self._orders, left=self._left, deadline=deadline and max(deadline - spent, 0.001)
+        )
+
+    def _start(self, name: str, *more: object, **options: Any) -> workflow.ActivityHandle[Any]:
+        return workflow.start_activity(
+            name,
+            args=[self._orders.round, *more],
+            start_to_close_timeout=_LONGEST,
+            heartbeat_timeout=timedelta(seconds=self._orders.heartbeat),
+            retry_policy=_RETRY,
+            **options,
+        )
