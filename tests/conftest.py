@@ -79,5 +79,7 @@ def postgres():
 def database_url(request):
     """An empty database of each kind. SQLite's is the default, which needs no address."""
     if request.param == "sqlite":
-        return None
-    return request.getfixturevalue("postgres").new_database()
+        yield None
+    else:
+        with request.getfixturevalue("postgres").scratch_database() as url:
+            yield url

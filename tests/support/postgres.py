@@ -54,6 +54,14 @@ class Postgres:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name, host)
 
+    @contextmanager
+    def scratch_database(self):
+        """Dropped at once, since files that have reached the disk can be slow to delete."""
+        url = self.new_database()
+        yield url
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
     def start(self):
         options = _OPTIONS | {"port": self.port, "listen_addresses": self._addresses}
         flags = [f"--{name}={value}" for name, value in options.items()]

@@ -1,3 +1,5 @@
+import json
+import math
 import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -13,10 +15,9 @@ from deskfleet.errors import HostError, InputError
 from deskfleet.fleet import control
 from deskfleet.fleet.ownership import owning, reclaim
 from deskfleet.manifest import Manifest
-from deskfleet.store import KillOrder, Store
+from deskfleet.store import KillOrder, Selection, Store
 from deskfleet.store._tables import REVISION, metadata
 from tests.support.tasks import make_task
-
 
 sqlite_only = pytest.mark.parametrize("database_url", [None], ids=["sqlite"])
 
@@ -163,3 +164,25 @@ def test_a_kill_reaches_the_keeper_while_a_frozen_runner_holds_the_database(
     frozen.execute("BEGIN IMMEDIATE")
     monkeypatch.setattr(control, "kill_sandbox", lambda *_: frozen.rollback())
     assert [each.id for each in control.kill(store, here, None, run=run.id)] == [run.id]
+
+
+def test_whatever_a_model_writes_can_be_stored_and_searched(store):
+    run, odd = store.runs.claim(add_batch(store, 1)), "a\0b\ud800c"
+    answer = {odd: [odd, 2**70, 0.1 + 0.2, math.inf]}
+    result = {"status": "failed", "reason": f"Refused: {odd}", "tokens": 2**40}
+    store.runs.finish(run.id, answer=answer, cost_usd=1234.567890123, **result)
+    (found,) = store.reports.runs(Selection(True, cause=f"refused: {odd}"), limit=2**70)
+    assert (found.answer, found.reason) == (answer, "Refused: a\ufffdb\ufffdc")
+    summary = store.reports.batches(2**70)[0]
+    assert json.dumps([summary.tokens, summary.cost_usd]) == f"[{2**40}, 1234.567890123]"
+    assert [each.cause for each in store.reports.causes(run.batch)] == ["Refused"]
+
+
+def test_what_has_expired_is_forgotten(store):
+    run = store.runs.claim(add_batch(store, 1))
+    store.runs.finish(run.id, status="failed", reason="a check failed: order 7", answer="7")
+    store.runs.set_expiry(0)
+    store.runs.forget(store.runs.expired())
+    assert store.runs.purge()
+    found = store.runs.find(run.id)
+    assert (found.reason, found.answer, store.runs.expired()) == ("a check failed", None, [])

@@ -57,9 +57,6 @@ def kill(
         cause = f"The sandboxes are destroyed, but queued runs may still start. {error.cause}"
         raise HostError(cause, error.cure) from None
     _destroy(runs, settings)
-    if batch:  # a task that was between two tries has been queued again by now
-        known = {each.id for each in runs}
-        runs += [each for each in record() if each.id not in known]
     return runs
 
 

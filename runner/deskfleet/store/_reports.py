@@ -44,6 +44,8 @@ class Summary:
     tokens: int
     cost_usd: float | None
     unreported_requests: int
+    workers: dict[str, int]
+    """How many runs each has started."""
 
 
 @dataclass(frozen=True)
@@ -102,14 +104,23 @@ class Reports:
         return [self.summary(batch) for batch in listed]
 
     def summary(self, batch: Batch) -> Summary:
-        total = select(func.sum(runs.c.unreported_requests)).where(runs.c.batch == batch.id)
+        own, asked = runs.c.batch == batch.id, runs.c.tokens + runs.c.unreported_requests > 0
+        totals = select(
+            func.coalesce(func.sum(runs.c.tokens), 0),
+            func.coalesce(func.sum(runs.c.cost_usd), 0.0),
+            func.count().filter(asked, runs.c.cost_usd.is_(None)),
+            func.coalesce(func.sum(runs.c.unreported_requests), 0),
+        )
+        shares = select(runs.c.worker, func.count()).where(own, runs.c.worker.is_not(None))
+        shares = shares.group_by(runs.c.worker).order_by(runs.c.worker)
         with self._database.read() as connection:
-            batch = Batch(**by_prefix(connection, batches, batch.id, "batch"))
-            unreported = connection.scalar(total) or 0
+            tokens, usd, unpriced, unreported = connection.execute(totals.where(own)).one()
+            workers = {row.worker: row[1] for row in connection.execute(shares)}
         current = select(tasks.c.current_run).where(tasks.c.batch == batch.id)
         counts = self._tally(runs.c.id.in_(current))
         name = batch.name or PurePath(batch.manifest).stem
-        return Summary(batch, name, counts, batch.tokens, batch.usd, unreported)
+        cost = None if unpriced else usd
+        return Summary(batch, name, counts, int(tokens), cost, unreported, workers)
 
     def causes(self, batch: str) -> list[Cause]:
         """The latest run of each task, grouped, with the largest group first."""

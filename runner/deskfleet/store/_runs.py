@@ -20,7 +20,7 @@ from deskfleet.store._run_rows import (
     succeed,
 )
 from deskfleet.store._sql import NOW
-from deskfleet.store._tables import batches, runs, tasks
+from deskfleet.store._tables import audit_logs, batches, runs, tasks
 from deskfleet.store._workers import Worker
 
 _DAY = 86_400
@@ -103,7 +103,8 @@ class Runs:
 
     def set_expiry(self, default_days: float, *, anew: bool = False) -> None:
         """Date the ended runs that have no date yet or, `anew`, all that still have their texts."""
-        days = func.coalesce(tasks.c.keep_days, default_days)
+        its_hosts = select(audit_logs.c.host_days).where(audit_logs.c.run == runs.c.id)
+        days = func.coalesce(tasks.c.keep_days, its_hosts.scalar_subquery(), default_days)
         chosen = [tasks.c.batch == runs.c.batch, tasks.c.id == runs.c.task, ~UNFINISHED]
         chosen += [tasks.c.spec.is_not(None)] + ([] if anew else [runs.c.expires.is_(None)])
         with self._database.read() as connection:

@@ -1,0 +1,225 @@
+"""What workers and homes agree on through one database, when they all ask at once."""
+
+import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from deskfleet import __version__
+from deskfleet.errors import InputError
+from deskfleet.fleet import control
+from deskfleet.fleet.ownership import reclaim, take_over
+from deskfleet.fleet.resumption import budget_of, resumption_of
+from deskfleet.manifest import BatchSpec, Manifest
+from deskfleet.store import EVERYTHING, Claim, Denied, Fenced, KillOrder, Run, Store
+from deskfleet.writes._standing import digest_of
+from tests.support.ledger import Shop
+from tests.support.tasks import make_task
+from tests.unit.test_approval_store import ask
+from tests.unit.test_store import connected, here, statuses, store
+
+__all__ = ["here", "store"]
+
+ORDER = Claim("digest", "http://shop.example", "order", "", "terms", {"reference": "1"}, None)
+
+
+@pytest.fixture
+def database_url(postgres):
+    with postgres.scratch_database() as url:
+        yield url
+
+
+def submit(store, count=1, *, lock=None, submitted=True, **spec):
+    batch, task = store.batches.new_id(), make_task(lock=lock)
+    tasks = tuple(task.model_copy(update={"id": f"t{number}"}) for number in range(count))
+    manifest = Manifest(Path("m.yaml"), tasks, BatchSpec(**spec))
+    store.batches.create(batch, manifest, "container", submitted=submitted)
+    return batch
+
+
+def join(store, name="w1", seconds=600):
+    return store.workers.join(
+        name, host="h", version=__version__, public_key="key", slots=1, seconds=seconds
+    )
+
+
+def at_once(calls):
+    calls = list(calls)
+    gate = threading.Barrier(len(calls))
+
+    def call(each):
+        gate.wait()
+        return each()
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(call, calls))
+
+
+def outcomes(answers):
+    return sorted(each.why if isinstance(each, Denied) else "claimed" for each in answers)
+
+
+def test_of_workers_that_claim_at_once_only_as_many_win_as_may(store):
+    claim = partial(store.queue.claim, worker=join(store))
+    one, capped = submit(store), submit(store, 8, max_parallel=3)
+    sharing = [submit(store, lock="account") for _ in range(8)]
+    same = at_once([partial(claim, one, 0)] * 8)
+    assert outcomes(same) == ["claimed"] + ["running"] * 7
+    many = at_once(partial(claim, capped, position) for position in range(8))
+    assert outcomes(many) == ["claimed"] * 3 + ["full"] * 5
+    locked = at_once(partial(claim, batch, 0) for batch in sharing)
+    assert outcomes(locked) == ["claimed"] + ["locked"] * 7
+    (holder,) = (each for each in locked if isinstance(each, Run))
+    store.runs.finish(holder.id, status="verified")
+    assert outcomes(claim(batch, 0) for batch in sharing) == ["claimed", *["locked"] * 6, "over"]
+
+
+def test_a_claim_honours_holds_kills_drains_and_versions(store):
+    worker, batch = join(store), submit(store, 2)
+    for target in (EVERYTHING, batch):
+        hold = at_once([partial(store.holds.put, target, "ada", None)] * 4)[0]
+        assert store.queue.claim(batch, 0, worker).hold.target == hold.target
+        assert sum(at_once([partial(store.holds.lift, target)] * 4)) == 1
+    assert store.queue.claim(batch, 0, replace(worker, version="0.0")).why == "version"
+    store.runs.order_kill(KillOrder("ada"), run=store.queue.current(batch, 0).id)
+    assert store.queue.claim(batch, 0, worker).run.status == "killed"
+    assert store.queue.positions(batch) == [1]
+    assert store.workers.drain(worker.name)
+    assert store.queue.claim(batch, 1, worker).why == "unfit"
+
+
+def test_a_name_has_one_worker_and_a_lapsed_lease_is_never_renewed(store):
+    (worker,) = filter(None, at_once([partial(join, store)] * 6))
+    run = store.queue.claim(submit(store), 0, worker)
+    renewed = store.workers.renew(worker, 600, unfit="no disk")
+    assert (renewed.unfit, renewed.running, store.workers.listed()) == ("no disk", 1, [renewed])
+    assert not store.workers.remove(worker.name)
+    store.workers.leave(worker)
+    assert store.workers.renew(worker, 600) is None
+    assert store.runs.on_worker(join(store)) == []
+    assert store.queue.orphans() == [run]
+
+
+def test_a_task_is_taken_over_once_and_only_after_the_lease_has_lapsed(store):
+    lost, heir, batch = join(store), join(store, "w2"), submit(store, lock="account")
+    old = store.queue.claim(batch, 0, lost)
+    take_over(store, old)
+    assert store.queue.claim(batch, 0, heir).why == "running"
+    store.workers.renew(lost, 0)
+    assert store.queue.claim(batch, 0, heir).why == "orphaned"
+    with pytest.raises(Fenced):
+        store.writes.intend(ORDER, old.id)
+    at_once([partial(take_over, store, old)] * 6)
+    new = store.queue.claim(batch, 0, heir)
+    assert (new.worker, new.retries) == ("w2", 0)
+    assert store.runs.finish(old.id, status="verified").reason == "its worker w1 was lost"
+    assert [run.status for run in store.reports.other_attempts(new)] == ["interrupted"]
+
+
+def test_a_run_that_is_lost_with_a_write_in_doubt_ends_unknown(store, site):
+    batch, task, worker = store.batches.new_id(), Shop(site).task(), join(store)
+    store.batches.create(batch, Manifest(Path("m.yaml"), (task,)), "container", submitted=True)
+    run = store.queue.claim(batch, 0, worker)
+    store.writes.intend(replace(ORDER, digest=digest_of(task.writes[0])), run.id)
+    store.workers.leave(worker)
+    take_over(store, run)
+    assert (store.runs.find(run.id).status, statuses(store, batch)) == ("unknown", ["queued"])
+
+
+def test_no_retry_escapes_a_kill_of_its_batch(store, here):
+    worker = join(store)
+    for _ in range(5):
+        batch = submit(store, 6)
+        runs = [store.queue.claim(batch, position, worker) for position in range(6)]
+        retries = [partial(store.runs.finish_and_requeue, run.id, status="error") for run in runs]
+        at_once([*retries, partial(control.kill, store, here, None, batch=batch)])
+        assert store.queue.positions(batch) == []
+
+
+def test_of_runs_that_intend_one_write_at_once_one_may_send_it(store):
+    worker, batch = join(store), submit(store, 8)
+    runs = [store.queue.claim(batch, position, worker) for position in range(8)]
+    for attempt in (1, 2, 3):
+        (entry,) = filter(None, at_once(partial(store.writes.intend, ORDER, r.id) for r in runs))
+        assert entry.attempt == attempt
+        entry = store.writes.advance(entry, "not_sent", "test")
+        at_once([partial(store.writes.free, entry, "ada", "never sent")] * 4)
+    assert [step.event for step in store.writes.history(entry.id)].count("freed") == 3
+
+
+def test_of_many_who_use_an_approval_at_once_one_may(store):
+    approval = store.approvals.decide(ask(store).id, "approved", "ada")
+    assert sum(at_once([partial(store.approvals.use, approval.id)] * 8)) == 1
+
+
+def test_a_batch_name_runs_once_across_hosts(store):
+    def start():
+        with suppress(InputError):
+            return submit(store, name="nightly")
+
+    (first,) = filter(None, at_once([start] * 6))
+    store.batches.close(first, None)
+    second = start()
+    with pytest.raises(InputError, match="`nightly` is already running") as refusal:
+        store.batches.requeue(first, store.runs.latest(first))
+    assert second in refusal.value.cure
+
+
+def test_a_budget_counts_what_every_worker_has_spent(store):
+    worker, batch, spec = join(store), submit(store, 8), BatchSpec(limits={"usd": 0.8})
+    budget = budget_of(store, batch, spec)
+    runs = [store.queue.claim(batch, position, worker) for position in range(8)]
+    at_once(partial(store.runs.note, run.id, tokens=5, cost_usd=0.1) for run in runs * 2)
+    stored = store.batches.find(batch)
+    budget.catch_up(stored.tokens, stored.usd)
+    assert (budget.tokens, budget.usd) == (40, 0.8)
+    assert budget.exhausted
+    store.runs.finish(runs[0].id, status="error", tokens=6, cost_usd=None)
+    assert budget_of(store, batch, spec).usd is None
+    assert store.reports.summary(stored).workers == {"w1": 8}
+
+
+def test_a_home_leaves_the_fleet_alone_but_shares_its_locks(store, here):
+    fleet, own = submit(store, lock="account"), submit(store, lock="account", submitted=False)
+    run = store.queue.claim(fleet, 0, join(store))
+    assert store.runs.locked_elsewhere(store.batches.first_queued(own))
+    assert store.runs.claim(own) is None
+    store.runs.finish_and_requeue(run.id, status="error")
+    assert store.runs.claim(own)
+    assert store.queue.claim(fleet, 0, join(store, "w2")).why == "locked"
+    reclaim(store, here.home)
+    assert (statuses(store, own), store.queue.current(fleet, 0).retries) == (["interrupted"], 1)
+    with pytest.raises(InputError, match="still with the fleet"):
+        resumption_of(store, here, fleet)
+
+
+def test_a_kill_tells_only_the_keepers_of_its_own_machine(store, here, monkeypatch):
+    worker, batch, told = join(store), submit(store, 2), []
+    for position, keeper in enumerate(("near", "far")):
+        store.runs.note(store.queue.claim(batch, position, worker).id, keeper=keeper)
+    with connected(here) as connection:
+        connection.exec_driver_sql("UPDATE runs SET machine = 'other' WHERE keeper = 'far'")
+    monkeypatch.setattr(control, "kill_sandbox", lambda keeper, _: told.append(keeper))
+    assert len(control.kill(store, here, None, batch=batch)) == 2
+    assert told == ["near"]
+
+
+def test_a_host_with_a_wrong_clock_expires_nothing(store, monkeypatch):
+    worker, approval = join(store), ask(store)
+    store.queue.claim(submit(store), 0, worker)
+    monkeypatch.setattr("time.time", lambda: math.inf)
+    assert (store.queue.orphans(), store.approvals.waiting()) == ([], [approval])
+    assert store.now() < worker.expires
+
+
+def test_hosts_that_start_at_once_migrate_once(here):
+    def start():
+        with Store(here) as store:
+            return submit(store)
+
+    assert len(set(at_once([start] * 4))) == 4
