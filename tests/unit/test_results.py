@@ -1,11 +1,14 @@
-"""A batch's result, as `run` prints it."""
+"""Results, as `run` and the listings print them."""
 
 import json
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from deskfleet import __version__
+from deskfleet.cli._app import app
 from deskfleet.cli._output import show_json
 from deskfleet.cli._views import show_result
 from deskfleet.fleet.results import BatchResult, RunResult
@@ -38,3 +41,19 @@ def test_a_long_table_keeps_what_went_wrong_and_counts_the_rest(run, capsys):
     text = capsys.readouterr().out
     assert text.index(" t0 ") < text.index(" t249 ") and " t248 " not in text
     assert "and 50 more" in text and "249 verified, 1 failed" in text
+
+
+@pytest.mark.parametrize("command", ["ps", "batches", "show b-2"])
+def test_a_listing_names_the_worker_of_a_submitted_batch(run, tmp_path, monkeypatch, command):
+    monkeypatch.setenv("DESKFLEET_HOME", str(tmp_path))
+
+    def said(words):
+        return CliRunner().invoke(app, words.split(), catch_exceptions=False).stdout
+
+    assert "Worker" not in said("ps --all") + said("batches")
+    with Store(Settings(home=tmp_path, cache=tmp_path)) as store:
+        manifest = Manifest(Path("m.yaml"), (make_task(),))
+        store.batches.create("b-2", manifest, "container", submitted=True)
+        facts = {"host": "h", "version": __version__, "public_key": "k", "slots": 1}
+        store.queue.claim("b-2", 0, store.workers.join("rack-7", **facts, seconds=600))
+    assert "rack-7" in said(command) and "rack-7" in said(f"{command} --json")

@@ -16,6 +16,7 @@ from deskfleet.fleet.results import SUCCESSES
 from deskfleet.store import EVERYTHING, Batch, Hold, Store, Summary
 
 _CAUSES = 20
+_NAMED_WORKERS = 3
 
 
 def batches(
@@ -38,14 +39,27 @@ def batches(
     if not listed:
         show("Nothing has run yet.")
         return
+    rows = [_row(each, holds) for each in listed]
+    names = [name for name in rows[0] if any(row[name] for row in rows)]
     table = new_table()
-    for name in ("Batch", "Name", "Started", "State", "Cost", "Tasks"):
-        table.add_column(name, no_wrap=name not in ("Name", "Tasks"), overflow="fold")
-    for each in listed:
-        batch, started = each.batch, moment(each.batch.created).partition("-")[2]
-        cells = short(batch.id), each.name, started, _state(batch, holds), _cost(each), _tally(each)
-        table.add_row(*map(one_line, cells))
+    for name in names:
+        table.add_column(name, no_wrap=name not in ("Name", "Tasks", "Workers"), overflow="fold")
+    for row in rows:
+        table.add_row(*(one_line(row[name]) for name in names))
     show_table(table)
+
+
+def _row(summary: Summary, holds: list[Hold]) -> dict[str, str]:
+    batch, workers = summary.batch, list(summary.workers)
+    return {
+        "Batch": short(batch.id),
+        "Name": summary.name,
+        "Started": moment(batch.created).partition("-")[2],
+        "State": _state(batch, holds),
+        "Cost": _cost(summary),
+        "Tasks": _tally(summary.counts),
+        "Workers": str(len(workers)) if len(workers) > _NAMED_WORKERS else ", ".join(workers),
+    }
 
 
 def show_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
@@ -59,7 +73,9 @@ def show_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
         show_json(_as_json(summary, holds) | {"dir": str(folder), **more})
         return
     show(one_line(f"{batch.id} ({summary.name}): {_state(batch, holds)}", "bold"))
-    show(f"Tasks: {_tally(summary)}.")
+    show(f"Tasks: {_tally(summary.counts)}.")
+    if summary.workers:
+        show(one_line(f"Runs: {_tally(summary.workers, 'on ')}."))
     show(f"Started {moment(batch.created)}. Model cost: {_cost(summary)}.")
     show(ON_WORKERS if batch.submitted else f"Evidence: {folder}")
     if release:
@@ -96,8 +112,8 @@ def _cost(summary: Summary) -> str:
     return money(summary.cost_usd, at_least=bool(summary.unreported_requests))
 
 
-def _tally(summary: Summary) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in summary.counts.items())
+def _tally(counts: dict[str, int], before_name: str = "") -> str:
+    return ", ".join(f"{count:,} {before_name}{name}" for name, count in counts.items())
 
 
 def _as_json(summary: Summary, holds: list[Hold]) -> dict[str, object]:
