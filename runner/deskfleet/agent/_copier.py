@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 
 from deskfleet.agent._job import Job
 from deskfleet.errors import DeskfleetError, EvidenceError, HostError
-from deskfleet.evidence import PublicKey, home_id, read_lines, run_folder, whole_lines
+from deskfleet.evidence import PublicKey, read_lines, run_folder, whole_lines
 from deskfleet.store import LogCopy
 
 _PROMPTLY_SECONDS = 0.5
@@ -61,7 +61,7 @@ class Copier:
         job, home = self._job, self._job.settings.home
         copy = LogCopy(
             run=job.run,
-            home=home_id(home),
+            home=job.store.home,
             host=socket.gethostname(),
             key=str(PublicKey.of_host(home)),
             task_days=job.task.evidence.days,

@@ -3,7 +3,6 @@
 from deskfleet.evidence._chain import AuditLog
 from deskfleet.evidence._expiry import drop_fetched, expire_files
 from deskfleet.evidence._folders import FILES, LOG, batch_folder, run_folder
-from deskfleet.evidence._keys import home_id
 from deskfleet.evidence._recorder import Recorder
 from deskfleet.evidence._recovery import close_crashed
 from deskfleet.evidence._screens import put_out_screen, screens_put_out, shred_screens
@@ -24,7 +23,6 @@ __all__ = [
     "close_crashed",
     "drop_fetched",
     "expire_files",
-    "home_id",
     "is_being_written",
     "parse_record",
     "put_out_screen",

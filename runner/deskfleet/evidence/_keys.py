@@ -12,11 +12,6 @@ from deskfleet.evidence._folders import sync_folder, writing
 _LENGTH = 32
 
 
-def home_id(home: Path) -> str:
-    """What tells this home from the others that share its database."""
-    return host_secret(home, "home").hex()[:32]
-
-
 def host_secret(home: Path, name: str) -> bytes:
     """Processes that race to make it all end up with the same one."""
     path = home / "keys" / name

@@ -1,7 +1,6 @@
 """A run's evidence, wherever it ran: `read_records` for its log, `open_folder` for its files."""
 
 import io
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,6 @@ from deskfleet.evidence import (
     Record,
     Report,
     close_crashed,
-    home_id,
     is_being_written,
     parse_record,
     read_lines,
@@ -39,7 +37,7 @@ class Folder:
 def read_records(store: Store, settings: Settings, run: Run, start: int = 0) -> list[Record | None]:
     """All but the first `start`, unverified. None stands for a line that is not a record."""
     folder = run_folder(settings.home, run.batch, run.id)
-    if copy_from_elsewhere(store, settings.home, run):
+    if copy_from_elsewhere(store, run):
         lines = store.logs.lines(run.id, start)
     elif run.ended and run.started:
         lines = read_lines(folder)[start:]
@@ -51,16 +49,16 @@ def read_records(store: Store, settings: Settings, run: Run, start: int = 0) -> 
 def open_folder(store: Store, settings: Settings, run: Run) -> Folder:
     """Fetches another host's frames and files, which then expire here too."""
     path = run_folder(settings.home, run.batch, run.id)
-    if not (copy := copy_from_elsewhere(store, settings.home, run)):
+    if not (copy := copy_from_elsewhere(store, run)):
         return Folder(path)
-    if run.ended and run.ended + copy.days * _DAY <= time.time():
+    if run.ended and run.ended + copy.days * _DAY <= store.now():
         return Folder(path, copy.host, "They have expired.")
     by_hand = f"They are in batches/{run.batch}/{run.id}, in deskfleet's home on {copy.host}."
     if run.worker is None:
         return Folder(path, copy.host, by_hand)
     from deskfleet.fleet.hosts import fetch_run  # slow to import
 
-    store.logs.hold(home_id(settings.home), run.id)
+    store.logs.hold(store.home, run.id)
     try:
         return Folder(fetch_run(store, settings, run), copy.host)
     except DeskfleetError as error:
@@ -71,7 +69,7 @@ def verify_run(
     store: Store, settings: Settings, run: Run, key: PublicKey | None = None
 ) -> tuple[Report, Folder]:
     """Without a key, it is this host's or the one that the run's host registered."""
-    if not (copy := copy_from_elsewhere(store, settings.home, run)):
+    if not (copy := copy_from_elsewhere(store, run)):
         folder = open_folder(store, settings, run)
         key = key or PublicKey.of_host(settings.home)
         return verify_folder(folder.path, key, run.id, run.audit_head), folder
@@ -86,7 +84,7 @@ def verify_run(
 
 def catch_up(store: Store, home: Path) -> None:
     """Close and copy the logs that this host could not while it was dead or cut off."""
-    for run in store.logs.behind(home_id(home)):
+    for run in store.logs.behind(store.home):
         folder, lines = run_folder(home, run.batch, run.id), []
         if is_being_written(folder):
             continue
@@ -97,7 +95,7 @@ def catch_up(store: Store, home: Path) -> None:
         store.logs.append(run.id, 0, lines, whole=True)
 
 
-def copy_from_elsewhere(store: Store, home: Path, run: Run) -> LogCopy | None:
+def copy_from_elsewhere(store: Store, run: Run) -> LogCopy | None:
     """The database's copy of the log, unless this home wrote the original."""
     copy = store.logs.get(run.id) if store.shared else None
-    return copy if copy and copy.home != home_id(home) else None
+    return copy if copy and copy.home != store.home else None

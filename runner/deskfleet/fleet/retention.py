@@ -11,7 +11,7 @@ from itertools import groupby
 from pathlib import Path
 
 from deskfleet.errors import EvidenceError
-from deskfleet.evidence import drop_fetched, expire_files, home_id, screens_put_out, shred_screens
+from deskfleet.evidence import drop_fetched, expire_files, screens_put_out, shred_screens
 from deskfleet.fleet import luggage
 from deskfleet.fleet.ownership import is_foreign, owning, reclaim
 from deskfleet.fleet.records import catch_up, copy_from_elsewhere
@@ -48,10 +48,9 @@ def collect(store: Store, settings: Settings) -> Swept:
     """Everything that is due, by the settings as they are now."""
     _recover(store, settings.home)
     if store.shared:
-        store.logs.keep_for(home_id(settings.home), settings.retention_days)
+        store.logs.keep_for(store.home, settings.retention_days)
     store.runs.set_expiry(settings.retention_days, anew=True)
     swept = _Sweep(store, settings.home, until=math.inf, handover=0).run()
-    luggage.expire(store, settings)
     luggage.expire(store, settings)
     _purge(store, swept)
     return swept
@@ -86,7 +85,7 @@ class _Sweep:
     def run(self) -> Swept:
         store = self.store
         if store.shared:
-            me = home_id(self.home)
+            me = store.home
             self._expire(store.logs.overdue(me), self._held, partial(store.logs.release, me))
         self._expire(store.runs.expired(), self._private, store.runs.forget)
         self._swept.runs = len(self._cleared)
@@ -126,7 +125,7 @@ class _Sweep:
                 yield run
 
     def _held(self, run: Run) -> int:
-        fetched = copy_from_elsewhere(self.store, self.home, run)
+        fetched = copy_from_elsewhere(self.store, run)
         return (drop_fetched if fetched else expire_files)(self.home, run.batch, run.id)
 
     def _private(self, run: Run) -> int:

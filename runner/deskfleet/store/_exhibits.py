@@ -1,11 +1,11 @@
 """The text and screen of each request for approval, for as long as it waits."""
 
-import time
 from dataclasses import dataclass, field
 
 from sqlalchemy import delete, insert, select
 
-from deskfleet.store._database import Database
+from deskfleet.store._database import Database, retrying
+from deskfleet.store._sql import NOW
 from deskfleet.store._tables import approvals, exhibits, runs
 
 _CLOSED = (approvals.c.state != "pending") | runs.c.ended.is_not(None)
@@ -17,6 +17,7 @@ class Shown:
     png: bytes | None = field(repr=False)
 
 
+@retrying
 class Exhibits:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -36,7 +37,7 @@ class Exhibits:
         """These, and all that can no longer be answered. Returns whether there were any."""
         stale = select(exhibits.c.approval).join(runs, runs.c.id == exhibits.c.run)
         stale = stale.outerjoin(approvals, approvals.c.id == exhibits.c.approval)
-        lapsed = approvals.c.expires <= time.time()
+        lapsed = approvals.c.expires <= NOW
         stale = stale.where(_CLOSED | lapsed | exhibits.c.approval.in_(withdrawn))
         with self._database.read() as connection:
             ids = connection.execute(stale).scalars().all()

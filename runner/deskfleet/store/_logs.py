@@ -1,13 +1,13 @@
 """Audit logs as a shared database keeps them, and which homes hold each run's files."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from deskfleet.store._database import Database
+from deskfleet.store._database import Database, retrying
 from deskfleet.store._records import Run
+from deskfleet.store._sql import NOW
 from deskfleet.store._tables import audit_lines, audit_logs, holdings, runs
 
 _DAY = 86_400
@@ -34,8 +34,9 @@ class LogCopy:
         return self.host_days if self.task_days is None else self.task_days
 
 
+@retrying
 class Logs:
-    """Lines are only ever added, each once, so any call may be repeated after an error."""
+    """Lines are only ever added, each once, so they may be sent again after an error."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -98,7 +99,7 @@ class Logs:
         """The runs whose files this home has held for long enough, whoever erased their texts."""
         query = select(runs).join(audit_logs, audit_logs.c.run == runs.c.id)
         query = query.join(holdings, holdings.c.run == runs.c.id)
-        query = query.where(holdings.c.home == home, time.time() >= _DUE).order_by(runs.c.batch)
+        query = query.where(holdings.c.home == home, _DUE <= NOW).order_by(runs.c.batch)
         with self._database.read() as connection:
             return [Run(**row) for row in connection.execute(query).mappings()]
 

@@ -1,7 +1,6 @@
 """The one place where a receipt changes the ledger."""
 
 import asyncio
-import time
 from dataclasses import dataclass
 
 from deskfleet.manifest import Write
@@ -32,7 +31,7 @@ async def reconcile(
     if write.receipt is None or (seen and seen.state == "confirmed"):
         return Finding(seen, seen)
     unknown = seen if seen and seen.state == "unknown" else None
-    grounds = unknown and _grounds_to_free(write, unknown)
+    grounds = unknown and _grounds_to_free(write, unknown, await asyncio.to_thread(store.now))
     expected = unknown is not None and unknown.phase not in ("rejected", "mismatched")
     receipt = await look_up(write.receipt, around, wait=wait and expected)
     if receipt.answer == "present":
@@ -50,7 +49,8 @@ def _is_news(entry: Entry) -> bool:
     return entry.phase != "mismatched" and not entry.in_flight
 
 
-def _grounds_to_free(write: Write, entry: Entry) -> str | None:
+def _grounds_to_free(write: Write, entry: Entry, now: float) -> str | None:
+    """`now` is the database's, or a host whose clock is fast would free a write too soon."""
     if entry.phase == "rejected":
         return "the response was a rejection"
     if entry.phase == "not_sent":
@@ -58,6 +58,6 @@ def _grounds_to_free(write: Write, entry: Entry) -> str | None:
     if write.free_after is None or entry.phase not in ("intent", "lost", "dispatched"):
         return None
     since = entry.run_ended if entry.phase == "intent" else entry.changed
-    if since is None or time.time() - since < write.free_after:
+    if since is None or now - since < write.free_after:
         return None
     return f"free_after ({write.free_after:g} s) has passed"
