@@ -75,11 +75,13 @@ def postgres():
         yield server
 
 
+@pytest.fixture
+def postgres_url(postgres):
+    with postgres.scratch_database() as url:
+        yield url
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request):
     """An empty database of each kind. SQLite's is the default, which needs no address."""
-    if request.param == "sqlite":
-        yield None
-    else:
-        with request.getfixturevalue("postgres").scratch_database() as url:
-            yield url
+    return None if request.param == "sqlite" else request.getfixturevalue("postgres_url")

@@ -17,7 +17,7 @@ from deskfleet.fleet.ownership import reclaim, take_over
 from deskfleet.fleet.resumption import budget_of, resumption_of
 from deskfleet.manifest import BatchSpec, Manifest
 from deskfleet.store import EVERYTHING, Claim, Denied, Fenced, KillOrder, Run, Store
-from deskfleet.writes._standing import digest_of
+from deskfleet.writes._identity import digest_of
 from tests.support.ledger import Shop
 from tests.support.tasks import make_task
 from tests.unit.test_approval_store import ask
@@ -29,9 +29,8 @@ ORDER = Claim("digest", "http://shop.example", "order", "", "terms", {"reference
 
 
 @pytest.fixture
-def database_url(postgres):
-    with postgres.scratch_database() as url:
-        yield url
+def database_url(postgres_url):
+    return postgres_url
 
 
 def submit(store, count=1, *, lock=None, submitted=True, **spec):

@@ -47,9 +47,9 @@ def relay(postgres):
 
 
 @pytest.fixture
-def database_url(postgres, relay):
-    with postgres.scratch_database() as url:
-        yield url.replace(f":{postgres.port}/", f":{relay.server_address[1]}/") + "?sslmode=disable"
+def database_url(postgres_url, relay):
+    url = postgres_url.replace(f":{relay.target}/", f":{relay.server_address[1]}/")
+    return f"{url}?sslmode=disable"
 
 
 @pytest.mark.parametrize("fault", ["commit lost", "answer lost"])

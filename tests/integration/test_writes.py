@@ -16,10 +16,18 @@ from tests.support.ledger import ORDER, SHOP, Attempt, Shop, attempting, start_r
 
 DONE = Standing(done=True)
 
+on_both_databases = pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+
 
 @pytest.fixture
-def here(settings, deskfleet):
-    return settings.model_copy(update={"home": deskfleet.home})
+def kind():
+    return "sqlite"
+
+
+@pytest.fixture
+def here(request, settings, deskfleet, kind):
+    url = request.getfixturevalue("postgres_url") if kind == "postgresql" else None
+    return settings.model_copy(update={"home": deskfleet.home, "database_url": url})
 
 
 @pytest.fixture
@@ -53,6 +61,7 @@ async def lose_an_order(store, shop, task):
     shop.commits = shop.answers = True
 
 
+@on_both_databases
 async def test_a_write_is_confirmed_by_its_receipt_and_never_repeated(store, shop):
     async with attempting(store, shop.task()) as attempt:
         assert (await attempt.order()).text == "Thank you."
@@ -96,6 +105,7 @@ async def test_a_lost_request_is_freed_only_by_opting_in(store, shop):
     assert await standing(store, shop.task(free_after=0)) == Standing()
 
 
+@on_both_databases
 async def test_a_rejected_form_can_be_corrected_under_the_same_idempotency_key(store, shop):
     async with attempting(store, shop.task(idempotency_key=True)) as attempt:
         assert (await attempt.order(date="never")).status_code == 422
@@ -152,6 +162,7 @@ async def test_another_scope_is_another_write(store, shop):
     assert await standing(store, shop.task(scope="trial 2")) == Standing()
 
 
+@on_both_databases
 async def test_nobody_frees_a_write_in_flight(store, shop):
     task = shop.task(free_after=0)
     shop.open.clear()
@@ -180,6 +191,7 @@ async def test_a_write_that_is_cut_off_with_its_run_is_lost_until_its_receipt_sh
     assert await standing(store, shop.task(receipt=patient)) == DONE
 
 
+@on_both_databases
 def test_a_run_that_is_no_longer_its_tasks_current_one_gets_no_intent(store, shop):
     task = shop.task()
     run = start_run(store, task)
@@ -189,6 +201,7 @@ def test_a_run_that_is_no_longer_its_tasks_current_one_gets_no_intent(store, sho
         store.writes.intend(claim_of(task.writes[0], task), run)
 
 
+@on_both_databases
 def test_old_grounds_do_not_free_a_newer_attempt(store, shop):
     claim, run = claim_of(shop.task().writes[0], shop.task()), start_run(store, shop.task())
     rejected = store.writes.advance(store.writes.intend(claim, run), "rejected", run)
@@ -197,6 +210,7 @@ def test_old_grounds_do_not_free_a_newer_attempt(store, shop):
     assert store.writes.free(rejected, "a slow lookup", "absent").state == "unknown"
 
 
+@on_both_databases
 def test_of_many_connections_with_one_key_one_gets_the_intent(here, store, shop):
     task = shop.task()
 
@@ -209,6 +223,7 @@ def test_of_many_connections_with_one_key_one_gets_the_intent(here, store, shop)
     assert len(list(filter(None, granted))) == 1
 
 
+@on_both_databases
 def test_only_a_living_run_gets_an_intent(store, shop):
     task = shop.task()
     ended, doomed = start_run(store, task), start_run(store, task)

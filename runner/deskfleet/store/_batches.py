@@ -20,7 +20,7 @@ from deskfleet.store._run_rows import (
     select_runs,
     succeed,
 )
-from deskfleet.store._sql import NOW, serialise
+from deskfleet.store._sql import NOW, analyse, serialise
 from deskfleet.store._tables import batches, runs, tasks
 
 _SPEC_VERSION = 1
@@ -68,6 +68,9 @@ class Batches:
                 _add_tasks(
                     connection, batch, backend, manifest.tasks[first : first + _SLICE], first
                 )
+            if len(manifest.tasks) > _SLICE:
+                analyse(connection, runs)
+                analyse(connection, tasks)
 
     def requeue(self, batch: str, ended: Sequence[Run]) -> None:
         """Queue these runs' tasks again, as new runs that take over their fencing tokens."""

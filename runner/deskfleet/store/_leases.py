@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, select
 
 from deskfleet.store._sql import NOW
-from deskfleet.store._tables import runs, workers
+from deskfleet.store._tables import runs, tasks, workers
 
 ALIVE = workers.c.expires > NOW
 
@@ -13,8 +13,10 @@ LEASED = (
 )
 """A local runner's run needs no lease."""
 
-MAY_ACT = runs.c.ended.is_(None) & runs.c.killed_by.is_(None) & LEASED
-"""A task's current run is its only unfinished one."""
+_TOKEN = select(tasks.c.current_run).where(tasks.c.batch == runs.c.batch, tasks.c.id == runs.c.task)
+_CURRENT = runs.c.id == _TOKEN.correlate(runs).scalar_subquery()
+
+MAY_ACT = runs.c.ended.is_(None) & runs.c.killed_by.is_(None) & _CURRENT & LEASED
 
 
 def may_act(connection: Connection, run: str) -> bool:

@@ -68,6 +68,12 @@ NOW = _Clock()
 """Seconds since the epoch by the database's clock, the only one that all hosts share."""
 
 
+def analyse(connection: sa.Connection, table: sa.Table) -> None:
+    """After a bulk insert. Until its next vacuum, PostgreSQL would plan for a small table."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {table.name}")
+
+
 def serialise(connection: sa.Connection, key: str) -> None:
     """Take turns with other writers of this key, which needs no row. SQLite's always take turns."""
     if connection.dialect.name == "postgresql":

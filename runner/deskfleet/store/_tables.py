@@ -101,6 +101,7 @@ workers = Table(
     Column("slots", Integer, nullable=False),
     Column("lease", Text, nullable=False, index=True),
     Column("joined", Float, nullable=False),
+    Column("seen", Float, nullable=False),
     Column("expires", Float, nullable=False),
     Column("draining", Boolean, nullable=False),
     Column("unfit", Text),

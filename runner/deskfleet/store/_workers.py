@@ -25,6 +25,8 @@ class Worker:
     lease: str
     """New each time it joins, so a restarted worker does not seem to be running its old tasks."""
     joined: float
+    seen: float
+    """When it last renewed its lease."""
     expires: float
     draining: bool
     unfit: str | None
@@ -50,13 +52,14 @@ class Workers:
             connection.execute(delete(workers).where(named, ~ALIVE))
             if _one(connection, named):
                 return None
-            connection.execute(row.values(joined=NOW, expires=NOW + seconds))
+            connection.execute(row.values(joined=NOW, seen=NOW, expires=NOW + seconds))
             return _one(connection, named)
 
     def renew(self, worker: Worker, seconds: float, *, unfit: str | None = None) -> Worker | None:
         """None if the lease has lapsed. Its runs may then be another worker's already."""
         own = workers.c.lease == worker.lease
-        renewal = update(workers).where(own, ALIVE).values(expires=NOW + seconds, unfit=unfit)
+        renewal = update(workers).where(own, ALIVE)
+        renewal = renewal.values(seen=NOW, expires=NOW + seconds, unfit=unfit)
         with self._database.write(repeatable=True) as connection:
             return _one(connection, own) if connection.execute(renewal).rowcount else None
 

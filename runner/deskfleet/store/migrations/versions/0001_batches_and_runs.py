@@ -64,7 +64,7 @@ def upgrade() -> None:
         sa.Column("name", TEXT, primary_key=True),
         *(sa.Column(n, TEXT, nullable=False) for n in ("host", "version", "public_key", "lease")),
         sa.Column("slots", sa.Integer, nullable=False),
-        *(sa.Column(n, sa.Float, nullable=False) for n in ("joined", "expires")),
+        *(sa.Column(n, sa.Float, nullable=False) for n in ("joined", "seen", "expires")),
         sa.Column("draining", sa.Boolean, nullable=False),
         sa.Column("unfit", TEXT),
     )
