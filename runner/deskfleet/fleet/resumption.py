@@ -56,9 +56,9 @@ def budget_of(store: Store, batch: str, spec: BatchSpec) -> Budget:
 
 def result_of(store: Store, home: Path, batch: str) -> BatchResult:
     """The whole batch, whichever runners did its parts."""
-    latest = {run.id: RunResult.of(run, home) for run in store.runs.latest(batch)}
-    earlier = (RunResult.of(r, home) for r in store.batches.attempts(batch) if r.id not in latest)
-    return BatchResult(batch, tuple(latest.values()), retried=tuple(earlier))
+    latest = tuple(RunResult.of(run, home) for run in store.runs.latest(batch))
+    earlier = store.batches.attempts(batch, earlier_only=True)
+    return BatchResult(batch, latest, retried=tuple(RunResult.of(run, home) for run in earlier))
 
 
 @contextmanager

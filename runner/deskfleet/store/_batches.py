@@ -90,9 +90,11 @@ class Batches:
         with self._database.read() as connection:
             return next(iter(select_runs(connection, query)), None)
 
-    def attempts(self, batch: str) -> list[Run]:
-        """Every run that started, the earliest first."""
+    def attempts(self, batch: str, *, earlier_only: bool = False) -> list[Run]:
+        """Every run that started, or only those that have a successor, the earliest first."""
         query = select(runs).where(runs.c.batch == batch, runs.c.started.is_not(None))
+        if earlier_only:
+            query = query.join(tasks).where(tasks.c.current_run != runs.c.id)
         with self._database.read() as connection:
             return select_runs(connection, query.order_by(runs.c.started))
 

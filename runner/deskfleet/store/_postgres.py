@@ -81,7 +81,7 @@ class Postgres(Database):
     def _connect(self, _: object, __: object, ___: object, given: dict[str, Any]) -> "_Bounded":
         """A frozen client loses its row locks before those who wait for them give up."""
         answer, idle = self.patience / 2, self.patience / 3
-        options = {"connect_timeout": math.ceil(idle), "application_name": "deskfleet"} | given
+        options: dict[str, Any] = {"connect_timeout": math.ceil(idle), **given}
         options |= {"client_encoding": "utf8", "autocommit": True, "prepare_threshold": None}
         connection = _Bounded.connect(**options)
         connection.seconds = answer
