@@ -1,6 +1,7 @@
 # Host settings, at their defaults. deskfleet reads config.yaml in DESKFLEET_HOME.
 
 # debian_mirror: http://mirror.example/debian   # for image builds; unset is mmdebstrap's own
+# ssh_config: /etc/deskfleet/ssh_config         # for `hosts`; unset is what ssh reads
 
 timeouts:        # seconds; raise them on a slow or crowded host
   boot: 60       # from asking for a sandbox until its desktop is up

@@ -125,6 +125,8 @@ class Settings(_Section):
     firecracker_dir: Path | None = None
     """A folder with `firecracker` and `jailer`, used instead of the pinned release."""
     debian_mirror: str | None = None
+    ssh_config: Path | None = None
+    """Read instead of the user's and the system's SSH configuration."""
     timeouts: Timeouts = Timeouts()
     admission: Admission = Admission()
     anthropic_platform: Literal["api", "bedrock", "vertex"] = "api"

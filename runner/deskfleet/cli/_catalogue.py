@@ -34,6 +34,7 @@ PANELS = {
     "Fleet": (
         Entry("submit", "_fleet", "Queue a manifest's tasks for workers on many hosts."),
         Entry("worker", "_fleet", "Run submitted tasks on this host."),
+        Entry("hosts", "_hosts", "Set up and look after workers' machines, over SSH."),
     ),
     "Watch": (
         Entry("ps", "_ps", "List runs, and what each is doing."),

@@ -57,6 +57,10 @@ def kill(
         cause = f"The sandboxes are destroyed, but queued runs may still start. {error.cause}"
         raise HostError(cause, error.cure) from None
     _destroy(runs, settings)
+    if afar := [each for each in runs if each.keeper and each.machine != this_machine()]:
+        from deskfleet.fleet.hosts import enforce_kill  # the ordinary kill does without it
+
+        enforce_kill(store, settings, afar)
     return runs
 
 

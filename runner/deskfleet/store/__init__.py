@@ -4,6 +4,7 @@ from deskfleet.store._approvals import Approval
 from deskfleet.store._blobs import blob_digest
 from deskfleet.store._exhibits import Shown
 from deskfleet.store._holds import EVERYTHING, Hold
+from deskfleet.store._hosts import Host
 from deskfleet.store._logs import LogCopy
 from deskfleet.store._places import this_machine
 from deskfleet.store._queue import Denied
@@ -23,6 +24,7 @@ __all__ = [
     "Entry",
     "Fenced",
     "Hold",
+    "Host",
     "KillOrder",
     "LogCopy",
     "Phase",

@@ -11,6 +11,7 @@ from deskfleet.store._approvals import Approvals
 from deskfleet.store._blobs import Blobs
 from deskfleet.store._exhibits import Exhibits
 from deskfleet.store._holds import Holds
+from deskfleet.store._hosts import Hosts
 from deskfleet.store._logs import Logs
 from deskfleet.store._opening import check_schema, open_database
 from deskfleet.store._places import home_id
@@ -44,6 +45,7 @@ class Store:
         self.blobs = Blobs(self._database)
         self.exhibits = Exhibits(self._database)
         self.holds = Holds(self._database)
+        self.hosts = Hosts(self._database)
         self.logs = Logs(self._database)
         self.reports = Reports(self._database)
         self.queue = Queue(self._database)

@@ -107,6 +107,20 @@ workers = Table(
     Column("unfit", Text),
 )
 
+hosts = Table(
+    "hosts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("destination", Text, nullable=False),
+    Column("account", Text, nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("python", Text, nullable=False),
+    Column("backend", Text, nullable=False),
+    Column("slots", Integer),
+    Column("metrics", Text),
+    Column("systemd", Boolean, nullable=False),
+)
+
 commits = Table(
     "commits",
     metadata,

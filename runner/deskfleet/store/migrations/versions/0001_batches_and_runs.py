@@ -70,6 +70,15 @@ def upgrade() -> None:
     )
     op.create_index("ix_workers_lease", "workers", ["lease"])
     op.create_table(
+        "hosts",
+        sa.Column("name", TEXT, primary_key=True),
+        *(sa.Column(n, TEXT, nullable=False) for n in ("destination", "account", "folder")),
+        *(sa.Column(n, TEXT, nullable=False) for n in ("python", "backend")),
+        sa.Column("slots", sa.Integer),
+        sa.Column("metrics", TEXT),
+        sa.Column("systemd", sa.Boolean, nullable=False),
+    )
+    op.create_table(
         "commits",
         sa.Column("token", TEXT, primary_key=True),
         sa.Column("at", sa.Float, nullable=False),

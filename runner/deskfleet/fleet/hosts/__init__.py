@@ -1,0 +1,10 @@
+"""Workers' machines, reached over SSH. docs/hosts.md is the manual.
+
+What prepares a host is in `provision`, since `kill` and `show` must not wait for its imports.
+"""
+
+from deskfleet.fleet.hosts._fetch import fetch_run
+from deskfleet.fleet.hosts._kill import enforce_kill
+from deskfleet.fleet.hosts._roster import Member, roster
+
+__all__ = ["Member", "enforce_kill", "fetch_run", "roster"]

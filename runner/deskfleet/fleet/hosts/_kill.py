@@ -1,0 +1,50 @@
+"""The kill switch's long arm, for a worker that is wedged or cut off from the database."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from deskfleet.errors import DeskfleetError, HostError
+from deskfleet.fleet.hosts._remote import connect
+from deskfleet.fleet.hosts._site import installed_command
+from deskfleet.settings import Settings
+from deskfleet.store import Host, Run, Store
+
+_PATIENCE_SECONDS = 1
+_POLL_SECONDS = 0.05
+_AT_ONCE = 32
+
+
+def enforce_kill(store: Store, settings: Settings, runs: list[Run]) -> None:
+    """Destroy, over SSH, the sandboxes on registered hosts that outlive their order by a second."""
+    hosts = {host.name: host for host in store.hosts.listed()}
+    left = [run for run in runs if run.keeper and run.worker in hosts]
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while left and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        live = {run.id for run in store.runs.listed()}
+        left = [run for run in left if run.id in live]
+
+    def failure(host: Host) -> str | None:
+        keepers = [run.keeper for run in left if run.keeper and run.worker == host.name]
+        try:
+            if keepers:
+                _destroy(host, keepers, settings)
+        except DeskfleetError as error:
+            return error.cause
+        return None
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        failures = list(filter(None, pool.map(failure, hosts.values())))
+    if failures:
+        raise HostError(
+            "\n".join(["The kill is on record, but a worker has not obeyed it yet.", *failures]),
+            "A worker that is cut off stops its sandboxes by itself. Watch `deskfleet ps`.",
+        )
+
+
+def _destroy(host: Host, keepers: list[str], settings: Settings) -> None:
+    timeout = settings.timeouts.teardown
+    with connect(host.destination, settings) as remote:
+        argv = installed_command(host, "destroy", str(timeout), *keepers)
+        if (reply := remote.attempt(argv, timeout=2 * timeout)).code:
+            raise HostError(f"{host.destination}: {reply.complaint}")

@@ -1,0 +1,115 @@
+"""The user's SSH configuration and known hosts, as OpenSSH itself reads them.
+
+paramiko's own readers skip `Include`, the system's files, wildcards and `@revoked`, so they could
+reach another machine than `ssh` does, or trust a key that `ssh` refuses.
+"""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from deskfleet.errors import HostError, InputError
+
+_DESTINATION = re.compile(r"(?:\w[\w.-]*@)?(?:\w[\w.-]*|\[[0-9a-fA-F:]+\])(?::\d{1,5})?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Route:
+    """How `ssh` would reach a destination."""
+
+    destination: str
+    hostname: str
+    port: int
+    user: str
+    known_as: str
+    """The name that its key has in the known hosts."""
+    known_hosts: list[Path]
+    identities: list[Path]
+    identities_only: bool
+    agent: str | None
+    jumps: list[str]
+    proxy_command: str | None
+    timeout: float
+    ssh: str
+    """The command that a person would type to get there."""
+
+
+@dataclass(frozen=True)
+class KnownKey:
+    kind: str
+    base64: str
+    marker: str | None
+    file: Path
+
+
+def resolve(destination: str, config: Path | None) -> Route:
+    if not _DESTINATION.fullmatch(destination):
+        raise InputError(
+            f"{destination!r} is not an SSH destination.",
+            "Give a Host of your SSH configuration, or [USER@]HOST[:PORT].",
+        )
+    target = f"ssh://{destination}" if ":" in destination else destination
+    ssh = ["ssh", *(["-F", str(config)] if config else []), target]
+    done = _run(["ssh", "-G", *ssh[1:]])
+    if done.returncode:
+        raise InputError(f"Your SSH configuration cannot be used: {done.stderr.strip()}")
+    lines = [line.partition(" ")[::2] for line in done.stdout.splitlines()]
+    said = {key: value for key, value in lines if value != "none"}
+    hostname, port, alias = said["hostname"], int(said["port"]), said.get("hostkeyalias")
+    tokens = {
+        "%": "%", "d": str(Path.home()), "h": hostname, "p": str(port), "r": said["user"],
+        "n": said.get("host", hostname), "k": alias or said.get("host", hostname),
+    }
+
+    def expand(text: str, quote: Callable[[str], str] = str) -> str:
+        return re.sub("%(.)", lambda m: quote(tokens[m[1]]) if m[1] in tokens else m[0], text)
+
+    def path(text: str) -> Path:
+        return Path(os.path.expandvars(expand(text))).expanduser()
+
+    files = f"{said.get('userknownhostsfile', '')} {said.get('globalknownhostsfile', '')}"
+    agent = dict(lines).get("identityagent", "SSH_AUTH_SOCK")
+    agent = os.environ.get(agent, "none") if agent == "SSH_AUTH_SOCK" else agent
+    return Route(
+        destination=destination,
+        hostname=hostname,
+        port=port,
+        user=said["user"],
+        known_as=alias or (hostname if port == 22 else f"[{hostname}]:{port}"),
+        known_hosts=[path(name) for name in files.split()],
+        identities=[path(value) for key, value in lines if key == "identityfile"],
+        identities_only=said.get("identitiesonly") == "yes",
+        agent=None if agent == "none" else str(path(agent)),
+        jumps=expand(said["proxyjump"]).split(",") if "proxyjump" in said else [],
+        proxy_command=expand(said.get("proxycommand", ""), shlex.quote) or None,
+        timeout=float(said.get("connecttimeout", 0)) or 15,
+        ssh=shlex.join(ssh),
+    )
+
+
+def known_keys(route: Route) -> list[KnownKey]:
+    found = []
+    for file in filter(Path.is_file, route.known_hosts):
+        done = _run(["ssh-keygen", "-q", "-F", route.known_as, "-f", str(file)])
+        if done.returncode > 1:  # It may hold a revocation.
+            raise HostError(f"{file} cannot be read: {done.stderr.strip()}")
+        for line in done.stdout.splitlines():
+            fields = line.split()
+            marker = fields.pop(0) if line.lstrip().startswith("@") else None
+            if len(fields) >= 3 and not line.startswith("#"):
+                found.append(KnownKey(fields[1], fields[2], marker, file))
+    return found
+
+
+def _run(argv: list[str]) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    except FileNotFoundError:
+        raise HostError(
+            f"There is no {argv[0]} here to read your SSH configuration.",
+            "Run `sudo apt-get install openssh-client`.",
+        ) from None

@@ -1,0 +1,48 @@
+"""The machines that `deskfleet hosts` looks after. Each one's worker has the machine's name."""
+
+from dataclasses import asdict, dataclass
+
+from sqlalchemy import delete, insert, select
+
+from deskfleet.store._database import Database, retrying
+from deskfleet.store._sql import serialise
+from deskfleet.store._tables import hosts
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    destination: str
+    """As `ssh` takes it. Each operator's own configuration resolves it."""
+    account: str
+    folder: str
+    """The worker's home."""
+    python: str
+    backend: str
+    slots: int | None
+    metrics: str | None
+    systemd: bool
+
+
+@retrying
+class Hosts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def put(self, host: Host) -> None:
+        with self._database.write() as connection:
+            serialise(connection, "hosts")
+            connection.execute(delete(hosts).where(hosts.c.name == host.name))
+            connection.execute(insert(hosts).values(asdict(host)))
+
+    def named(self, name: str) -> Host | None:
+        return next((host for host in self.listed() if host.name == name), None)
+
+    def listed(self) -> list[Host]:
+        with self._database.read() as connection:
+            rows = connection.execute(select(hosts).order_by(hosts.c.name)).mappings()
+            return [Host(**row) for row in rows]
+
+    def remove(self, name: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(delete(hosts).where(hosts.c.name == name))
