@@ -1,4 +1,4 @@
-"""A remote run's frames and files. Their names and sizes are the host's word, so each is checked."""
+"""A remote run's frames and files. Their names and sizes are the host's word, so are checked."""
 
 import hashlib
 import re

@@ -61,8 +61,13 @@ def resolve(destination: str, config: Path | None) -> Route:
     said = {key: value for key, value in lines if value != "none"}
     hostname, port, alias = said["hostname"], int(said["port"]), said.get("hostkeyalias")
     tokens = {
-        "%": "%", "d": str(Path.home()), "h": hostname, "p": str(port), "r": said["user"],
-        "n": said.get("host", hostname), "k": alias or said.get("host", hostname),
+        "%": "%",
+        "d": str(Path.home()),
+        "h": hostname,
+        "p": str(port),
+        "r": said["user"],
+        "n": said.get("host", hostname),
+        "k": alias or said.get("host", hostname),
     }
 
     def expand(text: str, quote: Callable[[str], str] = str) -> str:

@@ -4,6 +4,7 @@ import logging
 import shlex
 import socket
 import subprocess
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -23,6 +24,7 @@ _KEEPALIVE_SECONDS = 15
 _BAD_KEY = (*FAULTS, ValueError, TypeError, UnknownKeyType, UnsupportedAlgorithm)
 
 logging.getLogger("paramiko").setLevel(logging.CRITICAL)  # It logs a traceback for what it raises.
+warnings.filterwarnings("ignore", "DSA is deprecated", module="paramiko")  # Said of any key.
 
 
 def open_transport(

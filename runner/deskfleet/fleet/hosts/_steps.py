@@ -95,7 +95,7 @@ def _findings(site: Site) -> list[dict[str, str]]:
 
 
 def copy_image(site: Site, image: Image, progress: Progress) -> None:
-    """Only Debian's layer travels. The host derives the rest, and must arrive at the same digest."""
+    """Only Debian's layer travels. The host derives the rest, and must get the same digest."""
     host, top = site.host, image.root.parent
     base = json.loads((top / "image.json").read_bytes())["layers"][0]
     entry = f"{host.folder}/cache/images/{base}"
@@ -109,5 +109,5 @@ def copy_image(site: Site, image: Image, progress: Progress) -> None:
     if (theirs := site.parsed(reply.out)["images"][0]["digest"]) != image.digest:
         raise HostError(
             f"{host.destination} would boot the image {theirs[:12]}, not {image.digest[:12]}.",
-            "It has a newer build of Debian. Run `deskfleet image build --refresh` here, then sync.",
+            "Its Debian layer is newer. Run `deskfleet image build --refresh` here, then sync.",
         )

@@ -83,7 +83,7 @@ def _pins(extras: Collection[str]) -> list[str]:
         except metadata.PackageNotFoundError:
             raise HostError(
                 f"Workers get the versions that are installed here, and {needed.name} is not.",
-                f"In deskfleet's folder, run: pip install -c constraints.txt '.[{','.join(extras)}]'",
+                f"In the checkout, run: pip install -c constraints.txt '.[{','.join(extras)}]'",
             ) from None
         versions[canonicalize_name(needed.name)] = found.version
         ahead += _applicable(found.requires or [], needed.extras)

@@ -1,0 +1,272 @@
+"""Reaching a host as `ssh` would, and moving things to and from it, against a real sshd."""
+
+import hashlib
+import io
+import os
+import shutil
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from deskfleet.errors import HostError, InputError
+from deskfleet.fleet.hosts import _fetch, _layer
+from deskfleet.fleet.hosts._remote import Remote, Reply, connect
+from deskfleet.fleet.hosts._service import Detached, Systemd, unit_text
+from deskfleet.fleet.hosts._site import Site
+from deskfleet.store import Host
+from tests.support.sshd import USER, Sshd, agent, new_key
+
+RELAY = """\
+import os, socket, sys, threading
+line = socket.create_connection((sys.argv[1], int(sys.argv[2])))
+def back():
+    while data := line.recv(65536):
+        os.write(1, data)
+threading.Thread(target=back, daemon=True).start()
+while data := os.read(0, 65536):
+    line.sendall(data)
+"""
+
+
+@pytest.fixture(scope="module")
+def sshd(tmp_path_factory):
+    with Sshd(tmp_path_factory.mktemp("sshd")) as server:
+        yield server
+
+
+@pytest.fixture
+def configured(sshd, settings, tmp_path):
+    def configured(*lines, **options):
+        config = sshd.client_config(tmp_path, *lines, **options)
+        return settings.model_copy(update={"ssh_config": config})
+
+    return configured
+
+
+@pytest.fixture
+def remote(configured):
+    with connect("box", configured()) as remote:
+        yield remote
+
+
+def who(settings, destination="box"):
+    with connect(destination, settings) as remote:
+        return remote.run("id", ["id", "-un"]).strip()
+
+
+def host_at(folder, account=USER):
+    return Host("metal-1", "box", account, str(folder), "python3", "firecracker", None, None, False)
+
+
+def test_an_alias_in_an_included_file_gives_the_port_and_the_name_of_the_key(
+    sshd, configured, tmp_path
+):
+    (tmp_path / "more").write_text(f"Host box\nPort {sshd.port}\nHostKeyAlias pet\n")
+    known = f"pet {sshd.host_keys['ed25519']}"
+    assert who(configured(f"Include {tmp_path}/more", "User " + USER, known=known)) == USER
+
+
+def test_a_destination_may_name_its_user_and_port(sshd, configured):
+    assert who(configured("User nobody"), f"{USER}@127.0.0.1:{sshd.port}") == USER
+
+
+def test_a_hashed_entry_for_only_the_hosts_rsa_key_is_enough(sshd, configured, tmp_path):
+    settings = configured(known=f"{sshd.known_as} {sshd.host_keys['rsa']}")
+    subprocess.run(["ssh-keygen", "-qHf", tmp_path / "known_hosts"], capture_output=True)
+    assert (tmp_path / "known_hosts").read_text().startswith("|1|")
+    assert who(settings) == USER
+
+
+@pytest.mark.parametrize(
+    ("known", "said"),
+    [
+        ("", "is not known.*\n.*run `ssh -F"),
+        ("127.0.0.1 {right}", "is not known"),
+        ("@cert-authority {name} {right}", "is not known"),
+        ("{name} {wrong}", r"has changed.*\n.*ssh-keygen -R '\[127.0.0.1\]:"),
+        ("{name} {right}\n@revoked * {right}", "is revoked in"),
+    ],
+)
+def test_a_doubtful_host_key_is_refused_before_signing_in_whatever_the_config_says(
+    sshd, configured, tmp_path, known, said
+):
+    keys = {"right": sshd.host_keys["ed25519"], "wrong": new_key(tmp_path / "other")}
+    known = known.format(name=sshd.known_as, **keys)
+    signed_in = sshd.log.read_text().count("Accepted")
+    with pytest.raises(HostError, match=said):
+        who(configured("StrictHostKeyChecking no", known=known))
+    assert sshd.log.read_text().count("Accepted") == signed_in
+
+
+def test_a_jump_host_is_used_and_its_key_is_checked_too(sshd, configured):
+    signed_in = sshd.log.read_text().count("Accepted")
+    assert who(configured("Host box", "ProxyJump gate")) == USER
+    assert sshd.log.read_text().count("Accepted") == signed_in + 2
+    with pytest.raises(HostError, match=r"key of gate .* is not known"):
+        who(configured("Host box", "ProxyJump gate", "Host gate", "HostKeyAlias stranger"))
+
+
+def test_a_proxy_command_carries_the_connection_and_its_death_is_an_error(configured, tmp_path):
+    (tmp_path / "relay.py").write_text(RELAY)
+    assert who(configured(f"ProxyCommand {sys.executable} {tmp_path}/relay.py %h %p")) == USER
+    with pytest.raises(HostError, match="box cannot be reached"):
+        who(configured("ProxyCommand false"))
+
+
+def test_the_agent_signs_unless_only_named_identities_are_allowed(
+    sshd, configured, tmp_path, monkeypatch
+):
+    new_key(locked := tmp_path / "locked", passphrase="a long secret")
+    with agent(tmp_path / "agent", sshd.identity) as address:
+        monkeypatch.setenv("SSH_AUTH_SOCK", str(address))
+        assert who(configured("IdentityAgent SSH_AUTH_SOCK", identity=locked)) == USER
+        with pytest.raises(HostError, match="accepts none of your keys"):
+            who(configured(f"IdentityAgent {address}", "IdentitiesOnly yes", identity=locked))
+
+
+@pytest.mark.parametrize("destination", ["-v", "a b", "a;b", "", "me@-v", "box\n"])
+def test_a_destination_that_is_no_name_is_refused(configured, destination):
+    with pytest.raises(InputError, match="not an SSH destination"):
+        who(configured(), destination)
+
+
+def test_every_word_of_a_command_arrives_as_it_is(remote):
+    words = ["a b", "$(id)", "`id`", "it's", "*", "a\nb", "; id", ""]
+    assert remote.run("printf", ["printf", "%s|", *words]).split("|")[:-1] == words
+
+
+def test_a_command_that_gives_up_early_is_heard(remote):
+    with pytest.raises(HostError, match="disk is full"):
+        remote.run("It", ["sh", "-c", "echo disk is full >&2; exit 1"], [bytes(2**20)] * 16)
+
+
+def test_a_folder_with_other_files_is_not_taken_over(remote, tmp_path):
+    with pytest.raises(HostError, match="holds other files"):
+        Site(host_at(tmp_path), remote).ask("claim")
+
+
+def test_a_pid_that_is_now_another_processs_is_never_signalled(remote, tmp_path):
+    site = Site(host_at(tmp_path / "site"), remote)
+    service, record = Detached(site, 30), tmp_path / "site/worker.pid"
+    site.ask("claim")
+    site.ask("start", "sleep", "120")
+    true = record.read_text()
+    pid, began, boot = true.split()
+    record.write_text(f"{pid} {int(began) - 1} {boot}")
+    assert not service.running()
+    service.stop()
+    record.write_text(true)
+    assert service.running()
+    service.stop()
+    assert not service.running()
+
+
+def test_the_shipped_unit_is_the_one_that_hosts_get():
+    shipped = Path(__file__).parents[2] / "config/systemd/deskfleet-worker.service"
+    assert shipped.read_text().endswith(unit_text(host_at("/home/fleet/deskfleet-worker", "fleet")))
+
+
+def test_each_step_that_needs_root_is_said_before_it_is_done():
+    events = []
+
+    class Recording(Remote):
+        def attempt(self, argv, stdin=()):
+            events.extend([" ".join(argv[3:])] if argv[:3] == ["sudo", "-n", "--"] else [])
+            return Reply(0, "1000", "")
+
+    Systemd(Site(host_at("/srv/w"), Recording("box", None)), events.append).start()
+    install = "install -m 644 /srv/w/deskfleet-worker.service /etc/systemd/system/"
+    steps = install + "deskfleet-worker.service", "systemctl enable --now deskfleet-worker.service"
+    assert events == [line for step in steps for line in (f"This needs root on box: {step}", step)]
+
+
+@pytest.fixture
+def layer(tmp_path):
+    root = tmp_path / "base/root"
+    (root / "tmp").mkdir(parents=True)
+    (root / "tmp").chmod(0o1777)
+    (root / "program").write_bytes(os.urandom(2**20))
+    (root / "program").chmod(0o751)
+    (root / "twin").hardlink_to(root / "program")
+    (root / "link").symlink_to("/etc/absent")
+    return root.parent
+
+
+def described(root):
+    found = {path.name: path.lstat() for path in root.iterdir()}
+    return {name: (s.st_mode, s.st_uid, s.st_nlink) for name, s in found.items()}
+
+
+def test_a_layer_arrives_with_its_modes_and_links(remote, layer, tmp_path):
+    entry = tmp_path / "cache/images/base"
+    argv = [sys.executable, "-m", "deskfleet.fleet.hosts", "receive", str(entry)]
+    remote.run("Copying", argv, _layer.stream(layer))
+    assert described(entry / "root") == described(layer / "root")
+    assert (entry / "root/program").read_bytes() == (layer / "root/program").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:-32],
+        lambda data: data[:9000] + bytes([data[9000] ^ 1]) + data[9001:],
+        lambda data: b"",
+    ],
+)
+def test_a_layer_that_is_cut_short_or_changed_never_appears_and_can_be_sent_again(
+    layer, tmp_path, harm
+):
+    entry, data = tmp_path / "cache/images/base", b"".join(_layer.stream(layer))
+    with pytest.raises(HostError, match="did not arrive intact"):
+        _layer.receive(io.BytesIO(harm(data)), entry)
+    assert list(entry.parent.iterdir()) == []
+    _layer.receive(io.BytesIO(data), entry)
+    assert described(entry / "root") == described(layer / "root")
+
+
+@pytest.fixture
+def run_there(tmp_path):
+    folder = tmp_path / "there"
+    for name in ("frames", "files"):
+        (folder / name).mkdir(parents=True)
+    (folder / f"frames/{hashlib.sha256(b'pixels').hexdigest()}.png").write_bytes(b"pixels")
+    (folder / "files/report 1.csv").write_bytes(b"a,b" * 50_000)
+    return folder
+
+
+def fetched(remote, there):
+    here = there.with_name("here")
+    with remote.files() as sftp:
+        _fetch.copy_evidence(sftp, there, here, spare=0)
+    return {path.relative_to(here): path.read_bytes() for path in here.rglob("*") if path.is_file()}
+
+
+def test_only_plain_files_with_a_runs_names_are_fetched_and_kept_private(remote, run_there):
+    wanted = {path.relative_to(run_there): path.read_bytes() for path in run_there.glob("*/*")}
+    (run_there / "files/link").symlink_to(run_there.with_name("ssh_config"))
+    os.mkfifo(run_there / "files/pipe")
+    for name in ("files/.profile", "files/a\x1b[2J", "frames/page.html", "audit.jsonl"):
+        (run_there / name).write_text("x")
+    assert fetched(remote, run_there) == wanted == fetched(remote, run_there)
+    here = run_there.with_name("here")
+    assert {stat.S_IMODE(path.stat().st_mode) for path in here.rglob("*")} == {0o600, 0o700}
+
+
+def test_a_linked_folder_is_not_followed(remote, run_there):
+    shutil.rmtree(run_there / "files")
+    (run_there / "files").symlink_to(run_there.parent)
+    assert [path.parent.name for path in fetched(remote, run_there)] == ["frames"]
+
+
+def test_a_frame_that_is_not_its_name_and_a_file_too_large_are_refused(remote, run_there):
+    next(run_there.glob("frames/*")).write_bytes(b"forged")
+    with pytest.raises(HostError, match="not what its name and size say"):
+        fetched(remote, run_there)
+    os.truncate(run_there / "files/report 1.csv", _fetch.MAX_BYTES + 1)
+    with pytest.raises(HostError, match="are fetched"):
+        fetched(remote, run_there)
+    assert not list(run_there.with_name("here").glob("*/*"))
