@@ -181,3 +181,44 @@ tests:
             exp_annotations:
               summary: Monitoring has lost events or readings.
               runbook: docs/runbook.md#deskfleetmonitoringfaults
+
+  - interval: 1m
+    input_series:
+      - {series: 'deskfleet_worker_problem{instance="bad",kind="version"}', values: 1+0x30}
+      - {series: 'deskfleet_worker_problem{instance="good",kind="version"}', values: 0+0x30}
+    alert_rule_test:
+      - alertname: DeskfleetWorkerUnhealthy
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: bad, kind: version, severity: critical}
+            exp_annotations:
+              summary: A worker cannot take work, or not all of it.
+              runbook: docs/runbook.md#deskfleetworkerunhealthy
+
+  - interval: 1m
+    input_series:
+      - {series: 'deskfleet_worker_slots{instance="bad"}', values: 4 4 4 stale}
+      - {series: 'deskfleet_worker_slots{instance="good"}', values: 4+0x30}
+    alert_rule_test:
+      - alertname: DeskfleetWorkerGone
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: A worker has stopped answering.
+              runbook: docs/runbook.md#deskfleetworkergone
+
+  - interval: 1m
+    input_series:
+      - {series: 'deskfleet_fleet_holds{job="bad"}', values: 1+0x30}
+      - {series: 'deskfleet_fleet_queue_depth{job="bad"}', values: 9+0x30}
+      - {series: 'deskfleet_fleet_holds{job="good"}', values: 0+0x30}
+      - {series: 'deskfleet_fleet_queue_depth{job="good"}', values: 9+0x30}
+    alert_rule_test:
+      - alertname: DeskfleetFleetHeld
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: bad, severity: warning}
+            exp_annotations:
+              summary: Submitted tasks wait behind a hold.
+              runbook: docs/runbook.md#deskfleetfleetheld

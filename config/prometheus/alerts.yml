@@ -102,3 +102,29 @@ groups:
         annotations:
           summary: Monitoring has lost events or readings.
           runbook: docs/runbook.md#deskfleetmonitoringfaults
+
+      - alert: DeskfleetWorkerUnhealthy
+        expr: deskfleet_worker_problem > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker cannot take work, or not all of it.
+          runbook: docs/runbook.md#deskfleetworkerunhealthy
+
+      - alert: DeskfleetWorkerGone
+        expr: >-
+          max_over_time(deskfleet_worker_slots[1h]) unless on (job, instance) deskfleet_worker_slots
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A worker has stopped answering.
+          runbook: docs/runbook.md#deskfleetworkergone
+
+      - alert: DeskfleetFleetHeld
+        expr: >-
+          max by (job) (deskfleet_fleet_holds) > 0 and max by (job) (deskfleet_fleet_queue_depth) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Submitted tasks wait behind a hold.
+          runbook: docs/runbook.md#deskfleetfleetheld

@@ -7,7 +7,14 @@ import pytest
 
 from tests.standins import anthropic
 from tests.support.cli import finish, until
-from tests.support.prometheus import CONFIG, RULES, figures, free_port, prometheus, promtool
+from tests.support.prometheus import (
+    figures,
+    free_port,
+    is_a_workers,
+    prometheus,
+    promtool,
+    shipped_queries,
+)
 from tests.support.tasks import script, waiting
 
 TYPED = "marzipan-7041"
@@ -20,13 +27,6 @@ TURNS = [
     CLICK,
     anthropic.Reply([], "refusal"),
 ]
-
-
-def shipped_queries():
-    dashboard = json.loads((CONFIG / "grafana/deskfleet.json").read_text())
-    drawn = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
-    filled = [each.replace("$__rate_interval", "1m").replace("$job", "deskfleet") for each in drawn]
-    return filled + [rule["expr"] for rule in RULES]
 
 
 def test_what_prometheus_scrapes_agrees_with_the_results(deskfleet, terminals, tmp_path):
@@ -47,7 +47,7 @@ def test_what_prometheus_scrapes_agrees_with_the_results(deskfleet, terminals, t
         for expression in shipped_queries():
             query(expression)  # a bad one is an HTTP error
             for name in re.findall(r"deskfleet_\w+", expression):
-                assert query(name), f"{name} is no metric"
+                assert is_a_workers(name) or query(name), f"{name} is no metric"
         totals = "steps", "refusals", "tokens", "cost_usd"
         scraped = {name: sum(query(f"deskfleet_{name}_total")) for name in totals}
         assert query("deskfleet_live_sandboxes") == query("deskfleet_queue_depth") == [1]

@@ -18,6 +18,17 @@ CONFIG = Path(__file__).parents[2] / "config"
 RULES = yaml.safe_load((CONFIG / "prometheus/alerts.yml").read_text())["groups"][0]["rules"]
 
 
+def shipped_queries():
+    dashboard = json.loads((CONFIG / "grafana/deskfleet.json").read_text())
+    drawn = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    filled = [each.replace("$__rate_interval", "1m").replace("$job", "deskfleet") for each in drawn]
+    return filled + [rule["expr"] for rule in RULES]
+
+
+def is_a_workers(name):
+    return name.startswith(("deskfleet_worker_", "deskfleet_fleet_"))
+
+
 def program(name):
     path = Path(sys.executable).with_name(name)
     assert path.exists(), f"{path} is missing: run `scripts/bootstrap test`"

@@ -30,7 +30,7 @@ class _Post(BaseModel):
 
 
 class Room:
-    """One runner's share, by a batch's id or a worker's. Its methods block, and may be called from any thread."""
+    """One runner's or worker's share. Its methods block, and may be called from any thread."""
 
     def __init__(self, settings: Settings, runner: str, priority: int) -> None:
         self._settings = settings

@@ -50,7 +50,7 @@ class Health:
     async def repeat(
         self, seconds: float, chore: Callable[[], Awaitable[None]], kind: Problem | None = None
     ) -> None:
-        """For ever, whatever goes wrong. Without a `kind`, a lost server is left to others to tell."""
+        """For ever, whatever goes wrong. Without a `kind`, a lost server is another's to tell."""
         failing = False
         while True:
             try:

@@ -86,7 +86,7 @@ class Lease:
             self._bury(row)
 
     def _bury(self, worker: Worker) -> None:
-        """Its tasks need not wait for the lease, since its sandboxes are here to be made sure of."""
+        """Its tasks need not wait for the lease, if its sandboxes can be made sure of here."""
         for run in self._store.runs.on_worker(worker):
             if run.machine != this_machine():
                 return
