@@ -40,9 +40,10 @@ async def test_resuming_ten_runs_the_two_lost_and_the_one_never_started(fleet):
     assert statuses(first) == ["unverified"] * 7 + ["error", "error", "queued"]
     second = await fleet.resume(first.batch[:8])
     assert fleet.started[9:] == list("hij")
-    assert second.runs[:7] == first.runs[:7]
+    before, after = first.as_json(), second.as_json()
+    assert after["runs"][:7] == before["runs"][:7]
     assert (second.counts, second.exit_code) == ({"unverified": 10}, 0)
-    assert second.retried == first.runs[7:9]
+    assert after["retried"] == before["runs"][7:9]
 
 
 async def test_resume_takes_the_given_statuses_and_retries_afresh(fleet):
