@@ -31,7 +31,7 @@ def new_key(path, kind="ed25519", passphrase=""):
 class Sshd:
     def __init__(self, folder):
         self.folder = folder
-        self.home = folder / "home"
+        self.home = folder / "account"
         self.home.mkdir()
         self.log = folder / "log"
         self.identity = folder / "identity"
