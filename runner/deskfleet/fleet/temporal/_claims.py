@@ -4,7 +4,7 @@ import threading
 import uuid
 from dataclasses import dataclass
 
-from deskfleet.errors import DeskfleetError
+from deskfleet.errors import DeskfleetError, HostError
 from deskfleet.fleet import luggage
 from deskfleet.fleet._room import Room
 from deskfleet.fleet.capacity import measure
@@ -15,6 +15,10 @@ from deskfleet.store import Run, Store
 
 _TRIES = 8
 """For when other workers are quicker."""
+
+
+class Unpackable(HostError):
+    """A task's files cannot be put on this host."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class Claims:
                 if (position := store.submissions.first_startable(batch)) is None:
                     break
                 run = store.queue.current(batch, position)
-                task = luggage.unpack(store.batches.task_of(run), store, self._settings)
+                task = self._unpack(store.batches.task_of(run))
                 if not (reservation := self._reserve(task.sandbox)):
                     break
                 if claimed := self._claim(run):
@@ -61,6 +65,12 @@ class Claims:
 
     def done(self, claim: Claim) -> None:
         self._room.give_back(claim.reservation)
+
+    def _unpack(self, task: Task) -> Task:
+        try:
+            return luggage.unpack(task, self._store, self._settings)
+        except HostError as error:
+            raise Unpackable(error.cause) from None
 
     def _reserve(self, shape: Shape) -> str | None:
         self._last_shape, host = shape, measure(self._settings.home)

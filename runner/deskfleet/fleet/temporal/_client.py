@@ -1,14 +1,23 @@
 """Reaching Temporal, and starting a batch's workflow there."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.common import Priority, WorkflowIDConflictPolicy
+from temporalio.runtime import (
+    LogForwardingConfig,
+    LoggingConfig,
+    Runtime,
+    TelemetryConfig,
+    TelemetryFilter,
+)
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from deskfleet import __version__
@@ -51,6 +60,7 @@ async def connect(temporal: Temporal, identity: str | None = None) -> Client:
             str(temporal.address),
             namespace=temporal.namespace,
             identity=identity,
+            runtime=_runtime(),
             tls=_tls(temporal.tls) if temporal.tls else None,
             api_key=os.environ[variable] if variable else None,
         )
@@ -98,6 +108,14 @@ async def status_of(
 def level_of(priority: int) -> int:
     """Temporal has five levels, of which 1 goes first."""
     return 3 - sum(priority >= step for step in (1, 10)) + sum(priority <= -s for s in (1, 10))
+
+
+@cache
+def _runtime() -> Runtime:
+    """The SDK's core would write to the terminal itself, past JSON logs and `--json`."""
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
+    logs = LoggingConfig(TelemetryFilter("ERROR", "ERROR"), forwarding)
+    return Runtime(telemetry=TelemetryConfig(logging=logs))
 
 
 def _tls(tls: Tls) -> TLSConfig:

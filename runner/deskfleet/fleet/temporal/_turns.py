@@ -13,7 +13,7 @@ from deskfleet.fleet._breaker import Breaker
 from deskfleet.fleet.preflight import Plan
 from deskfleet.fleet.results import SUCCESSES
 from deskfleet.fleet.temporal._activity import Later, discreet
-from deskfleet.fleet.temporal._claims import Claim, Claims
+from deskfleet.fleet.temporal._claims import Claim, Claims, Unpackable
 from deskfleet.fleet.temporal._fitness import Fitness
 from deskfleet.fleet.temporal._lease import Lease
 from deskfleet.fleet.temporal._orders import TURN, Outcome, Round
@@ -104,7 +104,12 @@ class Turns:
             raise
 
     async def _work(self, standing: Standing, attempts: Attempts) -> bool:
-        if claim := await asyncio.to_thread(self.claims.next, standing.batch.id):
+        try:
+            claim = await asyncio.to_thread(self.claims.next, standing.batch.id)
+        except Unpackable as error:
+            await self.fitness.refuse(standing, error.cause)
+            return False
+        if claim:
             await self._attempt(standing, attempts, claim)
         return claim is not None
 

@@ -141,6 +141,7 @@ class Worker:
             await turns.stop_all(f"its worker stopped it, since {lease.lost}")
             with self._health.checking("database"):
                 await asyncio.to_thread(lease.leave)
+        await asyncio.sleep(0 if lease.draining else _PATROL_SECONDS)
 
     async def _join(self) -> bool:
         if self._health.has("temporal", "schema"):
