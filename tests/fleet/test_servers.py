@@ -1,0 +1,102 @@
+"""What `submit` and `worker` do when a server is missing, foreign or behind TLS."""
+
+import asyncio
+import ssl
+import subprocess
+
+import psycopg
+import pytest
+
+from deskfleet.errors import HostError, InputError
+from deskfleet.fleet.resumption import resumption_of
+from deskfleet.fleet.temporal import check_configured, resubmit
+from deskfleet.fleet.temporal._client import connect, level_of, status_of
+from deskfleet.fleet.temporal._orders import Round
+from deskfleet.settings import Fleet, Temporal, Tls
+from tests.support.prometheus import free_port
+from tests.support.tasks import waiting
+from tests.support.workers import Installation
+
+
+@pytest.fixture
+def fleet(tmp_path, settings, postgres, temporal):
+    with Installation(tmp_path, settings.cache, postgres.new_database(), temporal.address) as fleet:
+        yield fleet
+
+
+def test_times_that_could_let_a_task_run_twice_are_refused(fleet):
+    check_configured(fleet.settings)
+    for times in (Fleet(lease=80), Fleet(heartbeat=80), Fleet(cut_off=80)):
+        with pytest.raises(InputError, match="two places"):
+            check_configured(fleet.settings.model_copy(update={"fleet": times}))
+
+
+def test_priorities_fall_into_five_levels():
+    assert [*map(level_of, (1000, 10, 9, 1, 0, -1, -9, -10))] == [1, 1, 2, 2, 3, 4, 4, 5]
+
+
+async def test_nothing_is_stored_while_temporal_is_down(fleet):
+    nowhere = Temporal(address=f"127.0.0.1:{free_port()}")
+    fleet.settings = fleet.settings.model_copy(update={"temporal": nowhere})
+    with pytest.raises(HostError, match="Check that it is running"):
+        await fleet.submit(waiting("t"))
+    assert fleet.store.runs.listed(finished_too=True) == []
+
+
+async def test_a_batch_whose_workflow_never_started_can_be_resumed(fleet):
+    sound = fleet.settings
+    wrong = sound.temporal.model_copy(update={"namespace": "missing"})
+    fleet.settings = sound.model_copy(update={"temporal": wrong})
+    with pytest.raises(HostError, match="deskfleet resume b-"):
+        await fleet.submit(waiting("t"))
+    (run,) = fleet.store.runs.listed(finished_too=True)
+    assert (run.status, run.reason) == ("queued", "its workflow could not be started")
+
+    await resubmit(resumption_of(fleet.store, sound, run.batch), fleet.store, sound)
+    status = await status_of(await connect(sound.temporal), sound.temporal, Round(run.batch, 2))
+    assert status.name == "RUNNING"
+
+
+def test_a_worker_says_that_the_schema_is_not_its_own(fleet):
+    with psycopg.connect(fleet.settings.database_url) as database:
+        database.execute("UPDATE alembic_version SET version_num = '9999'")
+    worker = fleet.worker("old")
+    worker.until_said("written by a newer deskfleet")
+    assert worker.figure("worker_problem:schema") == 1
+    assert fleet.store.workers.listed() == []
+
+
+async def test_temporal_is_reached_through_mutual_tls(tmp_path, temporal):
+    def openssl(name, *more):
+        files = "-keyout", f"{name}.key", "-out", f"{name}.pem", "-subj", f"/CN={name}"
+        command = ["openssl", "req", "-x509", "-nodes", "-newkey", "ed25519", *files, *more]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+
+    openssl("ca")
+    leaf = "-addext", "basicConstraints=CA:FALSE", "-addext", "subjectAltName=DNS:temporal.test"
+    openssl("leaf", "-CA", "ca.pem", "-CAkey", "ca.key", *leaf)
+    ca, cert, key = (tmp_path / name for name in ("ca.pem", "leaf.pem", "leaf.key"))
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=ca)
+    context.load_cert_chain(cert, key)
+    context.verify_mode = ssl.CERT_REQUIRED
+    context.set_alpn_protocols(["h2"])
+
+    async def pour(reader, writer):
+        while data := await reader.read(65536):
+            writer.write(data)
+        writer.close()
+
+    async def forward(reader, writer):
+        back, forth = await asyncio.open_connection("127.0.0.1", temporal.port)
+        await asyncio.gather(pour(reader, forth), pour(back, writer), return_exceptions=True)
+
+    proxy = await asyncio.start_server(forward, "127.0.0.1", 0, ssl=context)
+    address = f"127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+    tls = Tls(ca=ca, cert=cert, key=key, server_name="temporal.test")
+    secure = Temporal(address=address, tls=tls)
+    assert await status_of(await connect(secure), secure, Round("b-none", 1)) is None
+    with pytest.raises(HostError):
+        await connect(
+            Temporal(address=address, tls=tls.model_copy(update={"server_name": "x.test"}))
+        )
+    proxy.close()
