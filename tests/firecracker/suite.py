@@ -11,14 +11,20 @@ import subprocess
 import sys
 import time
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from tests.firecracker.emulator.host import JOB_ENDED, PROJECT, Job
 
 DEADLINE = 1380
 """Seconds for a whole suite, with all its hosts. On an idle machine it needs a fraction of that."""
 FRESH_HOSTS = 2
-FROZEN_SECONDS = 75
+FROZEN_SECONDS = 120
+"""Without a pulse on the console."""
+STALL_SECONDS = 300
+"""Without a result. That is several times what a test needs, unless it boots a browser."""
+BROWSER_STALL_SECONDS = 600
 
 # Plugins are named, because finding and rewriting all that are installed is slow.
 PYTEST = (
@@ -41,8 +47,11 @@ class Suite:
     selection: tuple[str, ...]
     cgroups: str
     as_root: bool
-    patience: float
-    """Seconds without a result that count as a stall: several times the slowest test."""
+    browsers: tuple[str, ...] = ()
+    """Those files of the selection whose tests boot a browser."""
+
+    def patience(self, test):
+        return BROWSER_STALL_SECONDS if test.startswith(self.browsers) else STALL_SECONDS
 
     def collect(self):
         done = subprocess.run(
@@ -63,6 +72,7 @@ class _Attempt:
         work.mkdir()
         self.console, self._reports = work / "console.log", work / "reports.jsonl"
         self._reports.touch()
+        self._queued_at = {}
         if host:
             job = Job(("python", *PYTEST, "-v", *tests), suite.as_root, suite.cgroups)
             self.process = host.start(job, work=work, console=self.console, reports=self._reports)
@@ -87,11 +97,17 @@ class _Attempt:
         """What is wrong with the emulated host as a whole, if anything."""
         if status is not None:
             return None if JOB_ENDED in self.output() else "The host crashed"
-        if time.time() - self.console.stat().st_mtime > FROZEN_SECONDS:
+        if self._silence(self.console) > FROZEN_SECONDS:
             return "The host froze"
-        if time.time() - self._reports.stat().st_mtime > patience:
+        if self._silence(self._reports) > patience:
             return f"No test finished for {patience} s"
         return None
+
+    def _silence(self, file):
+        """Seconds since the last write, less those spent waiting for a core of a busy machine."""
+        written, queued = file.stat().st_mtime, _seconds_queued(self.process.pid)
+        queued_then = self._queued_at.setdefault((file, written), queued)
+        return time.time() - written - (queued - queued_then)
 
     def kill(self):
         self.process.kill()
@@ -138,7 +154,7 @@ class SuiteRun:
                 return True
             self._faults[test] = fault
         running = next(iter(self._unfinished()), None)
-        sign = running and self._attempt.trouble(status, self._suite.patience)
+        sign = running and self._attempt.trouble(status, self._suite.patience(running))
         if sign and self._may_repeat(running):
             self._repeat(running, sign, self._evidence())
             return True
@@ -161,6 +177,14 @@ class SuiteRun:
             self._attempt.process.wait(10)  # for the summary, which holds the durations
         except subprocess.TimeoutExpired:
             self._attempt.kill()
+
+
+def _seconds_queued(pid):
+    nanoseconds = [0]
+    for thread in Path("/proc", str(pid)).glob("task/*"):
+        with suppress(OSError):  # The thread has ended, or this kernel does not count.
+            nanoseconds.append(int((thread / "schedstat").read_text().split()[1]))
+    return max(nanoseconds) / 1e9
 
 
 def _was_reset(fault):

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 import pytest
 
 from tests.firecracker.emulator.host import JOB_ENDED
-from tests.firecracker.suite import FROZEN_SECONDS, EmulatorFault, Suite, SuiteRun
+from tests.firecracker.suite import FROZEN_SECONDS, STALL_SECONDS, EmulatorFault, Suite, SuiteRun
 
 pytestmark = pytest.mark.filterwarnings("error::tests.firecracker.suite.EmulatorFault")
 
-SUITE = Suite("story", (), cgroups="v2", as_root=False, patience=1000)
+SUITE = Suite("story", (), cgroups="v2", as_root=False, browsers=("c",))
 TESTS = ["a", "b", "c"]
 RESET = "the sandbox died: The guest exited with status 0. Its last output:\n[ 1.4] i8042: probe"
 
@@ -27,6 +27,7 @@ class Story:
     silent: float = 0
     without_result: float = 0
     given: list = field(default_factory=list)
+    pid: int = 0
 
     def poll(self):
         return self.status
@@ -69,7 +70,7 @@ def play(tmp_path):
         (Story({"a": "", "b": RESET, "c": "it shared that guest"}), "reset without a word"),
         (Story({"a": ""}, console="Kernel panic"), "crashed"),
         (Story({"a": ""}, status=None, silent=FROZEN_SECONDS + 1), "froze"),
-        (Story({"a": ""}, status=None, without_result=SUITE.patience + 1), "No test finished"),
+        (Story({"a": ""}, status=None, without_result=STALL_SECONDS + 1), "No test finished"),
     ],
 )
 def test_after_a_fault_of_the_emulator_the_rest_runs_in_a_fresh_host(play, first, sign):
@@ -99,6 +100,23 @@ def test_a_failure_stands_even_if_the_host_crashes_later(play):
     with pytest.warns(EmulatorFault):
         faults = play(Story({"a": "assert 0"}, console=""), second := Story({"b": "", "c": ""}))
     assert (faults, second.given) == (["assert 0", "", ""], ["b", "c"])
+
+
+def test_a_browser_may_take_longer(tmp_path):
+    story = Story({"a": "", "b": ""}, status=None, without_result=STALL_SECONDS + 1)
+    assert SuiteRun(SUITE, TESTS, Hosts([story]), tmp_path).advance()
+    assert story.status is None
+
+
+def test_waiting_for_a_core_is_no_stall(tmp_path, monkeypatch):
+    story = Story({}, status=None)
+    run = SuiteRun(SUITE, TESTS, Hosts([story]), tmp_path)
+    run.advance()
+    later = time.time() + 2 * STALL_SECONDS
+    monkeypatch.setattr("time.time", lambda: later)
+    monkeypatch.setattr("tests.firecracker.suite._seconds_queued", lambda _: 2 * STALL_SECONDS)
+    assert run.advance()
+    assert story.status is None
 
 
 def test_a_pytest_that_ends_early_is_not_started_again(play):

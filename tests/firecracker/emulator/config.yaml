@@ -1,8 +1,9 @@
 # The settings of every test home in the emulated host, which is tens of times slower.
+# The first three outlast the suite's patience, so that a stall is met with a fresh host.
 timeouts:
-  boot: 300
-  start: 600
-  action: 180
+  boot: 750
+  start: 750
+  action: 750
   settle: 30
   quiet: 1
   lease: 120

@@ -17,7 +17,9 @@ from tests.firecracker.emulator.disks import USER
 PROJECT = Path(__file__).parents[3]
 SOURCES = ("runner", "network", "guest-image", "tests", "pyproject.toml")
 JOB_ENDED = "The job ended with status"  # The last words of `init`.
-_CPU = "max,la57=off"  # A fifth level of page tables makes each nested walk longer.
+# A fifth level of page tables makes each nested walk longer, and the "fast" string instructions
+# are emulated a byte at a time.
+_CPU = "max,la57=off,erms=off,fsrm=off"
 _BOOT = (
     "root=/dev/nvme0n1 rw rootwait init=/init console=ttyS0 quiet oops=panic panic=-1 "
     "mitigations=off tsc=reliable"  # Any other clock is an emulated device.
