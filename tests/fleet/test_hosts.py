@@ -1,0 +1,104 @@
+"""A host's whole life through the command, with a real sshd, database and Temporal.
+
+The host starts with this machine's packages and image cache, so pip and the copy find nothing to
+fetch. deskfleet itself is really installed there, from the wheel.
+"""
+
+import os
+import signal
+import stat
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+import yaml
+
+from deskfleet.fleet.hosts import enforce_kill
+from deskfleet.sandbox.keeper_client import kill_sandbox
+from deskfleet.store import KillOrder, Store
+from tests.support.cli import until
+from tests.support.sshd import Sshd
+from tests.support.tasks import TERMINAL, waiting
+
+ADD = ("hosts", "add", "box", "--backend", "container", "--slots", "2", "--no-systemd")
+
+
+def stock(folder, cache):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
+    (folder / "cache").symlink_to(cache)
+    (borrowed := folder / "venv/borrowed").mkdir()
+    for path in Path(sysconfig.get_path("purelib")).iterdir():
+        if "deskfleet" not in path.name:
+            (borrowed / path.name).symlink_to(path)
+    (next(folder.glob("venv/lib/*/site-packages")) / "borrowed.pth").write_text(f"{borrowed}\n")
+
+
+@pytest.fixture
+def fleet(deskfleet, postgres, temporal, settings, image, tmp_path):
+    """Gives the worker's folder, and the operator's settings."""
+    with Sshd(tmp_path) as sshd:
+        stock(folder := sshd.home / "deskfleet-worker", settings.cache)
+        values = {
+            "ssh_config": str(sshd.client_config(tmp_path)),
+            "database_url": postgres.new_database(),
+            "debian_mirror": settings.debian_mirror,
+            "temporal": {"address": temporal.address, "task_queue": "hosts"},
+        }
+        (deskfleet.home / "config.yaml").write_text(yaml.safe_dump(values))
+        yield folder, type(settings)(home=deskfleet.home, cache=settings.cache, **values)
+        deskfleet("hosts", "remove", "box", "--force")
+
+
+def worker_pid(folder):
+    return int((folder / "worker.pid").read_text().split()[0])
+
+
+@pytest.mark.timeout(600)
+def test_a_host_is_added_runs_a_task_is_reached_by_a_kill_and_is_removed(deskfleet, fleet):
+    folder, settings = fleet
+    [added] = deskfleet.json(*ADD, "--python", sys.executable)["hosts"]
+    assert (added["name"], added["state"], added["slots"]) == ("box", "up", 2)
+    assert stat.S_IMODE((folder / "config.yaml").stat().st_mode) == 0o600
+    assert list(folder.glob("venv/lib/*/site-packages/deskfleet_guest/recipe/packages.txt"))
+    first = worker_pid(folder)
+    assert b"postgres" not in Path(f"/proc/{first}/cmdline").read_bytes()
+    assert not deskfleet.json("hosts", "sync")["hosts"][0]["changed"]
+    assert worker_pid(folder) == first
+
+    def submit(seconds, *options):
+        manifest = deskfleet.manifest([waiting("one", seconds)], prompt="Wait.", launch=TERMINAL)
+        return deskfleet.json("submit", manifest, "--backend", "container", *options)
+
+    [run] = submit(0.1, "--wait")["runs"]
+    assert run["status"] == "unverified"
+    assert deskfleet.json("audit", "verify", run["id"])["ok"]
+    assert list(deskfleet.home.glob(f"batches/*/{run['id']}/frames/*.png"))
+
+    submit(200)
+    with Store(settings) as store:
+        [live] = until(lambda: [run for run in store.runs.listed() if run.keeper])
+        assert "still has live runs: 1" in deskfleet("hosts", "remove", "box").stderr
+        os.kill(first, signal.SIGSTOP)
+        try:
+            enforce_kill(store, settings, [live])
+            assert not kill_sandbox(live.keeper, 30)
+        finally:
+            os.kill(first, signal.SIGCONT)
+        store.runs.order_kill(KillOrder("a test"), batch=live.batch)
+
+    (folder / "worker.env").write_text("ERP_PASSWORD='two words'\n")
+    assert deskfleet.json("hosts", "sync")["hosts"][0]["changed"]
+    assert worker_pid(folder) != first
+    assert b"ERP_PASSWORD=two words\0" in Path(f"/proc/{worker_pid(folder)}/environ").read_bytes()
+
+    assert deskfleet.json("hosts", "drain", "box", "--wait")["host"]["state"] == "drained"
+    assert deskfleet("hosts", "list").stdout.splitlines()[1].split()[:3] == [
+        "box",
+        "box",
+        "drained",
+    ]
+    assert deskfleet.json("hosts", "remove", "box") == {"removed": "box"}
+    assert deskfleet.json("hosts", "list") == {"hosts": []}
+    assert not (folder / "config.yaml").exists()
