@@ -6,6 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from temporalio.testing import WorkflowEnvironment
 
+_ONE_PARTITION = [
+    f"--dynamic-config-value=matching.numTaskqueue{way}Partitions=1" for way in ("Read", "Write")
+]
+"""As docs/fleet.md has it: priorities hold only within a partition."""
+
 
 class TemporalServer:
     """DESKFLEET_TEST_TEMPORAL names the `temporal` program. Without it the SDK downloads one."""
@@ -18,6 +23,7 @@ class TemporalServer:
             WorkflowEnvironment.start_local(
                 ip=self._ip,
                 dev_server_existing_path=os.environ.get("DESKFLEET_TEST_TEMPORAL"),
+                dev_server_extra_args=_ONE_PARTITION,
                 dev_server_log_level="never",
             )
         )
