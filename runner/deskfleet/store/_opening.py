@@ -66,7 +66,7 @@ def _database(url: URL, patience: float) -> Database:
     try:
         from deskfleet.store._postgres import Postgres
     except ImportError:
-        cure = "Install it with: pip install 'deskfleet[fleet]'"
+        cure = "In deskfleet's folder, run: pip install '.[fleet]'"
         raise HostError("PostgreSQL needs the package psycopg.", cure) from None
     return Postgres(url, patience)
 

@@ -5,7 +5,9 @@ from importlib.util import find_spec
 from deskfleet.errors import HostError
 
 if not find_spec("temporalio"):
-    raise HostError("A fleet needs Temporal's SDK.", "Run `pip install 'deskfleet[fleet]'`.")
+    raise HostError(
+        "A fleet needs Temporal's SDK.", "In deskfleet's folder, run: pip install '.[fleet]'"
+    )
 
 from deskfleet.fleet.temporal._client import check_configured
 from deskfleet.fleet.temporal._health import store_once_usable
