@@ -1,0 +1,108 @@
+"""A real run, with its scheduler, store, gate and audit log, in which a benchmark is the model.
+
+async with open_gated(folder, Site({"/": page})) as run:
+    feedback = await run.turn({"action": "click", "at": [200, 300]})
+    await run.usual.click(400, 300)
+"""
+
+import asyncio
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from unittest.mock import patch
+
+import yaml
+
+from deskfleet.actions import parse_action
+from deskfleet.fleet.local import LocalScheduler
+from deskfleet.fleet.preflight import prepare
+from deskfleet.manifest import load_manifest
+from deskfleet.providers import Turn
+from deskfleet.sandbox.desktop import Desktop
+from deskfleet.settings import Settings
+from deskfleet.store import Store
+from tests.benchmarks._usual import IMAGE, Usual
+
+HOST = "pages.test"
+
+
+class _Puppet:
+    """The loop's side is a Conversation."""
+
+    def __init__(self):
+        self._turns, self._feedback = asyncio.Queue(), asyncio.Queue()
+
+    async def next(self, feedback):
+        self._feedback.put_nowait(feedback)
+        return await self._turns.get()
+
+    async def close(self):
+        pass
+
+    def say(self, turn):
+        self._turns.put_nowait(turn)
+
+    def ended(self, batch):
+        self._feedback.put_nowait(batch)
+
+    async def hear(self):
+        heard = await self._feedback.get()
+        assert not isinstance(heard, asyncio.Task), heard.result().as_json()
+        return heard
+
+
+@dataclass(frozen=True)
+class Gated:
+    desktop: Desktop
+    """Past the gate. The loop leaves it alone between turns."""
+    usual: Usual
+    _puppet: _Puppet
+
+    async def turn(self, *actions):
+        """From the model's reply until the model is asked again. Returns its `Feedback`."""
+        self._puppet.say(Turn("act", tuple(map(parse_action, actions))))
+        feedback = await self._puppet.hear()
+        assert all(outcome.status == "ok" for outcome in feedback.outcomes), feedback.outcomes
+        return feedback
+
+
+@asynccontextmanager
+async def open_gated(folder, site):
+    """The browser shows the site's `/`. The site is started and stopped here."""
+    settings, puppet = Settings(home=folder), _Puppet()
+    with (
+        site,
+        Usual() as usual,
+        Store(settings) as store,
+        patch("deskfleet.agent._mind.open_conversation", return_value=puppet),
+        patch.object(Desktop, "start", autospec=True, side_effect=Desktop.start) as start,
+    ):
+        manifest = _manifest(folder, {HOST: site.address, usual.host: usual.site.address})
+        plan = await asyncio.to_thread(prepare, manifest, "container", settings, lambda _: None)
+        scheduler = LocalScheduler(plan, store, settings, lambda _: None)
+        batch = asyncio.create_task(scheduler.run(1))
+        batch.add_done_callback(puppet.ended)
+        try:
+            await puppet.hear()
+            desktop = start.call_args.args[0]
+            await usual.start(desktop)
+            yield Gated(desktop, usual, puppet)
+        finally:
+            puppet.say(Turn("done"))
+            await batch
+
+
+def _manifest(folder, addresses):
+    task = {
+        "id": "gated",
+        "image": IMAGE.name,
+        "start_url": f"http://{HOST}/",
+        "prompt": "Do as the benchmark says.",
+        "model": {"provider": "script", "turns": [{"say": "Never played."}]},
+        "policy": {"preset": "unattended"},
+        "egress": {"allow": list(addresses), "resolve": addresses},
+        "limits": {"steps": 100_000, "repeats": 100_000, "seconds": 7200},
+    }
+    images = {IMAGE.name: {"packages": list(IMAGE.packages)}}
+    path = folder / "manifest.yaml"
+    path.write_text(yaml.safe_dump({"version": 1, "images": images, "tasks": [task]}))
+    return load_manifest(path)
