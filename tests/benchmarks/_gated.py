@@ -18,7 +18,7 @@ from deskfleet.fleet.preflight import prepare
 from deskfleet.manifest import load_manifest
 from deskfleet.providers import Turn
 from deskfleet.sandbox.desktop import Desktop
-from deskfleet.settings import Settings
+from deskfleet.settings import Settings, load_settings
 from deskfleet.store import Store
 from tests.benchmarks._usual import IMAGE, Usual
 
@@ -68,7 +68,7 @@ class Gated:
 @asynccontextmanager
 async def open_gated(folder, site):
     """The browser shows the site's `/`. The site is started and stopped here."""
-    settings, puppet = Settings(home=folder), _Puppet()
+    settings, puppet = Settings(home=folder, cache=load_settings().cache), _Puppet()
     with (
         site,
         Usual() as usual,
