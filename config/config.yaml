@@ -22,6 +22,10 @@ admission:                 # when one more sandbox may start beside others
   spare_memory_mib: 512    # must stay available beyond the new guest's memory
   spare_disk_mib: 256      # with less than this free, nothing starts
 
+pool:            # sandboxes that are prepared for queued tasks
+  size: 2        # the most for one runner or worker; 0 turns it off
+  max_age: 600   # seconds after which a spare is replaced
+
 anthropic_platform: api   # or bedrock, or vertex
 model_retries: 5          # after a fault; rate limits are not counted
 retention_days: 7         # for frames, prompts, rows, answers and remarks

@@ -63,6 +63,15 @@ class Admission(_Section):
     """With less than this free, the disk counts as full."""
 
 
+class WarmPool(_Section):
+    """Sandboxes that are prepared for queued tasks."""
+
+    size: NonNegativeInt = 2
+    """The most that one runner or worker keeps. 0 turns the pool off."""
+    max_age: PositiveFloat = 600
+    """Seconds after which a spare is replaced."""
+
+
 class Price(_Section):
     """US dollars for a million tokens."""
 
@@ -129,6 +138,7 @@ class Settings(_Section):
     """Read instead of the user's and the system's SSH configuration."""
     timeouts: Timeouts = Timeouts()
     admission: Admission = Admission()
+    pool: WarmPool = WarmPool()
     anthropic_platform: Literal["api", "bedrock", "vertex"] = "api"
     model_retries: NonNegativeInt = 5
     """How often a request is repeated after a fault. Rate limits are not counted."""
