@@ -31,7 +31,7 @@ ANSWERS = {
     "launch": True,
     "settle": True,
     "context": CONTEXT,
-    "observe": {"settled": True, "bands": [], "context": CONTEXT},
+    "observe": {"settled": True, "patches": [], "context": CONTEXT},
 }
 OPS = ["hello", "configure", "launch", "observe", "context", "key"]
 

@@ -26,9 +26,12 @@ def ok(value=None, pixels=b""):
     return encode({"status": "ok", "value": value}, pixels)
 
 
-def capture(*bands, pixels=b"", **context):
-    bands = [{"top": top, "rows": rows} for top, rows in bands]
-    return ok({"settled": True, "bands": bands, "context": CONTEXT | context}, pixels)
+def rows(top, count):
+    return 0, top, SCREEN.width, top + count
+
+
+def capture(*patches, pixels=b"", **context):
+    return ok({"settled": True, "patches": patches, "context": CONTEXT | context}, pixels)
 
 
 def raw(message):
@@ -67,7 +70,10 @@ async def guest(*replies, version=VERSION, seconds=30):
 
 
 async def test_changed_rows_are_painted_over_the_last_frame():
-    replies = capture((0, 3), pixels=RED_ROW * 3), capture((0, 1), (2, 1), pixels=BLUE_ROW * 2)
+    replies = (
+        capture(rows(0, 3), pixels=RED_ROW * 3),
+        capture(rows(0, 1), rows(2, 1), pixels=BLUE_ROW * 2),
+    )
     async with guest(*replies, capture()) as (desktop, _):
         first, second, third = [(await desktop.observe()).frame for _ in range(3)]
     red, blue = b"\xff\0\0" * 2, b"\0\0\xff" * 2
@@ -85,10 +91,14 @@ async def test_changed_rows_are_painted_over_the_last_frame():
         pytest.param(raw(b"[" * 100_000), id="deep nesting"),
         pytest.param(raw(b'{"status":"ok","value":' + b"9" * 100_000 + b"}"), id="a huge number"),
         pytest.param(ok(True), id="another request's reply"),
-        pytest.param(capture((2, 2), pixels=RED_ROW * 2), id="rows off the screen"),
-        pytest.param(capture((0, 2), (1, 1), pixels=RED_ROW * 3), id="rows that overlap"),
-        pytest.param(capture((-1, 1), pixels=RED_ROW), id="a negative row"),
-        pytest.param(capture((0, 2), pixels=RED_ROW), id="too few pixels"),
+        pytest.param(capture(rows(2, 2), pixels=RED_ROW * 2), id="rows off the screen"),
+        pytest.param(capture(rows(0, 2), rows(1, 1), pixels=RED_ROW * 3), id="rows that overlap"),
+        pytest.param(capture(rows(-1, 1), pixels=RED_ROW), id="a negative row"),
+        pytest.param(capture(rows(0, 2), pixels=RED_ROW), id="too few pixels"),
+        pytest.param(capture((1, 0, 3, 1), pixels=RED_ROW), id="columns off the screen"),
+        pytest.param(capture((1, 0, 1, 1)), id="an empty patch"),
+        pytest.param(capture((2, 1, 0, 0), pixels=RED_ROW), id="a patch inside out"),
+        pytest.param(capture((0, 0, 1, 1), (1, 0, 2, 1), pixels=RED_ROW), id="a shared row"),
         pytest.param(capture(pixels=RED_ROW), id="pixels of no row"),
         pytest.param(capture(pointer=[2, 0]), id="a pointer off the screen"),
         pytest.param(capture(pointer=["1", "1"]), id="a number as text"),

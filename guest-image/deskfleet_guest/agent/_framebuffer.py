@@ -2,6 +2,8 @@
 
 import os
 import struct
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -11,11 +13,17 @@ from deskfleet_guest.protocol import PIXEL_BYTES
 _XWD_SIZES = struct.Struct("!I72xI")
 """The length of the file's header, and the number of colours that follow it."""
 _XWD_COLOUR_BYTES = 12
+_PATCH_ROWS = 32
+"""A taller patch would carry more unchanged pixels, and a lower one is more work for both sides."""
+
+Patch = tuple[int, int, int, int]
+"""Left, top, right and bottom. The last two are just outside it."""
 
 
 @dataclass(frozen=True)
 class Changes:
-    bands: list[dict[str, int]]
+    patches: list[Patch]
+    """From the top down. No two share a row."""
     pixels: bytes
 
 
@@ -26,21 +34,51 @@ class Framebuffer:
         self._fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
         header, colours = _XWD_SIZES.unpack(os.pread(self._fd, _XWD_SIZES.size, 0))
         self._offset = header + colours * _XWD_COLOUR_BYTES
-        self._stride = width * PIXEL_BYTES
-        self._height = height
-        self._sent = bytes(self._stride * height)
+        self._width, self._height = width, height
+        self._before = bytearray(width * height * PIXEL_BYTES)
+        self._now = memoryview(bytearray(self._before))
 
     def changes(self) -> Changes:
-        """The rows that differ from the last call. Both sides start from a black screen."""
-        before, stride = self._sent, self._stride
-        now = self._sent = os.pread(self._fd, len(before), self._offset)
-        view = memoryview(now)
+        """What differs from the last call. Both sides start from a black screen."""
+        os.preadv(self._fd, [self._now], self._offset)
+        patches = [self._patch(rows) for rows in self._changed_rows()]
+        spans = [
+            self._span(row, left, right)
+            for left, top, right, bottom in patches
+            for row in range(top, bottom)
+        ]
+        before = memoryview(self._before)
+        for span in spans:
+            before[span] = self._now[span]
+        return Changes(patches, b"".join(self._now[span] for span in spans))
 
-        def same(row: int) -> bool:
-            return before.startswith(view[row * stride : (row + 1) * stride], row * stride)
+    def _changed_rows(self) -> Iterator[list[int]]:
+        for same, run in groupby(range(self._height), lambda row: self._same(row, 0, self._width)):
+            if not same:
+                rows = list(run)
+                yield from (rows[at : at + _PATCH_ROWS] for at in range(0, len(rows), _PATCH_ROWS))
 
-        runs = [list(rows) for kept, rows in groupby(range(self._height), same) if not kept]
-        return Changes(
-            bands=[{"top": rows[0], "rows": len(rows)} for rows in runs],
-            pixels=b"".join(view[rows[0] * stride : (rows[-1] + 1) * stride] for rows in runs),
-        )
+    def _patch(self, rows: Sequence[int]) -> Patch:
+        """The smallest box round the changes. A row is searched only if it widens the box."""
+        left, right = self._width, 0
+        for row in rows:
+            if left and not self._same(row, 0, left):
+                left = self._first_change(row)
+            if right < self._width and not self._same(row, right, self._width):
+                right = self._end_of_changes(row)
+        return left, rows[0], right, rows[-1] + 1
+
+    def _first_change(self, row: int) -> int:
+        return bisect_left(range(self._width), True, key=lambda x: not self._same(row, 0, x + 1))
+
+    def _end_of_changes(self, row: int) -> int:
+        return bisect_left(range(self._width), True, key=lambda x: self._same(row, x, self._width))
+
+    def _same(self, row: int, left: int, right: int) -> bool:
+        """`startswith` is the one comparison of part of a buffer that runs at memory's speed."""
+        span = self._span(row, left, right)
+        return self._before.startswith(self._now[span], span.start)
+
+    def _span(self, row: int, left: int, right: int) -> slice:
+        start = row * self._width
+        return slice((start + left) * PIXEL_BYTES, (start + right) * PIXEL_BYTES)

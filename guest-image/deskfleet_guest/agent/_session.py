@@ -78,6 +78,7 @@ def _dispatch(desktop: Desktop, files: Files, op: str, arguments: dict[str, Any]
         "hold": desktop.keyboard.hold,
     }
     others: dict[str, Callable[..., object]] = {
+        "open_browser": desktop.open_browser,
         "browse": desktop.browse,
         "launch": desktop.launch,
         "context": desktop.context,
@@ -93,6 +94,9 @@ def _dispatch(desktop: Desktop, files: Files, op: str, arguments: dict[str, Any]
         return Reply()
     if op == "observe":
         return _observe(desktop, **arguments)
+    if op == "capture":
+        changes = desktop.capture()
+        return Reply({"patches": changes.patches}, changes.pixels)
     if op == "read_file":
         return Reply(pixels=files.read(**arguments))
     return Reply(others[op](**arguments))
@@ -106,5 +110,5 @@ def _observe(desktop: Desktop, passwords: bool = False) -> Reply:
     changes = desktop.capture()
     if boxes is not None and boxes != desktop.passwords():
         boxes = None
-    value = {"settled": settled, "bands": changes.bands, "context": desktop.context([])}
+    value = {"settled": settled, "patches": changes.patches, "context": desktop.context([])}
     return Reply(value | {"passwords": boxes}, changes.pixels)

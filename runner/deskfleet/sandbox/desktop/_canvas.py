@@ -1,11 +1,10 @@
-"""The host's copy of the screen, which the guest's changed rows are painted onto."""
+"""The host's copy of the screen, which the guest's changed pixels are painted onto."""
 
 from collections.abc import Sequence
 
 from PIL import Image
 
-from deskfleet.actions import Size
-from deskfleet.sandbox.desktop._replies import Band
+from deskfleet.actions import Region, Size
 from deskfleet.screen import Frame
 from deskfleet_guest.protocol import PIXEL_BYTES, ProtocolError
 
@@ -16,26 +15,34 @@ class Canvas:
         self.raw_bytes = size.width * size.height * PIXEL_BYTES
         self._frame = Frame(size, bytes(size.width * size.height * 3))
 
-    def paint(self, bands: Sequence[Band], pixels: bytes) -> Frame:
+    def paint(self, patches: Sequence[Region], pixels: bytes | bytearray) -> Frame:
         """With no change this is the same Frame as before, so its PNG is not encoded again."""
-        self._check(bands, pixels)
-        if not bands:
+        self._check(patches, pixels)
+        if not patches:
             return self._frame
-        width = self.size.width
-        strip = Size(width, sum(band.rows for band in bands))
-        fresh = memoryview(Image.frombytes("RGB", strip, pixels, "raw", "BGRX").tobytes())
-        rgb = bytearray(self._frame.rgb)
-        for band in bands:
-            start, length = band.top * width * 3, band.rows * width * 3
-            rgb[start : start + length], fresh = fresh[:length], fresh[length:]
-        self._frame = Frame(self.size, bytes(rgb))
+        old, fresh = memoryview(self._frame.rgb), memoryview(_to_rgb(pixels))
+        pieces, reached = [], 0
+        for left, top, right, bottom in patches:
+            length = (right - left) * 3
+            for row in range(top, bottom):
+                start = (row * self.size.width + left) * 3
+                pieces += [old[reached:start], fresh[:length]]
+                fresh, reached = fresh[length:], start + length
+        self._frame = Frame(self.size, b"".join([*pieces, old[reached:]]))
         return self._frame
 
-    def _check(self, bands: Sequence[Band], pixels: bytes) -> None:
-        reached = 0
-        for band in bands:
-            if band.top < reached or band.top + band.rows > self.size.height:
-                raise ProtocolError("rows that overlap or lie outside the screen")
-            reached = band.top + band.rows
-        if len(pixels) != sum(band.rows for band in bands) * self.size.width * PIXEL_BYTES:
-            raise ProtocolError("pixels that do not fill their rows")
+    def _check(self, patches: Sequence[Region], pixels: bytes | bytearray) -> None:
+        """No row may come twice, so no reply is more work than a whole screen."""
+        (width, height), reached, area = self.size, 0, 0
+        for left, top, right, bottom in patches:
+            if not (left < right <= width and reached <= top < bottom <= height):
+                raise ProtocolError("patches that are empty, share a row or leave the screen")
+            reached, area = bottom, area + (right - left) * (bottom - top)
+        if len(pixels) != area * PIXEL_BYTES:
+            raise ProtocolError("pixels that do not fill their patches")
+
+
+def _to_rgb(pixels: bytes | bytearray) -> bytes:
+    """Pillow takes four-byte pixels without a copy, and swaps red and blue as it packs them."""
+    line = len(pixels) // PIXEL_BYTES, 1
+    return Image.frombuffer("RGBA", line, pixels, "raw", "RGBA", 0, 1).tobytes("raw", "BGR")

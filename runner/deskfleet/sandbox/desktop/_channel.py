@@ -1,6 +1,7 @@
 """One request and one checked reply at a time, each within a time limit."""
 
 import asyncio
+import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from deskfleet.errors import GuestLost, SandboxError
 from deskfleet.sandbox.desktop._replies import Done, NotDone
+from deskfleet.sandbox.desktop._wire import Wire
 from deskfleet_guest import protocol
 
 T = TypeVar("T")
@@ -37,15 +39,12 @@ class Request:
 @dataclass(frozen=True)
 class Reply(Generic[T]):
     value: T
-    pixels: bytes
+    pixels: bytearray
 
 
 class Channel:
-    def __init__(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, patience: float
-    ) -> None:
-        self._reader = reader
-        self._writer = writer
+    def __init__(self, sock: socket.socket, patience: float) -> None:
+        self._wire = Wire(sock)
         self._patience = patience
         self._turn = asyncio.Lock()
         self._death: str | None = None
@@ -90,21 +89,20 @@ class Channel:
     def close(self, cause: str) -> None:
         if self._death is None:
             self._death = cause
-            self._writer.transport.abort()
+            self._wire.cut()
 
     async def _exchange(self, request: Request, expect: Any) -> Reply[Any]:
-        self._writer.write(protocol.encode({"op": request.op, **request.arguments}))
-        await self._writer.drain()
-        header = await self._reader.readexactly(protocol.HEADER_BYTES)
+        await self._wire.write(protocol.encode({"op": request.op, **request.arguments}))
+        header = bytes(await self._wire.read(protocol.HEADER_BYTES))
         lengths = protocol.decode_header(header, max_pixels=request.max_pixels)
-        message = await self._reader.readexactly(lengths.message)
+        message = await self._wire.read(lengths.message)
         if sum(map(message.count, b",[{")) > _MOST_VALUES:
             raise protocol.ProtocolError(f"too many values in a reply to `{request.op}`")
         try:
             reply = _parser(expect).validate_json(message)
         except ValidationError:
             raise protocol.ProtocolError(f"a malformed reply to `{request.op}`") from None
-        pixels = await self._reader.readexactly(lengths.pixels)
+        pixels = await self._wire.read(lengths.pixels)
         if isinstance(reply, Done):
             return Reply(reply.value, pixels)
         if reply.status == "failed" and request.may_fail:

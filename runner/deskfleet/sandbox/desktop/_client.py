@@ -16,7 +16,7 @@ from deskfleet.sandbox.desktop._canvas import Canvas
 from deskfleet.sandbox.desktop._channel import Channel, Request
 from deskfleet.sandbox.desktop._files import Files
 from deskfleet.sandbox.desktop._inputs import requests_for
-from deskfleet.screen import Context, Observation, PageText
+from deskfleet.screen import Context, Frame, Observation, PageText
 from deskfleet.settings import Timeouts
 from deskfleet_guest.protocol import VERSION, ProtocolError
 
@@ -38,7 +38,7 @@ class Desktop:
     @classmethod
     async def connect(cls, sock: socket.socket, timeouts: Timeouts) -> Self:
         """Takes over a connected stream socket, and closes it if the handshake fails."""
-        channel = Channel(*await asyncio.open_connection(sock=sock), patience=timeouts.action)
+        channel = Channel(sock, patience=timeouts.action)
         with channel.guarded():
             hello = await channel.call(Request("hello"), int, timeout=timeouts.boot)
             if hello.value != VERSION:
@@ -48,9 +48,7 @@ class Desktop:
                 )
         return cls(channel, timeouts)
 
-    async def configure(
-        self, screen: Size, authority: str | None = None, *, find_passwords: bool = False
-    ) -> None:
+    async def configure(self, screen: Size, authority: str | None = None) -> None:
         """Give the guest the time and fresh entropy, then start X and the window manager.
 
         `authority` is a certificate in PEM, which the browser and other programs then trust.
@@ -67,10 +65,21 @@ class Desktop:
             arguments["authority"] = authority
         await self._channel.call(Request("configure", arguments, self._timeouts.boot), NoneType)
         self._canvas = Canvas(screen)
-        self._find_passwords = find_passwords
 
-    async def start(self, *, url: str | None = None, launch: Sequence[str] | None = None) -> bool:
+    async def open_browser(self) -> None:
+        """Show a blank page, so that `start` has only to navigate."""
+        seconds = self._timeouts.start + self._timeouts.settle
+        await self._channel.call(Request("open_browser", {}, seconds), NoneType)
+
+    async def start(
+        self,
+        *,
+        url: str | None = None,
+        launch: Sequence[str] | None = None,
+        find_passwords: bool = False,
+    ) -> bool:
         """Open a page or run a program. False if it has not painted within `timeouts.start`."""
+        self._find_passwords = find_passwords
         if url is not None and launch is None:
             op, arguments = "browse", dict[str, object](url=url)
         elif launch and url is None:
@@ -112,9 +121,17 @@ class Desktop:
             reply = await self._channel.call(request, _replies.Capture)
             capture = reply.value
             with self._channel.guarded():
-                frame = await asyncio.to_thread(self._canvas.paint, capture.bands, reply.pixels)
+                frame = await self._painted(capture, reply.pixels)
                 context = self._checked(capture.context, 0)
                 return Observation(frame, capture.settled, context, capture.password_regions())
+
+    async def capture(self) -> Frame:
+        """The screen as it is this instant, at rest or not."""
+        request = Request("capture", max_pixels=self._canvas.raw_bytes)
+        async with self._observing:
+            reply = await self._channel.call(request, _replies.Changes)
+            with self._channel.guarded():
+                return await self._painted(reply.value, reply.pixels)
 
     async def page_text(self) -> PageText | None:
         """None if the guest cannot tell: no tab is active, or a dialog or a hang blocks it."""
@@ -124,6 +141,9 @@ class Desktop:
 
     def close(self) -> None:
         self._channel.close("The desktop is closed.")
+
+    async def _painted(self, changes: _replies.Changes, pixels: bytearray) -> Frame:
+        return await asyncio.to_thread(self._canvas.paint, changes.regions(), pixels)
 
     def _checked(self, reply: _replies.Context, points: int) -> Context:
         context = reply.record()

@@ -53,4 +53,4 @@ class Files:
             with self._channel.guarded():
                 if len(chunk) != length:
                     raise ProtocolError("less of a file than was asked for")
-            yield chunk
+            yield bytes(chunk)

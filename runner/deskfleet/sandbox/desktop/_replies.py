@@ -88,17 +88,17 @@ class Context(_Strict):
         )
 
 
-class Band(_Strict):
-    """Whole rows of the screen that changed. Their pixels follow the message, band by band."""
+class Changes(_Strict):
+    patches: Annotated[list[_Box], Field(fail_fast=True)]
+    """The boxes that changed, from the top down. Their pixels follow the message, row by row."""
 
-    top: Pixel
-    rows: Annotated[Pixel, Field(gt=0)]
+    def regions(self) -> list[Region]:
+        return [Region(*box) for box in self.patches]
 
 
-class Capture(_Strict):
+class Capture(Changes):
     settled: bool
     context: Context
-    bands: Annotated[list[Band], Field(fail_fast=True)]
     passwords: Annotated[list[_Box], Field(max_length=MAX_BOXES, fail_fast=True)] | None = None
 
     def password_regions(self) -> tuple[Region, ...] | None:
