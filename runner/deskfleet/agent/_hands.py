@@ -164,7 +164,8 @@ class Hands:
             case Screenshot():
                 return Outcome("ok", frame=(await self.look()).frame)
             case Zoom():
-                return Outcome("ok", frame=(await self.look()).frame.cropped(action.region))
+                whole = (await self.look()).frame
+                return Outcome("ok", frame=await asyncio.to_thread(whole.cropped, action.region))
             case CursorPosition():
                 return Outcome("ok", pointer=context.pointer)
             case Wait():

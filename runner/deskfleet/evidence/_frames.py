@@ -1,6 +1,7 @@
 """A run's frames, each stored once under the hash by which the log names it."""
 
 import hashlib
+from dataclasses import dataclass
 from pathlib import Path
 
 from deskfleet.evidence._folders import write_whole, writing
@@ -8,15 +9,30 @@ from deskfleet.manifest import EvidenceSpec
 from deskfleet.screen import Observation
 
 
+@dataclass(frozen=True)
+class Kept:
+    stored: str | None
+    """The hash of what was stored, if anything may be."""
+    whole: str
+    """The hash of the frame with nothing blacked out."""
+
+
 class Frames:
     def __init__(self, folder: Path, spec: EvidenceSpec) -> None:
         self._folder = folder
         self._spec = spec
+        self._last: tuple[object, Kept] | None = None
         with writing(folder):
             folder.mkdir(0o700)
 
-    def keep(self, seen: Observation) -> str | None:
-        """The hash of what was stored, if anything may be. Blocks while it encodes."""
+    def keep(self, seen: Observation) -> Kept:
+        """Blocks while it encodes, unless nothing has changed since the last time."""
+        look = seen.frame, seen.passwords
+        if not self._last or self._last[0] != look:
+            self._last = look, Kept(self._store(seen), seen.frame.digest)
+        return self._last[1]
+
+    def _store(self, seen: Observation) -> str | None:
         passwords = seen.passwords if self._spec.frames == "masked" else ()
         if self._spec.frames == "none" or passwords is None:
             return None
@@ -24,7 +40,7 @@ class Frames:
         path = self._folder / f"{frame.digest}.png"
         if not path.exists():
             write_whole(path, frame.png)
-        return frame.digest
+        return path.stem
 
 
 def is_intact(path: Path) -> bool:

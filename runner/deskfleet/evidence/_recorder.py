@@ -75,14 +75,14 @@ class Recorder:
 
     async def observation(self, step: int, seen: Observation) -> None:
         kept = await asyncio.to_thread(self._frames.keep, seen)
-        whole = await asyncio.to_thread(lambda: seen.frame.digest)
+        stored, whole = kept.stored, kept.whole
         page = seen.context.page
         self.note(
             "observation",
             step=step,
-            frame=kept,
+            frame=stored,
             # Keyed, or what was blacked out could be guessed and checked against it.
-            **({} if kept == whole else {"hmac": self.redact.text(whole, step)["hmac"]}),
+            **({} if stored == whole else {"hmac": self.redact.text(whole, step)["hmac"]}),
             size=seen.frame.size,
             settled=seen.settled,
             page=page and self.redact.address(page.url),
@@ -108,9 +108,7 @@ class Recorder:
     async def dispatch(self, step: int, **fields: object) -> None:
         """Returns once the intent is signed and on the disk. Only then may the input be sent."""
         self._append("dispatch", self._signer, step=step, **self.redact.fields(fields))
-        head = self.head
-        await asyncio.to_thread(self._log.sync)
-        await asyncio.to_thread(self._keep_head, head)
+        await asyncio.to_thread(self._make_durable, self.head)
 
     async def end(self, status: str, reason: str | None = None, **totals: object) -> None:
         reason = reason and self.redact.reason(status, reason)
@@ -129,6 +127,11 @@ class Recorder:
     def _append(self, event: str, signer: Signer | None = None, /, **fields: object) -> None:
         self._log.append(event, signer, **fields)
         self._watch(event, fields)
+
+    def _make_durable(self, head: str) -> None:
+        """In this order, so that the store never names a record that a power cut could lose."""
+        self._log.sync()
+        self._keep_head(head)
 
     def _store_remarks(self) -> None:
         if self._remarks:

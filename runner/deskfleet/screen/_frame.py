@@ -4,7 +4,6 @@ import hashlib
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from isal import isal_zlib
 from PIL import Image
@@ -17,6 +16,8 @@ class Frame:
     size: Size
     rgb: bytes = field(repr=False)
     """Three bytes a pixel, row by row."""
+    _encoded: list[bytes] = field(default_factory=list, init=False, repr=False, compare=False)
+    """Not a `cached_property`, whose one lock in Python 3.11 would make all runs take turns."""
 
     @classmethod
     def of(cls, image: Image.Image) -> "Frame":
@@ -42,8 +43,19 @@ class Frame:
             return self
         return Frame.of(self.image().resize(size, Image.Resampling.LANCZOS))
 
-    @cached_property
+    @property
     def png(self) -> bytes:
+        """Blocks the first time, while it is encoded."""
+        if not self._encoded:
+            self._encoded.append(self._encode())
+        return self._encoded[0]
+
+    @property
+    def digest(self) -> str:
+        """The SHA-256 of the PNG, so that a stored frame can be checked without decoding it."""
+        return hashlib.sha256(self.png).hexdigest()
+
+    def _encode(self) -> bytes:
         """Unfiltered rows under ISA-L's deflate, which is many times quicker than Pillow's."""
         stride, pixels = self.size.width * 3, memoryview(self.rgb)
         rows = b"\0".join(
@@ -52,11 +64,6 @@ class Frame:
         header = struct.pack(">IIBBBBB", *self.size, 8, 2, 0, 0, 0)
         chunks = (b"IHDR", header), (b"IDAT", isal_zlib.compress(rows, 2)), (b"IEND", b"")
         return b"\x89PNG\r\n\x1a\n" + b"".join(_chunk(*chunk) for chunk in chunks)
-
-    @cached_property
-    def digest(self) -> str:
-        """The SHA-256 of the PNG, so that a stored frame can be checked without decoding it."""
-        return hashlib.sha256(self.png).hexdigest()
 
 
 def _chunk(kind: bytes, data: bytes) -> bytes:
