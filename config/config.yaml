@@ -3,6 +3,8 @@
 # debian_mirror: http://mirror.example/debian   # for image builds; unset is mmdebstrap's own
 # ssh_config: /etc/deskfleet/ssh_config         # for `hosts`; unset is what ssh reads
 
+snapshots: true   # false boots every microVM, so that none shares memory with another
+
 timeouts:        # seconds; raise them on a slow or crowded host
   boot: 60       # from asking for a sandbox until its desktop is up
   start: 45      # for the task's page or program to paint

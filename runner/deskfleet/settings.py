@@ -133,6 +133,8 @@ class Settings(_Section):
     database_url: str | None = None
     firecracker_dir: Path | None = None
     """A folder with `firecracker` and `jailer`, used instead of the pinned release."""
+    snapshots: bool = True
+    """Whether microVMs are restored from a snapshot, whose memory they share, or booted."""
     debian_mirror: str | None = None
     ssh_config: Path | None = None
     """Read instead of the user's and the system's SSH configuration."""
