@@ -32,6 +32,9 @@ class IdleGuest:
     async def start(self, **_):
         return True
 
+    async def release(self):
+        pass
+
     async def perform(self, action):
         pass
 

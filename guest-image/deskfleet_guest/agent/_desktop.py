@@ -13,7 +13,7 @@ from deskfleet_guest.agent._pace import Pace
 from deskfleet_guest.agent._process import Process
 from deskfleet_guest.agent._windows import Box, Windows
 from deskfleet_guest.agent._xserver import XServer
-from deskfleet_guest.agent.browser import Browser, Sight
+from deskfleet_guest.agent.browser import BLANK, Browser, Sight
 from deskfleet_guest.protocol import MAX_BOXES
 
 
@@ -30,14 +30,23 @@ class Desktop:
         self.keyboard = Keyboard(self._x, self.pace)
         self.mouse = Mouse(self._x, self.keyboard, self.pace)
 
+    def open_browser(self) -> None:
+        if not self.browse(BLANK):
+            raise Broken("the browser did not show its blank page")
+
     def browse(self, url: str) -> bool:
-        browser = self.pace.browser = Browser(self._loop, url, self._size, self._timeouts)
-        painted = self._await_paint(browser.process, lambda: browser.painted)
+        deadline = Deadline(self._timeouts.start)
+        if browser := self.pace.browser:
+            browser.leave_blank(url, deadline)
+        else:
+            browser = self.pace.browser = Browser(self._loop, url, self._size, self._timeouts)
+        painted = self._await_paint(browser.process, lambda: browser.painted, deadline)
         self._browser_shown = painted or self._windows.any_shown()
         return painted
 
     def launch(self, argv: Sequence[str]) -> bool:
-        return self._await_paint(Process(self._loop, f"`{argv[0]}`", argv), lambda: True)
+        program = Process(self._loop, f"`{argv[0]}`", argv)
+        return self._await_paint(program, lambda: True, Deadline(self._timeouts.start))
 
     @contextmanager
     def delivering(self) -> Iterator[None]:
@@ -103,7 +112,9 @@ class Desktop:
             return server.obituary()
         return Broken("the X server closed the agent's connection")
 
-    def _await_paint(self, program: Process, has_content: Callable[[], bool]) -> bool:
+    def _await_paint(
+        self, program: Process, has_content: Callable[[], bool], deadline: Deadline
+    ) -> bool:
         self._program = program
 
         def painted() -> bool:
@@ -113,7 +124,7 @@ class Desktop:
             self._x.check()
             return program.status is not None and program.hung_up
 
-        self._loop.poll(lambda: painted() or gone(), Deadline(self._timeouts.start))
+        self._loop.poll(lambda: painted() or gone(), deadline)
         if painted():
             self.pace.settle()
             return True

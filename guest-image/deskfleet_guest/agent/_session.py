@@ -12,6 +12,7 @@ from deskfleet_guest.agent._desktop import Desktop
 from deskfleet_guest.agent._errors import Broken
 from deskfleet_guest.agent._loop import Loop, Timeouts
 from deskfleet_guest.agent._process import desk_user
+from deskfleet_guest.agent._warm import warm
 from deskfleet_guest.agent.files import Files
 from deskfleet_guest.protocol import VERSION
 
@@ -32,6 +33,9 @@ class Session:
     def handle(self, op: str, arguments: dict[str, Any]) -> Reply:
         if op == "hello":
             return Reply(VERSION)
+        if op == "warm":
+            warm()
+            return Reply()
         if op == "configure":
             self._configure(**arguments)
             return Reply()

@@ -3,6 +3,7 @@
 from deskfleet.agent._attempt import run_attempt
 from deskfleet.agent._budget import Budget
 from deskfleet.agent._job import Ending, Job, Progress, Status, Supervisor
+from deskfleet.agent._kind import kind_of
 from deskfleet.agent._loop import most_requests
 from deskfleet.agent._race import first_of
 
@@ -14,6 +15,7 @@ __all__ = [
     "Status",
     "Supervisor",
     "first_of",
+    "kind_of",
     "most_requests",
     "run_attempt",
 ]

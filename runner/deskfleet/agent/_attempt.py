@@ -15,7 +15,7 @@ from deskfleet.secrets import Vault
 
 
 async def run_attempt(job: Job) -> Ending:
-    """Whatever goes wrong becomes the ending. By then the sandbox is gone and the log is closed."""
+    """Whatever goes wrong becomes the ending. By then the network is cut and the log is closed."""
     copier, vault = Copier(job), Vault(job.task)
     place = job.settings.home, job.batch, job.run
     try:

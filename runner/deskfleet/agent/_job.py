@@ -11,8 +11,8 @@ from deskfleet.approvals import Announcer
 from deskfleet.errors import DeskfleetError
 from deskfleet.manifest import Task
 from deskfleet.providers import Throttle
-from deskfleet.sandbox.base import Backend
 from deskfleet.sandbox.image import Image
+from deskfleet.sandbox.pool import Pool, Spare
 from deskfleet.settings import Settings
 from deskfleet.store import Store
 
@@ -86,7 +86,9 @@ class Job:
     run: str
     task: Task
     image: Image
-    backend: Backend
+    pool: Pool
+    spare: Spare | None
+    """Without one, the attempt boots its own sandbox."""
     settings: Settings
     store: Store
     supervisor: Supervisor

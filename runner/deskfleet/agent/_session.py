@@ -13,6 +13,7 @@ from deskfleet.agent._customs import Customs
 from deskfleet.agent._egress import EgressWatch
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
+from deskfleet.agent._kind import is_inspected
 from deskfleet.agent._loop import Loop
 from deskfleet.agent._mind import Mind
 from deskfleet.agent._pause import sit_out_pause
@@ -20,9 +21,10 @@ from deskfleet.agent._race import first_of
 from deskfleet.authority import host_authority, upstream_trust
 from deskfleet.errors import GuestLost, SandboxError
 from deskfleet.evidence import FILES, Recorder, run_folder
-from deskfleet.outcomes import Surroundings, session_hosts
+from deskfleet.outcomes import Surroundings
 from deskfleet.sandbox.base import Sandbox
 from deskfleet.sandbox.desktop import Desktop
+from deskfleet.sandbox.pool import Spare
 from deskfleet.transfer import collect_outputs, put_inputs
 from deskfleet.writes import Standing, WriteGuard
 from deskfleet_network.proxy import Proxy
@@ -49,6 +51,7 @@ class Session:
         self._clock = Clock(job.task.limits.seconds)
         self._egress = EgressWatch(recorder, job.progress, job.task.start_url)
         self._guard: WriteGuard | None = None
+        self._spare: Spare | None = None
 
     async def run(self) -> Ending:
         mind = Mind(self._job, self._recorder)
@@ -74,14 +77,18 @@ class Session:
         return replace(ending, reason=reason, answer={"dry_run": writes})
 
     async def _boot(self) -> Sandbox:
-        job = self._job
+        job, backend = self._job, self._job.pool.backend
         await job.doing("booting")
-        sandbox = await job.backend.boot(job.image, job.task.sandbox)
-        self._cleanup.push_async_callback(sandbox.close)
+        if job.spare and (sandbox := await job.spare.sandbox()):
+            self._spare = job.spare
+        else:
+            sandbox = await backend.boot(job.image, job.task.sandbox)
+        self._cleanup.callback(job.pool.destroy, sandbox)
         self._recorder.note(
             "sandbox",
-            backend=job.backend.name,
-            shares_host_kernel=job.backend.shares_kernel,
+            backend=backend.name,
+            shares_host_kernel=backend.shares_kernel,
+            warm=self._spare is not None,
             keeper=sandbox.keeper.address,
             image=job.image.name,
             image_digest=job.image.digest,
@@ -97,8 +104,8 @@ class Session:
         customs = Customs(job, self._recorder, approver, self.around)
         self._guard = guard = customs.guard
         authority = await self._connect(sandbox, customs)
-        masked = task.evidence.frames == "masked"
-        await desktop.configure(task.screen, authority=authority, find_passwords=masked)
+        if not self._spare:
+            await desktop.configure(task.screen, authority=authority)
         await put_inputs(desktop, task)
         hands = Hands(job, desktop, self._recorder, approver, customs)
         loop = Loop(
@@ -121,8 +128,9 @@ class Session:
         task, egress = self._job.task, self._job.task.egress
         proxy = partial(Proxy, egress.rules(), self._egress.log, caps=egress.caps())
         certificate = None
-        if task.writes or task.secrets or egress.read_only or session_hosts(task):
-            authority = await asyncio.to_thread(host_authority, self._job.settings)
+        if is_inspected(task):
+            trusted = self._spare.authority if self._spare else None
+            authority = trusted or await asyncio.to_thread(host_authority, self._job.settings)
             trust = await asyncio.to_thread(upstream_trust, task)
             proxy = partial(proxy, inspector=customs, authority=authority, trust=trust)
             certificate = authority.certificate_pem
@@ -131,7 +139,8 @@ class Session:
 
     async def _drive(self, desktop: Desktop, hands: Hands, loop: Loop) -> Ending:
         task = self._job.task
-        painted = await desktop.start(url=task.start_url, launch=task.launch)
+        masked = task.evidence.frames == "masked"
+        painted = await desktop.start(url=task.start_url, launch=task.launch, find_passwords=masked)
         await hands.look()
         if task.start_url and self._egress.first_fault:
             raise Ended("error", f"the start page did not load: {self._egress.first_fault}")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from deskfleet.agent import Budget, Ending, Job, run_attempt
+from deskfleet.agent import Budget, Ending, Job, kind_of, run_attempt
 from deskfleet.approvals import Announcer
 from deskfleet.errors import DeskfleetError
 from deskfleet.fleet._supervisor import Sequel, StoreSupervisor
@@ -12,6 +12,7 @@ from deskfleet.fleet.preflight import Plan
 from deskfleet.manifest import Task
 from deskfleet.monitoring import Observer
 from deskfleet.providers import Throttle
+from deskfleet.sandbox.pool import Pool
 from deskfleet.settings import Settings
 from deskfleet.store import Run, Store
 
@@ -19,6 +20,7 @@ from deskfleet.store import Run, Store
 @dataclass
 class Attempts:
     plan: Plan
+    pool: Pool
     store: Store
     settings: Settings
     on_change: Callable[[Run], None]
@@ -54,12 +56,15 @@ class Attempts:
         supervisor = self._live[run.id] = StoreSupervisor(self.store, run, budget, self._changed)
         if self.stopped:
             supervisor.stop(self.stopped)
+        image = self.plan.images[task.image.name]
+        spare = self.pool.take(kind_of(task, image))
         job = Job(
             batch=run.batch,
             run=run.id,
             task=task,
-            image=self.plan.images[task.image.name],
-            backend=self.plan.backend,
+            image=image,
+            pool=self.pool,
+            spare=spare,
             settings=self.settings,
             store=self.store,
             supervisor=supervisor,
@@ -81,6 +86,8 @@ class Attempts:
             run = await supervisor.finish(ending, sequel)
         finally:
             del self._live[run.id]
+            if spare:
+                spare.discard()
         return None if sequel and not run.killed_by else run
 
     def _sequel(self, job: Job, ending: Ending, retries: int) -> Sequel | None:

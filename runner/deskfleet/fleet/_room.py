@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Self
 
 from pydantic import BaseModel, ValidationError
@@ -13,6 +14,8 @@ from deskfleet.fleet.capacity import Host
 from deskfleet.manifest import Shape
 from deskfleet.settings import Settings
 
+_YIELD_SECONDS = 5
+"""How long nobody keeps spares after a run has found no room."""
 _TURN_SECONDS = 2
 _TURN_POLL_SECONDS = 0.01
 
@@ -20,7 +23,10 @@ _TURN_POLL_SECONDS = 0.01
 class _Post(BaseModel):
     priority: int
     running: dict[str, Shape] = {}
+    spares: list[Shape] = []
     waiting_since: float | None = None
+    short_at: float = 0
+    """When a run last found no room."""
     posted: float = 0
 
     @property
@@ -51,10 +57,12 @@ class Room:
         self._alive.release()
 
     def fits(self, shape: Shape, host: Host) -> bool:
-        """Only looks."""
+        """Reserves nothing, but a shortage makes the spares go."""
         with self._turn(), self._changing:
             posts = self._mine, *filter(self._is_awake, self._others())
-            return not self._lacking(shape, host, posts)
+            if lacking := self._lacking(shape, host, posts):
+                self._publish()
+            return not lacking
 
     def take(self, run: str, shape: Shape, host: Host) -> str | None:
         """Reserves the room, or else joins the line and says what for."""
@@ -78,6 +86,30 @@ class Room:
                 self._mine.waiting_since = self._mine.waiting_since or time.time()
             self._publish()
 
+    def keep_spares(self, shapes: Sequence[Shape], host: Host) -> int:
+        """How many of these, from the first, fit in the room that no run has or wants."""
+        rules = self._settings.admission
+        with self._turn(), self._changing:
+            posts = self._mine, *filter(self._is_awake, self._others())
+            taken = [shape for post in posts for shape in post.running.values()]
+            taken += [shape for post in posts[1:] for shape in post.spares]
+            wanted = any(time.time() - post.short_at < _YIELD_SECONDS for post in posts)
+            kept: list[Shape] = []
+            for shape in () if wanted or host.is_full(rules) else shapes:
+                if len(kept) >= len(
+                    self._mine.spares
+                ):  # a new one must still fit once it has booted
+                    host = replace(host, free_memory_mib=host.free_memory_mib - shape.memory_mib)
+                if host.lacks(shape, [*taken, *kept], rules):
+                    break
+                kept.append(shape)
+            self._post_spares(kept)
+        return len(kept)
+
+    def drop_spares(self) -> None:
+        with self._changing:
+            self._post_spares([])
+
     def leave_line(self) -> None:
         with self._changing:
             if self._mine.waiting_since:
@@ -90,8 +122,16 @@ class Room:
                 self._publish()
 
     def _lacking(self, shape: Shape, host: Host, posts: Iterable[_Post]) -> str | None:
+        """Spares are not counted, since they give way to a run."""
         running = [each for post in posts for each in post.running.values()]
-        return host.lacks(shape, running, self._settings.admission)
+        if lacking := host.lacks(shape, running, self._settings.admission):
+            self._mine.short_at = time.time()
+        return lacking
+
+    def _post_spares(self, shapes: list[Shape]) -> None:
+        if shapes != self._mine.spares:
+            self._mine.spares = shapes
+            self._publish()
 
     def _is_awake(self, other: _Post) -> bool:
         """A runner that has gone silent has lost its sandboxes, and loses its place too."""

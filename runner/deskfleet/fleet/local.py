@@ -13,11 +13,13 @@ from deskfleet.fleet._breaker import Breaker
 from deskfleet.fleet._herald import Herald
 from deskfleet.fleet._queue import Held, Queue, Start, Wait
 from deskfleet.fleet._room import Room
+from deskfleet.fleet._stock import Stock
 from deskfleet.fleet.preflight import Plan
 from deskfleet.fleet.results import BatchResult
 from deskfleet.fleet.resumption import budget_of, result_of, sole_runner
 from deskfleet.fleet.retention import tidy
-from deskfleet.monitoring import Monitor
+from deskfleet.monitoring import Monitor, Observer
+from deskfleet.sandbox.pool import Pool
 from deskfleet.settings import Settings
 from deskfleet.store import Run, Store
 
@@ -40,7 +42,8 @@ class LocalScheduler:
         self._settings = settings
         self._tell = tell
         announcer = Announcer(settings.webhook)
-        self._attempts = Attempts(plan, store, settings, on_change, announcer)
+        self._pool = Pool(plan.backend, settings)
+        self._attempts = Attempts(plan, self._pool, store, settings, on_change, announcer)
         self._herald = Herald(self.batch, spec.name, announcer, tell)
         self._breaker = Breaker(spec.breaker) if spec.breaker else None
         self._room = Room(settings, self.batch, spec.priority)
@@ -99,12 +102,15 @@ class LocalScheduler:
         reason = None
         with self._room:
             guards = [asyncio.create_task(each) for each in (self._watch(), self._keep_deadline())]
+            stock = Stock(self._pool, self._store, self._room, monitor)
             try:
-                reason = await self._dispatch(going, parallel, patience, monitor)
+                reason = await self._dispatch(going, parallel, patience, stock)
             except DeskfleetError as error:
                 self._fail(error)
+            await stock.clear()
             await asyncio.to_thread(self._room.leave_line)
             await asyncio.gather(*going)
+            await self._pool.empty()
             for guard in guards:
                 guard.cancel()
         if self._failure:
@@ -112,13 +118,14 @@ class LocalScheduler:
         return self._attempts.stopped.reason if self._attempts.stopped else reason
 
     async def _dispatch(
-        self, going: set[asyncio.Task[None]], parallel: int, patience: float, monitor: Monitor
+        self, going: set[asyncio.Task[None]], parallel: int, patience: float, stock: Stock
     ) -> str | None:
         budget = budget_of(self._store, self.batch, self._spec)
         while True:
             if self._attempts.stopped or budget.exhausted:
                 return budget.exhausted
             if self._attempts.throttled and await self._has_queued():
+                await stock.refill({self.batch: self._plan}, len(self._pool))
                 await _some_end(going)
                 continue
             step = await asyncio.to_thread(self._queue.next) if len(going) < parallel else None
@@ -128,18 +135,19 @@ class LocalScheduler:
             elif step:
                 self._herald.not_held()
             if isinstance(step, Start):
-                going.add(asyncio.create_task(self._attempt(step, budget, monitor)))
+                going.add(asyncio.create_task(self._attempt(step, budget, stock.monitor)))
                 continue
             if isinstance(step, Wait):
                 self._herald.waiting(step)
             if not (step or going):
                 return None
+            await stock.refill({self.batch: self._plan}, parallel)
             await _some_end(going)
 
     async def _has_queued(self) -> bool:
         return bool(await asyncio.to_thread(self._store.batches.first_queued, self.batch))
 
-    async def _attempt(self, start: Start, budget: Budget, monitor: Monitor) -> None:
+    async def _attempt(self, start: Start, budget: Budget, monitor: Observer) -> None:
         try:
             run = await self._attempts.make(start.run, start.task, budget, monitor)
             if run and self._breaker and (why := self._breaker.trips(run.status)):

@@ -55,6 +55,9 @@ class Observer:
 
         return watch
 
+    def count_spares(self, count: int) -> None:
+        self._series.spares.set(count)
+
     def collect(self) -> Iterator[Metric]:
         """One scrape. Health is only here, since in a file it would soon be false."""
         yield gauge("event_loop_lag_seconds", "The worst delay of late.", self._pulse.lag())

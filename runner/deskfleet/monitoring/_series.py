@@ -32,9 +32,11 @@ class Series:
         self.unreported = count("unreported_requests", "Model requests that reported no usage.")
         self.retries = count("model_retries", "Model requests that were to be tried again.")
         self.duplicates = count("duplicate_writes_stopped", "Writes kept from being repeated.")
+        self.warm_starts = count("warm_starts", "Runs whose sandbox came from the pool.")
         self.faults = count("monitoring_faults", "Events or readings that monitoring has lost.")
 
         self.sandboxes = level("live_sandboxes", "Runs that have booted a sandbox and not ended.")
+        self.spares = level("spare_sandboxes", "Sandboxes in the pool, ready or being prepared.")
         self.waiting = level("approvals_waiting", "Questions that wait for a person.")
         self.queue = level("queue_depth", "Runs of this batch that wait to start.")
         self.unknown_writes = level("unknown_writes", "Unsettled writes of this home's ended runs.")

@@ -27,6 +27,7 @@ class Tally:
             case "sandbox":
                 self._booted = True
                 series.sandboxes.inc()
+                series.warm_starts.inc(bool(fields.get("warm")))
             case "observation" if self._started is not None:
                 series.start_seconds.observe(now - self._started)
                 self._started = None

@@ -90,6 +90,12 @@ class Batches:
         with self._database.read() as connection:
             return next(iter(select_runs(connection, query)), None)
 
+    def queued(self, batch: str, limit: int) -> list[Run]:
+        """The next ones, in order."""
+        query = select(runs).where(runs.c.batch == batch, QUEUED).order_by(runs.c.position)
+        with self._database.read() as connection:
+            return select_runs(connection, query.limit(limit))
+
     def attempts(self, batch: str, *, earlier_only: bool = False) -> list[Run]:
         """Every run that started, or only those that have a successor, the earliest first."""
         query = select(runs).where(runs.c.batch == batch, runs.c.started.is_not(None))

@@ -9,6 +9,7 @@ from functools import partial
 from deskfleet_guest.agent._loop import Deadline, Loop, Timeouts
 from deskfleet_guest.agent._process import Process
 from deskfleet_guest.agent._windows import Box, Window
+from deskfleet_guest.agent.browser._blank import leave_blank
 from deskfleet_guest.agent.browser._describe import Element
 from deskfleet_guest.agent.browser._locate import Locator
 from deskfleet_guest.agent.browser._pipe import CannotTell
@@ -78,6 +79,10 @@ class Browser:
         with suppress(CannotTell):
             tab.evaluate(deadline, _NEXT_FRAME)
         return tab.blocked or not tab.unanswered
+
+    def leave_blank(self, url: str, deadline: Deadline) -> None:
+        for tab in self._tabs.all()[:1]:
+            leave_blank(tab, url, deadline)
 
     def look(self, window: Window, points: Sequence[tuple[int, int] | None]) -> Sight:
         deadline = Deadline(self._patience)

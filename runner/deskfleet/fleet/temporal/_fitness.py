@@ -48,6 +48,16 @@ class Fitness:
             self._plans.pop(round_, None)
             raise
 
+    @property
+    def ready(self) -> dict[str, Plan]:
+        """By batch, those that it has found it can run."""
+        return {
+            round_.batch: plan
+            for round_, verdict in self._plans.items()
+            if verdict.done() and not verdict.cancelled() and not verdict.exception()
+            if round_ not in self.refused and (plan := verdict.result())
+        }
+
     async def refuse(self, standing: Standing, why: str) -> None:
         batch = standing.batch.id
         await asyncio.to_thread(standing.store.submissions.refuse, batch, self._name, why)

@@ -10,6 +10,7 @@ from temporalio import activity
 from deskfleet.approvals import Announcer
 from deskfleet.fleet._attempts import Attempts
 from deskfleet.fleet._breaker import Breaker
+from deskfleet.fleet._stock import Share, Stock
 from deskfleet.fleet.preflight import Plan
 from deskfleet.fleet.results import SUCCESSES
 from deskfleet.fleet.temporal._activity import Later, discreet
@@ -32,6 +33,7 @@ class Turns:
     lease: Lease
     fitness: Fitness
     claims: Claims
+    stock: Stock
     monitor: Observer
     announcer: Announcer
     tell: Callable[[str], None]
@@ -40,6 +42,7 @@ class Turns:
     going: set[asyncio.Task[bool]] = field(default_factory=set)
     """Turns that have a run, or may be about to."""
     _throttles: defaultdict[str, Throttle] = field(default_factory=lambda: defaultdict(Throttle))
+    _claiming: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def has_room(self) -> bool:
         throttled = any(throttle.congested for throttle in list(self._throttles.values()))
@@ -77,21 +80,44 @@ class Turns:
                     if run_id in live:
                         live[run_id].stop(submission.stopped)
 
+    async def restock(self) -> None:
+        """The pool grows only while every slot is busy: until then, a task would just be taken."""
+        worker, plans, held = self.lease.for_work, self.fitness.ready, len(self.stock.pool)
+        most = worker.slots if worker and len(self._live) >= worker.slots else held
+        if worker and plans and most:
+            workers = await asyncio.to_thread(self.store.workers.listed)
+            others = [
+                w.name for w in workers if w.alive and not w.draining and w.name != worker.name
+            ]
+            share = Share(sum(name < worker.name for name in others), len(others) + 1)
+            async with self._claiming:
+                await self.stock.refill(plans, most, share)
+        if not (plans and self.lease.for_work):
+            await self.stock.clear()
+
     async def stop_all(self, reason: str) -> None:
         """The keepers are told directly, since an attempt may be waiting for the database."""
         keepers = [keeper for attempts in self._live.values() for keeper in attempts.keepers]
         for attempts in self._live.values():
             attempts.stop(reason, hand_over=True)
+        await self.stock.clear()
         timeout = self.settings.timeouts.teardown
         kills = (asyncio.to_thread(kill_sandbox, keeper, timeout) for keeper in keepers)
         await asyncio.gather(*kills, return_exceptions=True)
         if self.going:
             await asyncio.wait(self.going)
+        await self.stock.pool.empty()
 
     async def _see_through(self, standing: Standing, plan: Plan) -> bool:
         """Temporal's cancellation stops the run, but never leaves it without an ending."""
         attempts = Attempts(
-            plan, self.store, self.settings, self._changed, self.announcer, self._throttles
+            plan,
+            self.stock.pool,
+            self.store,
+            self.settings,
+            self._changed,
+            self.announcer,
+            self._throttles,
         )
         work = asyncio.create_task(self._work(standing, attempts))
         self.going.add(work)
@@ -105,7 +131,8 @@ class Turns:
 
     async def _work(self, standing: Standing, attempts: Attempts) -> bool:
         try:
-            claim = await asyncio.to_thread(self.claims.next, standing.batch.id)
+            async with self._claiming:
+                claim = await asyncio.to_thread(self.claims.next, standing.batch.id)
         except Unpackable as error:
             await self.fitness.refuse(standing, error.cause)
             return False

@@ -13,6 +13,7 @@ from deskfleet.approvals import Announcer
 from deskfleet.errors import HostError, InputError, SchemaError
 from deskfleet.fleet._locks import Lock
 from deskfleet.fleet._room import Room
+from deskfleet.fleet._stock import Stock
 from deskfleet.fleet.capacity import measure
 from deskfleet.fleet.retention import tidy
 from deskfleet.fleet.temporal._claims import Claims
@@ -27,6 +28,7 @@ from deskfleet.fleet.temporal._steward import Steward
 from deskfleet.fleet.temporal._turns import Turns
 from deskfleet.monitoring import WorkerMonitor
 from deskfleet.sandbox.base import Backend
+from deskfleet.sandbox.pool import Pool
 from deskfleet.settings import Settings
 from deskfleet.store import Store
 
@@ -62,8 +64,17 @@ class Worker:
         self._announcer = Announcer(settings.webhook)
         self._room = Room(settings, f"w-{hashlib.sha256(name.encode()).hexdigest()[:12]}", 0)
         claims = Claims(store, settings, lease, self._room)
+        stock = Stock(Pool(backend, settings), store, self._room, self._monitor)
         self._turns = Turns(
-            store, settings, lease, self._fitness, claims, self._monitor, self._announcer, tell
+            store,
+            settings,
+            lease,
+            self._fitness,
+            claims,
+            stock,
+            self._monitor,
+            self._announcer,
+            tell,
         )
 
     def drain(self) -> None:
@@ -105,6 +116,7 @@ class Worker:
             health.repeat(often, lambda: self._ping(client), "temporal"),
             health.repeat(often, lambda: asyncio.to_thread(self._renew), "database"),
             health.repeat(_WATCH_SECONDS, self._turns.watch),
+            health.repeat(_WATCH_SECONDS, self._turns.restock),
             health.repeat(_PATROL_SECONDS, lambda: self._patrol(client)),
             health.repeat(_TIDY_SECONDS, lambda: asyncio.to_thread(self._tidy)),
         ]

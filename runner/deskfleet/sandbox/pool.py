@@ -1,0 +1,148 @@
+"""Sandboxes that are made ready before their tasks start, and destroyed after they have ended."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from deskfleet.actions import Size
+from deskfleet.authority import host_authority
+from deskfleet.errors import DeskfleetError
+from deskfleet.manifest import Shape
+from deskfleet.sandbox.base import Backend, Sandbox
+from deskfleet.sandbox.image import Image
+from deskfleet.settings import Settings
+from deskfleet_network.proxy import Authority
+
+_REST_SECONDS = 10
+"""After a spare has died, so that a broken image is not booted over and over."""
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """All that a spare knows of the task that it may get."""
+
+    image: Image
+    shape: Shape
+    screen: Size
+    trusts_authority: bool
+    browser: bool
+
+
+class Spare:
+    """A configured sandbox. It has no network, because nobody serves its listener."""
+
+    def __init__(self, pool: "Pool", kind: Kind) -> None:
+        self.kind = kind
+        self.authority: Authority | None = None
+        """The one that it trusts, even if the host has made another since."""
+        self._pool = pool
+        self._expires = time.monotonic() + pool.settings.pool.max_age
+        self._sandbox: Sandbox | None = None
+        self._prepared = asyncio.Event()
+        self._life = asyncio.create_task(self._live())
+        self._life.add_done_callback(lambda _: self._prepared.set())
+
+    @property
+    def dead(self) -> bool:
+        return self._life.done()
+
+    @property
+    def fresh(self) -> bool:
+        return not self.dead and time.monotonic() < self._expires
+
+    async def sandbox(self) -> Sandbox | None:
+        """Waits until it is prepared. None if it has failed, which is no fault of the task's."""
+        await self._prepared.wait()
+        if self.dead or not self._sandbox:
+            return None
+        try:
+            await self._sandbox.desktop.release()  # any request shows if X or the browser has died
+        except DeskfleetError:
+            self.discard()
+            return None
+        return self._sandbox
+
+    def discard(self) -> None:
+        """Safe to call twice."""
+        if not self._life.cancelling():
+            self._life.cancel()
+            self._pool.see_off(self._life)
+
+    async def _live(self) -> None:
+        kind, pool, sandbox = self.kind, self._pool, None
+        try:
+            if kind.trusts_authority:
+                self.authority = await asyncio.to_thread(host_authority, pool.settings)
+            sandbox = await pool.backend.boot(kind.image, kind.shape)
+            certificate = self.authority.certificate_pem if self.authority else None
+            await sandbox.desktop.configure(kind.screen, authority=certificate)
+            if kind.browser:
+                await sandbox.desktop.open_browser()
+            self._sandbox = sandbox
+            self._prepared.set()
+            await sandbox.keeper.ended()
+        except DeskfleetError as error:
+            _log.info("A spare sandbox could not be prepared: %s", error.cause)
+        finally:
+            if sandbox:
+                pool.destroy(sandbox)
+
+
+class Pool:
+    """No sandbox ever comes back to it. Await `empty` before leaving."""
+
+    def __init__(self, backend: Backend, settings: Settings) -> None:
+        self.backend = backend
+        self.settings = settings
+        self._spares: list[Spare] = []
+        self._leaving: set[asyncio.Task[None]] = set()
+        self._rests_until = 0.0
+
+    def __len__(self) -> int:
+        return len(self._spares)
+
+    def stock(self, wanted: Sequence[Kind]) -> None:
+        """Have one spare for each of these, and no other."""
+        if any(spare.dead for spare in self._spares):
+            self._rests_until = time.monotonic() + _REST_SECONDS
+        kept = []
+        for kind in wanted:
+            if spare := self.take(kind):
+                kept.append(spare)
+            elif time.monotonic() >= self._rests_until:
+                kept.append(Spare(self, kind))
+        for spare in self._spares:
+            spare.discard()
+        self._spares = kept
+
+    def take(self, kind: Kind) -> Spare | None:
+        """The caller discards it in the end, used or not."""
+        spare = next((each for each in self._spares if each.kind == kind and each.fresh), None)
+        if spare:
+            self._spares.remove(spare)
+        return spare
+
+    def destroy(self, sandbox: Sandbox) -> None:
+        """Cuts its network now, and leaves the rest to the background."""
+        sandbox.listener.close()
+        self.see_off(asyncio.create_task(sandbox.close()))
+
+    def see_off(self, teardown: asyncio.Task[None]) -> None:
+        """`empty` will wait for it."""
+        self._leaving.add(teardown)
+        teardown.add_done_callback(self._gone)
+
+    async def empty(self) -> None:
+        """Returns when every spare, and every sandbox given to `destroy`, is gone."""
+        self.stock([])
+        while self._leaving:
+            await asyncio.wait(self._leaving)
+
+    def _gone(self, teardown: asyncio.Task[None]) -> None:
+        self._leaving.discard(teardown)
+        if not teardown.cancelled() and (error := teardown.exception()):
+            _log.warning("Warning: %s", error)
