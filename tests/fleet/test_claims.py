@@ -16,7 +16,7 @@ from deskfleet.fleet import control
 from deskfleet.fleet.ownership import reclaim, take_over
 from deskfleet.fleet.resumption import budget_of, resumption_of
 from deskfleet.manifest import BatchSpec, Manifest
-from deskfleet.store import EVERYTHING, Claim, Denied, Fenced, KillOrder, Run, Store
+from deskfleet.store import EVERYTHING, Claim, Fenced, KillOrder, Store
 from deskfleet.writes._identity import digest_of
 from tests.support.ledger import Shop
 from tests.support.tasks import make_task
@@ -59,8 +59,8 @@ def at_once(calls):
         return list(pool.map(call, calls))
 
 
-def outcomes(answers):
-    return sorted(each.why if isinstance(each, Denied) else "claimed" for each in answers)
+def winners(answers):
+    return list(filter(None, answers))
 
 
 def test_of_workers_that_claim_at_once_only_as_many_win_as_may(store):
@@ -68,28 +68,27 @@ def test_of_workers_that_claim_at_once_only_as_many_win_as_may(store):
     one, capped = submit(store), submit(store, 8, max_parallel=3)
     sharing = [submit(store, lock="account") for _ in range(8)]
     same = at_once([partial(claim, one, 0)] * 8)
-    assert outcomes(same) == ["claimed"] + ["running"] * 7
+    assert len(winners(same)) == 1
     many = at_once(partial(claim, capped, position) for position in range(8))
-    assert outcomes(many) == ["claimed"] * 3 + ["full"] * 5
+    assert len(winners(many)) == 3
     locked = at_once(partial(claim, batch, 0) for batch in sharing)
-    assert outcomes(locked) == ["claimed"] + ["locked"] * 7
-    (holder,) = (each for each in locked if isinstance(each, Run))
+    (holder,) = winners(locked)
     store.runs.finish(holder.id, status="verified")
-    assert outcomes(claim(batch, 0) for batch in sharing) == ["claimed", *["locked"] * 6, "over"]
+    assert len(winners(claim(batch, 0) for batch in sharing)) == 1
 
 
 def test_a_claim_honours_holds_kills_drains_and_versions(store):
     worker, batch = join(store), submit(store, 2)
     for target in (EVERYTHING, batch):
-        hold = at_once([partial(store.holds.put, target, "ada", None)] * 4)[0]
-        assert store.queue.claim(batch, 0, worker).hold.target == hold.target
+        at_once([partial(store.holds.put, target, "ada", None)] * 4)
+        assert store.queue.claim(batch, 0, worker) is None
         assert sum(at_once([partial(store.holds.lift, target)] * 4)) == 1
-    assert store.queue.claim(batch, 0, replace(worker, version="0.0")).why == "version"
-    store.runs.order_kill(KillOrder("ada"), run=store.queue.current(batch, 0).id)
-    assert store.queue.claim(batch, 0, worker).run.status == "killed"
-    assert store.queue.positions(batch) == [1]
+    assert store.queue.claim(batch, 0, replace(worker, version="0.0")) is None
+    store.runs.order_kill(KillOrder("ada"), run=store.runs.latest(batch)[0].id)
+    assert store.queue.claim(batch, 0, worker) is None
+    assert store.queue.first_startable(batch).position == 1
     assert store.workers.drain(worker.name)
-    assert store.queue.claim(batch, 1, worker).why == "unfit"
+    assert store.queue.claim(batch, 1, worker) is None
 
 
 def test_a_name_has_one_worker_and_a_lapsed_lease_is_never_renewed(store):
@@ -108,9 +107,9 @@ def test_a_task_is_taken_over_once_and_only_after_the_lease_has_lapsed(store):
     lost, heir, batch = join(store), join(store, "w2"), submit(store, lock="account")
     old = store.queue.claim(batch, 0, lost)
     take_over(store, old)
-    assert store.queue.claim(batch, 0, heir).why == "running"
+    assert store.queue.claim(batch, 0, heir) is None
     store.workers.renew(lost, 0)
-    assert store.queue.claim(batch, 0, heir).why == "orphaned"
+    assert store.queue.claim(batch, 0, heir) is None
     with pytest.raises(Fenced):
         store.writes.intend(ORDER, old.id)
     at_once([partial(take_over, store, old)] * 6)
@@ -137,7 +136,7 @@ def test_no_retry_escapes_a_kill_of_its_batch(store, here):
         runs = [store.queue.claim(batch, position, worker) for position in range(6)]
         retries = [partial(store.runs.finish_and_requeue, run.id, status="error") for run in runs]
         at_once([*retries, partial(control.kill, store, here, None, batch=batch)])
-        assert store.queue.positions(batch) == []
+        assert store.runs.listed() == []
 
 
 def test_of_runs_that_intend_one_write_at_once_one_may_send_it(store):
@@ -170,8 +169,8 @@ def test_a_batch_name_runs_once_across_hosts(store):
 
 
 def test_a_budget_counts_what_every_worker_has_spent(store):
-    worker, batch, spec = join(store), submit(store, 8), BatchSpec(limits={"usd": 0.8})
-    budget = budget_of(store, batch, spec)
+    worker, batch = join(store), submit(store, 8, limits={"usd": 0.8})
+    budget = budget_of(store.batches.find(batch))
     runs = [store.queue.claim(batch, position, worker) for position in range(8)]
     at_once(partial(store.runs.note, run.id, tokens=5, cost_usd=0.1) for run in runs * 2)
     stored = store.batches.find(batch)
@@ -179,7 +178,7 @@ def test_a_budget_counts_what_every_worker_has_spent(store):
     assert (budget.tokens, budget.usd) == (40, 0.8)
     assert budget.exhausted
     store.runs.finish(runs[0].id, status="error", tokens=6, cost_usd=None)
-    assert budget_of(store, batch, spec).usd is None
+    assert budget_of(store.batches.find(batch)).usd is None
     assert store.reports.summary(stored).workers == {"w1": 8}
 
 
@@ -190,9 +189,9 @@ def test_a_home_leaves_the_fleet_alone_but_shares_its_locks(store, here):
     assert store.runs.claim(own) is None
     store.runs.finish_and_requeue(run.id, status="error")
     assert store.runs.claim(own)
-    assert store.queue.claim(fleet, 0, join(store, "w2")).why == "locked"
+    assert store.queue.claim(fleet, 0, join(store, "w2")) is None
     reclaim(store, here.home)
-    assert (statuses(store, own), store.queue.current(fleet, 0).retries) == (["interrupted"], 1)
+    assert (statuses(store, own), store.runs.latest(fleet)[0].retries) == (["interrupted"], 1)
     with pytest.raises(InputError, match="still with the fleet"):
         resumption_of(store, here, fleet)
 

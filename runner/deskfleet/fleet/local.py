@@ -120,7 +120,7 @@ class LocalScheduler:
     async def _dispatch(
         self, going: set[asyncio.Task[None]], parallel: int, patience: float, stock: Stock
     ) -> str | None:
-        budget = budget_of(self._store, self.batch, self._spec)
+        budget = budget_of(self._store.batches.find(self.batch))
         while True:
             if self._attempts.stopped or budget.exhausted:
                 return budget.exhausted

@@ -44,11 +44,6 @@ def _lock(descriptor: int) -> bool:
     return True
 
 
-def is_foreign(store: Store, home: Path, batch: str) -> bool:
-    """Whether the batch is another home's or the fleet's, so that here it would only seem dead."""
-    return store.batches.find(batch).home != store.home
-
-
 def reclaim(store: Store, home: Path) -> None:
     """Close the batches of dead runners. Their keepers have already destroyed the sandboxes."""
     for batch in store.batches.unfinished():

@@ -42,16 +42,16 @@ def resumption_of(
     with nullcontext() if batch.submitted else sole_runner(settings.home, batch.id, None):
         runs = tuple(run for run in store.runs.latest(batch.id) if run.status in statuses)
         tasks = tuple(map(store.batches.task_of, runs))
-    if runs and (spent := budget_of(store, batch.id, spec).exhausted):
+    if runs and (spent := budget_of(batch).exhausted):
         cure = "Raise the limit in the manifest, and `run` it with --only for what is left."
         raise InputError(f"Batch {batch.id} is {spent}.", cure)
     return Resumption(batch, runs, Manifest(Path(batch.manifest), tasks, spec))
 
 
-def budget_of(store: Store, batch: str, spec: BatchSpec) -> Budget:
+def budget_of(batch: Batch) -> Budget:
     """With all that the batch's runs have spent so far."""
-    stored = store.batches.find(batch)
-    return Budget(spec.limits, "batch.limits", stored.tokens, stored.usd)
+    limits = BatchSpec.model_validate_json(batch.spec).limits
+    return Budget(limits, "batch.limits", batch.tokens, batch.usd)
 
 
 def result_of(store: Store, home: Path, batch: str) -> BatchResult:

@@ -13,7 +13,7 @@ from pathlib import Path
 from deskfleet.errors import EvidenceError
 from deskfleet.evidence import drop_fetched, expire_files, screens_put_out, shred_screens
 from deskfleet.fleet import luggage
-from deskfleet.fleet.ownership import is_foreign, owning, reclaim
+from deskfleet.fleet.ownership import owning, reclaim
 from deskfleet.fleet.records import catch_up, copy_from_elsewhere
 from deskfleet.settings import Settings
 from deskfleet.store import Run, Store
@@ -106,9 +106,9 @@ class _Sweep:
     @contextmanager
     def _handed_over(self, batch: str) -> Iterator[bool]:
         """A batch that goes on is spared, since somebody is yet to get its results."""
-        if is_foreign(self.store, self.home, batch):
-            ended = self.store.batches.find(batch).ended
-            yield ended is not None and ended + self.handover <= self.store.now()
+        found = self.store.batches.find(batch)
+        if found.home != self.store.home:  # so the lock here would only make it seem dead
+            yield found.ended is not None and found.ended + self.handover <= self.store.now()
         else:
             with owning(self.home, batch) as free:
                 yield free

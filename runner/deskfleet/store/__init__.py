@@ -7,7 +7,6 @@ from deskfleet.store._holds import EVERYTHING, Hold
 from deskfleet.store._hosts import Host
 from deskfleet.store._logs import LogCopy
 from deskfleet.store._places import this_machine
-from deskfleet.store._queue import Denied
 from deskfleet.store._records import Batch, KillOrder, Run
 from deskfleet.store._reports import Selection, Summary
 from deskfleet.store._store import Store
@@ -20,7 +19,6 @@ __all__ = [
     "Approval",
     "Batch",
     "Claim",
-    "Denied",
     "Entry",
     "Fenced",
     "Hold",

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
 from deskfleet.store._database import Database, retrying
+from deskfleet.store._run_rows import QUEUED, UNFINISHED
 from deskfleet.store._sql import NOW
 from deskfleet.store._tables import batches, refusals, runs, submissions, tasks
-
-_UNFINISHED = runs.c.ended.is_(None)
 
 
 @dataclass(frozen=True)
@@ -64,24 +63,15 @@ class Submissions:
     def count(self, batch: str, *statuses: str, most: int) -> int:
         """Of unfinished runs. The bound keeps a large batch as cheap as a small one."""
         found = select(runs.c.id).where(runs.c.batch == batch, runs.c.status.in_(statuses))
-        query = select(func.count()).select_from(found.where(_UNFINISHED).limit(most).subquery())
+        query = select(func.count()).select_from(found.where(UNFINISHED).limit(most).subquery())
         with self._database.read() as connection:
             return connection.execute(query).scalar_one()
 
     def queue_depth(self) -> int:
-        query = select(func.count()).where(runs.c.status == "queued", _UNFINISHED)
+        query = select(func.count()).where(QUEUED)
         with self._database.read() as connection:
             submitted = runs.c.batch.in_(select(submissions.c.batch))
             return connection.execute(query.where(submitted)).scalar_one()
-
-    def first_startable(self, batch: str) -> int | None:
-        """The position of the first queued task whose lock is free."""
-        holder = runs.alias()
-        taken = select(holder.c.lock).where(holder.c.status == "running", holder.c.ended.is_(None))
-        query = select(runs.c.position).where(runs.c.batch == batch, runs.c.status == "queued")
-        query = query.where(_UNFINISHED, ~taken.where(holder.c.lock == runs.c.lock).exists())
-        with self._database.read() as connection:
-            return connection.execute(query.order_by(runs.c.position).limit(1)).scalar()
 
     def refuse(self, batch: str, worker: str, why: str) -> None:
         with self._database.write() as connection:

@@ -22,7 +22,7 @@ class Unpackable(HostError):
 
 
 @dataclass(frozen=True)
-class Claim:
+class Assignment:
     run: Run
     task: Task
     reservation: str
@@ -48,23 +48,22 @@ class Claims:
             self._last_shape, host
         )
 
-    def next(self, batch: str) -> Claim | None:
+    def next(self, batch: str) -> Assignment | None:
         store = self._store
         with self._one_at_a_time:
             for _ in range(_TRIES):
-                if (position := store.submissions.first_startable(batch)) is None:
+                if not (run := store.queue.first_startable(batch)):
                     break
-                run = store.queue.current(batch, position)
                 task = self._unpack(store.batches.task_of(run))
                 if not (reservation := self._reserve(task.sandbox)):
                     break
                 if claimed := self._claim(run):
-                    return Claim(claimed, task, reservation)
+                    return Assignment(claimed, task, reservation)
                 self._room.give_back(reservation)
         return None
 
-    def done(self, claim: Claim) -> None:
-        self._room.give_back(claim.reservation)
+    def done(self, assignment: Assignment) -> None:
+        self._room.give_back(assignment.reservation)
 
     def _unpack(self, task: Task) -> Task:
         try:
@@ -85,8 +84,7 @@ class Claims:
         if not (worker := self._lease.for_work):
             return None
         try:
-            claimed = self._store.queue.claim(run.batch, run.position, worker)
+            return self._store.queue.claim(run.batch, run.position, worker)
         except DeskfleetError:
             self._lease.give_up("it could not tell whether it had claimed a run")
             return None
-        return claimed if isinstance(claimed, Run) else None

@@ -11,7 +11,7 @@ from deskfleet.agent import Budget
 from deskfleet.approvals import Announcer
 from deskfleet.fleet._herald import Herald
 from deskfleet.fleet.ownership import take_over
-from deskfleet.fleet.resumption import result_of
+from deskfleet.fleet.resumption import budget_of, result_of
 from deskfleet.fleet.temporal._client import status_of
 from deskfleet.fleet.temporal._orders import Round
 from deskfleet.manifest import BatchSpec
@@ -33,12 +33,18 @@ class Standing:
     spec: BatchSpec
 
     @classmethod
-    def of(cls, store: Store, settings: Settings, batch: str, number: int = 0) -> Self | None:
-        """None if the batch has ended, or has gone on to another round than this `number`."""
-        found, submission = store.batches.find(batch), store.submissions.get(batch)
-        if found.ended or not submission or number not in (0, submission.round):
+    def of(cls, store: Store, settings: Settings, batch: str) -> Self | None:
+        """None if the batch has ended."""
+        submission, found = store.submissions.get(batch), store.batches.find(batch)
+        if found.ended or not submission:
             return None
         return cls(store, settings, found, submission, BatchSpec.model_validate_json(found.spec))
+
+    @classmethod
+    async def in_round(cls, store: Store, settings: Settings, round_: Round) -> Self | None:
+        """None also if the batch has gone on to another round."""
+        standing = await asyncio.to_thread(cls.of, store, settings, round_.batch)
+        return standing if standing and standing.round == round_ else None
 
     @property
     def round(self) -> Round:
@@ -46,7 +52,7 @@ class Standing:
 
     @property
     def budget(self) -> Budget:
-        return Budget(self.spec.limits, "batch.limits", self.batch.tokens, self.batch.usd)
+        return budget_of(self.batch)
 
     @property
     def stopped(self) -> str | None:

@@ -30,7 +30,7 @@ class Steward:
     async def wait_out(self, round_: Round) -> int:
         """Returns how many tasks are left, once the hold is lifted or has lasted too long."""
         herald = None
-        while standing := await self._standing(round_):
+        while standing := await Standing.in_round(self._store, self._settings, round_):
             hold = await asyncio.to_thread(self._store.holds.on, EVERYTHING, round_.batch)
             left = await asyncio.to_thread(standing.left)
             if not (hold and left):
@@ -45,7 +45,7 @@ class Steward:
     @activity.defn(name=STOP)
     @discreet
     async def stop(self, round_: Round, cause: Cause) -> None:
-        if standing := await self._standing(round_):
+        if standing := await Standing.in_round(self._store, self._settings, round_):
             reason = "its workflow was canceled in Temporal"
             if cause == Cause.DEADLINE:
                 reason = f"out of time (batch.deadline is {standing.spec.deadline:g})"
@@ -54,12 +54,10 @@ class Steward:
     @activity.defn(name=CLOSE)
     @discreet
     async def close(self, round_: Round) -> None:
-        while (standing := await self._standing(round_)) and not await standing.close():
+        while standing := await Standing.in_round(self._store, self._settings, round_):
+            if await standing.close():
+                return
             await _pause()
-
-    async def _standing(self, round_: Round) -> Standing | None:
-        store, settings = self._store, self._settings
-        return await asyncio.to_thread(Standing.of, store, settings, round_.batch, round_.number)
 
 
 async def _pause() -> None:

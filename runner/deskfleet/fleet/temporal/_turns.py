@@ -14,7 +14,7 @@ from deskfleet.fleet._stock import Share, Stock
 from deskfleet.fleet.preflight import Plan
 from deskfleet.fleet.results import SUCCESSES
 from deskfleet.fleet.temporal._activity import Later, discreet
-from deskfleet.fleet.temporal._claims import Claim, Claims, Unpackable
+from deskfleet.fleet.temporal._claims import Assignment, Claims, Unpackable
 from deskfleet.fleet.temporal._fitness import Fitness
 from deskfleet.fleet.temporal._lease import Lease
 from deskfleet.fleet.temporal._orders import TURN, Outcome, Round
@@ -51,13 +51,16 @@ class Turns:
     @activity.defn(name=TURN)
     @discreet
     async def turn(self, round_: Round) -> Outcome:
-        if not (standing := await self._standing(round_)) or standing.stopped:
+        if (
+            not (standing := await Standing.in_round(self.store, self.settings, round_))
+            or standing.stopped
+        ):
             return Outcome(left=0)
         if await asyncio.to_thread(self._is_held, standing):
             return Outcome(await asyncio.to_thread(standing.left), held=True)
         plan = await self.fitness.plan(standing)
         worked = plan is not None and await self._see_through(standing, plan)
-        standing = await self._standing(round_)
+        standing = await Standing.in_round(self.store, self.settings, round_)
         left = await asyncio.to_thread(standing.left) if standing else 0
         if left and not worked:
             raise Later
@@ -140,7 +143,7 @@ class Turns:
             await self._attempt(standing, attempts, claim)
         return claim is not None
 
-    async def _attempt(self, standing: Standing, attempts: Attempts, claim: Claim) -> None:
+    async def _attempt(self, standing: Standing, attempts: Attempts, claim: Assignment) -> None:
         run = claim.run
         self._live[run.id] = attempts
         try:
@@ -160,10 +163,6 @@ class Turns:
 
     def _is_held(self, standing: Standing) -> bool:
         return bool(self.store.holds.on(EVERYTHING, standing.batch.id) and standing.count("queued"))
-
-    async def _standing(self, round_: Round) -> Standing | None:
-        store, settings = self.store, self.settings
-        return await asyncio.to_thread(Standing.of, store, settings, round_.batch, round_.number)
 
     def _changed(self, run: Run) -> None:
         if run.ended:
