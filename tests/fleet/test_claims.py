@@ -221,3 +221,19 @@ def test_hosts_that_start_at_once_migrate_once(here):
             return submit(store)
 
     assert len(set(at_once([start] * 4))) == 4
+
+
+def test_a_pause_passes_to_each_later_run_of_its_task_until_a_kill(store):
+    worker, batch = join(store), submit(store)
+    first = store.queue.claim(batch, 0, worker)
+    store.holds.put(first.id, "ada", "suspicious")
+    store.runs.finish_and_requeue(first.id, status="error")
+    second = store.queue.claim(batch, 0, worker)
+    store.workers.leave(worker)
+    take_over(store, second)
+    (third,), (hold,) = store.runs.latest(batch), store.holds.listed()
+    assert (hold.target, hold.why) == (third.id, "suspicious")
+    store.runs.order_kill(KillOrder("ada"), batch=batch)
+    store.batches.close(batch, None)
+    store.batches.requeue(batch, store.runs.latest(batch))
+    assert store.holds.listed() == []

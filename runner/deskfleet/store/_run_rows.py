@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Executable, insert, select, up
 from deskfleet.store._places import this_machine
 from deskfleet.store._records import Run, new_id
 from deskfleet.store._sql import NOW, serialise
-from deskfleet.store._tables import runs, tasks
+from deskfleet.store._tables import holds, runs, tasks
 
 UNFINISHED = runs.c.ended.is_(None)
 QUEUED = (runs.c.status == "queued") & UNFINISHED
@@ -40,6 +40,8 @@ def succeed(connection: Connection, run: Run, retries: int = 0) -> bool:
     if not connection.execute(task.values(current_run=again["id"])).rowcount:
         return False
     connection.execute(insert(runs), again)
+    if not run.killed_by:  # an operator's pause is meant for the task, until a kill overrules it
+        connection.execute(update(holds).where(holds.c.target == run.id).values(target=again["id"]))
     return True
 
 
