@@ -21,6 +21,7 @@ from deskfleet.store._run_rows import (
     succeed,
 )
 from deskfleet.store._sql import NOW, analyse, serialise
+from deskfleet.store._submissions import begin_round
 from deskfleet.store._tables import batches, runs, tasks
 
 _SPEC_VERSION = 1
@@ -64,6 +65,8 @@ class Batches:
         with self._database.write() as connection:
             _take_name(connection, batch, spec.name)
             connection.execute(insert(batches).values(**row, created=NOW))
+            if submitted:
+                begin_round(connection, batch)
             for first in range(0, len(manifest.tasks), _SLICE):
                 _add_tasks(
                     connection, batch, backend, manifest.tasks[first : first + _SLICE], first
@@ -76,7 +79,14 @@ class Batches:
         """Queue these runs' tasks again, as new runs that take over their fencing tokens."""
         with self._database.write() as connection:
             row = batches.c.id == batch
-            _take_name(connection, batch, connection.scalar(select(batches.c.name).where(row)))
+            serialise(connection, f"round:{batch}")
+            stored = Batch(**connection.execute(select(batches).where(row)).mappings().one())
+            _take_name(connection, batch, stored.name)
+            if stored.submitted:
+                if not stored.ended:
+                    cure = "`deskfleet ps` shows what it is doing."
+                    raise InputError(f"Batch {batch} has just been resumed.", cure)
+                begin_round(connection, batch)
             for run in ended:
                 if not succeed(connection, run):
                     cause = f"Task `{run.task}` has just been run again, or has expired."

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from deskfleet.store._database import Database, retrying
-from deskfleet.store._run_rows import QUEUED, UNFINISHED
-from deskfleet.store._sql import NOW
-from deskfleet.store._tables import batches, refusals, runs, submissions, tasks
+from deskfleet.store._run_rows import OVER, QUEUED, RUNNING, UNFINISHED, change_all
+from deskfleet.store._sql import NOW, serialise
+from deskfleet.store._tables import batches, holds, refusals, runs, submissions, tasks
 
 
 @dataclass(frozen=True)
@@ -18,26 +18,20 @@ class Submission:
     since: float
     stopped: str | None
     """Why its runs must stop."""
-    announced: bool
-    """Whether its end has been told."""
+
+
+def begin_round(connection: Connection, batch: str) -> None:
+    """In the transaction that stores or reopens the batch, so that neither happens alone."""
+    last = delete(submissions).where(submissions.c.batch == batch).returning(submissions.c.round)
+    number = (connection.scalar(last) or 0) + 1
+    connection.execute(delete(refusals).where(refusals.c.batch == batch))
+    connection.execute(insert(submissions).values(batch=batch, round=number, since=NOW))
 
 
 @retrying
 class Submissions:
     def __init__(self, database: Database) -> None:
         self._database = database
-
-    def begin(self, batch: str) -> Submission:
-        """Comes before the batch is stored or reopened, so no open batch is without one."""
-        which = submissions.c.batch == batch
-        with self._database.write() as connection:
-            last = connection.execute(
-                delete(submissions).where(which).returning(submissions.c.round)
-            )
-            fresh = {"round": (last.scalar() or 0) + 1, "since": NOW, "announced": False}
-            connection.execute(delete(refusals).where(refusals.c.batch == batch))
-            added = insert(submissions).values(batch=batch, **fresh).returning(submissions)
-            return Submission(**connection.execute(added).mappings().one())
 
     def get(self, batch: str) -> Submission | None:
         return next(iter(self._select(submissions.c.batch == batch)), None)
@@ -54,11 +48,27 @@ class Submissions:
 
     def stop(self, submission: Submission, reason: str) -> None:
         """The first reason stands."""
-        self._change(submission, submissions.c.stopped.is_(None), stopped=reason)
+        order = update(submissions).where(_this(submission), submissions.c.stopped.is_(None))
+        with self._database.write() as connection:
+            connection.execute(order.values(stopped=reason))
 
-    def announce(self, submission: Submission) -> bool:
-        """True for the first caller alone."""
-        return self._change(submission, ~submissions.c.announced, announced=True)
+    def close(self, submission: Submission, reason: str | None) -> bool:
+        """True for the one caller that ends this round. None can while a run is going."""
+        batch = submission.batch
+        its, row = runs.c.batch == batch, batches.c.id == batch
+        still_open = select(batches.c.id).where(row, batches.c.ended.is_(None), _this(submission))
+        still_open = still_open.where(submissions.c.batch == batches.c.id)
+        any_run = select(runs.c.id).where(its).limit(1)
+        with self._database.write() as connection:
+            serialise(connection, f"round:{batch}")
+            if not connection.scalar(still_open) or connection.scalar(any_run.where(RUNNING)):
+                return False
+            change_all(connection, its, QUEUED, reason=reason, **OVER)
+            if connection.scalar(any_run.where(UNFINISHED)):  # it was claimed just now
+                return False
+            connection.execute(update(batches).where(row).values(ended=NOW))
+            connection.execute(delete(holds).where(holds.c.target == batch))
+        return True
 
     def count(self, batch: str, *statuses: str, most: int) -> int:
         """Of unfinished runs. The bound keeps a large batch as cheap as a small one."""
@@ -103,9 +113,6 @@ class Submissions:
             rows = connection.execute(select(submissions).where(which))
             return [Submission(**row) for row in rows.mappings()]
 
-    def _change(self, of: Submission, only_if: ColumnElement[bool], **values: object) -> bool:
-        which = submissions.c.batch == of.batch, submissions.c.round == of.round, only_if
-        with self._database.write() as connection:
-            return bool(
-                connection.execute(update(submissions).where(*which).values(values)).rowcount
-            )
+
+def _this(submission: Submission) -> ColumnElement[bool]:
+    return (submissions.c.batch == submission.batch) & (submissions.c.round == submission.round)

@@ -251,7 +251,6 @@ submissions = Table(
     Column("round", Integer, nullable=False),
     Column("since", Float, nullable=False, index=True),
     Column("stopped", Text),
-    Column("announced", Boolean, nullable=False),
 )
 
 refusals = Table(

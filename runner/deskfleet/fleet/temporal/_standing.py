@@ -72,16 +72,13 @@ class Standing:
         return Herald(batch, self.spec.name, announcer, lambda text: tell(f"{batch}: {text}"))
 
     async def close(self) -> bool:
-        """False while any run is still going."""
-        if await asyncio.to_thread(self.count, "running"):
+        """False while any run is still going, and if another has closed it."""
+        store = self.store
+        if not await asyncio.to_thread(store.submissions.close, self.submission, self.stopped):
             return False
-        store, batch = self.store, self.batch.id
-        await asyncio.to_thread(store.batches.close, batch, self.stopped)
-        await asyncio.to_thread(store.holds.lift, batch)
-        if await asyncio.to_thread(store.submissions.announce, self.submission):
-            result = await asyncio.to_thread(result_of, store, self.settings.home, batch)
-            herald = self.herald(Announcer(self.settings.webhook), lambda _: None)
-            await herald.ended(self.stopped, result.counts, result.exit_code)
+        result = await asyncio.to_thread(result_of, store, self.settings.home, self.batch.id)
+        herald = self.herald(Announcer(self.settings.webhook), lambda _: None)
+        await herald.ended(self.stopped, result.counts, result.exit_code)
         return True
 
     async def settle(self, client: Client) -> None:

@@ -14,12 +14,12 @@ from deskfleet.fleet.results import BatchResult
 from deskfleet.fleet.resumption import Resumption, result_of
 from deskfleet.fleet.spending import check_priced, one_for_each_model
 from deskfleet.fleet.temporal._client import check_configured, connect, start
-from deskfleet.fleet.temporal._orders import Orders, Round
+from deskfleet.fleet.temporal._orders import Orders
 from deskfleet.fleet.temporal._standing import WIDEST, Standing, take_over_orphans
 from deskfleet.manifest import Manifest
 from deskfleet.providers import check_task
 from deskfleet.settings import Settings
-from deskfleet.store import EVERYTHING, Store, Submission
+from deskfleet.store import EVERYTHING, Store
 from deskfleet.transfer import check_inputs
 
 _POLL_SECONDS = 0.25
@@ -39,9 +39,8 @@ async def submit(
     client = await connect(settings.temporal)
     batch = store.batches.new_id()
     manifest = luggage.pack(manifest, store, batch)
-    submission = store.submissions.begin(batch)
     store.batches.create(batch, manifest, backend, dry_run=dry_run, submitted=True)
-    await _launch(client, store, settings, submission, manifest, backend)
+    await _launch(client, store, settings, batch, len(manifest.tasks))
     return batch
 
 
@@ -54,24 +53,18 @@ async def resubmit(resumes: Resumption, store: Store, settings: Settings) -> Non
             "Submit its manifest again. The ledger still knows which writes were made.",
         )
     client = await connect(settings.temporal)
-    submission = store.submissions.begin(batch.id)
     store.batches.requeue(batch.id, resumes.runs)
-    await _launch(client, store, settings, submission, resumes.manifest, batch.backend)
+    await _launch(client, store, settings, batch.id, len(resumes.runs))
 
 
-async def _launch(
-    client: Client,
-    store: Store,
-    settings: Settings,
-    submission: Submission,
-    manifest: Manifest,
-    backend: str,
-) -> None:
-    spec, fleet, batch = manifest.batch, settings.fleet, submission.batch
+async def _launch(client: Client, store: Store, settings: Settings, batch: str, tasks: int) -> None:
+    if not (standing := Standing.of(store, settings, batch)):
+        return  # it has been killed already
+    spec, fleet = standing.spec, settings.fleet
     orders = Orders(
-        Round(batch, submission.round),
-        backend,
-        left=min(len(manifest.tasks), WIDEST),
+        standing.round,
+        standing.batch.backend,
+        left=min(tasks, WIDEST),
         window=min(fleet.window, spec.max_parallel or fleet.window),
         heartbeat=fleet.heartbeat,
         history_events=fleet.history_events,
@@ -80,7 +73,7 @@ async def _launch(
     try:
         await start(client, settings.temporal, orders, spec.priority)
     except HostError as error:
-        store.submissions.stop(submission, "its workflow could not be started")
+        standing.stop("its workflow could not be started")
         if standing := Standing.of(store, settings, batch):
             await standing.close()
         cure = f"{error.cure} The batch is stored, and `deskfleet resume {batch}` submits it."

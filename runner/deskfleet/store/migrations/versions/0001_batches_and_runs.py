@@ -177,7 +177,6 @@ def upgrade() -> None:
         sa.Column("round", sa.Integer, nullable=False),
         sa.Column("since", sa.Float, nullable=False),
         sa.Column("stopped", TEXT),
-        sa.Column("announced", sa.Boolean, nullable=False),
     )
     op.create_index("ix_submissions_since", "submissions", ["since"])
     op.create_table(

@@ -1,0 +1,43 @@
+"""How a submitted batch is stopped, ended and taken up again, with no worker to help."""
+
+from contextlib import suppress
+from functools import partial
+
+import pytest
+
+from deskfleet.errors import InputError
+from tests.fleet.test_claims import at_once, join, submit
+from tests.unit.test_store import here, statuses, store
+
+__all__ = ["here", "store"]
+
+
+@pytest.fixture
+def database_url(postgres_url):
+    return postgres_url
+
+
+def test_of_many_resumes_at_once_one_begins_a_round(store):
+    batch = submit(store)
+    assert store.submissions.close(store.submissions.get(batch), "stopped")
+    runs = store.runs.latest(batch)
+
+    def resume():
+        with suppress(InputError):
+            store.batches.requeue(batch, runs)
+            return True
+
+    assert at_once([resume] * 4).count(True) == 1
+    assert store.submissions.get(batch).round == 2
+
+
+def test_a_round_is_closed_once_and_never_over_a_live_run_or_a_later_round(store):
+    batch = submit(store, 2)
+    close = partial(store.submissions.close, store.submissions.get(batch), "stopped")
+    run = store.queue.claim(batch, 0, join(store))
+    assert not close()
+    store.runs.finish(run.id, status="error")
+    assert sum(at_once([close] * 4)) == 1
+    store.batches.requeue(batch, store.runs.latest(batch))
+    assert not close()
+    assert (statuses(store, batch), len(store.runs.listed())) == (["queued"] * 2, 2)
