@@ -7,7 +7,7 @@ import pytest
 
 from deskfleet.errors import InputError
 from tests.fleet.test_claims import at_once, join, submit
-from tests.unit.test_store import here, statuses, store
+from tests.unit.test_store import connected, here, statuses, store
 
 __all__ = ["here", "store"]
 
@@ -41,3 +41,16 @@ def test_a_round_is_closed_once_and_never_over_a_live_run_or_a_later_round(store
     store.batches.requeue(batch, store.runs.latest(batch))
     assert not close()
     assert (statuses(store, batch), len(store.runs.listed())) == (["queued"] * 2, 2)
+
+
+def test_nothing_starts_after_the_deadline_and_a_resume_counts_afresh(store, here):
+    worker, batch = join(store), submit(store, deadline=600)
+    with connected(here) as connection:
+        connection.exec_driver_sql("UPDATE submissions SET since = since - 600")
+    assert store.queue.claim(batch, 0, worker) is None
+    store.submissions.stop(store.submissions.get(batch), "a later reason")
+    submission = store.submissions.get(batch)
+    assert submission.stopped == "out of time (batch.deadline is 600)"
+    store.submissions.close(submission, submission.stopped)
+    store.batches.requeue(batch, store.runs.latest(batch))
+    assert store.queue.claim(batch, 0, worker)

@@ -100,3 +100,10 @@ async def test_temporal_is_reached_through_mutual_tls(tmp_path, temporal):
             Temporal(address=address, tls=tls.model_copy(update={"server_name": "x.test"}))
         )
     proxy.close()
+
+
+async def test_waiting_ends_when_no_worker_comes(fleet):
+    hasty = fleet.settings.timeouts.model_copy(update={"held": 0})
+    fleet.settings = fleet.settings.model_copy(update={"timeouts": hasty})
+    (run,) = await fleet.ending(await fleet.submit(waiting("t")))
+    assert (run.status, run.reason) == ("queued", "no worker came for it")

@@ -59,6 +59,7 @@ class Batches:
             "spec": spec.model_dump_json(),
             "name": spec.name,
             "max_parallel": spec.max_parallel,
+            "deadline": spec.deadline,
         }
         row |= {"home": None if submitted else self._home, "version": __version__}
         row |= {"tokens": 0, "priced_usd": 0, "unpriced_runs": 0}

@@ -8,6 +8,7 @@ from deskfleet.store._leases import ALIVE, LEASED
 from deskfleet.store._records import Run
 from deskfleet.store._run_rows import QUEUED, RUNNING, lock_is_free, select_runs, start
 from deskfleet.store._sql import serialise
+from deskfleet.store._submissions import GOING_ON
 from deskfleet.store._tables import batches, runs, workers
 from deskfleet.store._workers import Worker
 
@@ -61,7 +62,7 @@ def _may_start(connection: Connection, run: Run, worker: Worker) -> bool:
     willing = select(workers.c.name).where(workers.c.lease == worker.lease, ALIVE)
     if not connection.execute(willing.where(~workers.c.draining)).first():
         return False
-    terms = select(batches.c.max_parallel).where(batches.c.id == run.batch)
+    terms = select(batches.c.max_parallel).where(batches.c.id == run.batch, GOING_ON)
     batch = connection.execute(terms.where(batches.c.version == worker.version)).first()
     if not batch or hold_on(connection, EVERYTHING, run.batch):
         return False

@@ -22,6 +22,7 @@ class Batch:
     ended: float | None
     name: str | None
     max_parallel: int | None
+    deadline: float | None
     version: str
     """Of the deskfleet that stored it."""
     home: str | None

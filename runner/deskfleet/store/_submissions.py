@@ -1,13 +1,18 @@
 """Batches that were handed to the fleet, and how each stands."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._run_rows import OVER, QUEUED, RUNNING, UNFINISHED, change_all
 from deskfleet.store._sql import NOW, serialise
 from deskfleet.store._tables import batches, holds, refusals, runs, submissions, tasks
+
+_OVERDUE = func.coalesce(submissions.c.since + batches.c.deadline <= NOW, False)
+GOING_ON = (submissions.c.batch == batches.c.id) & submissions.c.stopped.is_(None) & ~_OVERDUE
+"""The deadline is a fact of the database, so it passes whether or not any worker is there."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,7 @@ class Submissions:
         return next(iter(self._select(submissions.c.batch == batch)), None)
 
     def open(self) -> list[Submission]:
-        unfinished = select(batches.c.id).where(batches.c.ended.is_(None))
-        return self._select(submissions.c.batch.in_(unfinished))
+        return self._select(batches.c.ended.is_(None))
 
     def latest_version(self) -> str | None:
         """That of the deskfleet which submitted last."""
@@ -48,7 +52,7 @@ class Submissions:
 
     def stop(self, submission: Submission, reason: str) -> None:
         """The first reason stands."""
-        order = update(submissions).where(_this(submission), submissions.c.stopped.is_(None))
+        order = update(submissions).where(_this(submission), GOING_ON)
         with self._database.write() as connection:
             connection.execute(order.values(stopped=reason))
 
@@ -109,9 +113,15 @@ class Submissions:
             return list(newest.scalars())[::-1]
 
     def _select(self, which: ColumnElement[bool]) -> list[Submission]:
+        query = select(submissions, batches.c.deadline, _OVERDUE.label("overdue"))
         with self._database.read() as connection:
-            rows = connection.execute(select(submissions).where(which))
-            return [Submission(**row) for row in rows.mappings()]
+            rows = connection.execute(query.where(which, submissions.c.batch == batches.c.id))
+            return [Submission(row.batch, row.round, row.since, _stopped(row)) for row in rows]
+
+
+def _stopped(row: Row[Any]) -> str | None:
+    overdue = f"out of time (batch.deadline is {row.deadline:g})" if row.overdue else None
+    return row.stopped or overdue
 
 
 def _this(submission: Submission) -> ColumnElement[bool]:

@@ -32,6 +32,7 @@ batches = Table(
     Column("ended", Float, index=True),
     Column("name", Text),
     Column("max_parallel", Integer),
+    Column("deadline", Float),
     Column("version", Text, nullable=False),
     Column("home", Text),
     # Totals of its runs, so that a budget is one row however large the batch.

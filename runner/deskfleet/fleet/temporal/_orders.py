@@ -1,7 +1,6 @@
 """All that passes through Temporal: ids, numbers and flags. The rest is in the database."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 
 TURN = "turn"
 WAIT_OUT = "wait_out"
@@ -32,8 +31,6 @@ class Orders:
     window: int
     heartbeat: float
     history_events: int
-    deadline: float | None
-    """Seconds that remain."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +40,6 @@ class Outcome:
     left: int
     """How many tasks may yet run."""
     held: bool = False
-
-
-class Cause(IntEnum):
-    DEADLINE = 1
-    CANCELLED = 2
 
 
 def batches_queue(task_queue: str, version: str) -> str:

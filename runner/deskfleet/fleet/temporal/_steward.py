@@ -8,7 +8,7 @@ from temporalio import activity
 from deskfleet.approvals import Announcer
 from deskfleet.fleet._queue import Held
 from deskfleet.fleet.temporal._activity import Later, discreet
-from deskfleet.fleet.temporal._orders import CLOSE, STOP, WAIT_OUT, Cause, Round
+from deskfleet.fleet.temporal._orders import CLOSE, STOP, WAIT_OUT, Round
 from deskfleet.fleet.temporal._standing import Standing
 from deskfleet.settings import Settings
 from deskfleet.store import EVERYTHING, Store
@@ -44,12 +44,9 @@ class Steward:
 
     @activity.defn(name=STOP)
     @discreet
-    async def stop(self, round_: Round, cause: Cause) -> None:
+    async def stop(self, round_: Round) -> None:
         if standing := await Standing.in_round(self._store, self._settings, round_):
-            reason = "its workflow was canceled in Temporal"
-            if cause == Cause.DEADLINE:
-                reason = f"out of time (batch.deadline is {standing.spec.deadline:g})"
-            await asyncio.to_thread(standing.stop, reason)
+            await asyncio.to_thread(standing.stop, "its workflow was canceled in Temporal")
 
     @activity.defn(name=CLOSE)
     @discreet

@@ -8,8 +8,11 @@ from itertools import count
 from temporalio.client import Client
 
 from deskfleet import __version__
+from deskfleet.approvals import Announcer
 from deskfleet.errors import HostError, InputError
 from deskfleet.fleet import luggage
+from deskfleet.fleet._herald import Herald
+from deskfleet.fleet._queue import Held
 from deskfleet.fleet.results import BatchResult
 from deskfleet.fleet.resumption import Resumption, result_of
 from deskfleet.fleet.spending import check_priced, one_for_each_model
@@ -24,6 +27,7 @@ from deskfleet.transfer import check_inputs
 
 _POLL_SECONDS = 0.25
 _POLLS_A_CHECK = 8
+_DESERTED = Held("waiting for a worker", "`deskfleet worker` starts one.")
 
 
 async def submit(
@@ -68,7 +72,6 @@ async def _launch(client: Client, store: Store, settings: Settings, batch: str, 
         window=min(fleet.window, spec.max_parallel or fleet.window),
         heartbeat=fleet.heartbeat,
         history_events=fleet.history_events,
-        deadline=spec.deadline,
     )
     try:
         await start(client, settings.temporal, orders, spec.priority)
@@ -85,10 +88,13 @@ async def wait_for(
 ) -> BatchResult:
     """The batch does not depend on this, and goes on if it is cut short."""
     client, told = await connect(settings.temporal), None
+    announcer, herald = Announcer(settings.webhook), None
     for poll in count():
         if not (standing := await asyncio.to_thread(Standing.of, store, settings, batch)):
             break
         if poll % _POLLS_A_CHECK == 0:
+            herald = herald or standing.herald(announcer, tell)
+            await _stop_if_deserted(standing, herald)
             await asyncio.to_thread(take_over_orphans, store)
             with suppress(HostError):  # Temporal may come back
                 await standing.settle(client)
@@ -97,4 +103,14 @@ async def wait_for(
                 tell(f"The batch is {hold}")
             told = hold
         await asyncio.sleep(_POLL_SECONDS)
+    await announcer.close()
     return await asyncio.to_thread(result_of, store, settings.home, batch)
+
+
+async def _stop_if_deserted(standing: Standing, herald: Herald) -> None:
+    """It counts as a hold, and one that no worker is there to time."""
+    workers = await asyncio.to_thread(standing.store.workers.listed)
+    if standing.stopped or any(w.alive and w.version == standing.batch.version for w in workers):
+        herald.not_held()
+    elif herald.held(_DESERTED) >= standing.settings.timeouts.held:
+        await asyncio.to_thread(standing.stop, "no worker came for it")

@@ -17,7 +17,6 @@ from deskfleet.fleet.temporal._orders import (
     STOP,
     TURN,
     WAIT_OUT,
-    Cause,
     Orders,
     Outcome,
     turns_queue,
@@ -44,16 +43,14 @@ class BatchWorkflow:
     @workflow.run
     async def run(self, orders: Orders) -> None:
         try:
-            await asyncio.wait_for(self._offer_turns(), orders.deadline)
-        except TimeoutError:
-            await self._end(Cause.DEADLINE)
+            await self._offer_turns()
         except asyncio.CancelledError:
-            await self._end(Cause.CANCELLED)
+            await self._start(STOP)  # first, so that a run which is cut short knows why
+            await self._end()
             raise
-        else:
-            if self._left:
-                workflow.continue_as_new(self._what_remains())
-            await self._end(None)
+        if self._left:
+            workflow.continue_as_new(replace(orders, left=self._left))
+        await self._end()
 
     async def _offer_turns(self) -> None:
         """Until no task is left, or the history is long and every turn has come back."""
@@ -79,26 +76,16 @@ class BatchWorkflow:
         self._left = min([self._left, *(outcome.left for outcome in outcomes)])
         self._held |= any(outcome.held for outcome in outcomes)
 
-    async def _end(self, cause: Cause | None) -> None:
-        """The database is told first, so that a run which is cut short knows why."""
-        if cause:
-            await self._start(STOP, cause)
+    async def _end(self) -> None:
         await self._start(CLOSE)
         for turn in self._turns:
             turn.cancel()
         await asyncio.gather(*self._turns, return_exceptions=True)
 
-    def _what_remains(self) -> Orders:
-        spent = (workflow.now() - workflow.info().workflow_start_time).total_seconds()
-        deadline = self._orders.deadline
-        return replace(
-            self._orders, left=self._left, deadline=deadline and max(deadline - spent, 0.001)
-        )
-
-    def _start(self, name: str, *more: object, **options: Any) -> workflow.ActivityHandle[Any]:
+    def _start(self, name: str, **options: Any) -> workflow.ActivityHandle[Any]:
         return workflow.start_activity(
             name,
-            args=[self._orders.round, *more],
+            self._orders.round,
             start_to_close_timeout=_LONGEST,
             heartbeat_timeout=timedelta(seconds=self._orders.heartbeat),
             retry_policy=_RETRY,

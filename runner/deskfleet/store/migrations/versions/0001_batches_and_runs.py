@@ -21,6 +21,7 @@ def upgrade() -> None:
         sa.Column("ended", sa.Float),
         *(sa.Column(n, TEXT) for n in ("name", "home")),
         sa.Column("max_parallel", sa.Integer),
+        sa.Column("deadline", sa.Float),
         sa.Column("version", TEXT, nullable=False),
         sa.Column("tokens", sa.BigInteger, nullable=False),
         sa.Column("priced_usd", sa.Float, nullable=False),
