@@ -113,6 +113,14 @@ async def test_priority_decides_who_gets_a_slot_that_a_kill_frees(fleet, client)
     assert statuses(await fleet.ending(blockers)) == ["killed", "killed"]
 
 
+async def test_a_slow_task_neither_stalls_nor_is_stopped_by_a_new_history(fleet):
+    batch = await fleet.submit(waiting("slow"), *({"id": name, **BROKEN} for name in "wxyz"))
+    until(lambda: statuses(fleet.store.runs.latest(batch)) == ["running"] + ["error"] * 4)
+    kill(fleet.store, fleet.settings, None, batch=batch)
+    await fleet.ending(batch)
+    assert len(fleet.store.batches.attempts(batch)) == 5
+
+
 async def test_an_operator_on_another_host_approves(fleet):
     model = script({"action": "key", "keys": "a"}, {"say": "Done."})
     policy = {"preset": "unattended", "rules": [{"action": "key", "then": "ask"}]}

@@ -112,7 +112,7 @@ class Turns:
         await self.stock.pool.empty()
 
     async def _see_through(self, standing: Standing, plan: Plan) -> bool:
-        """Temporal's cancellation stops the run, but never leaves it without an ending."""
+        """A run outlives its turn, as when the workflow continues as new. `watch` stops it."""
         attempts = Attempts(
             plan,
             self.stock.pool,
@@ -128,7 +128,6 @@ class Turns:
         try:
             return await asyncio.shield(work)
         except asyncio.CancelledError:
-            attempts.stop("Temporal withdrew its task", hand_over=True)
             await asyncio.wait([work])
             raise
 

@@ -53,18 +53,17 @@ class BatchWorkflow:
         await self._end()
 
     async def _offer_turns(self) -> None:
-        """Until no task is left, or the history is long and every turn has come back."""
+        """Until no task is left, or the history is long. The runs of open turns go on without them."""
         queue = turns_queue(workflow.info().task_queue, self._orders.backend)
         while self._left:
-            if workflow.info().get_current_history_length() < self._orders.history_events:
-                self._widen(queue)
-            if not self._turns:
-                return
+            self._widen(queue)
             await workflow.wait_condition(lambda: self._held or any(t.done() for t in self._turns))
             self._collect()
             if self._held and self._left:
                 self._held = False
                 self._left = min(self._left, await asyncio.shield(self._start(WAIT_OUT)))
+            if workflow.info().get_current_history_length() >= self._orders.history_events:
+                return
 
     def _widen(self, queue: str) -> None:
         while len(self._turns) < min(self._orders.window, self._left):
