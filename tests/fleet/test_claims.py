@@ -237,3 +237,13 @@ def test_a_pause_passes_to_each_later_run_of_its_task_until_a_kill(store):
     store.batches.close(batch, None)
     store.batches.requeue(batch, store.runs.latest(batch))
     assert store.holds.listed() == []
+
+
+def test_a_task_that_three_workers_were_lost_with_is_not_handed_on(store):
+    batch = submit(store)
+    for _ in range(3):
+        run = store.queue.claim(batch, 0, worker := join(store))
+        store.workers.leave(worker)
+        take_over(store, run)
+    (last,) = store.runs.latest(batch)
+    assert (last.status, last.reason) == ("error", "3 workers were lost with this task")

@@ -5,9 +5,10 @@ The kernel drops a dead runner's lock, whatever killed it. A worker's lease laps
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from deskfleet.errors import EvidenceError, HostError
@@ -15,6 +16,7 @@ from deskfleet.evidence import batch_folder, close_crashed
 from deskfleet.store import Run, Store
 
 _DIED = "its runner died"
+_MOST_LOSSES = 3
 
 
 @contextmanager
@@ -56,13 +58,21 @@ def reclaim(store: Store, home: Path) -> None:
                 store.batches.close(batch.id, _DIED)
 
 
-def take_over(store: Store, run: Run) -> None:
-    """End the run and queue its task again, unless its worker's lease is alive after all."""
-    if orphan := store.queue.fence(run):
+def take_over(store: Store, run: Run) -> bool:
+    """End the run and queue its task again. False if it is no orphan after all.
+
+    The task may be what kills its workers, so it is not handed on for ever.
+    """
+    if not (orphan := store.queue.fence(run)):
+        return False
+    finish: Callable[..., Run] = store.runs.finish
+    if orphan.losses + 1 < _MOST_LOSSES:
         fate = _fate(store, orphan, f"its worker {orphan.worker} was lost")
-        store.runs.finish_and_requeue(
-            run.id, retry=False, status=fate.status, reason=fate.told, cost_usd=fate.cost_usd
-        )
+        finish = partial(store.runs.finish_and_requeue, retry=False, lost=True)
+    else:
+        fate = _fate(store, orphan, f"{_MOST_LOSSES} workers were lost with this task", "error")
+    finish(run.id, status=fate.status, reason=fate.told, cost_usd=fate.cost_usd)
+    return True
 
 
 @dataclass(frozen=True)
@@ -74,9 +84,9 @@ class _Fate:
     cost_usd: float | None
 
 
-def _fate(store: Store, run: Run, loss: str) -> _Fate:
+def _fate(store: Store, run: Run, loss: str, status: str = "interrupted") -> _Fate:
     order = run.kill_order
-    status, reason = ("killed", str(order)) if order else ("interrupted", loss)
+    status, reason = ("killed", str(order)) if order else (status, loss)
     told = reason
     if unknown := _unknown_writes(store, run):
         status, told = "unknown", " ".join([f"{reason}, and a write is unsettled:", *unknown])

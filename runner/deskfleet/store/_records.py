@@ -81,6 +81,8 @@ class Run:
     lock: str | None = None
     retries: int = 0
     """How many of its task's retries are used up, this run included."""
+    losses: int = 0
+    """How many workers were lost with its task before this run."""
     worker: str | None = None
     lease: str | None = None
     machine: str | None = None

@@ -13,6 +13,7 @@ UNFINISHED = runs.c.ended.is_(None)
 QUEUED = (runs.c.status == "queued") & UNFINISHED
 RUNNING = runs.c.status == "running"
 OVER = {"doing": None, "keeper": None, "ended": NOW}
+_COUNTS = "steps", "refusals", "tokens", "unreported_requests", "retries", "losses"
 
 
 def select_runs(connection: Connection, statement: Executable) -> list[Run]:
@@ -20,7 +21,7 @@ def select_runs(connection: Connection, statement: Executable) -> list[Run]:
 
 
 def queued(batch: str, task: str, position: int, backend: str, lock: str | None) -> dict[str, Any]:
-    counts = dict.fromkeys(("steps", "refusals", "tokens", "unreported_requests", "retries"), 0)
+    counts = dict.fromkeys(_COUNTS, 0)
     place = {"batch": batch, "task": task, "position": position, "backend": backend, "lock": lock}
     return {"id": new_id("r"), "status": "queued", **place, **counts}
 
@@ -32,9 +33,9 @@ def start(connection: Connection, run: str, **owner: str) -> Run | None:
     return next(iter(select_runs(connection, taken)), None)
 
 
-def succeed(connection: Connection, run: Run, retries: int = 0) -> bool:
+def succeed(connection: Connection, run: Run, **counts: int) -> bool:
     """Queue a run that takes over the task's fencing token. False if `run` no longer has it."""
-    again = queued(run.batch, run.task, run.position, run.backend, run.lock) | {"retries": retries}
+    again = queued(run.batch, run.task, run.position, run.backend, run.lock) | counts
     task = update(tasks).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
     task = task.where(tasks.c.current_run == run.id, tasks.c.spec.is_not(None))
     if not connection.execute(task.values(current_run=again["id"])).rowcount:

@@ -58,12 +58,16 @@ class Runs:
     def finish(self, run: str, **result: Any) -> Run:
         return self.note(run, **result | OVER)
 
-    def finish_and_requeue(self, run: str, *, retry: bool = True, **result: Any) -> Run:
+    def finish_and_requeue(
+        self, run: str, *, retry: bool = True, lost: bool = False, **result: Any
+    ) -> Run:
         """The ended run. No kill can slip in before its successor, and a killed one has none."""
         with self._database.write(repeatable=True) as connection:
             ended = _change(connection, run, result | OVER)
             if ended and not ended.killed_by:
-                succeed(connection, ended, ended.retries + retry)
+                succeed(
+                    connection, ended, retries=ended.retries + retry, losses=ended.losses + lost
+                )
         return ended or self.find(run)
 
     def order_kill(

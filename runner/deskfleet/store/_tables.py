@@ -82,6 +82,7 @@ runs = Table(
     Column("ended", Float),
     Column("lock", Text),
     Column("retries", Integer, nullable=False),
+    Column("losses", Integer, nullable=False),
     Column("worker", Text),
     Column("lease", Text),
     Column("machine", Text),

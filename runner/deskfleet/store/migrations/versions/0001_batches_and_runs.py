@@ -51,7 +51,7 @@ def upgrade() -> None:
         *(sa.Column(n, sa.Float) for n in ("cost_usd", "started", "ended", "expires")),
         sa.Column("tokens", sa.BigInteger, nullable=False),
         sa.Column("unreported_requests", sa.Integer, nullable=False),
-        sa.Column("retries", sa.Integer, nullable=False),
+        *(sa.Column(n, sa.Integer, nullable=False) for n in ("retries", "losses")),
         *(sa.Column(n, TEXT) for n in ("answer", "lock", "worker", "lease", "machine")),
         sa.ForeignKeyConstraint(["batch", "task"], ["tasks.batch", "tasks.id"]),
     )
