@@ -250,7 +250,10 @@ async def test_a_restarted_worker_reclaims_its_run_without_waiting_for_the_lease
     again = fleet.worker("a")
     lost = until(lambda: (run := fleet.store.runs.find(first.id)).ended and run)
     assert (lost.status, lost.reason) == ("interrupted", "its worker a was lost")
-    assert statuses(fleet.store.runs.latest(batch)) == ["queued"]
-    again.until_said("is taking work")
+    fleet.until_running(batch)
+    assert (
+        fleet.store.runs.latest(batch)[0].started < first.started + fleet.settings.fleet.heartbeat
+    )
+    kill(fleet.store, fleet.settings, None, batch=batch)
     again.process.terminate()
     assert again.process.wait(60) == 0

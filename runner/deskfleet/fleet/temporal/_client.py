@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
@@ -103,6 +103,13 @@ async def status_of(
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
     return None
+
+
+async def signal(
+    client: Client, temporal: Temporal, round_: Round, news: Callable[[BatchWorkflow], None]
+) -> None:
+    with reaching(temporal):
+        await client.get_workflow_handle(round_.workflow).signal(news, rpc_timeout=PATIENCE)
 
 
 def level_of(priority: int) -> int:

@@ -1,11 +1,13 @@
 """What every worker does for the whole fleet, so that none of it depends on one host."""
 
 import asyncio
+from contextlib import suppress
 
 from temporalio.client import Client
 
 from deskfleet import __version__
-from deskfleet.fleet.temporal._client import PATIENCE, reaching
+from deskfleet.errors import HostError
+from deskfleet.fleet.temporal._client import signal
 from deskfleet.fleet.temporal._fitness import Fitness
 from deskfleet.fleet.temporal._standing import Standing, take_over_orphans
 from deskfleet.fleet.temporal._workflow import BatchWorkflow
@@ -18,16 +20,19 @@ _HOLDER = "the workers"
 
 async def patrol(store: Store, settings: Settings, client: Client, fitness: Fitness) -> None:
     """Take over lost workers' runs, end abandoned batches, and hold those that nobody can run."""
-    await asyncio.to_thread(take_over_orphans, store)
+    lost = await asyncio.to_thread(take_over_orphans, store)
     standings = await asyncio.to_thread(_open_batches, store, settings)
-    fitness.keep_only({standing.round for standing in standings})
+    rounds = {standing.batch.id: standing.round for standing in standings}
+    fitness.keep_only(set(rounds.values()))
+    for run in lost:
+        if run.batch in rounds:
+            with suppress(HostError):  # the turn's heartbeat times out in any case
+                await signal(client, settings.temporal, rounds[run.batch], BatchWorkflow.lost)
     for standing in standings:
         await fitness.look_at(standing)
         await standing.settle(client)
         if await asyncio.to_thread(_hold_if_unwanted, store, standing.batch.id):
-            with reaching(settings.temporal):
-                workflow = client.get_workflow_handle(standing.round.workflow)
-                await workflow.signal(BatchWorkflow.held, rpc_timeout=PATIENCE)
+            await signal(client, settings.temporal, standing.round, BatchWorkflow.held)
 
 
 def wrong_version(store: Store) -> str | None:

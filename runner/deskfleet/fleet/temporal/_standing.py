@@ -16,7 +16,7 @@ from deskfleet.fleet.temporal._client import status_of
 from deskfleet.fleet.temporal._orders import Round
 from deskfleet.manifest import BatchSpec
 from deskfleet.settings import Settings
-from deskfleet.store import Batch, Store, Submission
+from deskfleet.store import Batch, Run, Store, Submission
 
 WIDEST = 1000
 """No window is wider, so nothing needs counting beyond this."""
@@ -98,6 +98,5 @@ class Standing:
         return f"its workflow was {status.name.lower().replace('_', ' ')} in Temporal"
 
 
-def take_over_orphans(store: Store) -> None:
-    for run in store.queue.orphans():
-        take_over(store, run)
+def take_over_orphans(store: Store) -> list[Run]:
+    return [run for run in store.queue.orphans() if take_over(store, run)]

@@ -23,7 +23,6 @@ from deskfleet.fleet.temporal._health import Health
 from deskfleet.fleet.temporal._lease import Lease
 from deskfleet.fleet.temporal._patrol import count_fleet, patrol, wrong_version
 from deskfleet.fleet.temporal._polling import polling
-from deskfleet.fleet.temporal._standing import take_over_orphans
 from deskfleet.fleet.temporal._steward import Steward
 from deskfleet.fleet.temporal._turns import Turns
 from deskfleet.monitoring import WorkerMonitor
@@ -195,5 +194,4 @@ class Worker:
 
     def _tidy(self) -> None:
         if not self._health.has("schema"):
-            take_over_orphans(self._store)
             tidy(self._store, self._settings)

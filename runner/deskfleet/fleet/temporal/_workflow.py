@@ -6,7 +6,7 @@ cannot fill the window. A turn that can do nothing fails and is retried, which a
 
 import asyncio
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from temporalio import workflow
@@ -34,11 +34,17 @@ class BatchWorkflow:
         self._left = orders.left
         self._turns: list[workflow.ActivityHandle[Outcome]] = []
         self._held = False
+        self._losses: list[datetime] = []
 
     @workflow.signal
     def held(self) -> None:
         """For a hold that no turn may find, because no worker takes any."""
         self._held = True
+
+    @workflow.signal
+    def lost(self) -> None:
+        """A dead worker's turn looks open until its heartbeat times out, so it gets a stand-in."""
+        self._losses.append(workflow.now())
 
     @workflow.run
     async def run(self, orders: Orders) -> None:
@@ -57,7 +63,7 @@ class BatchWorkflow:
         queue = turns_queue(workflow.info().task_queue, self._orders.backend)
         while self._left:
             self._widen(queue)
-            await workflow.wait_condition(lambda: self._held or any(t.done() for t in self._turns))
+            await workflow.wait_condition(self._has_news)
             self._collect()
             if self._held and self._left:
                 self._held = False
@@ -65,8 +71,15 @@ class BatchWorkflow:
             if workflow.info().get_current_history_length() >= self._orders.history_events:
                 return
 
+    def _has_news(self) -> bool:
+        return self._held or len(self._turns) < self._width() or any(t.done() for t in self._turns)
+
+    def _width(self) -> int:
+        since = workflow.now() - timedelta(seconds=self._orders.heartbeat)
+        return min(self._orders.window, self._left) + sum(at > since for at in self._losses)
+
     def _widen(self, queue: str) -> None:
-        while len(self._turns) < min(self._orders.window, self._left):
+        while len(self._turns) < self._width():
             self._turns.append(self._start(TURN, task_queue=queue, result_type=Outcome))
 
     def _collect(self) -> None:
