@@ -107,3 +107,14 @@ async def test_waiting_ends_when_no_worker_comes(fleet):
     fleet.settings = fleet.settings.model_copy(update={"timeouts": hasty})
     (run,) = await fleet.ending(await fleet.submit(waiting("t")))
     assert (run.status, run.reason) == ("queued", "no worker came for it")
+
+
+async def test_a_batch_is_held_and_ends_when_every_workers_disk_is_full(
+    tmp_path, settings, postgres, temporal
+):
+    config = {"admission": {"spare_disk_mib": 10**9}, "timeouts": {"held": 0}}
+    url = postgres.new_database()
+    with Installation(tmp_path, settings.cache, url, temporal.address, **config) as fleet:
+        fleet.worker("full").until_said("is taking work")
+        (run,) = await fleet.ending(await fleet.submit(waiting("t")))
+    assert run.reason == "paused by the workers: none can run it. full: Its disk is full."

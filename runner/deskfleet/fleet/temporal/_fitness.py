@@ -16,7 +16,7 @@ from deskfleet.sandbox.base import Backend
 
 
 class Fitness:
-    """A verdict stands until the batch is resumed, or the worker joins again."""
+    """A verdict stands until the batch is resumed, or the worker joins or has room again."""
 
     def __init__(self, name: str, backend: Backend, tell: Callable[[str], None]) -> None:
         self._name = name
@@ -25,8 +25,8 @@ class Fitness:
         self._plans: dict[Round, asyncio.Task[Plan | None]] = {}
         self.refused: dict[Round, str] = {}
 
-    async def look_at(self, standing: Standing) -> None:
-        """Refuses a batch of which Temporal will never offer this worker a turn."""
+    async def look_at(self, standing: Standing, unable: str | None) -> None:
+        """Refuses a batch of which Temporal will never offer this worker a turn, as things stand."""
         batch, backend = standing.batch, self._backend.name
         if standing.round in self.refused:
             return
@@ -34,6 +34,8 @@ class Fitness:
             await self.refuse(standing, f"It is deskfleet {__version__}, not {batch.version}.")
         elif batch.backend != backend:
             await self.refuse(standing, f"It has the {backend} backend, not {batch.backend}.")
+        elif unable:
+            await self.refuse(standing, unable)
 
     async def plan(self, standing: Standing) -> Plan | None:
         """None if the batch is refused. The first call takes minutes if an image must be built."""

@@ -18,7 +18,9 @@ from deskfleet.store import EVERYTHING, Store
 _HOLDER = "the workers"
 
 
-async def patrol(store: Store, settings: Settings, client: Client, fitness: Fitness) -> None:
+async def patrol(
+    store: Store, settings: Settings, client: Client, fitness: Fitness, unable: str | None
+) -> None:
     """Take over lost workers' runs, end abandoned batches, and hold those that nobody can run."""
     lost = await asyncio.to_thread(take_over_orphans, store)
     standings = await asyncio.to_thread(_open_batches, store, settings)
@@ -29,9 +31,9 @@ async def patrol(store: Store, settings: Settings, client: Client, fitness: Fitn
             with suppress(HostError):  # the turn's heartbeat times out in any case
                 await signal(client, settings.temporal, rounds[run.batch], BatchWorkflow.lost)
     for standing in standings:
-        await fitness.look_at(standing)
+        await fitness.look_at(standing, unable)
         await standing.settle(client)
-        if await asyncio.to_thread(_hold_if_unwanted, store, standing.batch.id):
+        if await asyncio.to_thread(_hold_if_unwanted, standing):
             await signal(client, settings.temporal, standing.round, BatchWorkflow.held)
 
 
@@ -56,14 +58,15 @@ def _open_batches(store: Store, settings: Settings) -> list[Standing]:
     return list(filter(None, found))
 
 
-def _hold_if_unwanted(store: Store, batch: str) -> bool:
-    """Whether it has just been held. The hold goes by itself when another worker joins."""
+def _hold_if_unwanted(standing: Standing) -> bool:
+    """Whether it has just been held. The hold goes by itself when a worker can run it."""
+    store, batch = standing.store, standing.batch.id
     refusals, hold = store.submissions.refusals(batch), store.holds.on(batch)
     names = [each.name for each in store.workers.listed() if each.alive and not each.draining]
     if any(name not in refusals for name in names):
         if hold and hold.by == _HOLDER:
             store.holds.lift(batch)
-    elif names and not hold:
+    elif names and not hold and standing.count("queued"):
         store.holds.put(batch, _HOLDER, f"none can run it. {names[0]}: {refusals[names[0]]}")
         return True
     return False

@@ -158,12 +158,15 @@ class Worker:
         if self._health.has("temporal", "schema"):
             return False
         with self._health.checking("lease"):
-            self._fitness.keep_only(set())
-            await asyncio.to_thread(self._store.submissions.forget_refusals, self._name)
+            await self._reconsider()
             if not await asyncio.to_thread(self._lease.join):
                 raise HostError("Another worker has this name. It waits for that lease to end.")
             await asyncio.to_thread(self._tidy)
         return self._lease.row is not None
+
+    async def _reconsider(self) -> None:
+        await asyncio.to_thread(self._store.submissions.forget_refusals, self._name)
+        self._fitness.keep_only(set())
 
     async def _ping(self, client: Client) -> None:
         temporal, asked = self._settings.temporal, time.monotonic()
@@ -185,11 +188,14 @@ class Worker:
     async def _patrol(self, client: Client) -> None:
         health, store = self._health, self._store
         full = measure(self._settings.home).is_full(self._settings.admission)
-        health.note("disk", "Its disk is full." if full else None)
+        unable = "Its disk is full." if full else None
+        if health.has("disk") and not full:
+            await self._reconsider()
+        health.note("disk", unable)
         if self._lease.row and not health.has("schema"):
             health.note("version", await asyncio.to_thread(wrong_version, store))
             self._monitor.census = await asyncio.to_thread(count_fleet, store)
-            await patrol(store, self._settings, client, self._fitness)
+            await patrol(store, self._settings, client, self._fitness, unable)
             health.note("batch", next(iter(self._fitness.refused.values()), None))
 
     def _tidy(self) -> None:
