@@ -6,6 +6,8 @@ from functools import partial
 import pytest
 
 from deskfleet.errors import InputError
+from deskfleet.fleet.temporal._fitness import Fitness
+from deskfleet.fleet.temporal._standing import Standing
 from tests.fleet.test_claims import at_once, join, submit
 from tests.unit.test_store import connected, here, statuses, store
 
@@ -54,3 +56,11 @@ def test_nothing_starts_after_the_deadline_and_a_resume_counts_afresh(store, her
     store.submissions.close(submission, submission.stopped)
     store.batches.requeue(batch, store.runs.latest(batch))
     assert store.queue.claim(batch, 0, worker)
+
+
+async def test_a_batch_whose_check_meets_a_fault_is_refused(store, here):
+    batch = submit(store)
+    with connected(here) as connection:
+        connection.exec_driver_sql("UPDATE tasks SET spec = 'torn'")
+    assert await Fitness("w1", None, print).plan(Standing.of(store, here, batch)) is None
+    assert store.submissions.refusals(batch) == {"w1": "A fault in deskfleet (ValidationError)."}

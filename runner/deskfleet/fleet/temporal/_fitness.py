@@ -1,6 +1,7 @@
 """Whether this worker can run a batch. It takes no task of one that `run` would refuse here."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,8 @@ from deskfleet.fleet.temporal._orders import Round
 from deskfleet.fleet.temporal._standing import Standing
 from deskfleet.manifest import Manifest
 from deskfleet.sandbox.base import Backend
+
+_log = logging.getLogger(__name__)
 
 
 class Fitness:
@@ -70,6 +73,16 @@ class Fitness:
         self.refused = {each: why for each, why in self.refused.items() if each in rounds}
 
     async def _examine(self, standing: Standing) -> Plan | None:
+        try:
+            return await self._judge(standing)
+        except DeskfleetError:
+            raise
+        except Exception as error:
+            _log.exception("A fault in deskfleet")
+            await self.refuse(standing, f"A fault in deskfleet ({type(error).__name__}).")
+            return None
+
+    async def _judge(self, standing: Standing) -> Plan | None:
         tasks = await asyncio.to_thread(standing.store.batches.tasks_left, standing.batch.id)
         manifest = Manifest(Path(standing.batch.manifest), tasks, standing.spec)
         try:
