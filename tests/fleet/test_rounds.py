@@ -64,3 +64,11 @@ async def test_a_batch_whose_check_meets_a_fault_is_refused(store, here):
         connection.exec_driver_sql("UPDATE tasks SET spec = 'torn'")
     assert await Fitness("w1", None, print).plan(Standing.of(store, here, batch)) is None
     assert store.submissions.refusals(batch) == {"w1": "A fault in deskfleet (ValidationError)."}
+
+
+def test_with_no_worker_a_kill_ends_its_batch_and_frees_the_name(store, here, deskfleet):
+    batch, other = submit(store, name="nightly"), submit(store)
+    deskfleet.env["DESKFLEET_DATABASE_URL"] = here.database_url
+    assert deskfleet("kill", batch).returncode == 0
+    assert [each.batch for each in store.submissions.open()] == [other]
+    assert submit(store, name="nightly")

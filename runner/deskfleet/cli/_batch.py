@@ -13,6 +13,7 @@ from deskfleet.cli._progress import LiveProgress
 from deskfleet.cli._prompt import Attendant
 from deskfleet.cli._views import show_result, show_stopped_writes
 from deskfleet.errors import HostError
+from deskfleet.fleet.control import close_unattended
 from deskfleet.fleet.local import LocalScheduler
 from deskfleet.fleet.preflight import Plan, prepare
 from deskfleet.fleet.results import BatchResult
@@ -48,6 +49,7 @@ def resume_batch(prefix: str, settings: Settings, options: Options, statuses: Se
     """Returns the exit code."""
     statuses = statuses or UNFINISHED
     with Store(settings) as store:
+        close_unattended(store, settings)
         resumes = resumption_of(store, settings, prefix, statuses)
         batch = resumes.batch
         if resumes.runs and batch.submitted:

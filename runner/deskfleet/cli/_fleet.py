@@ -45,11 +45,12 @@ def submit(
     """
     chosen, settings = chosen_tasks(manifest, only or (), limit, dry_run), load_settings()
 
-    from deskfleet.fleet import temporal
+    from deskfleet.fleet import control, temporal
     from deskfleet.store import Store
 
     temporal.check_configured(settings)
     with Store(settings) as store:
+        control.close_unattended(store, settings)
         submitting = temporal.submit(chosen, store, settings, backend=backend, dry_run=dry_run)
         batch = asyncio.run(submitting)
         raise typer.Exit(_follow(store, settings, batch, len(chosen.tasks), wait, as_json))

@@ -44,6 +44,7 @@ def kill(
             batch=chosen.id if isinstance(chosen, Batch) else None,
         )
         hold = store.holds.on(EVERYTHING)
+        control.close_unattended(store, settings)
     if as_json:
         rows = [{"id": each.id, "task": each.task} for each in killed]
         show_json({"killed": rows, "hold": hold and asdict(hold)})

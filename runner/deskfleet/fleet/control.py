@@ -64,6 +64,16 @@ def kill(
     return runs
 
 
+def close_unattended(store: Store, settings: Settings) -> None:
+    """End the submitted batches that are killed or overdue, if no worker is there to do it."""
+    if store.shared and store.submissions.open():
+        if any(worker.alive for worker in store.workers.listed()):
+            return
+        from deskfleet.fleet.temporal import close_those_over
+
+        close_those_over(store, settings)
+
+
 def _destroy(runs: list[Run], settings: Settings) -> None:
     """Every keeper here is told before any failure is raised. Other hosts read the order."""
     keepers = [run.keeper for run in runs if run.keeper and run.machine == this_machine()]

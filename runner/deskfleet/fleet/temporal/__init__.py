@@ -11,7 +11,16 @@ if not find_spec("temporalio"):
 
 from deskfleet.fleet.temporal._client import check_configured
 from deskfleet.fleet.temporal._health import store_once_usable
+from deskfleet.fleet.temporal._standing import close_those_over
 from deskfleet.fleet.temporal._submit import resubmit, submit, wait_for
 from deskfleet.fleet.temporal._worker import Worker
 
-__all__ = ["Worker", "check_configured", "resubmit", "store_once_usable", "submit", "wait_for"]
+__all__ = [
+    "Worker",
+    "check_configured",
+    "close_those_over",
+    "resubmit",
+    "store_once_usable",
+    "submit",
+    "wait_for",
+]

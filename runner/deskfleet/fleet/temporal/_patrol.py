@@ -9,7 +9,7 @@ from deskfleet import __version__
 from deskfleet.errors import HostError
 from deskfleet.fleet.temporal._client import signal
 from deskfleet.fleet.temporal._fitness import Fitness
-from deskfleet.fleet.temporal._standing import Standing, take_over_orphans
+from deskfleet.fleet.temporal._standing import Standing, open_batches, take_over_orphans
 from deskfleet.fleet.temporal._workflow import BatchWorkflow
 from deskfleet.monitoring import Census
 from deskfleet.settings import Settings
@@ -23,7 +23,7 @@ async def patrol(
 ) -> None:
     """Take over lost workers' runs, end abandoned batches, and hold those that nobody can run."""
     lost = await asyncio.to_thread(take_over_orphans, store)
-    standings = await asyncio.to_thread(_open_batches, store, settings)
+    standings = await asyncio.to_thread(open_batches, store, settings)
     rounds = {standing.batch.id: standing.round for standing in standings}
     fitness.keep_only(set(rounds.values()))
     for run in lost:
@@ -51,11 +51,6 @@ def count_fleet(store: Store) -> Census:
         workers=sum(worker.alive for worker in store.workers.listed()),
         unknown_writes=sum(e.run_ended is not None for e in store.writes.listed("unknown")),
     )
-
-
-def _open_batches(store: Store, settings: Settings) -> list[Standing]:
-    found = (Standing.of(store, settings, each.batch) for each in store.submissions.open())
-    return list(filter(None, found))
 
 
 def _hold_if_unwanted(standing: Standing) -> bool:

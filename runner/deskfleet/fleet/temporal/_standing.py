@@ -64,6 +64,9 @@ class Standing:
     def count(self, *statuses: str) -> int:
         return self.store.submissions.count(self.batch.id, *statuses, most=WIDEST)
 
+    def is_over(self) -> bool:
+        return bool(self.submission.stopped) or not self.count("queued", "running")
+
     def stop(self, reason: str) -> None:
         self.store.submissions.stop(self.submission, reason)
 
@@ -83,7 +86,7 @@ class Standing:
 
     async def settle(self, client: Client) -> None:
         """Ends a batch that no workflow will end. Whoever notices may call it."""
-        if self.submission.stopped or not await asyncio.to_thread(self.count, "queued", "running"):
+        if await asyncio.to_thread(self.is_over):
             await self.close()
         elif reason := await self._abandoned(client):
             await asyncio.to_thread(self.stop, reason)
@@ -100,3 +103,14 @@ class Standing:
 
 def take_over_orphans(store: Store) -> list[Run]:
     return [run for run in store.queue.orphans() if take_over(store, run)]
+
+
+def open_batches(store: Store, settings: Settings) -> list[Standing]:
+    found = (Standing.of(store, settings, each.batch) for each in store.submissions.open())
+    return list(filter(None, found))
+
+
+def close_those_over(store: Store, settings: Settings) -> None:
+    take_over_orphans(store)
+    for standing in filter(Standing.is_over, open_batches(store, settings)):
+        asyncio.run(standing.close())
