@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from deskfleet import __version__
-from deskfleet.errors import InputError
+from deskfleet.errors import HostError, InputError
 from deskfleet.fleet import control
 from deskfleet.fleet.ownership import reclaim, take_over
 from deskfleet.fleet.resumption import budget_of, resumption_of
@@ -196,15 +196,22 @@ def test_a_home_leaves_the_fleet_alone_but_shares_its_locks(store, here):
         resumption_of(store, here, fleet)
 
 
-def test_a_kill_tells_only_the_keepers_of_its_own_machine(store, here, monkeypatch):
+def test_a_kill_tells_the_keepers_here_and_waits_for_runs_elsewhere(store, here, monkeypatch):
     worker, batch, told = join(store), submit(store, 2), []
     for position, keeper in enumerate(("near", "far")):
         store.runs.note(store.queue.claim(batch, position, worker).id, keeper=keeper)
     with connected(here) as connection:
         connection.exec_driver_sql("UPDATE runs SET machine = 'other' WHERE keeper = 'far'")
     monkeypatch.setattr(control, "kill_sandbox", lambda keeper, _: told.append(keeper))
-    assert len(control.kill(store, here, None, batch=batch)) == 2
+    hasty = here.model_copy(update={"timeouts": here.timeouts.model_copy(update={"teardown": 0.1})})
+    far = store.runs.latest(batch)[1]
+    with pytest.raises(HostError, match=f"obeyed it yet.\nRun {far.id} has not ended on w1"):
+        control.kill(store, hasty, None, batch=batch)
     assert told == ["near"]
+    monkeypatch.setattr(
+        control, "kill_sandbox", lambda *_: store.runs.finish(far.id, status="killed")
+    )
+    assert len(control.kill(store, here, None, batch=batch)) == 2
 
 
 def test_a_host_with_a_wrong_clock_expires_nothing(store, monkeypatch):

@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from deskfleet.fleet.hosts import enforce_kill
+from deskfleet.fleet import control
 from deskfleet.sandbox.keeper_client import kill_sandbox
-from deskfleet.store import KillOrder, Store
+from deskfleet.store import Store
 from tests.support.cli import until
 from tests.support.sshd import Sshd
 from tests.support.tasks import TERMINAL, waiting
@@ -56,7 +56,9 @@ def worker_pid(folder):
 
 
 @pytest.mark.timeout(600)
-def test_a_host_is_added_runs_a_task_is_reached_by_a_kill_and_is_removed(deskfleet, fleet):
+def test_a_host_is_added_runs_a_task_is_reached_by_a_kill_and_is_removed(
+    deskfleet, fleet, monkeypatch
+):
     folder, settings = fleet
     [added] = deskfleet.json(*ADD, "--python", sys.executable)["hosts"]
     assert (added["name"], added["state"], added["slots"]) == ("box", "up", 2)
@@ -80,13 +82,13 @@ def test_a_host_is_added_runs_a_task_is_reached_by_a_kill_and_is_removed(deskfle
     with Store(settings) as store:
         [live] = until(lambda: [run for run in store.runs.listed() if run.keeper])
         assert "still has live runs: 1" in deskfleet("hosts", "remove", "box").stderr
+        monkeypatch.setattr(control, "this_machine", lambda: "another")
         os.kill(first, signal.SIGSTOP)
         try:
-            enforce_kill(store, settings, [live])
+            control.kill(store, settings, None, batch=live.batch)
             assert not kill_sandbox(live.keeper, 30)
         finally:
             os.kill(first, signal.SIGCONT)
-        store.runs.order_kill(KillOrder("a test"), batch=live.batch)
 
     (folder / "worker.env").write_text("ERP_PASSWORD='two words'\n")
     assert deskfleet.json("hosts", "sync")["hosts"][0]["changed"]

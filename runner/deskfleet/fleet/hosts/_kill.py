@@ -15,14 +15,12 @@ _AT_ONCE = 32
 
 
 def enforce_kill(store: Store, settings: Settings, runs: list[Run]) -> None:
-    """Destroy, over SSH, the sandboxes on registered hosts that outlive their order by a second."""
+    """Destroy, over SSH, the sandboxes on registered hosts that outlive their order by a second.
+
+    Those on other machines can only be waited for.
+    """
     hosts = {host.name: host for host in store.hosts.listed()}
-    left = [run for run in runs if run.keeper and run.worker in hosts]
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while left and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
-        live = {run.id for run in store.runs.listed()}
-        left = [run for run in left if run.id in live]
+    left = _outliving(store, runs, _PATIENCE_SECONDS)
 
     def failure(host: Host) -> str | None:
         keepers = [run.keeper for run in left if run.keeper and run.worker == host.name]
@@ -35,11 +33,23 @@ def enforce_kill(store: Store, settings: Settings, runs: list[Run]) -> None:
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         failures = list(filter(None, pool.map(failure, hosts.values())))
+    beyond_reach = [run for run in left if run.worker not in hosts]
+    for run in _outliving(store, beyond_reach, settings.timeouts.teardown):
+        failures.append(f"Run {run.id} has not ended on {run.worker or 'its machine'}.")
     if failures:
         raise HostError(
             "\n".join(["The kill is on record, but a worker has not obeyed it yet.", *failures]),
             "A worker that is cut off stops its sandboxes by itself. Watch `deskfleet ps`.",
         )
+
+
+def _outliving(store: Store, runs: list[Run], seconds: float) -> list[Run]:
+    deadline = time.monotonic() + seconds
+    while runs and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        live = {run.id for run in store.runs.listed()}
+        runs = [run for run in runs if run.id in live]
+    return runs
 
 
 def _destroy(host: Host, keepers: list[str], settings: Settings) -> None:
