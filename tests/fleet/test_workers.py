@@ -7,6 +7,7 @@ import pytest
 from temporalio.client import Client
 
 from deskfleet.errors import InputError
+from deskfleet.fleet._keepers import listed_keepers
 from deskfleet.fleet.control import kill
 from deskfleet.fleet.resumption import resumption_of
 from deskfleet.fleet.temporal import resubmit
@@ -14,7 +15,7 @@ from deskfleet.sandbox.keeper_client import kill_sandbox
 from deskfleet.store import KillOrder
 from tests.standins import anthropic
 from tests.support.cli import until
-from tests.support.prometheus import fetch, is_a_workers, promtool, shipped_queries
+from tests.support.prometheus import fetch, free_port, is_a_workers, promtool, shipped_queries
 from tests.support.tasks import script, waiting
 from tests.support.workers import Installation
 
@@ -119,6 +120,16 @@ async def test_a_slow_task_neither_stalls_nor_is_stopped_by_a_new_history(fleet)
     kill(fleet.store, fleet.settings, None, batch=batch)
     await fleet.ending(batch)
     assert len(fleet.store.batches.attempts(batch)) == 5
+
+
+async def test_kill_all_reaches_a_homes_sandboxes_without_the_database(fleet):
+    batch = await fleet.submit(waiting("t"))
+    (run,) = fleet.until_running(batch)
+    host = fleet.host(run.worker)
+    until(lambda: run.keeper in listed_keepers(host.home))
+    host.env["DESKFLEET_DATABASE_URL"] = f"postgresql://127.0.0.1:{free_port()}/none"
+    assert "workers destroyed: 1" in host("kill", "--all").stderr
+    assert statuses(await fleet.ending(batch)) == ["error"]
 
 
 async def test_an_operator_on_another_host_approves(fleet):

@@ -1,5 +1,6 @@
 """`kill`, `pause` and `unpause`. They tidy nothing and import little, so that they act at once."""
 
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Annotated
 
@@ -34,7 +35,9 @@ def kill(
     Example: deskfleet kill r-3f9a --reason "wrong account"
     """
     settings = load_settings()
-    with Store(settings) as store:
+    surely_all = everything and target is None and batch is None
+    fallback = control.even_without_database(settings) if surely_all else nullcontext()
+    with fallback, Store(settings) as store:
         chosen = _chosen(store, "kill", target, batch, everything)
         killed = control.kill(
             store,

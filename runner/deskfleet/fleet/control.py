@@ -3,9 +3,12 @@
 import os
 import pwd
 import socket
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 
 from deskfleet.errors import HostError
+from deskfleet.fleet._keepers import listed_keepers
 from deskfleet.sandbox.keeper_client import kill_sandbox
 from deskfleet.settings import Settings
 from deskfleet.store import EVERYTHING, KillOrder, Run, Store, this_machine
@@ -74,11 +77,26 @@ def close_unattended(store: Store, settings: Settings) -> None:
         close_those_over(store, settings)
 
 
+@contextmanager
+def even_without_database(settings: Settings) -> Iterator[None]:
+    """If the block cannot kill everything, this home's workers still lose their sandboxes."""
+    try:
+        yield
+    except HostError as error:
+        if not (count := _tell(listed_keepers(settings.home), settings)):
+            raise
+        done = f"Sandboxes of this home's workers destroyed: {count}. Other runs may go on."
+        raise HostError(f"{done} {error.cause}", error.cure) from None
+
+
 def _destroy(runs: list[Run], settings: Settings) -> None:
-    """Every keeper here is told before any failure is raised. Other hosts read the order."""
-    keepers = [run.keeper for run in runs if run.keeper and run.machine == this_machine()]
+    """Other hosts read the order."""
+    _tell([run.keeper for run in runs if run.keeper and run.machine == this_machine()], settings)
+
+
+def _tell(keepers: Iterable[str], settings: Settings) -> int:
+    """How many were alive. Every keeper is told before any failure is raised."""
     timeout = settings.timeouts.teardown
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         kills = [pool.submit(kill_sandbox, keeper, timeout) for keeper in keepers]
-    for each in kills:
-        each.result()
+    return [each.result() for each in kills].count(True)

@@ -10,6 +10,7 @@ from temporalio import activity
 from deskfleet.approvals import Announcer
 from deskfleet.fleet._attempts import Attempts
 from deskfleet.fleet._breaker import Breaker
+from deskfleet.fleet._keepers import KeeperList
 from deskfleet.fleet._stock import Share, Stock
 from deskfleet.fleet.preflight import Plan
 from deskfleet.fleet.results import SUCCESSES
@@ -37,6 +38,7 @@ class Turns:
     monitor: Observer
     announcer: Announcer
     tell: Callable[[str], None]
+    keeper_list: KeeperList
     _live: dict[str, Attempts] = field(default_factory=dict)
     """By run."""
     going: set[asyncio.Task[bool]] = field(default_factory=set)
@@ -100,7 +102,7 @@ class Turns:
 
     async def stop_all(self, reason: str) -> None:
         """The keepers are told directly, since an attempt may be waiting for the database."""
-        keepers = [keeper for attempts in self._live.values() for keeper in attempts.keepers]
+        keepers = self._keepers()
         for attempts in self._live.values():
             attempts.stop(reason, hand_over=True)
         await self.stock.clear()
@@ -163,7 +165,11 @@ class Turns:
     def _is_held(self, standing: Standing) -> bool:
         return bool(self.store.holds.on(EVERYTHING, standing.batch.id) and standing.count("queued"))
 
+    def _keepers(self) -> list[str]:
+        return [keeper for attempts in self._live.values() for keeper in attempts.keepers]
+
     def _changed(self, run: Run) -> None:
+        self.keeper_list.post(self._keepers())
         if run.ended:
             self.tell(f"Run {run.id} of {run.batch} ended {run.status}.")
 

@@ -61,7 +61,8 @@ class Worker:
         self._lease = lease = Lease(store, settings, name, slots)
         self._fitness = Fitness(name, backend, tell)
         self._announcer = Announcer(settings.webhook)
-        self._room = Room(settings, f"w-{hashlib.sha256(name.encode()).hexdigest()[:12]}", 0)
+        file_name = f"w-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+        self._room = Room(settings, file_name, 0)
         claims = Claims(store, settings, lease, self._room)
         stock = Stock(Pool(backend, settings), store, self._room, self._monitor)
         self._turns = Turns(
