@@ -217,3 +217,10 @@ def test_an_operators_command_leaves_the_heavy_modules_unloaded(store, command, 
     loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "typer" in loaded
     assert not loaded & unloaded
+
+
+def test_a_task_that_is_resumed_before_it_started_is_listed_once(store, add_batch):
+    store.batches.close(batch := add_batch(1), "stopped")
+    store.batches.requeue(batch, store.runs.latest(batch))
+    listed = answer("ps", "--status", "queued")["runs"]
+    assert [run["id"] for run in listed] == [run.id for run in store.runs.latest(batch)]

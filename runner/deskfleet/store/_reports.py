@@ -14,6 +14,11 @@ from deskfleet.store._tables import batches, runs, tasks
 
 _MOST_ROWS = 2**31 - 1
 _CURRENT = tasks.join(runs, runs.c.id == tasks.c.current_run)
+_ITS_TASK = select(tasks.c.id).where(tasks.c.batch == runs.c.batch, tasks.c.id == runs.c.task)
+_SUPERSEDED = (runs.c.status == "queued") & _ITS_TASK.where(
+    tasks.c.current_run != runs.c.id
+).exists()
+"""It never started, and `resume` has queued another in its place."""
 _REASON = func.coalesce(runs.c.reason, "")
 _CAUSE = func.substr(_REASON, 1, Position(_REASON.concat(": "), ": ") - 1)
 """The runner's own words, without the quotation that differs from run to run."""
@@ -28,6 +33,7 @@ class Selection:
 
     def conditions(self) -> list[ColumnElement[bool]]:
         chosen: list[ColumnElement[bool]] = [] if self.finished_too else [runs.c.ended.is_(None)]
+        chosen += [~_SUPERSEDED] if self.finished_too else []
         chosen += [runs.c.status.in_(self.statuses)] if self.statuses else []
         chosen += [runs.c.batch == self.batch] if self.batch else []
         chosen += [runs.c.reason.icontains(self.cause, autoescape=True)] if self.cause else []
