@@ -115,6 +115,12 @@ def test_no_error_shows_the_password(here, database_url):
         assert PASSWORD not in "".join(traceback.format_exception(refusal.value))
 
 
+def test_a_wrong_password_is_named_in_the_cure(here, database_url):
+    url = database_url.replace(PASSWORD, "wrong")
+    with pytest.raises(HostError, match="Check the user and password"):
+        Store(here.model_copy(update={"database_url": url}))
+
+
 def test_the_schema_is_not_upgraded_under_a_running_worker(store, here):
     join(store)
     with connected(here) as connection:

@@ -38,7 +38,7 @@ def test_priorities_fall_into_five_levels():
 async def test_nothing_is_stored_while_temporal_is_down(fleet):
     nowhere = Temporal(address=f"127.0.0.1:{free_port()}")
     fleet.settings = fleet.settings.model_copy(update={"temporal": nowhere})
-    with pytest.raises(HostError, match="Check that it is running"):
+    with pytest.raises(HostError, match=r"cannot be used: Connection refused\."):
         await fleet.submit(waiting("t"))
     assert fleet.store.runs.listed(finished_too=True) == []
 

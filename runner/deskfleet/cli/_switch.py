@@ -108,7 +108,8 @@ def unpause(
     if as_json:
         show_json({"lifted": name if lifted else None, "holds": [asdict(hold) for hold in left]})
         return
-    show(f"{subject(name)} {'is no longer' if lifted else 'was not'} paused.")
+    what = subject(name) if chosen else "The whole installation"
+    show(f"{what} {'is no longer' if lifted else 'was not'} paused.")
     show_holds(left)
 
 

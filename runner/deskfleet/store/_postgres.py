@@ -19,6 +19,7 @@ from deskfleet.store._tables import commits
 _PASSING = ("08", "25P03", "40", "53300", "57P")
 """SQLSTATEs: a lost connection, an idle transaction, a deadlock, a full house, a shutdown."""
 _KEEP_TOKEN_SECONDS = 86_400
+_PASSWORD_CURE = "Check the user and password in DESKFLEET_DATABASE_URL, or in ~/.pgpass."
 
 
 class Postgres(Database):
@@ -72,6 +73,8 @@ class Postgres(Database):
         """Only the first line is told, since the server's details quote rows."""
         told = str(cause).partition("\n")[0].rstrip(".")
         failure = super()._failure(told)
+        if "password" in told:  # a refused connection has no SQLSTATE
+            failure = HostError(failure.cause, _PASSWORD_CURE)
         state = getattr(cause, "sqlstate", None)
         passing = (
             state.startswith(_PASSING) if state else isinstance(cause, psycopg.OperationalError)

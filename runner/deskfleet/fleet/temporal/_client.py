@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -73,9 +74,17 @@ def reaching(temporal: Temporal) -> Iterator[None]:
         yield
     except (RPCError, RuntimeError, ValueError, TimeoutError) as error:
         raise HostError(
-            f"Temporal at {temporal.address} cannot be used: {str(error) or 'it does not answer'}",
+            f"Temporal at {temporal.address} cannot be used: {_plainly(error)}.",
             "Check that it is running, and the `temporal` section of config.yaml.",
         ) from None
+
+
+def _plainly(error: Exception) -> str:
+    """The SDK's core prints a failed connection as nested Rust values. The innermost says why."""
+    text = str(error)
+    if "tonic::" in text and (quoted := re.findall(r'"([^"]+)"', text)):
+        text = quoted[-1]
+    return text.rstrip(".") or "it does not answer"
 
 
 async def start(client: Client, temporal: Temporal, orders: Orders, priority: int) -> None:
