@@ -186,6 +186,7 @@ tests:
     input_series:
       - {series: 'deskfleet_worker_problem{instance="bad",kind="version"}', values: 1+0x30}
       - {series: 'deskfleet_worker_problem{instance="good",kind="version"}', values: 0+0x30}
+      - {series: 'deskfleet_worker_problem{instance="good",kind="batch"}', values: 1+0x30}
     alert_rule_test:
       - alertname: DeskfleetWorkerUnhealthy
         eval_time: 20m

@@ -104,7 +104,7 @@ groups:
           runbook: docs/runbook.md#deskfleetmonitoringfaults
 
       - alert: DeskfleetWorkerUnhealthy
-        expr: deskfleet_worker_problem > 0
+        expr: deskfleet_worker_problem{kind!="batch"} > 0
         for: 2m
         labels: {severity: critical}
         annotations:
