@@ -11,6 +11,7 @@ from temporalio.client import Client
 
 from deskfleet.approvals import Announcer
 from deskfleet.errors import HostError, InputError, SchemaError
+from deskfleet.fleet._keepers import KeeperList
 from deskfleet.fleet._locks import Lock
 from deskfleet.fleet._room import Room
 from deskfleet.fleet._stock import Stock
@@ -65,16 +66,9 @@ class Worker:
         self._room = Room(settings, file_name, 0)
         claims = Claims(store, settings, lease, self._room)
         stock = Stock(Pool(backend, settings), store, self._room, self._monitor)
+        keepers, announcer = KeeperList(settings.home, file_name), self._announcer
         self._turns = Turns(
-            store,
-            settings,
-            lease,
-            self._fitness,
-            claims,
-            stock,
-            self._monitor,
-            self._announcer,
-            tell,
+            store, settings, lease, self._fitness, claims, self._monitor, announcer, tell, keepers
         )
 
     def drain(self) -> None:
