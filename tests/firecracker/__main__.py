@@ -35,13 +35,14 @@ def _parse():
     add("--root", action="store_true", help="run as root, not as a user after `deskfleet setup`")
     add("--cgroups", choices=("v1", "v2"), default="v2")
     add("--cpus", type=int, default=1, help="of the host; more than one is less reliable")
+    add("--cold", action="store_true", help="boot every VM, and make no snapshot")
     add("--copy", type=_in_project, action="append", default=[], help="take this path along")
     add("program", help="`python`, `pytest`, `sh` or another of Debian's essential programs")
     add("arguments", nargs=argparse.REMAINDER)
     given = parser.parse_args()
     program = ("python", *PYTEST) if given.program == "pytest" else (given.program,)
     argv = (*program, *given.arguments)
-    return Job(argv, given.root, given.cgroups, given.cpus, tuple(given.copy))
+    return Job(argv, given.root, given.cgroups, given.cpus, tuple(given.copy), not given.cold)
 
 
 def _follow(process, console):

@@ -47,6 +47,8 @@ class Suite:
     selection: tuple[str, ...]
     cgroups: str
     as_root: bool
+    snapshots: bool = False
+    """In the emulated host. One pays for itself only where a shape is booted several times."""
     browsers: tuple[str, ...] = ()
     """Those files of the selection whose tests boot a browser."""
 
@@ -74,7 +76,8 @@ class _Attempt:
         self._reports.touch()
         self._queued_at = {}
         if host:
-            job = Job(("python", *PYTEST, "-v", *tests), suite.as_root, suite.cgroups)
+            argv = ("python", *PYTEST, "-v", *tests)
+            job = Job(argv, suite.as_root, suite.cgroups, snapshots=suite.snapshots)
             self.process = host.start(job, work=work, console=self.console, reports=self._reports)
             return
         with self.console.open("w") as console:

@@ -17,7 +17,7 @@ FORM = "tests/e2e/test_anthropic_form.py"  # The longest, so it starts first.
 AS_ROOT = (f"{INSIDE}/test_as_root.py", LIFECYCLE)
 AS_USER = (FORM, f"{INSIDE}/test_as_user.py", "tests/conformance", f"--ignore={LIFECYCLE}")
 SUITES = (
-    Suite("root", AS_ROOT, cgroups="v1", as_root=True),
+    Suite("root", AS_ROOT, cgroups="v1", as_root=True, snapshots=True),
     Suite("user", AS_USER, cgroups="v2", as_root=False, browsers=(FORM,)),
 )
 

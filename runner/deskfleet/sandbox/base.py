@@ -18,6 +18,8 @@ class Sandbox:
     listener: socket.socket
     """The guest's only way out. Nothing answers there until a proxy serves it."""
     keeper: Keeper
+    restored: bool = False
+    """Whether it is a clone of a snapshot."""
 
     async def close(self) -> None:
         """Destroy it, and wait until nothing is left. Safe to call twice."""

@@ -41,18 +41,20 @@ class Job:
     """With more, QEMU's threads can race each other, and the same work costs more."""
     extras: tuple[str, ...] = ()
     """Files and folders of the project that it needs beside the sources."""
+    snapshots: bool = True
 
     def script(self):
         """Root needs no `setup`; anybody else gets the real one."""
         command = shlex.join(self.argv)
         as_root = [f"{_BINARIES} {command}"]
         as_user = [
-            f"install -d -o {USER} -g {USER} /home/{USER}",
+            f"install -d -o {USER} -g {USER} /home/{USER} /opt/cache/snapshots",
             f"export {memory.VARIABLE}=/run/memory; python -m {memory.__name__} &",
             f"{_BINARIES} python -m deskfleet setup --user {USER}",
             f"HOME=/home/{USER} setpriv --reuid {USER} --regid {USER} --init-groups {command}",
         ]
-        return "\n".join([*_PROLOGUE, *(as_root if self.as_root else as_user), ""])
+        choice = f"echo 'snapshots: {self.snapshots}' >>$DESKFLEET_TEST_CONFIG"
+        return "\n".join([*_PROLOGUE, choice, *(as_root if self.as_root else as_user), ""])
 
 
 class EmulatedHost:

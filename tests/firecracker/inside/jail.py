@@ -9,10 +9,17 @@ from deskfleet.manifest import Shape
 from tests.support.desk import open_desk
 from tests.support.site import Site
 
-SHAPE = Shape(vcpus=1, memory_mib=512, scratch_mib=200)
+SHAPE = Shape(vcpus=1, memory_mib=512, scratch_mib=64)
+"""That of the lifecycle tests, so that one snapshot serves both."""
 CGROUPS = Path("/sys/fs/cgroup")
 _DESCRIBE = """
+marks="$HOME/mark /tmp/mark /dev/shm/mark"
+found=$(ls $marks | wc -l)
+touch $marks
+sync
 curl -s http://report.test/ -d cpus=$(nproc) -d uid=$(id -u) \
+    -d marks_found=$found -d marks_left=$(ls $marks | wc -l) -d milliseconds=$(date +%s%3N) \
+    -d random=$(od -An -N8 -tu8 /dev/urandom | tr -d ' ') \
     -d memory_kib=$(awk '/MemTotal/ {print $2}' /proc/meminfo) \
     -d scratch_sectors=$(cat /sys/block/vdb/size) -d root_read_only=$(cat /sys/block/vda/ro)
 sleep infinity
@@ -92,9 +99,10 @@ class Jailed:
 
     def test_the_chroot_shows_only_the_files_of_the_vm(self, jail):
         mounts = jail.mounts()
-        assert set(mounts) == {"/", "/kernel", "/initrd", "/disk", "/scratch"}
+        own = {"/state", "/memory"} if jail.sandbox.restored else {"/kernel", "/initrd"}
+        assert set(mounts) == {"/", "/disk", "/scratch", *own}
         assert mounts["/"][2] == "tmpfs"
-        for shared in ("/kernel", "/initrd", "/disk"):
+        for shared in ("/disk", *own):
             assert {"ro", "nosuid", "nodev"} <= set(mounts[shared][1])
 
     def test_the_scratch_disk_is_a_nameless_file_on_disk(self, jail):

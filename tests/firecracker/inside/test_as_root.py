@@ -2,22 +2,69 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
-from tests.firecracker.inside.jail import Jailed, status, traces
+from deskfleet.sandbox.firecracker._inspect import binaries_in_use
+from deskfleet.sandbox.firecracker._installation import Installation
+from deskfleet.sandbox.firecracker._key import snapshot_key
+from deskfleet.sandbox.firecracker._shelf import Shelf
+from tests.firecracker.inside.jail import SHAPE, Jailed, open_jail, status, traces
+
+
+def find_snapshot(settings, image):
+    firecracker = binaries_in_use(Installation(), settings.firecracker_dir) / "firecracker"
+    key = snapshot_key(firecracker, image.machine(), SHAPE)
+    return Shelf(settings.cache / "snapshots").find(key)
+
+
+async def is_restored(backend, image):
+    sandbox = await backend.boot(image, SHAPE)
+    await sandbox.close()
+    return sandbox.restored
 
 
 class TestTheJail(Jailed):
     def test_the_jail_holds_no_other_file(self, jail):
         held = {path.name for path in (jail.process / "root").iterdir()}
         assert held == {
-            *("kernel", "initrd", "disk", "scratch", "sockets"),
+            *("state", "memory", "disk", "scratch", "sockets"),
             *("firecracker", "firecracker.pid", "dev", "run"),
         }
         assert (jail.process / "environ").read_bytes() == b""
+
+    async def test_a_second_clone_has_its_own_randomness_and_files_and_the_right_time(
+        self, jail, backend, image, settings
+    ):
+        began = time.time()
+        async with open_jail(backend, image, settings) as second:
+            assert began < second.guest["milliseconds"] / 1000 < time.time() + 1
+            assert jail.sandbox.restored and second.sandbox.restored
+            assert second.mounts()["/memory"] == jail.mounts()["/memory"]
+        assert second.guest["random"] != jail.guest["random"]
+        assert (jail.guest["marks_left"], second.guest["marks_found"]) == (3, 0)
+        snapshot = find_snapshot(settings, image)
+        assert Shelf(snapshot.parent).is_whole(snapshot)
 
     async def test_nothing_is_left_after_the_keeper_gets_sigkill(self, jail, before):
         init = Path("/proc", *jail.status["PPid"])
         os.kill(int(*status(init)["PPid"]), signal.SIGKILL)
         assert "signal 9" in await jail.sandbox.keeper.ended()
         assert traces() == before
+
+
+async def test_a_damaged_snapshot_means_a_cold_boot_and_then_a_new_snapshot(
+    backend, image, settings, before
+):
+    assert find_snapshot(settings, image) or await is_restored(backend, image)
+    damaged = find_snapshot(settings, image)
+    with (damaged / "memory").open("r+b") as memory:
+        memory.seek(100 << 20)
+        memory.write(b"damage")
+
+    assert not await is_restored(backend, image)
+    assert await is_restored(backend, image)
+
+    assert find_snapshot(settings, image) not in (damaged, None)
+    assert not damaged.exists()
+    assert traces() == before

@@ -43,6 +43,9 @@ def with_init(initrd, script):
 
 
 class TestTheJail(Jailed):
+    def test_it_is_a_clone_unless_snapshots_are_off(self, jail, settings):
+        assert jail.sandbox.restored == settings.snapshots
+
     async def test_nothing_is_left_after_it_is_closed(self, jail, before):
         await jail.sandbox.close()
         assert traces() == before

@@ -48,6 +48,10 @@ class Desktop:
                 )
         return cls(channel, timeouts)
 
+    async def warm(self) -> None:
+        """Have the guest read the desktop's files into its memory, ahead of a snapshot."""
+        await self._channel.call(Request("warm", seconds=self._timeouts.boot), NoneType)
+
     async def configure(self, screen: Size, authority: str | None = None) -> None:
         """Give the guest the time and fresh entropy, then start X and the window manager.
 

@@ -13,7 +13,7 @@ from deskfleet.manifest import Shape
 from deskfleet.sandbox.firecracker._api import call_api
 from deskfleet.sandbox.firecracker._sockets import dial, pin
 from deskfleet.sandbox.image import BOOT_ARGS
-from deskfleet.sandbox.keeper._firecracker import API_SOCKET, SOCKETS, VSOCK_SOCKET
+from deskfleet.sandbox.keeper._firecracker import API_SOCKET, MEMORY, SOCKETS, STATE, VSOCK_SOCKET
 from deskfleet_guest.protocol import VSOCK_PORT
 from deskfleet_network.namespace import GUEST_MAC, TAP
 
@@ -34,29 +34,56 @@ _SCRATCH_LIMIT = _per_second(mib=200, operations=10_000)
 _NETWORK_LIMIT = _per_second(mib=64, operations=50_000)
 
 
-async def start_machine(
-    sockets: int, shape: Shape, ended: asyncio.Future[str], timeout: float
-) -> socket.socket:
-    """Goes on until the agent answers or the sandbox has `ended`, so the caller bounds it."""
-    with ExitStack() as pinned:
-        api = await _until(partial(pin, sockets, API_SOCKET), ended)
-        pinned.callback(os.close, api)
-        await call_api(api, timeout, partial(_configure, shape=shape))
-        vsock = await _until(partial(pin, sockets, VSOCK_SOCKET), ended)
-        pinned.callback(os.close, vsock)
-        await call_api(api, timeout, lambda api: api.actions.put(action_type="InstanceStart"))
-        return await _until(partial(dial, vsock, VSOCK_PORT), ended)
+class Firecracker:
+    """Each step raises TimeoutError after `timeout`. What it opens is left to `opened`."""
 
+    def __init__(
+        self, sockets: int, ended: asyncio.Future[str], timeout: float, opened: ExitStack
+    ) -> None:
+        self._sockets, self._ended, self._timeout, self._opened = sockets, ended, timeout, opened
+        self._pinned: dict[str, int] = {}
 
-async def _until(attempt: Callable[[], Awaitable[_T | None]], ended: asyncio.Future[str]) -> _T:
-    """Nothing announces that a socket listens, so try, ever less often."""
-    pause = _FIRST_PAUSE
-    while (result := await attempt()) is None:
-        if ended.done():
-            raise SandboxError(ended.result())
-        await asyncio.sleep(pause)
-        pause = min(pause * 1.05, _LONGEST_PAUSE)
-    return result
+    async def boot(self, shape: Shape) -> None:
+        await self._call(partial(_configure, shape=shape))
+        await self._pin(VSOCK_SOCKET)
+        await self._call(lambda api: api.actions.put(action_type="InstanceStart"))
+
+    async def restore(self) -> None:
+        """The memory file is mapped copy-on-write."""
+        memory = {"backend_type": "File", "backend_path": MEMORY}
+        await self._call(lambda api: api.load_snapshot.put(snapshot_path=STATE, mem_backend=memory))
+        await self._pin(VSOCK_SOCKET)
+        await self._call(lambda api: api.vm.patch(state="Resumed"))
+
+    async def save(self) -> None:
+        """It stays paused, so its scratch disk stays as the saved memory believes it to be."""
+        await self._call(lambda api: api.vm.patch(state="Paused"))
+        await self._call(
+            lambda api: api.create_snapshot.put(snapshot_path=STATE, mem_file_path=MEMORY)
+        )
+
+    async def reach_agent(self) -> socket.socket:
+        return await self._until(partial(dial, self._pinned[VSOCK_SOCKET], VSOCK_PORT))
+
+    async def _call(self, calls: Callable[[Any], object]) -> None:
+        await call_api(await self._pin(API_SOCKET), self._timeout, calls)
+
+    async def _pin(self, name: str) -> int:
+        if name not in self._pinned:
+            self._pinned[name] = await self._until(partial(pin, self._sockets, name))
+            self._opened.callback(os.close, self._pinned[name])
+        return self._pinned[name]
+
+    async def _until(self, attempt: Callable[[], Awaitable[_T | None]]) -> _T:
+        """Nothing announces that a socket listens, so try, ever less often."""
+        pause = _FIRST_PAUSE
+        async with asyncio.timeout(self._timeout):
+            while (result := await attempt()) is None:
+                if self._ended.done():
+                    raise SandboxError(self._ended.result())
+                await asyncio.sleep(pause)
+                pause = min(pause * 1.05, _LONGEST_PAUSE)
+        return result
 
 
 def _configure(api: Any, shape: Shape) -> None:

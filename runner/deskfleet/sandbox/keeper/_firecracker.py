@@ -1,6 +1,8 @@
 """The Firecracker guest: a jail with the VM's files in it, and Firecracker waiting for its API.
 
 The runner then drives that API, so all that it can make Firecracker open is what the jail holds.
+A clone's jail holds a snapshot, read-only, in place of a kernel. Only the jail of a VM that is to
+be saved has files to write one to, and the runner gets descriptors that read them.
 """
 
 import os
@@ -10,7 +12,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import _linux
+from . import _linux, sparse
 from ._firecracker_trust import require_root_owned
 from ._guest import KeeperError, Request, Started
 from .cgroup import Limits
@@ -19,8 +21,8 @@ BINARIES_VARIABLE = "DESKFLEET_FIRECRACKER_DIR"
 """Set by root: by a runner that is root, or by the launcher, which drops its caller's variables."""
 SCRATCH_FOLDER = Path("/var/tmp")
 SOCKETS, API_SOCKET, VSOCK_SOCKET = "sockets", "api", "vsock"
+SNAPSHOT_FILES = STATE, MEMORY, SCRATCH = "state", "memory", "scratch"
 
-_FILES = ("kernel", "initrd", "disk")
 _STAGE = Path("/tmp")  # Covered by a tmpfs that only this sandbox's mount namespace has.
 _ID = "vm"
 _JAIL_MIB = 64  # The jailer copies the binary in.
@@ -33,6 +35,9 @@ class MicroVM:
     firecracker: Path
     jailer: Path
     files: dict[str, int]
+    first_scratch: int | None
+    """What a clone's scratch disk starts as a copy of."""
+    to_be_saved: bool
     vcpus: int
     memory_mib: int
     scratch_mib: int
@@ -44,21 +49,27 @@ class MicroVM:
 
     @property
     def limits(self) -> Limits:
-        memory_mib = self.memory_mib + self.memory_mib // 128 + _HEADROOM_MIB
+        memory_mib = self.memory_mib + self.memory_mib // 128 + _HEADROOM_MIB + self._saved_mib
         return Limits(memory_mib, self.vcpus + _SPARE_THREADS, self.vcpus, required=True)
+
+    @property
+    def _saved_mib(self) -> int:
+        return self.memory_mib if self.to_be_saved else 0
 
     def start(self) -> Started:
         jail = self._furnish()
-        sockets = os.open(jail / SOCKETS, os.O_PATH)
+        descriptors = {SOCKETS: os.open(jail / SOCKETS, os.O_PATH)}
+        if self.to_be_saved:
+            descriptors |= {name: os.open(jail / name, os.O_RDONLY) for name in SNAPSHOT_FILES}
         command: list[str | Path] = [
             *(self.jailer, "--id", _ID, "--exec-file", self.firecracker),
             *("--uid", str(self.uid), "--gid", str(self.uid), "--chroot-base-dir", _STAGE),
-            *("--resource-limit", f"fsize={self.scratch_mib << 20}"),
+            *("--resource-limit", f"fsize={max(self.scratch_mib, self._saved_mib) << 20}"),
             *("--", "--api-sock", f"{SOCKETS}/{API_SOCKET}", "--level", "Warning"),
         ]
         # With no umask the runner may use the sockets. Its descriptor is the only way to them.
         process = subprocess.Popen(command, env={}, extra_groups=[], umask=0)
-        return Started(process, {SOCKETS: sockets})
+        return Started(process, descriptors)
 
     def _furnish(self) -> Path:
         files = {name: _linux.reopen(descriptor) for name, descriptor in self.files.items()}
@@ -69,15 +80,19 @@ class MicroVM:
         for name, descriptor in files.items():
             (jail / name).touch()
             _linux.bind_read_only(descriptor, jail / name)
-        self._add_scratch(jail / "scratch")
+        for name in SNAPSHOT_FILES if self.to_be_saved else (SCRATCH,):
+            self._add_writable(jail / name)
+        if self.first_scratch is not None:
+            with os.fdopen(self.first_scratch, "rb") as source:
+                sparse.copy(source, jail / SCRATCH, self.scratch_mib << 20)
+        os.truncate(jail / SCRATCH, self.scratch_mib << 20)
         return jail
 
-    def _add_scratch(self, target: Path) -> None:
-        """A sparse file on disk. It has a name only until it is mounted, so it goes with the VM."""
+    def _add_writable(self, target: Path) -> None:
+        """A file on disk. It has a name only until it is mounted, so it goes with the VM."""
         with tempfile.NamedTemporaryFile(dir=SCRATCH_FOLDER, prefix="deskfleet-") as scratch:
             target.touch()
             _linux.mount(scratch.name, target, flags=_linux.MS_BIND)
-        os.truncate(target, self.scratch_mib << 20)
         os.chown(target, self.uid, self.uid)
 
 
@@ -85,10 +100,14 @@ def parse(request: Request) -> MicroVM:
     if os.geteuid() != 0 or BINARIES_VARIABLE not in os.environ:
         raise KeeperError(f"Firecracker's keeper must run as root, with {BINARIES_VARIABLE} set")
     binaries = Path(os.environ[BINARIES_VARIABLE])
+    is_clone = request.has(STATE)
+    shown = ("disk", STATE, MEMORY) if is_clone else ("kernel", "initrd", "disk")
     return MicroVM(
         firecracker=require_root_owned(binaries / "firecracker"),
         jailer=require_root_owned(binaries / "jailer"),
-        files={name: _public_file(request, name) for name in _FILES},
+        files={name: _public_file(request, name) for name in shown},
+        first_scratch=_public_file(request, SCRATCH) if is_clone else None,
+        to_be_saved=not is_clone and request.has("save") and bool(request.integer("save", 0, 1)),
         vcpus=request.integer("vcpus", 1, 32),
         memory_mib=request.integer("memory_mib", 1, 1 << 20),
         scratch_mib=request.integer("scratch_mib", 1, 1 << 20),

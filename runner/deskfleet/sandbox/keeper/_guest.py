@@ -25,6 +25,9 @@ class Request:
         self._fields = dict(message.fields)
         self._descriptors = dict(message.descriptors)
 
+    def has(self, name: str) -> bool:
+        return name in self._fields or name in self._descriptors
+
     def integer(self, name: str, lowest: int, highest: int) -> int:
         value = self._fields.pop(name, None)
         if type(value) is not int or not lowest <= value <= highest:
