@@ -29,7 +29,7 @@ class Fitness:
         self.refused: dict[Round, str] = {}
 
     async def look_at(self, standing: Standing, unable: str | None) -> None:
-        """Refuses a batch of which Temporal will never offer this worker a turn, as things stand."""
+        """Refuses a batch of which this worker will get no turn, as things stand."""
         batch, backend = standing.batch, self._backend.name
         if standing.round in self.refused:
             return

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
@@ -15,6 +14,7 @@ from deskfleet.fleet._keepers import KeeperList
 from deskfleet.fleet._locks import Lock
 from deskfleet.fleet._room import Room
 from deskfleet.fleet._stock import Stock
+from deskfleet.fleet._threads import provide_threads
 from deskfleet.fleet.capacity import measure
 from deskfleet.fleet.retention import tidy
 from deskfleet.fleet.temporal._claims import Claims
@@ -66,9 +66,17 @@ class Worker:
         self._room = Room(settings, file_name, 0)
         claims = Claims(store, settings, lease, self._room)
         stock = Stock(Pool(backend, settings), store, self._room, self._monitor)
-        keepers, announcer = KeeperList(settings.home, file_name), self._announcer
         self._turns = Turns(
-            store, settings, lease, self._fitness, claims, self._monitor, announcer, tell, keepers
+            store,
+            settings,
+            lease,
+            self._fitness,
+            claims,
+            stock,
+            self._monitor,
+            self._announcer,
+            tell,
+            KeeperList(settings.home, file_name),
         )
 
     def drain(self) -> None:
@@ -81,9 +89,7 @@ class Worker:
         self._lease.give_up(reason)
 
     async def run(self) -> None:
-        # Calls that wait for a lost database must leave threads for stopping the sandboxes.
-        threads = ThreadPoolExecutor(32 + 8 * self._slots)
-        asyncio.get_running_loop().set_default_executor(threads)
+        provide_threads(self._slots)
         with Lock(self._settings.home, "worker", self._name) as only:
             if not only.take():
                 cure = "Stop that one, or give this one another --name."

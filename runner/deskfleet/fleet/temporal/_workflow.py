@@ -59,7 +59,7 @@ class BatchWorkflow:
         await self._end()
 
     async def _offer_turns(self) -> None:
-        """Until no task is left, or the history is long. The runs of open turns go on without them."""
+        """Until no task is left, or the history is long. Running tasks outlive their turns."""
         queue = turns_queue(workflow.info().task_queue, self._orders.backend)
         while self._left:
             self._widen(queue)
