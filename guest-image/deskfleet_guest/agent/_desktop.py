@@ -51,6 +51,7 @@ class Desktop:
     @contextmanager
     def delivering(self) -> Iterator[None]:
         """Input is done once the program has acted on it, so the next cannot overtake it."""
+        self.pace.before_input()
         try:
             yield
         finally:

@@ -36,21 +36,24 @@ class Framebuffer:
         self._offset = header + colours * _XWD_COLOUR_BYTES
         self._width, self._height = width, height
         self._before = bytearray(width * height * PIXEL_BYTES)
-        self._now = memoryview(bytearray(self._before))
+        self._now = bytearray(self._before)
+
+    def pixels(self) -> bytes:
+        return os.pread(self._fd, len(self._before), self._offset)
 
     def changes(self) -> Changes:
         """What differs from the last call. Both sides start from a black screen."""
         os.preadv(self._fd, [self._now], self._offset)
         patches = [self._patch(rows) for rows in self._changed_rows()]
-        spans = [
-            self._span(row, left, right)
-            for left, top, right, bottom in patches
-            for row in range(top, bottom)
-        ]
-        before = memoryview(self._before)
-        for span in spans:
-            before[span] = self._now[span]
-        return Changes(patches, b"".join(self._now[span] for span in spans))
+        pixels = b"".join(piece for patch in patches for piece in self._pieces(*patch))
+        self._before, self._now = self._now, self._before
+        return Changes(patches, pixels)
+
+    def _pieces(self, left: int, top: int, right: int, bottom: int) -> list[memoryview]:
+        if right - left == self._width:
+            return [self._between(top * self._width, bottom * self._width)]
+        starts = range(top * self._width, bottom * self._width, self._width)
+        return [self._between(start + left, start + right) for start in starts]
 
     def _changed_rows(self) -> Iterator[list[int]]:
         for same, run in groupby(range(self._height), lambda row: self._same(row, 0, self._width)):
@@ -76,9 +79,8 @@ class Framebuffer:
 
     def _same(self, row: int, left: int, right: int) -> bool:
         """`startswith` is the one comparison of part of a buffer that runs at memory's speed."""
-        span = self._span(row, left, right)
-        return self._before.startswith(self._now[span], span.start)
+        start, end = row * self._width + left, row * self._width + right
+        return self._before.startswith(self._between(start, end), start * PIXEL_BYTES)
 
-    def _span(self, row: int, left: int, right: int) -> slice:
-        start = row * self._width
-        return slice((start + left) * PIXEL_BYTES, (start + right) * PIXEL_BYTES)
+    def _between(self, start: int, end: int) -> memoryview:
+        return memoryview(self._now)[start * PIXEL_BYTES : end * PIXEL_BYTES]

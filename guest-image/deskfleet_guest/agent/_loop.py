@@ -19,6 +19,11 @@ class Timeouts:
     settle: float
     quiet: float
 
+    @property
+    def lasting(self) -> float:
+        """Work that goes on for this long, and draws nothing, is probably not about to."""
+        return 10 * self.quiet
+
 
 class Deadline:
     def __init__(self, seconds: float) -> None:

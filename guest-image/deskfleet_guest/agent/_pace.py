@@ -3,13 +3,11 @@
 import time
 
 from deskfleet_guest.agent._loop import Deadline, Loop, Timeouts
+from deskfleet_guest.agent._motion import Motion
 from deskfleet_guest.agent._system import others_are_asleep
 from deskfleet_guest.agent._windows import Windows
 from deskfleet_guest.agent._xserver import XServer
 from deskfleet_guest.agent.browser import Browser
-
-_BUSY_GRACE = 10
-"""How many quiet periods a program may compute for without drawing, before it counts as done."""
 
 
 class Pace:
@@ -17,6 +15,7 @@ class Pace:
         self._x = x
         self._windows = windows
         self._loop = loop
+        self._motion = Motion(x.framebuffer.pixels, x.width, timeouts)
         self.timeouts = timeouts
         self.browser: Browser | None = None
 
@@ -60,23 +59,51 @@ class Pace:
         """Work moves between processes while they are looked at, so they are looked at twice."""
         self._loop.poll(lambda: others_are_asleep() and others_are_asleep(), deadline)
 
+    def before_input(self) -> None:
+        """Note what is going on already, which the next looks will not wait for."""
+        self._loop.pause(Deadline(0))
+        self._motion.before_input()
+        if self.browser:
+            self.browser.before_input()
+
     def settle(self) -> bool:
-        deadline, quiet = Deadline(self.timeouts.settle), self.timeouts.quiet
+        """Wait until the screen is final. False if it is not, or if there is no telling."""
+        self._motion.before_look()
+        still_since = self._await_rest(Deadline(self.timeouts.settle))
+        if still_since is None:
+            moving = self._x.drawn_at > time.monotonic() - self.timeouts.settle / 2
+        else:
+            moving = self._x.drawn_at > still_since
+        settled = still_since is not None and not (moving and self._motion.hides_much)
+        self._motion.after_look(gave_up=still_since is None, moving=moving)
+        if self.browser:
+            self.browser.after_look()
+        return settled
+
+    def _await_rest(self, deadline: Deadline) -> float | None:
+        """Since when the screen has been at rest. None if time ran out first.
+
+        Stillness alone proves nothing on a starved host, so the desktop is then asked as well.
+        """
+        quiet, since = self.timeouts.quiet, time.monotonic()
         while deadline.left:
-            if not self._loop.until(lambda: not self._fetching(), deadline.within(quiet)):
-                continue
-            since = time.monotonic()
-            self._loop.pause(deadline.within(quiet))
-            if self._stirred(since) or not self.handled(deadline):
-                continue
-            self.idle(deadline.within(_BUSY_GRACE * quiet))
-            self.pause(0)
-            if not self._stirred(since):
-                return time.monotonic() - since >= quiet
-        return False
+            since = max(since, self._stirred_at())
+            if (missing := since + quiet - time.monotonic()) > 0:
+                self._loop.pause(deadline.within(min(missing, quiet / 2)))
+            elif not self.handled(deadline):
+                since = time.monotonic()
+            else:
+                self.idle(deadline.within(self.timeouts.lasting))
+                self.pause(0)
+                if self._stirred_at() <= since:
+                    return since
+        return None
 
-    def _fetching(self) -> bool:
-        return self.browser is not None and self.browser.fetching
-
-    def _stirred(self, since: float) -> bool:
-        return self._x.drawn_at > since or self._fetching()
+    def _stirred_at(self) -> float:
+        """When something last happened that may be the last input's effect."""
+        changed_at = self._motion.stirred_at(self._x.drawn_at)
+        if not self.browser:
+            return changed_at
+        if self.browser.fetching:
+            return time.monotonic()
+        return max(changed_at, self.browser.answered_at)

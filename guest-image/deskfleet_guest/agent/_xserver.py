@@ -28,6 +28,7 @@ _CARET_HEIGHT = 96
 class XServer:
     def __init__(self, loop: Loop, width: int, height: int, deadline: Deadline) -> None:
         self._loop = loop
+        self.width = width
         self.processes: list[Process] = []
         self._start_server(width, height, deadline)
         self.framebuffer = Framebuffer(_FRAMEBUFFER / "Xvfb_screen0", width, height)

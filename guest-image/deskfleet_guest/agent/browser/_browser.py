@@ -61,7 +61,7 @@ class Browser:
         with theirs:
             argv = [*_MOVE_PIPE, "deskfleet-browser", *flags, url]
             self.process = Process(loop, "the browser", argv, stdio=theirs.fileno())
-        self._tabs = Tabs(loop, ours, long_request=timeouts.settle)
+        self._tabs = Tabs(loop, ours, timeouts)
         self._patience = timeouts.settle / 2
 
     @property
@@ -71,6 +71,16 @@ class Browser:
     @property
     def fetching(self) -> bool:
         return self._tabs.fetching
+
+    @property
+    def answered_at(self) -> float:
+        return self._tabs.requests.answered_at
+
+    def before_input(self) -> None:
+        self._tabs.before_input()
+
+    def after_look(self) -> None:
+        self._tabs.requests.after_look()
 
     def next_frame(self, window: Window | None, deadline: Deadline) -> bool:
         """Wait for the page in this window to draw a frame. False if it is hung."""
@@ -90,7 +100,7 @@ class Browser:
             return Sight(targets=[None] * len(points))
         locator = Locator(self._tabs, tab, window.box, deadline)
         targets = [point and _or_none(partial(locator.at, *point)) for point in points]
-        focus = _or_none(locator.in_focus)
+        focus = None if points else _or_none(locator.in_focus)  # no use to the pointer, and slow
         locator.release()
         dialog = tab.dialog and tab.dialog[:MAX_TEXT]
         return Sight(Page(tab.url[:MAX_TEXT], tab.loading, dialog), focus, targets)

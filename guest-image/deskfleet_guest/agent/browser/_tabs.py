@@ -1,30 +1,22 @@
 """The browser's tabs and open requests, kept up to date from its events."""
 
 import socket
-from dataclasses import dataclass
+import time
 
-from deskfleet_guest.agent._loop import Deadline, Loop
+from deskfleet_guest.agent._loop import Loop, Timeouts
 from deskfleet_guest.agent.browser._pipe import Event, Json, Pipe
+from deskfleet_guest.agent.browser._requests import Requests
 from deskfleet_guest.agent.browser._target import Target
 
-_STREAMS = ("EventSource", "Media", "Ping", "Prefetch")
 _PAINTS = ("firstContentfulPaint", "load")
 
 
-@dataclass(frozen=True)
-class _Request:
-    target: Target
-    loader: str
-    worth_waiting: Deadline
-
-
 class Tabs:
-    def __init__(self, loop: Loop, sock: socket.socket, long_request: float) -> None:
-        """A request that has been open for `long_request` seconds is taken for a long poll."""
+    def __init__(self, loop: Loop, sock: socket.socket, timeouts: Timeouts) -> None:
         self._pipe = Pipe(loop, sock, self._on_event)
-        self._long_request = long_request
+        self._timeouts = timeouts
         self._targets: dict[str | None, Target] = {}
-        self._requests: dict[str, _Request] = {}
+        self.requests = Requests(timeouts)
         self._pipe.send(None, "Target.setDiscoverTargets", discover=True)
         self._attach_to_children(None, filter=[{"type": "page"}])
 
@@ -40,10 +32,16 @@ class Tabs:
 
     @property
     def fetching(self) -> bool:
-        self._forget_stale_requests()
-        awake = [tab for tab in self.all() if not tab.blocked]
-        waited_for = {request.target.tab for request in self._requests.values()}
-        return any(tab.loading or tab in waited_for for tab in awake)
+        loading = {tab for tab in self.all() if tab.loading and not tab.loads_for_ever}
+        busy = loading | self.requests.waiting()
+        return any(tab in busy and not tab.blocked for tab in self.all())
+
+    def before_input(self) -> None:
+        """A page that is on show and still loading, after so long, is not this input's effect."""
+        self.requests.before_input()
+        long_ago = time.monotonic() - self._timeouts.settle
+        for tab in self.all():
+            tab.loads_for_ever = tab.arrived_at is not None and tab.arrived_at < long_ago
 
     def _on_event(self, event: Event) -> None:
         params, target = event.params, self._targets.get(event.session)
@@ -53,28 +51,26 @@ class Tabs:
             case "Target.detachedFromTarget":
                 if detached := self._targets.pop(params["sessionId"], None):
                     detached.gone = True
+                    self.requests.left_target(detached)
             case "Target.targetInfoChanged":
                 info = params["targetInfo"]
                 if changed := self.find(info["targetId"]):
                     changed.url, changed.title = info["url"], info["title"]
-            case "Network.loadingFinished" | "Network.loadingFailed":
-                self._requests.pop(params["requestId"], None)
+            case method if target and method.startswith("Network."):
+                self.requests.note(target, method, params)
             case _ if target:
                 self._on_target_event(target, event.method, params)
 
     def _on_target_event(self, target: Target, method: str, params: Json) -> None:
         on_top = params.get("frameId") == target.id
         match method:
-            case "Network.requestWillBeSent" if params.get("type") not in _STREAMS:
-                self._forget_stale_requests()
-                request = _Request(target, params["loaderId"], Deadline(self._long_request))
-                self._requests[params["requestId"]] = request
             case "Page.frameStartedLoading" if on_top:
-                target.loading = True
+                target.loading, target.arrived_at, target.loads_for_ever = True, None, False
             case "Page.frameStoppedLoading" if on_top:
                 target.loading = False
             case "Page.frameNavigated" if params["frame"]["id"] == target.id:
-                self._left_page(target, params["frame"]["loaderId"])
+                target.arrived_at, target.loads_for_ever = time.monotonic(), False
+                self.requests.left_page(target, params["frame"]["loaderId"])
             case "Page.lifecycleEvent" if on_top and params["name"] in _PAINTS:
                 self._confirm_paint(target, params["loaderId"])
             case "Page.javascriptDialogOpening":
@@ -114,18 +110,3 @@ class Tabs:
 
         if not tab.painted:
             self._pipe.send(tab.session, "Page.getFrameTree", note)
-
-    def _left_page(self, tab: Target, loader: str) -> None:
-        """The old page's requests are dropped without a word."""
-        self._requests = {
-            key: request
-            for key, request in self._requests.items()
-            if request.target.tab is not tab or request.loader == loader
-        }
-
-    def _forget_stale_requests(self) -> None:
-        self._requests = {
-            key: request
-            for key, request in self._requests.items()
-            if request.worth_waiting.left and request.target.session in self._targets
-        }

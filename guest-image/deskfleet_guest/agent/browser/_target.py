@@ -19,6 +19,9 @@ class Target:
     title: str
     is_frame: bool = False
     loading: bool = False
+    arrived_at: float | None = None
+    """When the page that is loading took the place of the one before."""
+    loads_for_ever: bool = False
     painted: bool = False
     gone: bool = False
     """Closed or crashed."""

@@ -1,0 +1,139 @@
+"""What a look waits for, and what it has learnt to pass over. The clock is the test's."""
+
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deskfleet_guest.agent._loop import Timeouts
+from deskfleet_guest.agent._motion import Motion, _changed_cells
+from deskfleet_guest.agent.browser._requests import Requests
+from deskfleet_guest.agent.browser._target import Target
+
+TIMEOUTS = Timeouts(boot=60, start=45, action=30, settle=5, quiet=0.1)
+TAB = Target(None, "session", "id", None, True, "", "")
+SIDE = 200
+SPINNER, ELSEWHERE = [(20, 20)], [(150, 150)]
+VIDEO = [(x, y) for x in range(0, SIDE, 16) for y in range(0, SIDE, 16)]
+
+
+class Clock:
+    now = 1000.0
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = Clock()
+    monkeypatch.setattr(time, "monotonic", lambda: clock.now)
+    return clock
+
+
+class Screen:
+    def __init__(self, clock):
+        self._clock, self._pixels = clock, bytearray(SIDE * SIDE * 4)
+        self.motion = Motion(lambda: bytes(self._pixels), SIDE, TIMEOUTS)
+
+    def is_stirred_by(self, points):
+        self._clock.now += 0.5
+        for x, y in points:
+            self._pixels[(y * SIDE + x) * 4] += 1
+        return self.motion.stirred_at(self._clock.now) == self._clock.now
+
+    def outlast_a_look(self, points):
+        self.motion.before_look()
+        assert all(self.is_stirred_by(points) for _ in range(10))
+        self.motion.after_look(gave_up=True, moving=True)
+
+    def act(self):
+        self.motion.before_input()
+        self.motion.before_look()
+
+
+@pytest.fixture
+def screen(clock):
+    return Screen(clock)
+
+
+def test_a_spinner_is_waited_for_until_the_next_input_and_then_only_the_rest_is(screen):
+    screen.outlast_a_look(SPINNER)
+    screen.outlast_a_look(SPINNER)
+    screen.act()
+    assert not screen.is_stirred_by(SPINNER) and not screen.motion.hides_much
+    assert screen.is_stirred_by(SPINNER + ELSEWHERE)
+
+
+def test_a_spinner_that_has_stopped_is_waited_for_when_it_starts_again(screen):
+    screen.outlast_a_look(SPINNER)
+    screen.act()
+    screen.motion.after_look(gave_up=False, moving=False)
+    screen.act()
+    assert screen.is_stirred_by(SPINNER)
+
+
+def test_a_large_video_is_not_waited_for_and_is_known_to_hide_much(screen):
+    screen.outlast_a_look(VIDEO)
+    screen.act()
+    assert not screen.is_stirred_by(VIDEO) and screen.motion.hides_much
+
+
+@given(st.sets(st.tuples(st.integers(0, 39), st.integers(0, 39))))
+def test_exactly_the_cells_with_a_changed_pixel_are_found(points):
+    now = bytes((x, y) in points for y in range(40) for x in range(40) for _ in range(4))
+    assert _changed_cells(bytes(len(now)), now, 160) == {(x // 16, y // 16) for x, y in points}
+
+
+@pytest.fixture
+def requests(clock):
+    return Requests(TIMEOUTS)
+
+
+def begin(requests, key):
+    request = {"method": "GET", "url": f"http://pages.test/api?{key}"}
+    params = {"requestId": key, "loaderId": "", "request": request, "timestamp": time.monotonic()}
+    requests.note(TAB, "Network.requestWillBeSent", params)
+
+
+def end(requests, key):
+    requests.note(TAB, "Network.loadingFinished", {"requestId": key, "timestamp": time.monotonic()})
+
+
+def test_a_poll_and_its_repeats_are_passed_over_but_no_other_request_to_its_address(
+    requests, clock
+):
+    begin(requests, "poll")
+    clock.now += 2
+    requests.before_input()
+    end(requests, "poll")
+    begin(requests, "repeat")
+    assert not requests.waiting() and not requests.answered_at
+    begin(requests, "click")
+    assert requests.waiting() == {TAB}
+
+
+def test_a_slow_request_is_waited_for_each_time_that_a_click_makes_it(requests, clock):
+    for key in "abc":
+        requests.before_input()
+        begin(requests, key)
+        clock.now += 3
+        assert requests.waiting() == {TAB}
+        end(requests, key)
+        clock.now += TIMEOUTS.quiet * 1.1
+        requests.after_look()
+
+
+def test_a_request_that_outlasts_its_look_leaves_that_one_unsettled_and_no_other(requests, clock):
+    requests.before_input()
+    begin(requests, "click")
+    clock.now += 6
+    assert requests.waiting() == {TAB}
+    requests.after_look()
+    assert not requests.waiting()
+
+
+def test_a_request_is_still_waited_for_after_two_inputs_with_no_look_between(requests, clock):
+    requests.before_input()
+    begin(requests, "click")
+    clock.now += 2
+    requests.before_input()
+    assert requests.waiting() == {TAB}
