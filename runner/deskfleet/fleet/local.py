@@ -14,6 +14,7 @@ from deskfleet.fleet._herald import Herald
 from deskfleet.fleet._queue import Held, Queue, Start, Wait
 from deskfleet.fleet._room import Room
 from deskfleet.fleet._stock import Stock
+from deskfleet.fleet._threads import provide_threads
 from deskfleet.fleet.preflight import Plan
 from deskfleet.fleet.results import BatchResult
 from deskfleet.fleet.resumption import budget_of, result_of, sole_runner
@@ -57,6 +58,7 @@ class LocalScheduler:
         """Returns when every sandbox is gone and every result is stored."""
         store, settings = self._store, self._settings
         parallel = min(parallel, self._spec.max_parallel or parallel)
+        provide_threads(parallel)
         tidy(store, settings)
         with (
             sole_runner(settings.home, self.batch, self._spec.name),
