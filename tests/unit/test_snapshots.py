@@ -1,0 +1,180 @@
+"""The life of a snapshot, with real files and without VMs. tests/firecracker has the VMs."""
+
+import asyncio
+import os
+import tempfile
+import time
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+
+import pytest
+from hypothesis import given, strategies
+from hypothesis import settings as examples
+
+from deskfleet.errors import SandboxError
+from deskfleet.manifest import Shape
+from deskfleet.sandbox.firecracker._key import snapshot_key
+from deskfleet.sandbox.firecracker._shelf import Shelf
+from deskfleet.sandbox.firecracker._snapshots import Snapshots
+from deskfleet.sandbox.image import Machine
+from deskfleet.sandbox.keeper import sparse
+from deskfleet.sandbox.keeper._firecracker import SNAPSHOT_FILES
+
+SHAPE = Shape(memory_mib=256)
+MIB = 1 << 20
+
+
+class Launcher:
+    """A clone is the path of its snapshot."""
+
+    def __init__(self):
+        self.made = 0
+        self.failing = None
+        self.booting, self.may_finish = asyncio.Event(), asyncio.Event()
+        self.may_finish.set()
+
+    @asynccontextmanager
+    async def snapshot(self, machine, shape):
+        self.made += 1
+        self.booting.set()
+        await self.may_finish.wait()
+        self._fail_at("snapshot")
+        with ExitStack() as opened:
+            files = {n: opened.enter_context(tempfile.TemporaryFile()) for n in SNAPSHOT_FILES}
+            for name, file in files.items():
+                file.write(name.encode() + bytes(MIB))
+            yield files
+
+    async def restore(self, machine, shape, snapshot):
+        self._fail_at("restore")
+        return snapshot
+
+    def _fail_at(self, step):
+        if self.failing == step:
+            raise SandboxError(f"No {step}.")
+
+
+class Host:
+    def __init__(self, folder):
+        self.files = [folder / name for name in ("firecracker", "kernel", "initrd", "disk")]
+        for path in self.files:
+            path.touch()
+        self.machine = Machine(*self.files[1:])
+        self.shelf = folder / "snapshots"
+        self.launcher = Launcher()
+
+    def runner(self, spare_mib=0):
+        snapshots = Snapshots(self.launcher, Shelf(self.shelf), self.files[0], spare_mib)
+        return lambda shape=SHAPE: snapshots.clone(self.machine, shape)
+
+    def kept(self):
+        return {path for path in self.shelf.iterdir() if path.is_dir()}
+
+
+@pytest.fixture
+def host(tmp_path):
+    return Host(tmp_path)
+
+
+async def test_one_private_snapshot_serves_every_runner_for_each_shape(host):
+    first = await host.runner()()
+    assert await host.runner()() == first
+    others = [await host.runner()(SHAPE.model_copy(update={n: 17})) for n in Shape.model_fields]
+    assert host.kept() == {first, *others}
+    assert host.launcher.made == len(host.kept()) == 4
+    assert host.shelf.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("changed", range(4))
+async def test_another_firecracker_kernel_initrd_or_disk_needs_another_snapshot(host, changed):
+    clone = host.runner()
+    first = await clone()
+    host.files[changed].write_text("new")
+    assert await clone() not in (first, None)
+
+
+def test_the_processor_counts_and_its_speed_of_the_moment_does_not(host, tmp_path):
+    def key(microcode, speed):
+        (tmp_path / "cpuinfo").write_text(f"microcode\t: {microcode}\ncpu MHz\t\t: {speed}\n")
+        return snapshot_key(host.files[0], host.machine, SHAPE, tmp_path / "cpuinfo")
+
+    assert key(1, 2000) == key(1, 3000) != key(2, 2000)
+
+
+def overwrite(path):
+    with path.open("r+b") as file:
+        file.seek(MIB // 2)
+        file.write(b"x")
+    os.utime(path, (0, 0))  # The clock of a file system may not have moved yet.
+
+
+@pytest.mark.parametrize("name", SNAPSHOT_FILES)
+@pytest.mark.parametrize("damage", [overwrite, Path.unlink, lambda path: os.truncate(path, 100)])
+async def test_damage_means_a_cold_boot_and_then_a_new_snapshot(host, name, damage, caplog):
+    clone = host.runner()
+    first = await clone()
+    (first / name).chmod(0o644)
+    damage(first / name)
+    assert await clone() is None
+    assert "is damaged" in caplog.text
+    second = await clone()
+    assert host.kept() == {second} != {first}
+
+
+async def test_a_snapshot_that_does_not_restore_is_made_again(host):
+    clone = host.runner()
+    first = await clone()
+    host.launcher.failing = "restore"
+    assert await clone() is None
+    host.launcher.failing = None
+    assert await clone() not in (first, None)
+
+
+@pytest.mark.parametrize("step", ["snapshot", "restore"])
+async def test_a_host_where_snapshots_fail_does_not_try_for_every_task(host, step):
+    clone, host.launcher.failing = host.runner(), step
+    assert [await clone(), await clone()] == [None, None]
+    assert (host.launcher.made, host.kept()) == (1, set())
+
+
+async def test_without_room_or_a_usable_folder_the_boot_is_cold(host, caplog):
+    assert await host.runner(spare_mib=1 << 40)() is None
+    assert "MiB free in" in caplog.text
+    host.shelf = host.files[0] / "below a file"
+    assert await host.runner()() is None
+    assert host.launcher.made == 0
+
+
+async def test_nobody_waits_for_a_builder_and_an_interrupted_one_leaves_nothing(host):
+    host.launcher.may_finish.clear()
+    builder = asyncio.create_task(host.runner()())
+    await host.launcher.booting.wait()
+    assert await host.runner()() is None
+    builder.cancel()
+    await asyncio.wait([builder])
+    assert (host.launcher.made, host.kept()) == (1, set())
+    host.launcher.may_finish.set()
+    assert await host.runner()()
+
+
+@pytest.mark.parametrize(
+    ("idle_hours", "left"), [([0] * 6, 6), ([2, 3, 4, 5, 6, 7], 4), ([2, 24 * 8], 1)]
+)
+async def test_a_builder_first_removes_the_unused_and_the_unfinished(host, idle_hours, left):
+    old = [host.shelf / f"key-{number}" for number in range(len(idle_hours))]
+    for path, hours in zip(old, idle_hours, strict=True):
+        path.mkdir(parents=True)
+        os.utime(path, (time.time() - hours * 3600,) * 2)
+    (host.shelf / ".key-unfinished").mkdir()
+    new = await host.runner()()
+    assert host.kept() == {new, *old[:left]}
+
+
+@examples(max_examples=30)
+@given(strategies.lists(strategies.integers(0, 2 * MIB)), strategies.integers(0, 2 * MIB))
+def test_a_sparse_copy_has_the_same_bytes_up_to_its_size(places, size):
+    with tempfile.TemporaryFile() as source, tempfile.NamedTemporaryFile() as target:
+        for at in places:
+            os.pwrite(source.fileno(), b"data", at)
+        sparse.copy(source, Path(target.name), size)
+        assert target.read() == os.pread(source.fileno(), size, 0).ljust(size, b"\0")
