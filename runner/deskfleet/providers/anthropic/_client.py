@@ -1,7 +1,5 @@
 """One request through the SDK, and what its failure means."""
 
-import asyncio
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +7,7 @@ import anthropic
 import httpx2
 
 from deskfleet.errors import AccountError, HostError, ProviderError
+from deskfleet.providers._body import encoded
 from deskfleet.providers._faults import Rejection, certificates, quote
 from deskfleet.providers._retry import Transient
 from deskfleet.providers.anthropic._platforms import PLATFORMS
@@ -55,7 +54,7 @@ class Client:
                 "/v1/messages",
                 cast_to=httpx2.Response,
                 body=None if direct else body,
-                content=await asyncio.to_thread(_encode, body) if direct else None,
+                content=await encoded(body) if direct else None,
                 options={"headers": {"anthropic-beta": ",".join(betas)}},
             )
         except failures as error:
@@ -81,10 +80,3 @@ class Client:
         cure = self.platform.sign_in if status == 401 else next(iter(cures), None)
         message = error.api_message or error.message
         return Rejection(status, message, error.response.headers, error.request_id, cure)
-
-
-def _encode(body: dict[str, Any]) -> bytes:
-    """In pieces, since one call of `json.dumps` would hold the GIL and so stall the event loop."""
-    return b"".join(
-        piece.encode() for piece in json.JSONEncoder(separators=(",", ":")).iterencode(body)
-    )

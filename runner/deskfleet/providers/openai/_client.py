@@ -7,6 +7,7 @@ import httpx2
 import openai
 
 from deskfleet.errors import HostError, ProviderError
+from deskfleet.providers._body import encoded
 from deskfleet.providers._faults import Rejection, Vendor, certificates, quote
 from deskfleet.providers.openai._reply import Reply, read_reply
 from deskfleet.settings import Settings
@@ -47,12 +48,16 @@ class Client:
             raise no_key
         _OPENAI.check_key(self._key)
         _OPENAI.check_address(self._sdk.base_url)
-        self._responses = self._sdk.responses.with_raw_response
 
     async def send(self, request: dict[str, Any]) -> Reply:
-        """As `extra_body`, the history skips the SDK's slow walk over every typed parameter."""
+        """As bytes, since the SDK would walk and encode the whole history on the event loop."""
         try:
-            response = await self._responses.create(model=self._model, extra_body=request)
+            response = await self._sdk.post(
+                "/responses",
+                cast_to=httpx2.Response,
+                content=await encoded({"model": self._model} | request),
+                options={"security": {"bearer_auth": True}},
+            )
         except openai.APIStatusError as error:
             said = error.body.get("message") if isinstance(error.body, dict) else None
             cure = _ACCOUNT_CURES.get(str(error.code)) or _ACCOUNT_CURES.get(str(error.type))
@@ -63,11 +68,11 @@ class Client:
             raise _OPENAI.unreachable(self._sdk.base_url, error, self._key) from None
         except openai.OpenAIError as error:
             raise ProviderError(f"OpenAI's client failed: {quote(error, self._key)}.") from None
-        reply = read_reply(await response.http_response.aread())
+        reply = read_reply(response.content)
         turn = reply.turn
         if reply.failure in _AS_STATUS and not turn.usage.total:  # nothing was paid, so try again
             status, cure = _AS_STATUS[reply.failure], _ACCOUNT_CURES.get(reply.failure)
-            raise self._rejected(response.http_response, status, turn.text, cure)
+            raise self._rejected(response, status, turn.text, cure)
         if reply.id is None:
             return replace(reply, turn=replace(turn, text=quote(turn.text, self._key)))
         return reply
