@@ -1,6 +1,6 @@
 """What the host knows about a guest's screen: its pixels, and what the guest says is on it."""
 
-from deskfleet.screen._changes import changed_region, is_caret, looks_same
+from deskfleet.screen._changes import is_caret, looks_same
 from deskfleet.screen._context import Context, Element, Observation, Page, PageText, Window
 from deskfleet.screen._frame import Frame
 
@@ -12,7 +12,6 @@ __all__ = [
     "Page",
     "PageText",
     "Window",
-    "changed_region",
     "is_caret",
     "looks_same",
 ]

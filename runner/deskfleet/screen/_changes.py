@@ -2,17 +2,10 @@
 
 from PIL import ImageChops
 
-from deskfleet.actions import Region
+from deskfleet.actions import Region, Size
 from deskfleet.screen._frame import Frame
 
 _CARET_WIDTH, _CARET_HEIGHT = 3, 100
-
-
-def changed_region(before: Frame, after: Frame) -> Region | None:
-    if before.rgb == after.rgb:
-        return None
-    box = ImageChops.difference(before.image(), after.image()).getbbox()
-    return Region(*box) if box else None
 
 
 def is_caret(change: Region) -> bool:
@@ -20,6 +13,17 @@ def is_caret(change: Region) -> bool:
 
 
 def looks_same(before: Frame, after: Frame) -> bool:
-    """A blinking caret makes no difference."""
-    change = changed_region(before, after)
-    return change is None or is_caret(change)
+    """A blinking caret makes no difference. Every step asks, so few rows are ever decoded."""
+    (width, height), new = before.size, memoryview(after.rgb)
+    stride = width * 3
+    starts = range(0, height * stride, stride)
+    changed = [at for at in starts if not before.rgb.startswith(new[at : at + stride], at)]
+    if not changed:
+        return True
+    first, end = changed[0], changed[-1] + stride
+    band = Size(width, (end - first) // stride)
+    if band.height > _CARET_HEIGHT:
+        return False
+    images = (Frame(band, frame.rgb[first:end]).image() for frame in (before, after))
+    box = ImageChops.difference(*images).getbbox()
+    return box is None or is_caret(Region(*box))

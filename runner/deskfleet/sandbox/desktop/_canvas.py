@@ -20,7 +20,13 @@ class Canvas:
         self._check(patches, pixels)
         if not patches:
             return self._frame
-        old, fresh = memoryview(self._frame.rgb), memoryview(_to_rgb(pixels))
+        rgb = _to_rgb(pixels)
+        whole = len(pixels) == self.raw_bytes
+        self._frame = Frame(self.size, rgb if whole else self._patched(patches, rgb))
+        return self._frame
+
+    def _patched(self, patches: Sequence[Region], rgb: bytes) -> bytes:
+        old, fresh = memoryview(self._frame.rgb), memoryview(rgb)
         pieces, reached = [], 0
         for left, top, right, bottom in patches:
             length = (right - left) * 3
@@ -28,8 +34,7 @@ class Canvas:
                 start = (row * self.size.width + left) * 3
                 pieces += [old[reached:start], fresh[:length]]
                 fresh, reached = fresh[length:], start + length
-        self._frame = Frame(self.size, b"".join([*pieces, old[reached:]]))
-        return self._frame
+        return b"".join([*pieces, old[reached:]])
 
     def _check(self, patches: Sequence[Region], pixels: bytes | bytearray) -> None:
         """No row may come twice, so no reply is more work than a whole screen."""
