@@ -62,8 +62,8 @@ async def test_a_field_is_found_inside_a_scrolled_page(browser, html):
     point = await browser.centre("place")
     await browser.desktop.settle()
     await browser.do("click", at=point)
-    seen = await browser.until(lambda seen: seen.focus and seen.focus.password, [point])
-    assert seen.targets == (seen.focus,)
+    seen = await browser.until(lambda seen: seen.focus and seen.focus.password)
+    assert (await browser.desktop.context([point])).targets == (seen.focus,)
     assert (seen.focus.role, seen.focus.name) == ("textbox", "PIN")
     assert seen.focus.box.holds(point)
     assert seen.focus.box.size.width <= 204
@@ -167,6 +167,6 @@ async def test_a_hung_page_keeps_its_address_and_has_no_elements(browser):
     await browser.show("<button id=hang onclick='for (;;);'>Hang</button>")
     point = await browser.centre("hang")
     await browser.do("click", at=point)
-    seen = await browser.until(lambda seen: seen.focus is None, [point])
+    seen = await browser.until(lambda seen: seen.focus is None)
     assert seen.page.url.startswith(f"http://{HOST}/page/")
     assert (await browser.desktop.context([point] * 500)).targets == (None,) * 500

@@ -61,9 +61,9 @@ def describe(node: Node) -> Element:
     control = next((entry for entry in lineage if _value(entry, "role") in _CONTROLS), None)
     entry = control or lineage[0]
     name = _value(entry, "name")
-    if control:
-        node = Node(node.view, control.get("backendDOMNodeId", node.id))
-    elif not name:
+    if control and control.get("backendDOMNodeId", node.id) != node.id:
+        node = Node(node.view, control["backendDOMNodeId"])
+    elif not control and not name:
         name = str(node.call(_TEXT) or "")
     role = "generic" if entry["ignored"] else _value(entry, "role")
     return Element(role, " ".join(name.split())[:_NAME_LENGTH], _box(node), is_password(node.facts))

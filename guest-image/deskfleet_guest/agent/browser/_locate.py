@@ -42,7 +42,7 @@ class Locator:
         if not (left <= x < right and y < bottom):
             raise CannotTell
         while view:
-            scroll_x, scroll_y = view.target.evaluate(self._deadline, "[scrollX, scrollY]")
+            scroll_x, scroll_y = self._scroll(view.target)
             hit = view.ask(
                 "DOM.getNodeForLocation",
                 x=round((x - view.left) / view.zoom + scroll_x),
@@ -87,12 +87,22 @@ class Locator:
         for target in self._asked:
             target.pipe.send(target.session, "Runtime.releaseObjectGroup", objectGroup="agent")
 
+    def _scroll(self, target: Target) -> list[float]:
+        if target is self._tab:
+            return self._viewport[3:]
+        return list(target.evaluate(self._deadline, "[scrollX, scrollY]"))
+
+    @cached_property
+    def _viewport(self) -> list[float]:
+        """In one question, since each is a round trip that a click waits for."""
+        self._asked.add(self._tab)
+        expression = "[innerWidth, innerHeight, devicePixelRatio, scrollX, scrollY]"
+        return list(self._tab.evaluate(self._deadline, expression))
+
     @cached_property
     def _top(self) -> View:
         """The page fills its window, but for the bars above it and an even border."""
-        self._asked.add(self._tab)
-        expression = "[innerWidth, innerHeight, devicePixelRatio]"
-        width, height, zoom = self._tab.evaluate(self._deadline, expression)
+        width, height, zoom = self._viewport[:3]
         left, _, right, bottom = self._window
         border = max(0, int((right - left - width * zoom) / 2))
         if border > _WIDEST_BORDER:

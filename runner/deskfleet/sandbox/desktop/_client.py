@@ -105,7 +105,7 @@ class Desktop:
         await self._channel.call(Request("release"), NoneType)
 
     async def context(self, points: Sequence[Point] = ()) -> Context:
-        """What is on the screen now, and at each of these points."""
+        """What is on the screen now, and at each of these points or, without any, in focus."""
         request = Request("context", {"points": list(points)}, self._timeouts.settle)
         reply = await self._channel.call(request, _replies.Context)
         with self._channel.guarded():
