@@ -26,7 +26,10 @@ class _Inbox:
         self.requests: list[dict[str, Any]] = []
 
     def read(self) -> None:
-        if not (received := self._host.recv(1 << 16)):
+        received = b""
+        with suppress(OSError):  # A snapshot cuts a connection with ENOTCONN.
+            received = self._host.recv(1 << 16)
+        if not received:
             raise HostGone
         self._bytes += received
         start = protocol.HEADER_BYTES
@@ -44,7 +47,7 @@ def serve(host: socket.socket, session: Session, loop: Loop) -> None:
     inbox = _Inbox(host)
     loop.watch(host.fileno(), inbox.read)
     try:
-        with suppress(HostGone, ConnectionError):
+        with suppress(HostGone):
             while True:
                 if loop.until(lambda: inbox.requests, Deadline(_IDLE)):
                     _send(host, _answer(session, inbox.requests.pop(0)))
@@ -55,8 +58,11 @@ def serve(host: socket.socket, session: Session, loop: Loop) -> None:
 
 def _send(host: socket.socket, packet: bytes) -> None:
     view = memoryview(packet)
-    for at in range(0, len(view), _WRITE_BYTES):
-        host.sendall(view[at : at + _WRITE_BYTES])
+    try:
+        for at in range(0, len(view), _WRITE_BYTES):
+            host.sendall(view[at : at + _WRITE_BYTES])
+    except OSError:
+        raise HostGone from None
 
 
 def _answer(session: Session, request: dict[str, Any]) -> bytes:
