@@ -9,6 +9,9 @@ from deskfleet_guest.agent._windows import Windows
 from deskfleet_guest.agent._xserver import XServer
 from deskfleet_guest.agent.browser import Browser
 
+_ASK_AFTER = 2 / 3
+"""Of the quiet period. The two frames that a page takes to answer fill the rest of it."""
+
 
 class Pace:
     def __init__(self, x: XServer, windows: Windows, loop: Loop, timeouts: Timeouts) -> None:
@@ -88,11 +91,12 @@ class Pace:
         quiet, since = self.timeouts.quiet, time.monotonic()
         while deadline.left:
             since = max(since, self._stirred_at())
-            if (missing := since + quiet - time.monotonic()) > 0:
+            if (missing := since + _ASK_AFTER * quiet - time.monotonic()) > 0:
                 self._loop.pause(deadline.within(min(missing, quiet / 2)))
             elif not self.handled(deadline):
                 since = time.monotonic()
             else:
+                self._loop.pause(Deadline(since + quiet - time.monotonic()))
                 self.idle(deadline.within(self.timeouts.lasting))
                 self.pause(0)
                 if self._stirred_at() <= since:
