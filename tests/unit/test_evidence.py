@@ -5,6 +5,7 @@ import json
 import resource
 import stat
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -110,6 +111,7 @@ async def test_when_the_log_cannot_be_written_nothing_is_executed(recorder, monk
 
     task = make_task(policy={"preset": "unattended"})
     job = SimpleNamespace(task=task, progress=Progress(), run="r", store=None, dry_run=False)
+    job.doing = AsyncMock()
     customs = Customs(job, recorder, None, surroundings(task))
     hands = Hands(job, Desktop(), recorder, None, customs)
     action = parse_action({"action": "key", "keys": "a"})

@@ -92,7 +92,7 @@ class Hands:
 
     async def _gated(self, action: Action) -> Outcome:
         self._fresh = None
-        context = await self._context(action)
+        context, _ = await asyncio.gather(self._context(action), self._job.doing(action.action))
         if isinstance(action, Input) and (change := self._change_to(context)):
             self._recorder.note("result", step=self._step, status="stale", changed=change)
             return Outcome("failed", f"Not run: the {change} has changed since you looked.")

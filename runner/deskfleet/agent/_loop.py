@@ -121,6 +121,5 @@ class Loop:
     async def _take(self, request: Action | Invalid) -> Outcome:
         """A pause comes before the gate, so that nothing is judged on a screen from before it."""
         was_paused = await self._sit_out_pause()
-        await self._job.doing(getattr(request, "action", "invalid action"))
         outdated = await self._hands.outdated() if was_paused else None
         return outdated or await self._hands.take(request)
