@@ -56,7 +56,7 @@ class StoreSupervisor:
         runs = self._store.runs
         if sequel:
             result["retry"] = sequel == "retry"
-        finish = runs.finish_and_requeue if sequel else runs.finish
+        finish: Callable[..., Run] = runs.finish_and_requeue if sequel else runs.finish
         run = await asyncio.to_thread(finish, self._run, **result)
         self._on_change(run)
         return run
