@@ -70,6 +70,7 @@ class Proxy:
                 for task in tasks:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
+                tasks.clear()  # a cancelled task's traceback leads back here, in a cycle
 
     async def _accept(self, listener: socket.socket, tasks: set[asyncio.Task[None]]) -> None:
         places = asyncio.Semaphore(self._caps.concurrent)

@@ -46,9 +46,11 @@ class Course:
         async with AsyncExitStack() as cleanup:
             session = Session(self._job, self._recorder, self._around, cleanup)
             ending = await self._stoppable(session.run())
+        if stopped := ending.status in ("killed", "interrupted"):
+            await session.sandbox_gone()
         if self._job.dry_run:
             return session.as_dry_run(ending)
-        if ending.status in ("killed", "interrupted"):
+        if stopped:
             return ending
         return await self._stoppable(self._judge(session, ending))
 

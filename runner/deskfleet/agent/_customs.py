@@ -24,13 +24,14 @@ class Customs:
         self, job: Job, recorder: Recorder, approver: Approver, around: Surroundings
     ) -> None:
         self.vault = around.vault
+        self._failure: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
+        approve = partial(_approve_request, approver, self._failure)
         self.guard = WriteGuard(
-            job.task, job.run, job.store, around, recorder.note, self._approve, job.dry_run
+            job.task, job.run, job.store, around, recorder.note, approve, job.dry_run
         )
         self._approver = approver
         self._cookies = around.cookies
         self._hosts = self.vault.hosts | session_hosts(job.task)
-        self._failure: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
 
     def inspects(self, host: str) -> bool:
         return host in self._hosts or self.guard.guards(host)
@@ -43,7 +44,7 @@ class Customs:
             answer = await self.guard.judge(request, sending, carries_secret=carries)
             return answer or await self.vault.swap(request)
         except DeskfleetError as error:
-            self._fail(Ending("error", str(error)))
+            _fail(self._failure, Ending("error", str(error)))
             raise Refusal("the runner cannot go on") from None
 
     def saw(self, request: Request, response_status: int, response_headers: Headers) -> None:
@@ -71,17 +72,25 @@ class Customs:
         try:
             swapped = await self.vault.swap(request)
         except SecretError as error:
-            self._fail(Ending("error", str(error)))
+            _fail(self._failure, Ending("error", str(error)))
             raise NotSent("a secret could not be had") from None
         return await send(swapped)
 
-    async def _approve(self, title: str, fields: Sequence[tuple[str, str]]) -> str | None:
-        try:
-            return await self._approver.for_request(title, fields)
-        except Ended as ended:
-            self._fail(ended.ending)
-            return "nobody approved it in time"
 
-    def _fail(self, ending: Ending) -> None:
-        if not self._failure.done():
-            self._failure.set_result(ending)
+async def _approve_request(
+    approver: Approver,
+    failure: asyncio.Future[Ending],
+    title: str,
+    fields: Sequence[tuple[str, str]],
+) -> str | None:
+    """As a method it would tie Customs and its guard in a cycle, which keeps a run's frames."""
+    try:
+        return await approver.for_request(title, fields)
+    except Ended as ended:
+        _fail(failure, ended.ending)
+        return "nobody approved it in time"
+
+
+def _fail(failure: asyncio.Future[Ending], ending: Ending) -> None:
+    if not failure.done():
+        failure.set_result(ending)

@@ -52,17 +52,23 @@ class Session:
         self._egress = EgressWatch(recorder, job.progress, job.task.start_url)
         self._guard: WriteGuard | None = None
         self._spare: Spare | None = None
+        self._sandbox: Sandbox | None = None
 
     async def run(self) -> Ending:
         mind = Mind(self._job, self._recorder)
         self._cleanup.push_async_callback(mind.close)
-        sandbox = await self._boot()
+        sandbox = self._sandbox = await self._boot()
         try:
             return await first_of(self._work(sandbox, mind), _death_of(sandbox))
         except GuestLost:
             with suppress(TimeoutError):
                 await asyncio.wait_for(_death_of(sandbox), _LAST_WORD_SECONDS)
             raise
+
+    async def sandbox_gone(self) -> None:
+        """Whoever has stopped a run takes its ending to mean this."""
+        if self._sandbox:
+            await self._sandbox.close()
 
     async def settle_writes(self) -> Standing:
         return await self._guard.settle() if self._guard else Standing((), False)
@@ -89,6 +95,7 @@ class Session:
             backend=backend.name,
             shares_host_kernel=backend.shares_kernel,
             warm=self._spare is not None,
+            restored=sandbox.restored,
             keeper=sandbox.keeper.address,
             image=job.image.name,
             image_digest=job.image.digest,

@@ -87,6 +87,8 @@ class Spare:
             await sandbox.keeper.ended()
         except DeskfleetError as error:
             _log.info("A spare sandbox could not be prepared: %s", error.cause)
+        except asyncio.CancelledError:
+            pass  # or its traceback would keep the last frame in memory, in a cycle
         finally:
             if sandbox:
                 pool.destroy(sandbox)

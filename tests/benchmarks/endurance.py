@@ -1,0 +1,36 @@
+"""The runner's memory, descriptors and threads, late and early in a long row of real sandboxes."""
+
+import re
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from tests.benchmarks._home import Home
+from tests.benchmarks._measure import Measure, Series, Target
+
+_TARGETS = {("memory", "MiB"): 1.05, ("descriptors", ""): 1.1, ("threads", ""): 1.25}
+"""The counts rise and fall with what is booting, and threads are made on demand up to a cap."""
+_SAMPLE_SECONDS = 0.1
+
+
+def measures(folder, quick):
+    home, count = Home(folder), 40 if quick else 300
+    fifths = defaultdict(list)
+    command = "run", home.manifest(count), "--backend", "container", "--parallel", 1
+    with home.store() as store, home.started(*command) as runner:
+        while runner.poll() is None:
+            going = [run for run in store.runs.listed() if run.started]
+            if going and going[0].position < count - 2:  # the pool runs dry at the end
+                fifths[5 * going[0].position // count].append(_usage(runner.pid))
+            time.sleep(_SAMPLE_SECONDS)
+        assert runner.returncode == 0, home.last_words()
+    early, late = (zip(*fifths[part], strict=True) for part in (1, 4))
+    for ((name, unit), most), before, after in zip(_TARGETS.items(), early, late, strict=True):
+        title, baseline = f"{count} tasks, last fifth: {name}", Series(before, "second fifth")
+        yield Measure(title, unit, Series(after), baseline, Target(most, relative=True))
+
+
+def _usage(pid):
+    process = Path("/proc", str(pid))
+    memory = int(re.search(r"VmRSS:\s+(\d+)", (process / "status").read_text())[1]) / 1024
+    return memory, *(len(list((process / name).iterdir())) for name in ("fd", "task"))

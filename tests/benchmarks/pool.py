@@ -1,0 +1,23 @@
+"""From a task's start to the first frame of its page, with the pool and without it."""
+
+from tests.benchmarks._form import Form, run_batch
+from tests.benchmarks._home import Home
+from tests.benchmarks._measure import Measure, Series, Target
+
+_THINKING = [{"action": "wait", "seconds": 3}]
+"""Stands for a model, and is when the next sandbox is prepared."""
+
+
+def measures(folder, quick):
+    rounds, tasks = (1, 3) if quick else (3, 5)
+    warm, cold = [], []
+    with Form() as form:
+        for turn in range(rounds):
+            for samples, size, actions in ((warm, 1, _THINKING), (cold, 0, [])):
+                batch = [form.task(number, actions) for number in range(tasks + 1)]
+                home = Home(folder / f"{turn}-{size}")
+                _, (_first, *runs) = run_batch(home, batch, 1, pool={"size": size})
+                assert [run.warm for run in runs] == [bool(size)] * tasks
+                samples += [(run.first_frame - run.start) * 1000 for run in runs]
+    name, target = "task assigned to first frame", Target(1 / 4, relative=True)
+    yield Measure(name, "ms", Series(warm), Series(cold, "a cold sandbox"), target)

@@ -1,0 +1,97 @@
+"""What the pool keeps, and how it shares the host with runs."""
+
+import asyncio
+from dataclasses import replace
+from unittest.mock import AsyncMock, Mock
+
+import pytest
+
+from deskfleet.actions import Size
+from deskfleet.errors import GuestLost, SandboxError
+from deskfleet.fleet._room import Room
+from deskfleet.fleet.capacity import Host
+from deskfleet.manifest import Shape
+from deskfleet.sandbox.pool import Kind, Pool
+from deskfleet.settings import Settings
+from tests.support.scheduling import until
+
+PLAIN = Kind(None, Shape(), Size(800, 600), trusts_authority=False, browser=False)
+WEB = replace(PLAIN, browser=True)
+ROOM_FOR_THREE = Host(cpus=64, memory_mib=4096, free_memory_mib=10**6, free_disk_mib=10**6)
+
+
+class Backend:
+    def __init__(self):
+        self.booted = []
+
+    async def boot(self, image, shape):
+        death = asyncio.Event()
+        sandbox = AsyncMock(listener=Mock(), keeper=Mock(ended=death.wait), death=death)
+        self.booted.append(sandbox)
+        return sandbox
+
+
+@pytest.fixture
+async def pool(tmp_path):
+    pool = Pool(Backend(), Settings(home=tmp_path, cache=tmp_path))
+    yield pool
+    await pool.empty()
+    assert all(sandbox.close.await_count for sandbox in pool.backend.booted)
+
+
+async def test_a_spare_is_kept_while_wanted_and_goes_only_to_a_task_of_its_kind(pool):
+    for _ in range(3):
+        pool.stock([WEB])
+    assert pool.take(PLAIN) is None
+    spare = pool.take(WEB)
+    assert [await spare.sandbox()] == pool.backend.booted
+    assert pool.take(WEB) is None
+    spare.discard()
+
+
+async def test_an_old_spare_is_replaced(pool):
+    pool.settings = Settings(home=".", cache=".", pool={"max_age": 1e-9})
+    for count in (1, 2):
+        pool.stock([PLAIN])
+        await until(lambda count=count: len(pool.backend.booted) == count)
+    assert pool.take(PLAIN) is None
+
+
+async def test_a_spare_that_died_is_dropped_and_not_replaced_at_once(pool):
+    pool.stock([PLAIN])
+    await until(lambda: pool.backend.booted)
+    pool.backend.booted[0].death.set()
+    await until(lambda: pool.backend.booted[0].close.await_count)
+    pool.stock([PLAIN])
+    assert len(pool) == 0
+
+
+async def test_a_spare_whose_browser_died_is_not_handed_over(pool):
+    pool.stock([WEB])
+    await until(lambda: pool.backend.booted)
+    pool.backend.booted[0].desktop.release.side_effect = GuestLost("The browser has exited.")
+    assert await pool.take(WEB).sandbox() is None
+
+
+async def test_a_spare_that_cannot_boot_leaves_its_task_to_boot_for_itself(pool):
+    pool.backend.boot = AsyncMock(side_effect=SandboxError("No."))
+    pool.stock([PLAIN])
+    assert await pool.take(PLAIN).sandbox() is None
+
+
+async def test_the_network_is_cut_before_the_teardown_begins(pool):
+    sandbox = await pool.backend.boot(None, Shape())
+    pool.destroy(sandbox)
+    assert (sandbox.listener.close.call_count, sandbox.close.await_count) == (1, 0)
+
+
+def test_spares_fill_the_room_that_is_left_and_give_way_to_any_run(tmp_path):
+    settings, host, shape = Settings(home=tmp_path, cache=tmp_path), ROOM_FOR_THREE, Shape()
+    with Room(settings, "b-1", 0) as ours, Room(settings, "b-2", 0) as theirs:
+        assert ours.take("a", shape, host) is None
+        assert ours.keep_spares([shape] * 5, host) == 2
+        assert theirs.keep_spares([shape], host) == 0
+        assert theirs.take("b", shape, host) is None
+        assert ours.keep_spares([shape] * 5, host) == 1
+        assert not theirs.fits(Shape(memory_mib=4096), host)
+        assert ours.keep_spares([shape] * 5, host) == 0
