@@ -69,20 +69,18 @@ class Gated:
 async def open_gated(folder, site):
     """The browser shows the site's `/`. The site is started and stopped here."""
     settings, puppet = Settings(home=folder, cache=load_settings().cache), _Puppet()
-    with (
-        site,
-        Usual() as usual,
-        Store(settings) as store,
-        patch("deskfleet.agent._mind.open_conversation", return_value=puppet),
-        patch.object(Desktop, "start", autospec=True, side_effect=Desktop.start) as start,
-    ):
+    with site, Usual() as usual, Store(settings) as store:
         manifest = _manifest(folder, {HOST: site.address, usual.host: usual.site.address})
         plan = await asyncio.to_thread(prepare, manifest, "container", settings, lambda _: None)
         scheduler = LocalScheduler(plan, store, settings, lambda _: None)
         batch = asyncio.create_task(scheduler.run(1))
         batch.add_done_callback(puppet.ended)
         try:
-            await puppet.hear()
+            with (  # only until the run has started, so that another can be opened beside it
+                patch("deskfleet.agent._mind.open_conversation", return_value=puppet),
+                patch.object(Desktop, "start", autospec=True, side_effect=Desktop.start) as start,
+            ):
+                await puppet.hear()
             desktop = start.call_args.args[0]
             await usual.start(desktop)
             yield Gated(desktop, usual, puppet)
