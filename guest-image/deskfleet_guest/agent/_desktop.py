@@ -127,7 +127,7 @@ class Desktop:
 
         self._loop.poll(lambda: painted() or gone(), deadline)
         if painted():
-            self.pace.settle()
+            self.pace.settle(look_follows=True)
             return True
         if program.status:
             raise program.obituary()

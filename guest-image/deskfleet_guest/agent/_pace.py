@@ -19,6 +19,7 @@ class Pace:
         self._windows = windows
         self._loop = loop
         self._motion = Motion(x.framebuffer.pixels, x.width, timeouts)
+        self._head_start: float | None = None
         self.timeouts = timeouts
         self.browser: Browser | None = None
 
@@ -65,14 +66,19 @@ class Pace:
     def before_input(self) -> None:
         """Note what is going on already, which the next looks will not wait for."""
         self._loop.pause(Deadline(0))
+        self._head_start = None
         self._motion.before_input()
         if self.browser:
             self.browser.before_input()
 
-    def settle(self) -> bool:
-        """Wait until the screen is final. False if it is not, or if there is no telling."""
+    def settle(self, *, look_follows: bool = False) -> bool:
+        """Wait until the screen is final. False if it is not, or if there is no telling.
+
+        With `look_follows`, the stillness that is seen now counts for the next call too.
+        """
         self._motion.before_look()
         still_since = self._await_rest(Deadline(self.timeouts.settle))
+        self._head_start = still_since if look_follows else None
         if still_since is None:
             moving = self._x.drawn_at > time.monotonic() - self.timeouts.settle / 2
         else:
@@ -88,7 +94,7 @@ class Pace:
 
         Stillness alone proves nothing on a starved host, so the desktop is then asked as well.
         """
-        quiet, since = self.timeouts.quiet, time.monotonic()
+        quiet, since = self.timeouts.quiet, self._head_start or time.monotonic()
         while deadline.left:
             since = max(since, self._stirred_at())
             if (missing := since + _ASK_AFTER * quiet - time.monotonic()) > 0:
