@@ -32,7 +32,7 @@ class Copier:
         if job.store.shared:
             self._checkpoint(head)
         else:
-            job.store.runs.note(job.run, audit_head=head)
+            job.store.runs.keep_head(job.run, head)
         job.progress.audit_head = head
 
     @asynccontextmanager

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._sql import NOW, serialise
@@ -15,6 +15,8 @@ _IN_FORCE = (
     | select(runs.c.id).where(runs.c.id == holds.c.target, runs.c.ended.is_(None)).exists()
     | select(batches.c.id).where(batches.c.id == holds.c.target, batches.c.ended.is_(None)).exists()
 )
+_OLDEST_ON = select(holds).where(holds.c.target.in_(bindparam("targets"))).order_by(holds.c.since)
+"""Built once, since every step asks."""
 
 
 @dataclass(frozen=True)
@@ -74,13 +76,10 @@ class Holds:
     def listed(self) -> list[Hold]:
         """Oldest first, and none on what has ended."""
         with self._database.read() as connection:
-            return _select(connection, _IN_FORCE)
+            rows = connection.execute(select(holds).where(_IN_FORCE).order_by(holds.c.since))
+            return [Hold(**row) for row in rows.mappings()]
 
 
 def hold_on(connection: Connection, *targets: str) -> Hold | None:
-    return next(iter(_select(connection, holds.c.target.in_(targets))), None)
-
-
-def _select(connection: Connection, which: ColumnElement[bool]) -> list[Hold]:
-    rows = connection.execute(select(holds).where(which).order_by(holds.c.since))
-    return [Hold(**row) for row in rows.mappings()]
+    row = connection.execute(_OLDEST_ON, {"targets": targets}).mappings().first()
+    return Hold(**row) if row else None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, func, select, update
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select, update
 
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._lookup import by_prefix
@@ -24,6 +24,11 @@ from deskfleet.store._tables import audit_logs, batches, runs, tasks
 from deskfleet.store._workers import Worker
 
 _DAY = 86_400
+_KEEP_HEAD = (
+    update(runs)
+    .where(runs.c.id == bindparam("run"), UNFINISHED)
+    .values(audit_head=bindparam("head"))
+)
 
 
 @retrying
@@ -54,6 +59,11 @@ class Runs:
         with self._database.write(repeatable=True) as connection:
             changed = _change(connection, run, progress)
         return changed or self.find(run)
+
+    def keep_head(self, run: str, head: str) -> None:
+        """Every input waits for this, so it is one statement, built once."""
+        with self._database.write(repeatable=True) as connection:
+            connection.execute(_KEEP_HEAD, {"run": run, "head": head})
 
     def finish(self, run: str, **result: Any) -> Run:
         return self.note(run, **result | OVER)
