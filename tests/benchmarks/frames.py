@@ -12,6 +12,7 @@ from tests.support.site import Site
 
 _USUAL = "scrot, convert"
 _PAGE = """<!doctype html><body style="margin: 0; font: 13px sans-serif; overflow: hidden">
+<style>td:nth-child(3n) { color: #04c } td:nth-child(4n) { color: #b00 }</style>
 <table border=1 style="border-collapse: collapse; width: 100%"></table><script>
 let round = 0;
 const cells = (count, make) => Array.from({length: count}, (_, n) => make(n)).join("");
@@ -21,6 +22,7 @@ const cell = (row, n) => `<td>Item ${(round * 7919 + row * 104729 + n * 1299709)
     document.querySelector("table").innerHTML = cells(60, r => "<tr>" + cells(12, n => cell(r, n)));
 })();
 </script>"""
+"""With more than 256 colours. With fewer, `convert` writes a palette, which we never do."""
 
 
 def measures(folder, quick):
