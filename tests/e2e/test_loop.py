@@ -119,7 +119,7 @@ def test_the_time_limit_holds_when_the_provider_hangs(deskfleet, terminals):
 
 
 def test_the_time_limit_holds_when_the_guest_hangs_and_the_batch_goes_on(deskfleet, terminals):
-    (deskfleet.home / "config.yaml").write_text("timeouts: {action: 250}")
+    (deskfleet.home / "config.yaml").write_text("{timeouts: {action: 250}, pool: {size: 0}}")
     held = {"action": "hold", "keys": "shift", "seconds": 3}
     manifest = terminals(
         {"id": "hung", "model": script(*[held] * 9), "limits": {"seconds": 8}},

@@ -114,6 +114,20 @@ async def test_priority_decides_who_gets_a_slot_that_a_kill_frees(fleet, client)
     assert statuses(await fleet.ending(blockers)) == ["killed", "killed"]
 
 
+async def test_busy_workers_prepare_one_spare_for_one_queued_task_until_a_hold(fleet):
+    def spares():
+        return sum(worker.figure("spare_sandboxes") for worker in (fleet.a, fleet.b))
+
+    batch = await fleet.submit(waiting("one"), waiting("two"), waiting("three"))
+    fleet.until_running(batch, 2)
+    until(lambda: spares() == 1)
+    fleet.store.holds.put(batch, "ann", None)
+    until(lambda: spares() == 0)
+    kill(fleet.store, fleet.settings, None, batch=batch)
+    assert statuses(await fleet.ending(batch)) == ["killed"] * 3
+    fleet.store.holds.lift(batch)
+
+
 async def test_a_slow_task_neither_stalls_nor_is_stopped_by_a_new_history(fleet):
     batch = await fleet.submit(waiting("slow"), *({"id": name, **BROKEN} for name in "wxyz"))
     until(lambda: statuses(fleet.store.runs.latest(batch)) == ["running"] + ["error"] * 4)
