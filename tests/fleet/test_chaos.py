@@ -26,7 +26,9 @@ def test_every_payment_is_made_once_through_a_restart_a_kill_and_a_cut_cable(
         store, batch = fleet.store, fleet.submit(INVOICES)
         fleet.until(lambda: all(worker.caught for worker in fleet.workers))
         sandboxes = {worker: worker.sandboxes() for worker in fleet.workers}
-        assert {w.name: len(each.addresses) for w, each in sandboxes.items()} == SLOTS
+        for run in store.runs.running(batch):  # the pools' spare sandboxes are there besides
+            assert any(run.keeper in each.addresses for each in sandboxes.values())
+        assert Counter(run.worker for run in store.runs.running(batch)) == SLOTS
         lost = [run for run in store.runs.running(batch) if run.worker != survivor.name]
 
         restart_the_database(fleet, postgres)
