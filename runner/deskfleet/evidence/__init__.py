@@ -2,7 +2,7 @@
 
 from deskfleet.evidence._chain import AuditLog
 from deskfleet.evidence._expiry import drop_fetched, expire_files
-from deskfleet.evidence._folders import FILES, LOG, batch_folder, run_folder
+from deskfleet.evidence._folders import FILES, FRAMES, LOG, REMARKS, batch_folder, run_folder
 from deskfleet.evidence._recorder import Recorder
 from deskfleet.evidence._recovery import close_crashed
 from deskfleet.evidence._screens import put_out_screen, screens_put_out, shred_screens
@@ -12,7 +12,9 @@ from deskfleet.evidence._verify import Report, verify_folder
 
 __all__ = [
     "FILES",
+    "FRAMES",
     "LOG",
+    "REMARKS",
     "AuditLog",
     "PublicKey",
     "Record",

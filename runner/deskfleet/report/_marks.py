@@ -1,0 +1,70 @@
+"""A logged action in words, and as a shape on its frame. The log holds no typed text."""
+
+from deskfleet.actions import Point
+from deskfleet.evidence import Record
+from deskfleet.report._fields import number, text
+from deskfleet.report._steps import Mark
+
+_ARROW = 70
+_TIMES = {2: "double-", 3: "triple-"}
+
+
+def mark_of(action: Record, pointer: Point | None) -> Mark | None:
+    """An action that names no point happens at the `pointer`."""
+    at = _point(action.get("at") or action.get("to")) or pointer
+    match action:
+        case {"action": "drag", "path": list(path)} if points := tuple(
+            filter(None, map(_point, path))
+        ):
+            return Mark("path", points)
+        case {"action": "zoom", "region": [int(left), int(top), int(right), int(bottom)]}:
+            return Mark("region", (Point(left, top), Point(right, bottom)))
+        case {"action": "scroll", "dx": int(dx), "dy": int(dy)} if at:
+            return Mark("scroll", (at, Point(at.x + _arrow(dx), at.y + _arrow(dy))))
+        case {"action": "click" | "move" | "button_down" | "button_up"} if at:
+            return Mark("point", (at,))
+    return None
+
+
+def words_of(action: Record, mark: Mark | None) -> str:
+    spots = [f"{x}, {y}" for x, y in mark.points] if mark else []
+    where = f" at {spots[0]}" if spots else ""
+    match action:
+        case {"action": "click", "count": int(count)}:
+            button = "" if action.get("button") == "left" else f"{text(action, 'button')} "
+            held = f" with {_keys(action['modifiers'])}" if action.get("modifiers") else ""
+            return f"{button}{_TIMES.get(count, '')}click{where}{held}"
+        case {"action": "type", "text": {"length": int(length)}}:
+            return f"type {length:,} character{'s' * (length != 1)}"
+        case {"action": "key", "keys": keys, "repeat": int(repeat)}:
+            return f"press {_keys(keys)}" + (f", {repeat} times" if repeat > 1 else "")
+        case {"action": "hold", "keys": keys}:
+            return f"hold {_keys(keys)} for {number(action, 'seconds') or 0:g} s"
+        case {"action": "wait"}:
+            return f"wait {number(action, 'seconds') or 0:g} s"
+        case {"action": "scroll", "dx": int(dx), "dy": int(dy)}:
+            ways = {"up": -dy, "down": dy, "left": -dx, "right": dx}
+            moved = " and ".join(f"{way} {far}" for way, far in ways.items() if far > 0)
+            return f"scroll {moved}{where}"
+        case {"action": "drag" | "zoom" as name} if spots:
+            return f"{name} from {spots[0]} to {spots[-1]}"
+        case {"action": "move"} if spots:
+            return f"move to {spots[0]}"
+        case {"action": "invalid"}:
+            return "an invalid action"
+    return (text(action, "action") or "unknown").replace("_", " ") + where
+
+
+def _point(value: object) -> Point | None:
+    match value:
+        case [int(x), int(y)]:
+            return Point(x, y)
+    return None
+
+
+def _arrow(notches: int) -> int:
+    return _ARROW * ((notches > 0) - (notches < 0))
+
+
+def _keys(keys: object) -> str:
+    return "+".join(map(str, keys)) if isinstance(keys, list) else "a character key"
