@@ -17,6 +17,7 @@ timeouts:        # seconds; raise them on a slow or crowded host
   model: 300     # for one request to a model
   held: 900      # without a terminal, a held batch ends after this long
   database: 30   # for a database that is busy, or restarting
+  takeover: 300  # a run ends if the person who took it over sends no input for this long
 
 admission:                 # when one more sandbox may start beside others
   cpu_overcommit: 8        # virtual CPUs for each real one

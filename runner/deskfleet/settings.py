@@ -49,6 +49,8 @@ class Timeouts(_Section):
     """How long a held batch waits without a terminal, before it ends with the rest queued."""
     database: PositiveFloat = 30
     """How long a busy or restarting database is waited for."""
+    takeover: PositiveFloat = 300
+    """A person who has taken over and sends no input for this long is gone, and the run ends."""
 
 
 class Admission(_Section):
