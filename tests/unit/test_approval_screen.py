@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from deskfleet.actions import Click, Point, Region, Type
-from deskfleet.approvals import Proposal, ScreenWatch, context_change
-from deskfleet.cli._card import visible
+from deskfleet.approvals import Proposal, ScreenWatch, context_change, visible
 from deskfleet.screen import Context, Element, Frame, Page, Window
 
 BUTTON = Element("button", "OK", Region(200, 200, 280, 230))

@@ -2,11 +2,13 @@
 
 from deskfleet.approvals._desk import Desk, Ticket
 from deskfleet.approvals._proposal import Proposal
-from deskfleet.approvals._question import Exhibit, Question, read_exhibit
+from deskfleet.approvals._question import TAKEOVER, Exhibit, Question, read_exhibit
 from deskfleet.approvals._sameness import ScreenWatch, context_change
+from deskfleet.approvals._visible import visible
 from deskfleet.approvals._webhook import Announcer, signing_key
 
 __all__ = [
+    "TAKEOVER",
     "Announcer",
     "Desk",
     "Exhibit",
@@ -17,4 +19,5 @@ __all__ = [
     "context_change",
     "read_exhibit",
     "signing_key",
+    "visible",
 ]

@@ -12,6 +12,7 @@ from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, new_table, one_line, show, show_json, show_table
 from deskfleet.cli._views import ON_WORKERS, money, short, status
 from deskfleet.evidence import batch_folder
+from deskfleet.fleet.holds import holds_on, state_of
 from deskfleet.fleet.results import SUCCESSES
 from deskfleet.store import EVERYTHING, Batch, Hold, Store, Summary
 
@@ -55,7 +56,7 @@ def _row(summary: Summary, holds: list[Hold]) -> dict[str, str]:
         "Batch": short(batch.id),
         "Name": summary.name,
         "Started": moment(batch.created).partition("-")[2],
-        "State": _state(batch, holds),
+        "State": state_of(batch, holds),
         "Cost": _cost(summary),
         "Tasks": _tally(summary.counts),
         "Workers": str(len(workers)) if len(workers) > _NAMED_WORKERS else ", ".join(workers),
@@ -72,7 +73,7 @@ def show_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
         more = {"causes": [*map(asdict, causes)], "unpaused": release and asdict(release)}
         show_json(_as_json(summary, holds) | {"dir": str(folder), **more})
         return
-    show(one_line(f"{batch.id} ({summary.name}): {_state(batch, holds)}", "bold"))
+    show(one_line(f"{batch.id} ({summary.name}): {state_of(batch, holds)}", "bold"))
     show(f"Tasks: {_tally(summary.counts)}.")
     if summary.workers:
         show(one_line(f"Runs: {_tally(summary.workers, 'on ')}."))
@@ -81,7 +82,7 @@ def show_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
     if release:
         why = f": {release.why}" if release.why else "."
         show(one_line(f"Last unpaused {moment(release.at)} by {release.by}{why}"))
-    show_holds(_holding(batch, holds))
+    show_holds(holds_on(batch, holds))
     show("")
     table = new_table("Tasks", "Status", "Cause", "For example")
     table.columns[0].justify, table.columns[2].overflow = "right", "fold"
@@ -98,16 +99,6 @@ def show_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
         show(one_line(f"  deskfleet ps {shlex.join(which)}"))
 
 
-def _holding(batch: Batch, holds: list[Hold]) -> list[Hold]:
-    return [] if batch.ended else [hold for hold in holds if hold.target in (EVERYTHING, batch.id)]
-
-
-def _state(batch: Batch, holds: list[Hold]) -> str:
-    if batch.ended:
-        return "ended"
-    return "paused" if _holding(batch, holds) else "running"
-
-
 def _cost(summary: Summary) -> str:
     return money(summary.cost_usd, at_least=bool(summary.unreported_requests))
 
@@ -119,5 +110,5 @@ def _tally(counts: dict[str, int], before_name: str = "") -> str:
 def _as_json(summary: Summary, holds: list[Hold]) -> dict[str, object]:
     facts, batch = asdict(summary), summary.batch
     own = {name: value for name, value in facts.pop("batch").items() if name != "spec"}
-    held = [asdict(hold) for hold in _holding(batch, holds)]
-    return own | facts | {"state": _state(batch, holds), "holds": held}
+    held = [asdict(hold) for hold in holds_on(batch, holds)]
+    return own | facts | {"state": state_of(batch, holds), "holds": held}

@@ -41,6 +41,8 @@ PANELS = {
         Entry("batches", "_batches", "List batches, with their results and cost."),
         Entry("show", "_show", "Explain one run, or a batch's results by cause."),
         Entry("logs", "_logs", "Print or follow a run's log."),
+        Entry("serve", "_serve", "Serve the console and its JSON API."),
+        Entry("tokens", "_serve", "Make and revoke the console's tokens."),
     ),
     "Step in": (
         Entry("kill", "_switch", "Destroy a run's sandbox at once, or a batch's, or all."),

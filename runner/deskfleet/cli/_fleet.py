@@ -18,10 +18,10 @@ from deskfleet.cli._run import (
     Metrics,
     Only,
     Wait,
-    chosen_tasks,
     log_as,
 )
 from deskfleet.errors import InputError
+from deskfleet.manifest import chosen_tasks
 from deskfleet.settings import Settings, load_settings
 
 if TYPE_CHECKING:

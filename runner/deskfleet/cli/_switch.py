@@ -10,6 +10,7 @@ from deskfleet.cli._holds import how_to_lift, show_holds, subject
 from deskfleet.cli._output import JsonOption, one_line, printable, show, show_json
 from deskfleet.errors import InputError
 from deskfleet.fleet import control
+from deskfleet.fleet.holds import put_hold
 from deskfleet.settings import load_settings
 from deskfleet.store import EVERYTHING, Batch, Run, Store
 
@@ -75,18 +76,15 @@ def pause(
     """
     with Store(load_settings()) as store:
         chosen = _chosen(store, "pause", target, batch, everything)
-        if chosen and chosen.ended:
-            raise InputError(f"{chosen.id} has ended.", "`deskfleet ps` lists what has not.")
-        name = chosen.id if chosen else EVERYTHING
-        hold = store.holds.put(name, control.operator(), reason and printable(reason))
+        hold = put_hold(store, chosen, control.operator(), reason and printable(reason))
     if as_json:
         show_json({"hold": asdict(hold)})
         return
     if isinstance(chosen, Run):
         show(one_line(f"{chosen.id} ({chosen.task}) will wait before its next action."))
     else:
-        show(f"{subject(name)} is paused. Runs that have started go on.")
-    show(f"To go on: {how_to_lift(name)}")
+        show(f"{subject(hold.target)} is paused. Runs that have started go on.")
+    show(f"To go on: {how_to_lift(hold.target)}")
 
 
 def unpause(

@@ -33,6 +33,7 @@ def kill(
     *,
     run: str | None = None,
     batch: str | None = None,
+    by: str | None = None,
 ) -> list[Run]:
     """Stop a run, a batch, or with neither everything; returns what was still unfinished.
 
@@ -40,11 +41,12 @@ def kill(
     told directly, which works even if the runner is wedged. Killing everything also holds every
     queue, or the next batch from cron would carry on with the harm.
     """
+    who = by or operator()
 
     def record() -> list[Run]:
         if not (run or batch):
-            store.holds.put(EVERYTHING, operator(), f"kill --all ({why})" if why else "kill --all")
-        return store.runs.order_kill(KillOrder(operator(), why), run=run, batch=batch)
+            store.holds.put(EVERYTHING, who, f"kill --all ({why})" if why else "kill --all")
+        return store.runs.order_kill(KillOrder(who, why), run=run, batch=batch)
 
     with ThreadPoolExecutor(1) as pool:
         order = pool.submit(record)

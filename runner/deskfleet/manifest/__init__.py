@@ -11,6 +11,7 @@ from deskfleet.manifest._checks import (
     HttpCheck,
     PageCheck,
 )
+from deskfleet.manifest._choice import chosen_tasks
 from deskfleet.manifest._commands import HostCommand
 from deskfleet.manifest._egress import EgressSpec, UnsafeRequest
 from deskfleet.manifest._evidence import EvidenceSpec
@@ -54,6 +55,7 @@ __all__ = [
     "Task",
     "UnsafeRequest",
     "Write",
+    "chosen_tasks",
     "load_manifest",
     "load_policy",
     "placeholder",

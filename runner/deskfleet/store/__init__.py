@@ -8,9 +8,10 @@ from deskfleet.store._hosts import Host
 from deskfleet.store._logs import LogCopy
 from deskfleet.store._places import this_machine
 from deskfleet.store._records import Batch, KillOrder, Run
-from deskfleet.store._reports import Selection, Summary
+from deskfleet.store._reports import Cause, Selection, Summary
 from deskfleet.store._store import Store
 from deskfleet.store._submissions import Submission
+from deskfleet.store._tokens import Role, Token, token_digest
 from deskfleet.store._workers import Worker
 from deskfleet.store._write_records import Claim, Entry, Fenced, Phase, Transition, WriteState
 
@@ -18,6 +19,7 @@ __all__ = [
     "EVERYTHING",
     "Approval",
     "Batch",
+    "Cause",
     "Claim",
     "Entry",
     "Fenced",
@@ -26,15 +28,18 @@ __all__ = [
     "KillOrder",
     "LogCopy",
     "Phase",
+    "Role",
     "Run",
     "Selection",
     "Shown",
     "Store",
     "Submission",
     "Summary",
+    "Token",
     "Transition",
     "Worker",
     "WriteState",
     "blob_digest",
     "this_machine",
+    "token_digest",
 ]

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, func, or_, select
 
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._lookup import by_prefix, in_any
 from deskfleet.store._records import Batch, Run
+from deskfleet.store._run_rows import select_runs
 from deskfleet.store._sql import Position
 from deskfleet.store._tables import batches, runs, tasks
 
@@ -19,6 +20,7 @@ _SUPERSEDED = (runs.c.status == "queued") & _ITS_TASK.where(
     tasks.c.current_run != runs.c.id
 ).exists()
 """It never started, and `resume` has queued another in its place."""
+_MOST_TELLING = runs.c.status != "running", batches.c.created.desc(), runs.c.position
 _REASON = func.coalesce(runs.c.reason, "")
 _CAUSE = func.substr(_REASON, 1, Position(_REASON.concat(": "), ": ") - 1)
 """The runner's own words, without the quotation that differs from run to run."""
@@ -30,6 +32,8 @@ class Selection:
     statuses: Sequence[str] = ()
     batch: str | None = None
     cause: str | None = None
+    search: str | None = None
+    """Part of its id, its task's or its reason."""
 
     def conditions(self) -> list[ColumnElement[bool]]:
         chosen: list[ColumnElement[bool]] = [] if self.finished_too else [runs.c.ended.is_(None)]
@@ -37,6 +41,9 @@ class Selection:
         chosen += [runs.c.status.in_(self.statuses)] if self.statuses else []
         chosen += [runs.c.batch == self.batch] if self.batch else []
         chosen += [runs.c.reason.icontains(self.cause, autoescape=True)] if self.cause else []
+        if self.search:
+            texts = runs.c.id, runs.c.task, runs.c.reason
+            chosen.append(or_(*(text.icontains(self.search, autoescape=True) for text in texts)))
         return chosen
 
 
@@ -82,7 +89,7 @@ class Reports:
         limit = limit and min(limit, _MOST_ROWS)
         rows = select(runs).join(batches, batches.c.id == runs.c.batch)
         kept = rows.with_only_columns(runs.c.id).where(*which.conditions()).limit(limit)
-        kept = kept.order_by(runs.c.status != "running", batches.c.created.desc(), runs.c.position)
+        kept = kept.order_by(*_MOST_TELLING)
         rows = rows.where(runs.c.id.in_(kept.correlate(None)))
         waiting_last = [] if which.finished_too else [runs.c.status != "running"]
         rows = rows.order_by(
@@ -90,6 +97,13 @@ class Reports:
         )
         with self._database.read() as connection:
             return [Run(**row) for row in connection.execute(rows).mappings()]
+
+    def page(self, which: Selection, offset: int, limit: int) -> list[Run]:
+        """The running first, and then the newest batch's, in its manifest's order."""
+        rows = select(runs).join(batches, batches.c.id == runs.c.batch).where(*which.conditions())
+        rows = rows.order_by(*_MOST_TELLING, runs.c.started.nulls_last(), runs.c.id)
+        with self._database.read() as connection:
+            return select_runs(connection, rows.offset(offset).limit(limit))
 
     def counts(self, which: Selection) -> dict[str, int]:
         return self._tally(*which.conditions())
@@ -101,10 +115,10 @@ class Reports:
         with self._database.read() as connection:
             return [Run(**row) for row in connection.execute(query).mappings()]
 
-    def batches(self, limit: int) -> list[Summary]:
+    def batches(self, limit: int, offset: int = 0) -> list[Summary]:
         """The unfinished first, and then the newest."""
         query = select(batches).order_by(batches.c.ended.is_not(None), batches.c.created.desc())
-        query = query.limit(min(limit, _MOST_ROWS))
+        query = query.offset(offset).limit(min(limit, _MOST_ROWS))
         with self._database.read() as connection:
             listed = [Batch(**row) for row in connection.execute(query).mappings()]
         return [self.summary(batch) for batch in listed]

@@ -20,6 +20,7 @@ from deskfleet.store._reports import Reports
 from deskfleet.store._runs import Runs
 from deskfleet.store._sql import NOW
 from deskfleet.store._submissions import Submissions
+from deskfleet.store._tokens import Tokens
 from deskfleet.store._workers import Workers
 from deskfleet.store._writes import Writes
 
@@ -51,6 +52,7 @@ class Store:
         self.queue = Queue(self._database)
         self.runs = Runs(self._database, self.home)
         self.submissions = Submissions(self._database)
+        self.tokens = Tokens(self._database)
         self.workers = Workers(self._database)
         self.writes = Writes(self._database)
 

@@ -262,3 +262,14 @@ refusals = Table(
     Column("worker", Text, primary_key=True),
     Column("why", Text, nullable=False),
 )
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("created", Float, nullable=False),
+    Column("by", Text, nullable=False),
+    Column("revoked", Float),
+)

@@ -185,3 +185,11 @@ def upgrade() -> None:
         *(sa.Column(n, TEXT, primary_key=True) for n in ("batch", "worker")),
         sa.Column("why", TEXT, nullable=False),
     )
+    op.create_table(
+        "tokens",
+        sa.Column("digest", TEXT, primary_key=True),
+        *(sa.Column(n, TEXT, nullable=False) for n in ("name", "role")),
+        sa.Column("created", sa.Float, nullable=False),
+        sa.Column("by", TEXT, nullable=False),
+        sa.Column("revoked", sa.Float),
+    )

@@ -1,0 +1,61 @@
+"""Batches, with their progress, cost and outcomes."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from deskfleet.console._errors import failing_as
+from deskfleet.console._services import Using
+from deskfleet.console.routes._common import Page
+from deskfleet.fleet.holds import BatchState, holds_on, state_of
+from deskfleet.store import Cause, Hold, Summary
+
+router = APIRouter(prefix="/batches", tags=["batches"])
+
+
+class BatchRow(BaseModel):
+    id: str
+    name: str
+    manifest: str
+    backend: str
+    dry_run: bool
+    created: float
+    ended: float | None
+    state: BatchState
+    counts: dict[str, int]
+    tokens: int
+    cost_usd: float | None
+    unreported_requests: int
+    workers: dict[str, int]
+    holds: list[Hold]
+
+
+class BatchDetail(BatchRow):
+    causes: list[Cause]
+
+
+class BatchList(BaseModel):
+    batches: list[BatchRow]
+
+
+@router.get("")
+def list_batches(page: Page, using: Using) -> BatchList:
+    """The unfinished first, and then the newest. `counts` has tasks by their latest status."""
+    holds = using.store.holds.listed()
+    listed = using.store.reports.batches(page.limit, page.offset)
+    return BatchList(batches=[_row(summary, holds) for summary in listed])
+
+
+@router.get("/{batch}")
+def get_batch(batch: str, using: Using) -> BatchDetail:
+    """One batch, with its tasks grouped by cause. It has finished once `ended` is set."""
+    reports = using.store.reports
+    with failing_as("not_found"):
+        found = reports.batch(batch)
+    row = _row(reports.summary(found), using.store.holds.listed())
+    return BatchDetail(**vars(row), causes=reports.causes(found.id))
+
+
+def _row(summary: Summary, holds: list[Hold]) -> BatchRow:
+    batch = summary.batch
+    standing = {"state": state_of(batch, holds), "holds": holds_on(batch, holds)}
+    return BatchRow.model_validate(vars(batch) | vars(summary) | standing)

@@ -1,0 +1,147 @@
+"""Runs: finding them, watching them, and their evidence."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from deskfleet.console._errors import ApiError
+from deskfleet.console._services import Services, Using
+from deskfleet.console.routes._common import Page, Png, TheRun
+from deskfleet.fleet.records import verify_run
+from deskfleet.fleet.results import RunResult
+from deskfleet.report import Replay, frame_path, replay_of
+from deskfleet.store import Hold, Run, Selection
+
+router = APIRouter(tags=["runs"])
+
+_Text = Annotated[str | None, Query(max_length=1000)]
+
+
+class RunRow(BaseModel):
+    """As `deskfleet ps --json` has it."""
+
+    id: str
+    batch: str
+    task: str
+    status: str
+    reason: str | None
+    answer: Any
+    steps: int
+    refusals: int
+    tokens: int
+    cost_usd: float | None
+    unreported_requests: int
+    backend: str
+    shares_host_kernel: bool
+    worker: str | None
+    doing: str | None
+    started: float | None
+    ended: float | None
+    dir: str | None
+
+
+class RunDetail(RunRow):
+    hold: Hold | None
+    other_attempts: list[RunRow]
+
+
+class RunList(BaseModel):
+    runs: list[RunRow]
+    total: int
+    counts: dict[str, int]
+
+
+class Overview(BaseModel):
+    now: float
+    running: list[RunRow]
+    queued: int
+    approvals: int
+    unknown_writes: int
+    holds: list[Hold]
+
+
+class Verification(BaseModel):
+    ok: bool
+    records: int
+    signed: int
+    frames: int
+    expired_frames: int
+    unchecked_frames: int
+    recovered_from: int | None
+    problems: list[str]
+    missing: str | None
+
+
+@router.get("/overview")
+def get_overview(using: Using) -> Overview:
+    """What is going on now. It reads no finished run, so it can be polled every second."""
+    store = using.store
+    return Overview(
+        now=store.now(),
+        running=[_row(run, using) for run in store.reports.runs(Selection(statuses=["running"]))],
+        queued=store.reports.counts(Selection()).get("queued", 0),
+        approvals=len(store.approvals.waiting()),
+        unknown_writes=sum(not entry.in_flight for entry in store.writes.listed("unknown")),
+        holds=store.holds.listed(),
+    )
+
+
+@router.get("/runs")
+def list_runs(
+    page: Page,
+    using: Using,
+    batch: _Text = None,
+    status: Annotated[list[str] | None, Query(max_length=20)] = None,
+    cause: _Text = None,
+    search: _Text = None,
+) -> RunList:
+    """The running first, and then the newest batch's. `counts` ignores the filter by status."""
+    reports = using.store.reports
+    which = Selection(True, batch=batch and reports.batch(batch).id, cause=cause, search=search)
+    counts = reports.counts(which)
+    runs = reports.page(replace(which, statuses=status or ()), page.offset, page.limit)
+    total = sum(count for name, count in counts.items() if not status or name in status)
+    return RunList(runs=[_row(run, using) for run in runs], total=total, counts=counts)
+
+
+@router.get("/runs/{run}")
+def get_run(run: TheRun, using: Using) -> RunDetail:
+    """One run, with its pause and the other attempts at its task."""
+    others = [_row(other, using) for other in using.store.reports.other_attempts(run)]
+    hold = None if run.ended else using.store.holds.on(run.id)
+    return RunDetail(**vars(_row(run, using)), hold=hold, other_attempts=others)
+
+
+@router.get("/runs/{run}/replay")
+def get_replay(run: TheRun, using: Using) -> Replay:
+    """Each step so far, with its frames, verdict, connections and cost; then the checks."""
+    return replay_of(using.store, using.settings, run)
+
+
+@router.get("/runs/{run}/frames/{digest}.png", response_class=Png)
+def get_frame(run: TheRun, digest: str, using: Using) -> Png:
+    """A frame that the replay names."""
+    if path := frame_path(using.settings.home, run, digest):
+        with suppress(FileNotFoundError):  # it has just expired
+            return Png(path.read_bytes())
+    cure = "The run's replay names its frames, and says if they have expired."
+    raise ApiError("not_found", f"{run.id} has no such frame.", cure)
+
+
+@router.get("/runs/{run}/verification")
+def verify(run: TheRun, using: Using) -> Verification:
+    """Whether the log and frames are intact and signed, as `deskfleet audit verify` checks."""
+    if not (run.started and run.ended):
+        cure = "A log is signed when a run that has started ends."
+        raise ApiError("conflict", f"{run.id} has no finished log.", cure)
+    report, folder = verify_run(using.store, using.settings, run)
+    problems = [str(problem) for problem in report.problems]
+    findings = {"ok": not problems, "problems": problems, "missing": folder.missing}
+    return Verification.model_validate(vars(report) | findings)
+
+
+def _row(run: Run, using: Services) -> RunRow:
+    return RunRow.model_validate(RunResult.of(run, using.settings.home).as_json())

@@ -1,0 +1,59 @@
+"""Starting a batch. A manifest can run commands on the host, so this is for operators alone."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from deskfleet.console._access import Operator
+from deskfleet.console._services import Using
+from deskfleet.console.routes._common import Body
+from deskfleet.fleet import control
+from deskfleet.fleet.preflight import prepare
+from deskfleet.manifest import chosen_tasks
+
+router = APIRouter(tags=["batches"])
+
+_log = logging.getLogger(__name__)
+
+
+class Submission(Body):
+    manifest: Annotated[
+        str, Field(pattern=r"^/[^\x00]*$", description="An absolute path on the console's host.")
+    ]
+    backend: Literal["firecracker", "container"] = "firecracker"
+    parallel: Annotated[int, Field(ge=1, le=1000, description="A fleet ignores it.")] = 1
+    only: list[str] = Field(default_factory=list)
+    limit: Annotated[int, Field(ge=1)] | None = None
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Submitted:
+    batch: str
+    tasks: int
+    fleet: bool
+
+
+@router.post("/batches", status_code=202)
+def submit(token: Operator, wanted: Submission, using: Using) -> Submitted:
+    """Queue a manifest for the fleet if Temporal is configured, and otherwise run it here."""
+    store, settings, dry_run = using.store, using.settings, wanted.dry_run
+    manifest = chosen_tasks(Path(wanted.manifest), wanted.only, wanted.limit, dry_run)
+    if to_fleet := settings.temporal.address is not None:
+        from deskfleet.fleet import temporal  # an optional extra
+
+        control.close_unattended(store, settings)
+        batch = asyncio.run(
+            temporal.submit(manifest, store, settings, backend=wanted.backend, dry_run=dry_run)
+        )
+    else:
+        plan = prepare(manifest, wanted.backend, settings, _log.info)
+        batch = using.background.start(replace(plan, dry_run=dry_run), wanted.parallel)
+    facts = {"event": "submit", "by": token.name, "batch": batch}
+    _log.info("%s submitted %s.", token.name, batch, extra={"facts": facts})
+    return Submitted(batch, len(manifest.tasks), to_fleet)

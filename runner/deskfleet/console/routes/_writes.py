@@ -1,0 +1,97 @@
+"""The write ledger, and settling what is unknown in it."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
+from pydantic import BaseModel
+
+from deskfleet.console._access import Operator
+from deskfleet.console._errors import ApiError, failing_as
+from deskfleet.console._services import Using
+from deskfleet.console.routes._common import Body, Page, Reason
+from deskfleet.outcomes import Receipt
+from deskfleet.store import Entry, Phase, Store, Transition, WriteState
+from deskfleet.writes import decide, look_again, what_is_known
+
+router = APIRouter(prefix="/writes", tags=["writes"])
+
+
+class WriteRow(BaseModel):
+    id: str
+    state: WriteState
+    name: str
+    origin: str
+    scope: str
+    key: dict[str, str] | None
+    task: str | None
+    run: str | None
+    attempt: int
+    phase: Phase | None
+    changed: float
+    in_flight: bool
+    known: str | None
+    has_receipt: bool
+    history: list[Transition]
+
+
+class WriteList(BaseModel):
+    writes: list[WriteRow]
+    total: int
+
+
+class Finding(BaseModel):
+    write: WriteRow
+    receipt: Receipt | None
+
+
+class Settlement(Body):
+    committed: bool
+    reason: Reason
+
+
+def _write(write: str, using: Using) -> Entry:
+    with failing_as("not_found"):
+        return using.store.writes.find(write)
+
+
+_TheWrite = Annotated[Entry, Depends(_write)]
+
+
+@router.get("")
+def list_writes(page: Page, using: Using, state: WriteState = "unknown") -> WriteList:
+    """Oldest first. An unknown one has its key, by which to find it in the target."""
+    entries = using.store.writes.listed(state)
+    rows = [_row(entry, using.store) for entry in entries[page.offset :][: page.limit]]
+    return WriteList(writes=rows, total=len(entries))
+
+
+@router.post("/{write}/look")
+def look_for_receipt(token: Operator, write: _TheWrite, using: Using) -> Finding:
+    """Look for its receipt again, from the console's host, and settle it if that tells."""
+    looked = asyncio.run(look_again(write, using.store, using.settings.timeouts.check, token.name))
+    return Finding(write=_row(looked.entry, using.store), receipt=looked.receipt)
+
+
+@router.post("/{write}/settle")
+def settle(token: Operator, write: _TheWrite, found: Settlement, using: Using) -> WriteRow:
+    """Record what a person found in the target. `committed: false` lets it be sent again."""
+    if not found.reason:
+        raise ApiError("input", "A decision needs a reason.", "Say what you checked.")
+    if write.state != "unknown":  # a stale page must not overrule what has been found since
+        cure = "To overrule that, use `deskfleet reconcile`."
+        raise ApiError("conflict", f"{write.id} is already {write.state}.", cure)
+    store = using.store
+    with failing_as("conflict"):
+        entry = decide(write, store, committed=found.committed, by=token.name, why=found.reason)
+    return _row(entry, store)
+
+
+def _row(entry: Entry, store: Store) -> WriteRow:
+    derived = {
+        "in_flight": entry.in_flight,
+        "known": what_is_known(entry) if entry.state == "unknown" else None,
+        "has_receipt": entry.lookup is not None,
+        "history": store.writes.history(entry.id),
+    }
+    return WriteRow.model_validate(vars(entry) | derived)

@@ -1,0 +1,49 @@
+"""The console's figures: its own requests, and what waits for a person in its database."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+from prometheus_client.core import Metric
+
+from deskfleet.errors import HostError
+from deskfleet.monitoring._observer import gauge
+from deskfleet.monitoring._outlets import serving
+from deskfleet.store import Selection, Store
+
+_log = logging.getLogger(__name__)
+
+
+class ConsoleMonitor:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._registry = registry = CollectorRegistry()
+        self._requests = Counter(
+            "deskfleet_console_requests", "Answers.", ["route", "status"], registry=registry
+        )
+        self._seconds = Histogram(
+            "deskfleet_console_request_seconds", "Time to answer.", ["route"], registry=registry
+        )
+        registry.register(self)
+
+    def serving(self, address: str | None) -> AbstractContextManager[None]:
+        return nullcontext() if address is None else serving(self._registry, address)
+
+    def count(self, route: str, status: int, seconds: float) -> None:
+        """`route` is a handler's name, so no caller can make up a label."""
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+
+    def collect(self) -> Iterator[Metric]:
+        store = self._store
+        try:
+            runs, asked = store.reports.counts(Selection()), store.approvals.waiting()
+            unknown = sum(not entry.in_flight for entry in store.writes.listed("unknown"))
+        except HostError as error:
+            _log.warning("Warning: monitoring could not read the store. %s", error.cause)
+            return
+        yield gauge("console_running", "Runs in progress.", runs.get("running", 0))
+        yield gauge("console_queued", "Runs that wait to start.", runs.get("queued", 0))
+        yield gauge("console_approvals", "Requests that wait for a person.", len(asked))
+        yield gauge("console_unknown_writes", "Writes that wait to be settled.", unknown)

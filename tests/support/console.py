@@ -1,0 +1,49 @@
+"""`deskfleet serve` on a free port, with a token for each role."""
+
+import json
+from contextlib import ExitStack
+
+import httpx2
+
+from deskfleet.settings import Settings
+from deskfleet.store import Store
+
+NAMES = {"view": "viewer", "approve": "approver", "operate": "operator"}
+
+
+class Console:
+    def __init__(self, deskfleet, *options):
+        self.deskfleet = deskfleet
+        self.log = deskfleet.home.parent / "serve.log"
+        self._options = options
+        self._cleanup = ExitStack()
+
+    def __enter__(self):
+        home, database = self.deskfleet.home, self.deskfleet.env.get("DESKFLEET_DATABASE_URL")
+        settings = Settings(home=home, cache=home, database_url=database)
+        self.store = self._cleanup.enter_context(Store(settings))
+        self.tokens = {
+            role: self.store.tokens.create(name, role, "a test") for role, name in NAMES.items()
+        }
+        with self.log.open("w") as log:
+            arguments = "serve", "--port", 0, "--json", *self._options
+            self.process = self.deskfleet.start(*arguments, stderr=log)
+        line = self.process.stdout.readline()
+        assert line, self.log.read_text()
+        self.url = json.loads(line)["url"]
+        return self
+
+    def __exit__(self, *_):
+        self._cleanup.close()
+        self.process.terminate()
+        self.process.communicate()
+
+    def client(self, role=None):
+        client = httpx2.Client(
+            base_url=f"{self.url}/api/v1",
+            headers={"Authorization": f"Bearer {self.tokens[role]}"} if role else {},
+            timeout=120,
+            trust_env=False,
+        )
+        self._cleanup.callback(client.close)
+        return client
