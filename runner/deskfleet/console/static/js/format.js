@@ -1,0 +1,33 @@
+const DATE = new Intl.DateTimeFormat(undefined, {
+  month: "short", day: "numeric", hour: "numeric", minute: "2-digit",
+});
+
+export const number = (value) => value.toLocaleString("en");
+export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
+export const date = (seconds) => DATE.format(seconds * 1000);
+export const total = (counts) => Object.values(counts).reduce((sum, each) => sum + each, 0);
+export const words = (name) => name.replaceAll("_", " ");
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function dollars(usd) {
+  if (usd === null) return "unknown";
+  const digits = usd > 0 && usd < 0.1 ? 4 : 2;
+  return usd.toLocaleString("en", { style: "currency", currency: "USD", minimumFractionDigits: digits });
+}
+
+/** A run that has used no model yet has no cost, which is not an unknown cost. */
+export const costOf = ({ cost_usd, tokens, unreported_requests }) =>
+  cost_usd === null && !tokens && !unreported_requests ? "–" : dollars(cost_usd);
+
+export function duration(seconds) {
+  const whole = Math.max(0, Math.round(seconds));
+  if (whole < 60) return `${whole} s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+  return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
+}
+
+export const elapsed = (run, now) => (run.started ? duration((run.ended ?? now) - run.started) : "–");
+
+/** Without the id of the request, which only the command line needs. */
+export const activity = (run) => (run.doing ?? "starting").replace(/^(waiting for .*) a-\w+$/, "$1");
+export const driverOf = (run) => (run.ended ? undefined : run.doing?.match(/^taken over by (.*)$/)?.[1]);
