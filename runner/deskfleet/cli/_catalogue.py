@@ -53,6 +53,7 @@ PANELS = {
         Entry("deny", "_approvals", "Refuse one action."),
     ),
     "Account": (
+        Entry("report", "_report", "Write a batch's report: a page, CSV, JSON and JUnit XML."),
         Entry("writes", "_writes", "List the write ledger."),
         Entry("reconcile", "_writes", "Settle the writes that may have happened."),
         Entry("audit", "_evidence", "Check that a run's evidence is untouched."),
