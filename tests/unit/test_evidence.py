@@ -14,6 +14,7 @@ from deskfleet.agent import Progress
 from deskfleet.agent._customs import Customs
 from deskfleet.agent._egress import EgressWatch
 from deskfleet.agent._hands import Hands
+from deskfleet.agent._seat import Seat
 from deskfleet.errors import EvidenceError
 from deskfleet.evidence import AuditLog, Recorder, run_folder
 from deskfleet.screen import Context, Frame, Observation, Page
@@ -113,7 +114,7 @@ async def test_when_the_log_cannot_be_written_nothing_is_executed(recorder, monk
     job = SimpleNamespace(task=task, progress=Progress(), run="r", store=None, dry_run=False)
     job.doing = AsyncMock()
     customs = Customs(job, recorder, None, surroundings(task))
-    hands = Hands(job, Desktop(), recorder, None, customs)
+    hands = Hands(job, Desktop(), recorder, None, customs, Seat())
     action = parse_action({"action": "key", "keys": "a"})
     await hands.show_model()
     await hands.take(action)

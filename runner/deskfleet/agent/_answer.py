@@ -9,6 +9,8 @@ from deskfleet.agent._job import Ending
 from deskfleet.agent._prompt import NEEDS_PERSON
 from deskfleet.manifest import Task, schema_problem
 
+PERSON_NEEDED = "a person was needed"
+
 _PERSON = re.compile(rf"{NEEDS_PERSON}[*_`]*:|^[ *_`#]*(?i:{NEEDS_PERSON})\b", re.MULTILINE)
 _FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL)
 
@@ -27,7 +29,7 @@ def read_answer(text: str, task: Task) -> Ending:
             if not call:
                 raise
     if call:
-        return Ending("failed", "a person was needed", text[call.end() :].strip(" :*_`\n") or None)
+        return Ending("failed", PERSON_NEEDED, text[call.end() :].strip(" :*_`\n") or None)
     return Ending("unverified", answer=text or None)
 
 

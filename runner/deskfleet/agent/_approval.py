@@ -8,16 +8,18 @@ from functools import partial
 from deskfleet.actions import Action, ButtonDown
 from deskfleet.agent._clock import Clock
 from deskfleet.agent._job import Ended, Job
+from deskfleet.agent._seat import Overtaken, Seat
 from deskfleet.agent._vigil import Vigil
-from deskfleet.approvals import Desk, Proposal, Question, Ticket
+from deskfleet.approvals import TAKEOVER, Desk, Proposal, Question, Ticket
 from deskfleet.evidence import Recorder
 from deskfleet.policy import Verdict, points_touched
 from deskfleet.providers import Invalid, SafetyCheck
 from deskfleet.sandbox.desktop import Desktop
-from deskfleet.screen import Context, Frame
+from deskfleet.screen import Context, Frame, Observation
 from deskfleet.secrets import Vault
 from deskfleet.store import Approval
 
+_ANSWERS = ("approved", "denied")
 _MOST_ASKINGS = 3
 """For one safety check, whose screen keeps changing."""
 
@@ -27,9 +29,12 @@ class _Void(Exception):
 
 
 class Approver:
+    """Every question raises Overtaken, and is withdrawn, when a person wants the desktop."""
+
     def __init__(
-        self, job: Job, desktop: Desktop, recorder: Recorder, clock: Clock, vault: Vault
+        self, job: Job, desktop: Desktop, recorder: Recorder, clock: Clock, vault: Vault, seat: Seat
     ) -> None:
+        self._seat = seat
         self._job = job
         self._desktop = desktop
         self._recorder = recorder
@@ -106,6 +111,26 @@ class Approver:
                     return "a person declined it" + (f": {answer.why}" if answer.why else "")
                 return None if await ticket.use() else "the approval came too late"
 
+    async def for_person(self, reason: str) -> bool:
+        """Pass on the model's call. True if a person says to go on without a take-over."""
+        desk = replace(self._desk, seconds=self._job.task.policy.wait_for_person)
+        if not desk.seconds:
+            return False
+        async with self._one_at_a_time:
+            with self._clock.paused(), desk.ticket() as ticket:
+                seen = await self._look()
+                details = {"reason": reason} | _whereabouts(seen.context)
+                png = await asyncio.to_thread(_marked, seen.frame, [])
+                question = Question(TAKEOVER, "the model", details, png)
+                answer = await self._wait(ticket, question, Vigil(self._desktop, seen, []).glance)
+                return answer.state == "approved" and await ticket.use()
+
+    async def _look(self) -> Observation:
+        self._seat.check()  # first, since a person's screen must not be stored
+        seen = await self._desktop.observe()
+        await self._recorder.observation(self._job.progress.steps, seen)
+        return seen
+
     async def _proposal(self, action: Action) -> Proposal:
         pointer = (await self._desktop.context()).pointer
         return Proposal(action, await self._desktop.context(points_touched(action, pointer)))
@@ -129,8 +154,7 @@ class Approver:
 
     async def _ask_at_screen(self, question: Question, proposals: Sequence[Proposal]) -> Approval:
         with self._clock.paused(), self._desk.ticket() as ticket:
-            seen = await self._desktop.observe()
-            await self._recorder.observation(self._job.progress.steps, seen)
+            seen = await self._look()
             vigil = Vigil(self._desktop, seen, proposals)
             png = await asyncio.to_thread(_marked, seen.frame, proposals)
             details = question.details | _whereabouts(seen.context) | self._history()
@@ -149,23 +173,38 @@ class Approver:
         self, ticket: Ticket, question: Question, meanwhile: Callable[[], Awaitable[None]]
     ) -> Approval:
         """Approved or denied. With no answer the run ends."""
-        job, doing = self._job, self._job.progress.doing
-        await ticket.ask(question, job.progress.steps)
-        await job.doing(f"waiting for approval {ticket.id}")
-        answer = await ticket.answer(meanwhile)
-        await job.doing(doing)
-        if answer.state not in ("approved", "denied"):
-            raise await self._unanswered(answer)
-        return answer
-
-    async def _unanswered(self, approval: Approval) -> Ended:
-        if order := await self._job.supervisor.stop_order():
-            return Ended(order.status, order.reason or order.status)
-        return Ended(
+        answer = await self._wait(ticket, question, meanwhile)
+        if answer.state in _ANSWERS:
+            return answer
+        raise Ended(
             "failed",
-            f"a person was needed, for {approval.rule}, and none answered "
+            f"a person was needed, for {answer.rule}, and none answered "
             f"(policy.approval_seconds is {self._desk.seconds:g})",
         )
+
+    async def _wait(
+        self, ticket: Ticket, question: Question, meanwhile: Callable[[], Awaitable[None]]
+    ) -> Approval:
+        async def watch() -> None:
+            self._seat.check()
+            await meanwhile()
+
+        job, doing = self._job, self._job.progress.doing
+        self._seat.check()
+        await ticket.ask(question, job.progress.steps)
+        awaited = "a person" if question.action == TAKEOVER else "approval"
+        await job.doing(f"waiting for {awaited} {ticket.id}")
+        try:
+            if (answer := await ticket.answer(watch)).state == "approved":
+                self._seat.check()
+        except Overtaken as why:
+            await asyncio.to_thread(ticket.withdraw, str(why))
+            await job.doing(doing)
+            raise
+        await job.doing(doing)
+        if answer.state not in _ANSWERS and (order := await job.supervisor.stop_order()):
+            raise Ended(order.status, order.reason or order.status)
+        return answer
 
     def _history(self) -> dict[str, str]:
         denials = [f"{d.action} at step {d.step} was {d.standing}" for d in self._declined.values()]

@@ -7,14 +7,20 @@ from functools import partial
 from deskfleet.actions import Action
 from deskfleet.agent._approval import Approver
 from deskfleet.agent._job import Ended, Ending, Job
+from deskfleet.agent._seat import Overtaken
 from deskfleet.errors import DeskfleetError
 from deskfleet.evidence import Recorder
 from deskfleet.outcomes import Surroundings, session_hosts
 from deskfleet.policy import Verdict
 from deskfleet.screen import Context
 from deskfleet.secrets import SecretError
-from deskfleet.writes import WriteGuard
+from deskfleet.writes import Barred, WriteGuard
 from deskfleet_network.proxy import Headers, NotSent, Refusal, Request, Response, Send
+
+NOT_WHILE_TAKEN_OVER = (
+    "the write needs approval, which cannot be asked for during a take-over. It was not sent, "
+    "and can be submitted once the desktop is handed back"
+)
 
 
 class Customs:
@@ -86,6 +92,8 @@ async def _approve_request(
     """As a method it would tie Customs and its guard in a cycle, which keeps a run's frames."""
     try:
         return await approver.for_request(title, fields)
+    except Overtaken:
+        raise Barred(NOT_WHILE_TAKEN_OVER) from None
     except Ended as ended:
         _fail(failure, ended.ending)
         return "nobody approved it in time"

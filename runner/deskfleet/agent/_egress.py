@@ -1,6 +1,6 @@
 """The proxy's events, as the log and the model get them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from urllib.parse import urlsplit
 
 from deskfleet.agent._job import Progress
@@ -9,6 +9,7 @@ from deskfleet_network.allowlist import Endpoint, normalise_host
 from deskfleet_network.proxy import ConnectionEvent
 
 _TOLD_AT_ONCE = 5
+_PRIVATE = "not recorded during a take-over"
 
 
 class EgressWatch:
@@ -18,10 +19,14 @@ class EgressWatch:
         self._untold: dict[str, None] = {}
         self._start = _endpoint_of(start_url) if start_url else None
         self._first_id: int | None = None
+        self._persons: set[int] = set()
         self.first_fault: str | None = None
         """Why the first request to the start page's server got nowhere, if so."""
 
     def log(self, event: ConnectionEvent) -> None:
+        if self._progress.driver or event.id in self._persons:
+            self._log_for_person(event)
+            return
         self._recorder.note("connection", **asdict(event))
         if self._first_id is None and Endpoint(event.host, event.port) == self._start:
             self._first_id = event.id
@@ -35,6 +40,15 @@ class EgressWatch:
             self._progress.count_refusal(f"connection refused: {event.reason}")
             if len(self._untold) < _TOLD_AT_ONCE:
                 self._untold[f"A connection was refused: {event.reason}."] = None
+
+    def _log_for_person(self, event: ConnectionEvent) -> None:
+        """What a person types is not known to the scrubber, and can come back in an address."""
+        (self._persons.add if event.phase == "allowed" else self._persons.discard)(event.id)
+        event = replace(event, path=None, reason=event.reason and _PRIVATE)
+        if event.phase == "refused":
+            event = replace(event, host="", port=0)
+            self._progress.count_refusal(f"connection refused: {_PRIVATE}")
+        self._recorder.note("connection", **asdict(event))
 
     def take_notes(self) -> list[str]:
         """A refused tunnel or background request shows no reason on screen, so say it in words."""

@@ -1,6 +1,11 @@
-"""The only path from a request to the guest: gate, record, execute, look."""
+"""The only path to the guest's input.
+
+A model's request is gated, recorded, executed and looked at. The input of a person who has taken
+over is neither gated nor recorded, and passes the same ledger.
+"""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import cast
 
@@ -19,9 +24,11 @@ from deskfleet.actions import (
     check_on_screen,
 )
 from deskfleet.agent._approval import Approver
-from deskfleet.agent._customs import Customs
+from deskfleet.agent._customs import NOT_WHILE_TAKEN_OVER, Customs
 from deskfleet.agent._job import Job
+from deskfleet.agent._race import first_of
 from deskfleet.agent._scene import Scene
+from deskfleet.agent._seat import Overtaken, Seat
 from deskfleet.evidence import Recorder
 from deskfleet.policy import Gate, Verdict, aims_at_pointer, points_touched
 from deskfleet.providers import Invalid, Outcome
@@ -31,8 +38,15 @@ from deskfleet.screen import Context, Observation, looks_same
 
 class Hands:
     def __init__(
-        self, job: Job, desktop: Desktop, recorder: Recorder, approver: Approver, customs: Customs
+        self,
+        job: Job,
+        desktop: Desktop,
+        recorder: Recorder,
+        approver: Approver,
+        customs: Customs,
+        seat: Seat,
     ) -> None:
+        self._seat = seat
         self._job = job
         self._desktop = desktop
         self._recorder = recorder
@@ -56,6 +70,9 @@ class Hands:
                 self._fresh = await self._desktop.observe()
             await self._recorder.observation(self._step, self._fresh)
         return self._fresh
+
+    def forget_screen(self) -> None:
+        self._fresh = None
 
     async def wait_for_writes(self) -> bool:
         """Nothing goes on while a write is held or in flight. True if there was one."""
@@ -90,7 +107,37 @@ class Hands:
             return Outcome("failed", f"Invalid action: {error}")
         return await self._gated(request)
 
+    def overtaken(self) -> Outcome:
+        self._recorder.note("result", step=self._step, status="stale", changed="driver")
+        return Outcome("failed", "Not done: a person took over the desktop.")
+
+    async def take_from_person(self, inputs: Sequence[Input]) -> str | None:
+        """Why one did not go, if so. Those after it are dropped."""
+        for action in inputs:
+            context = await self._context(action)
+            try:
+                if objection := await self._customs.before_input(action, context):
+                    return objection
+            except Overtaken:
+                return f"Refused: {NOT_WHILE_TAKEN_OVER}."
+            if failure := await self._perform(action, context, action):
+                return failure
+        return None
+
+    async def take_back(self) -> None:
+        """Let go of all that a person held, and let what they set going come to rest."""
+        await self._release()
+        await self._desktop.settle()
+        await self.wait_for_writes()
+
     async def _gated(self, action: Action) -> Outcome:
+        try:
+            return await self._judge_and_execute(action)
+        except Overtaken:
+            return self.overtaken()
+
+    async def _judge_and_execute(self, action: Action) -> Outcome:
+        self._seat.check()
         self._fresh = None
         context, _ = await asyncio.gather(self._context(action), self._job.doing(action.action))
         if isinstance(action, Input) and (change := self._change_to(context)):
@@ -103,6 +150,7 @@ class Hands:
         self._recorder.verdict(self._step, action, **asdict(verdict))
         objection = await self._objection(action, context, verdict)
         if not objection and isinstance(action, Input):
+            self._seat.check()
             objection = await self._customs.before_input(action, context)
         if objection:
             self._recorder.note("result", step=self._step, status="refused")
@@ -147,11 +195,14 @@ class Hands:
             return False
         await self._recorder.dispatch(self._step, release_at=self._pressed_at)
         await self._desktop.perform(Move(to=self._pressed_at))
+        await self._release()
+        self._recorder.note("result", step=self._step, status="released")
+        return True
+
+    async def _release(self) -> None:
         await self._desktop.release()
         self._gate.released()
-        self._recorder.note("result", step=self._step, status="released")
         self._pressed_at = self._fresh = None
-        return True
 
     async def _context(self, action: Action) -> Context:
         pointer = Point(0, 0)
@@ -169,7 +220,8 @@ class Hands:
             case CursorPosition():
                 return Outcome("ok", pointer=context.pointer)
             case Wait():
-                await asyncio.sleep(action.seconds)
+                await first_of(asyncio.sleep(action.seconds), self._seat.wanted())
+                self._seat.check()
                 if self._acted:  # what it waited for is the work of the turn's own input
                     self._scene = Scene.of((await self.look()).context)
                 return Outcome("ok")
@@ -179,13 +231,19 @@ class Hands:
     async def _send(self, action: Input, context: Context) -> Outcome:
         with_secrets = await self._customs.vault.for_keyboard(action, context)
         await self._recorder.dispatch(self._step)
-        self._gate.sent(action, context)
-        try:
-            await self._desktop.perform(cast(Input, with_secrets))
-        except ActionFailed as error:
-            return Outcome("failed", self._customs.vault.scrub(f"The action failed: {error}"))
+        if failure := await self._perform(action, context, cast(Input, with_secrets)):
+            return Outcome("failed", failure)
         if isinstance(action, ButtonDown | ButtonUp):
             self._pressed_at = context.pointer if isinstance(action, ButtonDown) else None
         # The next action is judged on a screen that has come to rest, and tied to that one.
         self._scene, self._acted = Scene.of((await self.look()).context), True
         return Outcome("ok")
+
+    async def _perform(self, action: Input, context: Context, as_sent: Input) -> str | None:
+        """The gate hears of a person's input too, since Caps Lock or an open menu outlasts them."""
+        self._gate.sent(action, context)
+        try:
+            await self._desktop.perform(as_sent)
+        except ActionFailed as error:
+            return self._customs.vault.scrub(f"The action failed: {error}")
+        return None

@@ -54,6 +54,8 @@ class Progress:
     unreported_requests: int = 0
     """Sent, and perhaps billed, but never answered with their usage."""
     doing: str = "booting"
+    driver: str | None = None
+    """The person who has taken over."""
     keeper: str | None = None
     audit_head: str | None = None
     first_refusal: str | None = None
@@ -104,4 +106,8 @@ class Job:
 
     async def doing(self, activity: str) -> None:
         self.progress.doing = activity
+        await self.supervisor.report(self.progress)
+
+    async def driven_by(self, person: str | None) -> None:
+        self.progress.driver = person
         await self.supervisor.report(self.progress)

@@ -2,14 +2,17 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 
 from deskfleet.actions import Action
-from deskfleet.agent._answer import BadAnswer, read_answer
+from deskfleet.agent._answer import PERSON_NEEDED, BadAnswer, read_answer
 from deskfleet.agent._approval import Approver
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
 from deskfleet.agent._mind import Mind
 from deskfleet.agent._rut import Rut
+from deskfleet.agent._seat import Overtaken
+from deskfleet.agent._takeover import Takeover
 from deskfleet.manifest import Task
 from deskfleet.providers import Feedback, Invalid, Outcome, Turn
 
@@ -19,6 +22,11 @@ MOST_CORRECTIONS = 2
 
 _UNSETTLED = "The screen was still changing, or the page still loading, when it was captured."
 _RELEASED = "The mouse button was still down, so it was released where it had been pressed."
+_HANDED_BACK = (
+    "A person took over the desktop and has handed it back. Anything may have changed, and they "
+    "may have done part of the task. Look at the screen afresh before you act or answer."
+)
+_GO_ON = "A person has seen your call and says to go on. Look at the screen afresh first."
 
 
 def most_requests(task: Task) -> int:
@@ -33,6 +41,7 @@ class Loop:
         mind: Mind,
         hands: Hands,
         approver: Approver,
+        takeover: Takeover,
         take_notes: Callable[[], list[str]],
         sit_out_pause: Callable[[], Awaitable[bool]],
     ) -> None:
@@ -40,6 +49,7 @@ class Loop:
         self._mind = mind
         self._hands = hands
         self._approver = approver
+        self._takeover = takeover
         self._take_notes = take_notes
         self._sit_out_pause = sit_out_pause
         self._rut = Rut()
@@ -47,21 +57,38 @@ class Loop:
         self._pauses = self._corrections = 0
 
     async def run(self) -> Ending:
-        feedback = await self._feedback([])
+        feedback = await self._feedback([], Turn("act"))
         while True:
-            turn = await self._mind.next(feedback)
-            if ending := self._ending(turn):
+            turn = await self._takeover.during(self._mind.next(feedback))
+            if ending := await self._ending(turn):
                 return ending
-            if turn.safety_checks:
-                await self._approver.for_safety_checks(turn.safety_checks, turn.requests)
+            await self._clear_safety_checks(turn)
             outcomes = await self._play(turn.requests)
-            feedback = await self._feedback(outcomes, approved=bool(turn.safety_checks))
+            feedback = await self._feedback(outcomes, turn)
             await self._check_headway(turn, feedback)
 
-    async def _feedback(self, outcomes: Sequence[Outcome], *, approved: bool = False) -> Feedback:
+    async def _feedback(self, outcomes: Sequence[Outcome], turn: Turn) -> Feedback:
+        await self._takeover.give_way()
         seen = await self._hands.show_model()
+        while await self._takeover.give_way():  # somebody came while the screen settled
+            seen = await self._hands.show_model()
+        # A paused turn is resumed as it stands, so the rest of it is from before the take-over too.
+        if self._takeover.untold and turn.stop != "pause":
+            self._takeover.untold = False
+            self._notes.append(_HANDED_BACK)
+            outcomes = [replace(outcome, frame=None) for outcome in outcomes]
+        approved = bool(turn.safety_checks)
         notes, self._notes = self._notes + self._take_notes(), []
         return Feedback(seen, outcomes, notes if seen.settled else [*notes, _UNSETTLED], approved)
+
+    async def _clear_safety_checks(self, turn: Turn) -> None:
+        """The vendor wants an answer even for a turn that a take-over keeps from running."""
+        while turn.safety_checks:
+            try:
+                await self._approver.for_safety_checks(turn.safety_checks, turn.requests)
+                break
+            except Overtaken:
+                await self._takeover.give_way()
 
     async def _check_headway(self, turn: Turn, feedback: Feedback) -> None:
         limits = self._job.task.limits
@@ -72,10 +99,15 @@ class Loop:
             why = f"repeating itself with no change on screen (limits.repeats is {limits.repeats})"
             raise Ended("limit", why)
 
-    def _ending(self, turn: Turn) -> Ending | None:
+    async def _ending(self, turn: Turn) -> Ending | None:
         match turn.stop:
+            case "done" if self._takeover.untold:
+                return None
             case "done":
-                return self._answered(turn.text)
+                ending = self._answered(turn.text)
+                if ending and ending.reason == PERSON_NEEDED and await self._person_comes(ending):
+                    return None
+                return ending
             case "refused":
                 self._job.progress.count_refusal("the model refused")
                 return Ending("failed", "the model refused", turn.text)
@@ -88,6 +120,15 @@ class Loop:
                 if self._pauses > MOST_PAUSES + self._job.progress.steps:
                     return Ending("error", "the model keeps pausing without acting")
         return None
+
+    async def _person_comes(self, call: Ending) -> bool:
+        try:
+            if go_on := await self._approver.for_person(call.quote or "none was given"):
+                self._notes.append(_GO_ON)
+                self._hands.forget_screen()
+        except Overtaken:
+            return True
+        return go_on
 
     def _answered(self, text: str) -> Ending | None:
         try:
@@ -121,5 +162,7 @@ class Loop:
     async def _take(self, request: Action | Invalid) -> Outcome:
         """A pause comes before the gate, so that nothing is judged on a screen from before it."""
         was_paused = await self._sit_out_pause()
+        if self._takeover.untold:
+            return self._hands.overtaken()
         outdated = await self._hands.outdated() if was_paused else None
         return outdated or await self._hands.take(request)

@@ -1,6 +1,7 @@
 """An operator's hold on one run. It takes effect between actions, and never within one."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 from deskfleet.agent._clock import Clock
 from deskfleet.agent._job import Job
@@ -9,7 +10,9 @@ from deskfleet.evidence import Recorder
 _POLL_SECONDS = 0.2
 
 
-async def sit_out_pause(job: Job, recorder: Recorder, clock: Clock) -> bool:
+async def sit_out_pause(
+    job: Job, recorder: Recorder, clock: Clock, meanwhile: Callable[[], Awaitable[object]]
+) -> bool:
     """True if there was one."""
     holds, step = job.store.holds, job.progress.steps
     if not (hold := await asyncio.to_thread(holds.on, job.run)):
@@ -17,7 +20,8 @@ async def sit_out_pause(job: Job, recorder: Recorder, clock: Clock) -> bool:
     with clock.paused():
         recorder.note("pause", step=step, phase="paused", by=hold.by, why=hold.why)
         await job.doing("paused")
-        while await asyncio.to_thread(holds.on, job.run):  # noqa: ASYNC110 (another process lifts it)
+        while await asyncio.to_thread(holds.on, job.run):
+            await meanwhile()
             await asyncio.sleep(_POLL_SECONDS)
         release = await asyncio.to_thread(holds.last_release, job.run)
         by, why = (release.by, release.why) if release else (None, None)

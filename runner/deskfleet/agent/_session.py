@@ -17,7 +17,11 @@ from deskfleet.agent._kind import is_inspected
 from deskfleet.agent._loop import Loop
 from deskfleet.agent._mind import Mind
 from deskfleet.agent._pause import sit_out_pause
+from deskfleet.agent._porter import Porter
 from deskfleet.agent._race import first_of
+from deskfleet.agent._seat import Seat
+from deskfleet.agent._takeover import Takeover
+from deskfleet.agent._view import View
 from deskfleet.authority import host_authority, upstream_trust
 from deskfleet.errors import GuestLost, SandboxError
 from deskfleet.evidence import FILES, Recorder, run_folder
@@ -50,6 +54,7 @@ class Session:
         self._cleanup = cleanup
         self._clock = Clock(job.task.limits.seconds)
         self._egress = EgressWatch(recorder, job.progress, job.task.start_url)
+        self._seat = Seat()
         self._guard: WriteGuard | None = None
         self._spare: Spare | None = None
         self._sandbox: Sandbox | None = None
@@ -107,21 +112,25 @@ class Session:
 
     async def _work(self, sandbox: Sandbox, mind: Mind) -> Ending:
         job, task, desktop = self._job, self._job.task, sandbox.desktop
-        approver = Approver(job, desktop, self._recorder, self._clock, self.around.vault)
+        approver = Approver(
+            job, desktop, self._recorder, self._clock, self.around.vault, self._seat
+        )
         customs = Customs(job, self._recorder, approver, self.around)
         self._guard = guard = customs.guard
         authority = await self._connect(sandbox, customs)
         if not self._spare:
             await desktop.configure(task.screen, authority=authority)
         await put_inputs(desktop, task)
-        hands = Hands(job, desktop, self._recorder, approver, customs)
+        hands = Hands(job, desktop, self._recorder, approver, customs, self._seat)
+        takeover = Takeover(job, self._seat, hands, self._recorder, self._clock)
         loop = Loop(
             job,
             mind,
             hands,
             approver,
+            takeover,
             lambda: self._egress.take_notes() + guard.take_notes(),
-            partial(sit_out_pause, job, self._recorder, self._clock),
+            partial(sit_out_pause, job, self._recorder, self._clock, takeover.give_way),
         )
         ending = await first_of(
             customs.failed(), self._drive(desktop, hands, loop), self._deadline(mind)
@@ -155,6 +164,8 @@ class Session:
             what = "start page" if task.start_url else "program"
             seconds = self._job.settings.timeouts.start
             raise Ended("error", f"the {what} did not paint within {seconds:g} s (timeouts.start)")
+        porter = Porter(self._job, View(task, desktop, self._seat), self._seat)
+        await self._cleanup.enter_async_context(porter.serving())
         ending = await loop.run()
         await hands.wait_for_writes()  # a page may send one by itself, after the last look
         return ending

@@ -6,6 +6,9 @@ from pathlib import Path
 from deskfleet.evidence import put_out_screen
 from deskfleet.store import Approval, Store
 
+TAKEOVER = "takeover"
+"""The `action` of a model's call for a person."""
+
 
 @dataclass(frozen=True)
 class Question:

@@ -4,7 +4,7 @@ import time
 
 from rich.text import Text
 
-from deskfleet.approvals import Exhibit, visible
+from deskfleet.approvals import TAKEOVER, Exhibit, visible
 from deskfleet.cli._output import one_line
 from deskfleet.store import Approval
 
@@ -18,7 +18,12 @@ def deadline(approval: Approval) -> str:
 
 
 def how_to_answer(approval: Approval) -> str:
-    return f"  deskfleet approve {approval.id}\n  deskfleet deny {approval.id} --reason WHY"
+    ways = f"  deskfleet approve {approval.id}\n  deskfleet deny {approval.id} --reason WHY"
+    if approval.action == TAKEOVER:
+        return (
+            f"  Take over in the console (`deskfleet serve`), or let it go on, or end it:\n{ways}"
+        )
+    return ways
 
 
 def notice(approval: Approval) -> Text:

@@ -18,6 +18,7 @@ class Story:
     """How often each thing was."""
     approvals: list[Record] = field(default_factory=list)
     pauses: list[Record] = field(default_factory=list)
+    takeovers: list[Record] = field(default_factory=list)
     log_problem: str | None = None
 
     def in_words(self) -> dict[str, list[str]]:
@@ -29,6 +30,7 @@ class Story:
             ],
             "Approvals": [f"{a['id']} at step {a['step']}: {_act(a)}" for a in self.approvals],
             "Pauses": [f"before step {each['step']}: {_act(each)}" for each in self.pauses],
+            "Take-overs": [f"at step {each['step']}: {_act(each)}" for each in self.takeovers],
             "Log": [self.log_problem] if self.log_problem else [],
         }
 
@@ -48,6 +50,8 @@ def read_story(store: Store, settings: Settings, run: Run) -> Story:
                     approvals[request] = _pick(record, "id", "step", "phase", "by", "why")
                 case {"event": "pause"}:
                     story.pauses.append(_pick(record, "step", "phase", "by", "why"))
+                case {"event": "takeover"}:
+                    story.takeovers.append(_pick(record, "step", "phase", "by"))
                 case _ if what := _refusal(record):
                     story.refused[what] += 1
     except EvidenceError as error:
@@ -80,4 +84,4 @@ def _write(write: Record) -> str:
 
 def _act(record: Record) -> str:
     by = f" by {record['by']}" if record["by"] else ""
-    return f"{record['phase']}{by}" + (f": {record['why']}" if record["why"] else "")
+    return f"{record['phase']}{by}" + (f": {record['why']}" if record.get("why") else "")

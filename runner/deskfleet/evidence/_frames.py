@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from deskfleet.actions import Region
 from deskfleet.evidence._folders import write_whole, writing
 from deskfleet.manifest import EvidenceSpec
 from deskfleet.screen import Observation
@@ -33,14 +34,19 @@ class Frames:
         return self._last[1]
 
     def _store(self, seen: Observation) -> str | None:
-        passwords = seen.passwords if self._spec.frames == "masked" else ()
-        if self._spec.frames == "none" or passwords is None:
+        if (hidden := to_black_out(self._spec, seen)) is None:
             return None
-        frame = seen.frame.blacked_out([*self._spec.mask, *passwords])
+        frame = seen.frame.blacked_out(hidden)
         path = self._folder / f"{frame.digest}.png"
         if not path.exists():
             write_whole(path, frame.png)
         return path.stem
+
+
+def to_black_out(spec: EvidenceSpec, seen: Observation) -> tuple[Region, ...] | None:
+    """None if no part of the frame may be kept, or shown to those who watch."""
+    passwords = seen.passwords if spec.frames == "masked" else ()
+    return None if spec.frames == "none" or passwords is None else (*spec.mask, *passwords)
 
 
 def is_intact(path: Path) -> bool:

@@ -107,7 +107,10 @@ class Recorder:
 
     async def dispatch(self, step: int, **fields: object) -> None:
         """Returns once the intent is signed and on the disk. Only then may the input be sent."""
-        self._append("dispatch", self._signer, step=step, **self.redact.fields(fields))
+        await self.checkpoint("dispatch", step=step, **fields)
+
+    async def checkpoint(self, event: str, **fields: object) -> None:
+        self._append(event, self._signer, **self.redact.fields(fields))
         await asyncio.to_thread(self._make_durable, self.head)
 
     async def end(self, status: str, reason: str | None = None, **totals: object) -> None:

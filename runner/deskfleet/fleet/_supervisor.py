@@ -63,4 +63,7 @@ class StoreSupervisor:
 
 
 def _columns(progress: Progress) -> dict[str, object]:
-    return {name: value for name, value in asdict(progress).items() if name in Run.__match_args__}
+    facts = asdict(progress)
+    if progress.driver:
+        facts["doing"] = f"taken over by {progress.driver}"
+    return {name: value for name, value in facts.items() if name in Run.__match_args__}

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from deskfleet.errors import EvidenceError, HostError
 from deskfleet.evidence import batch_folder, close_crashed
+from deskfleet.hatch import hatch_of
 from deskfleet.store import Run, Store
 
 _DIED = "its runner died"
@@ -95,6 +96,7 @@ def _fate(store: Store, run: Run, loss: str, status: str = "interrupted") -> _Fa
 
 
 def _recover(store: Store, home: Path, run: Run) -> None:
+    hatch_of(home, run.id).unlink(missing_ok=True)
     fate = _fate(store, run, _DIED)
     status, told = fate.status, fate.told
     try:

@@ -74,3 +74,11 @@ class PolicySpec(Section):
     caps: ActionCaps = ActionCaps()
     approval_seconds: Annotated[float, Field(gt=0, le=7 * 24 * 3600)] = 600.0
     """How long a run waits for a person's answer."""
+    person_seconds: Annotated[float, Field(ge=0, le=7 * 24 * 3600)] | None = None
+    """How long a model's call for a person waits. Unset is as above, or 0 if `unattended`."""
+
+    @property
+    def wait_for_person(self) -> float:
+        if self.person_seconds is not None:
+            return self.person_seconds
+        return 0 if self.preset == "unattended" else self.approval_seconds

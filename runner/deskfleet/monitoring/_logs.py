@@ -14,6 +14,7 @@ _STYLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _FACTS = {
     "start": ("provider", "model"),
     "approval": ("id", "step", "phase", "by"),
+    "takeover": ("step", "phase", "by"),
     "write": ("name", "phase", "duplicate"),
     "retry": ("seconds",),
     "end": ("status", "steps", "refusals", "tokens", "cost_usd"),

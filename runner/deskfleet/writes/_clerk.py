@@ -15,7 +15,10 @@ from deskfleet.writes._words import news, why_stopped
 
 Fields = Sequence[tuple[str, str]]
 Approve = Callable[[str, Fields], Awaitable[str | None]]
-"""Shows a person a write's title and fields. None if they approve; else why not."""
+"""Shows a person a write's title and fields. None if they approve; else why not.
+
+Raises Barred if nobody could be asked, which unlike a refusal is not remembered.
+"""
 
 _ONE_TIME = re.compile("csrf|xsrf|token|nonce|viewstate|eventvalidation", re.IGNORECASE)
 """Fields that change each time a form is shown, while what it asks for stays the same."""

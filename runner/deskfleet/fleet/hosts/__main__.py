@@ -19,6 +19,13 @@ def main(words: list[str]) -> None:
             from deskfleet.fleet.hosts._layer import receive
 
             receive(sys.stdin.buffer, Path(entry))
+        case ["relay", home, seconds]:
+            from deskfleet.hatch import Request, knock
+
+            for line in sys.stdin.buffer:
+                reply = knock(Path(home), Request.model_validate_json(line), float(seconds))
+                sys.stdout.buffer.write(reply.line())
+                sys.stdout.buffer.flush()
         case _:
             sys.exit("This is run by `deskfleet hosts`.")
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from deskfleet.errors import HostError
+from deskfleet.errors import HostError, HostUnreachable
 from deskfleet.fleet.hosts._openssh import resolve
 from deskfleet.settings import Settings
 
@@ -37,14 +37,19 @@ class Remote:
         self.destination = destination
         self._transport = transport
 
+    @contextmanager
+    def start(self, argv: Sequence[str], timeout: float) -> Iterator["paramiko.Channel"]:
+        with self._transport.open_session() as channel:
+            channel.settimeout(timeout)
+            channel.exec_command(shlex.join(argv))
+            yield channel
+
     def attempt(
         self, argv: Sequence[str], stdin: Iterable[bytes] = (), timeout: float = _SILENCE_SECONDS
     ) -> Reply:
         """Secrets go in `stdin`: other users of the host can read `argv`."""
         # The channel closes first, so that the readers end whatever happens.
-        with ThreadPoolExecutor(2) as pool, self._transport.open_session() as channel:
-            channel.settimeout(timeout)
-            channel.exec_command(shlex.join(argv))
+        with ThreadPoolExecutor(2) as pool, self.start(argv, timeout) as channel:
             out, err = (pool.submit(_tail, read) for read in (channel.recv, channel.recv_stderr))
             for chunk in stdin:
                 with suppress(OSError):  # A command that gave up says why in its reply.
@@ -88,11 +93,14 @@ def connect(destination: str, settings: Settings) -> Iterator[Remote]:
 
     route = resolve(destination, settings.ssh_config)
     with ExitStack() as opened:
-        transport = open_transport(route, settings.ssh_config, opened, route.jumps)
+        try:
+            transport = open_transport(route, settings.ssh_config, opened, route.jumps)
+        except HostError as error:
+            raise HostUnreachable(error.cause, error.cure) from None
         try:
             yield Remote(destination, transport)
         except FAULTS as error:
-            raise HostError(
+            raise HostUnreachable(
                 f"The work on {destination} broke off: {str(error) or 'it stopped answering'}.",
                 "It is safe to repeat the command.",
             ) from None

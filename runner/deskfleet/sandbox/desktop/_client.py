@@ -34,6 +34,7 @@ class Desktop:
         self._observing = asyncio.Lock()
         self._find_passwords = False
         self.files = Files(channel, timeouts)
+        self.last_seen: Observation | None = None
 
     @classmethod
     async def connect(cls, sock: socket.socket, timeouts: Timeouts) -> Self:
@@ -127,7 +128,9 @@ class Desktop:
             with self._channel.guarded():
                 frame = await self._painted(capture, reply.pixels)
                 context = self._checked(capture.context, 0)
-                return Observation(frame, capture.settled, context, capture.password_regions())
+                passwords = capture.password_regions()
+                self.last_seen = Observation(frame, capture.settled, context, passwords)
+                return self.last_seen
 
     async def capture(self) -> Frame:
         """The screen as it is this instant, at rest or not."""

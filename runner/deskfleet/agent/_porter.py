@@ -1,0 +1,91 @@
+"""Answering at a run's hatch."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
+
+from pydantic import JsonValue
+
+from deskfleet.actions import Hold, Input, InvalidAction, check_on_screen, parse_action
+from deskfleet.agent._job import Job
+from deskfleet.agent._seat import Seat
+from deskfleet.agent._view import View
+from deskfleet.errors import HostError, SandboxError
+from deskfleet.hatch import (
+    ABSENT,
+    MOST_REQUEST_BYTES,
+    Refused,
+    Reply,
+    Request,
+    hatch_of,
+    short_address,
+)
+
+
+class Porter:
+    def __init__(self, job: Job, view: View, seat: Seat) -> None:
+        self._job = job
+        self._view = view
+        self._seat = seat
+        self._visits: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        """Leaving may cut a capture short, which closes the desktop."""
+        path = hatch_of(self._job.settings.home, self._job.run)
+        try:
+            path.parent.mkdir(0o700, exist_ok=True)
+            with short_address(path) as address:
+                server = await asyncio.start_unix_server(
+                    self._admit, address, limit=MOST_REQUEST_BYTES
+                )
+        except OSError as error:
+            cure = "Point DESKFLEET_HOME at a local disk that has room."
+            raise HostError(f"The socket {path} cannot be made: {error.strerror}.", cure) from None
+        try:
+            yield
+        finally:
+            server.close()
+            path.unlink(missing_ok=True)
+            for visit in self._visits:
+                visit.cancel()
+            await asyncio.gather(*self._visits, return_exceptions=True)
+
+    def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        visit = asyncio.create_task(self._visit(reader, writer))
+        self._visits.add(visit)
+        visit.add_done_callback(self._visits.discard)
+
+    async def _visit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(OSError, ValueError):  # no visitor can hurt the run
+            request = Request.model_validate_json(await reader.readline())
+            writer.write((await self._reply(request)).line())
+            await writer.drain()
+
+    async def _reply(self, request: Request) -> Reply:
+        try:
+            match request.verb, request.by:
+                case "screen", _:
+                    return Reply(screen=await self._view.screen(request))
+                case "take_over", str(by):
+                    await self._seat.claim(by, self._job.settings.timeouts.action)
+                case "send", str(by):
+                    await self._seat.order(by, [self._input(each) for each in request.inputs])
+                case "hand_back", str(by):
+                    await self._seat.order(by, None)
+                case _:
+                    return Reply(status="invalid", cause="A take-over needs a person's name.")
+        except InvalidAction as error:
+            return Reply(status="invalid", cause=f"Nothing was sent: {error}.")
+        except Refused as error:
+            return Reply(status="refused", cause=error.cause, cure=error.cure)
+        except SandboxError:  # the run meets it too, at its next call
+            return ABSENT
+        return Reply()
+
+    def _input(self, data: JsonValue) -> Input:
+        action = parse_action(data)
+        if not isinstance(action, Input) or isinstance(action, Hold):
+            raise InvalidAction(f"`{action.action}` is not one of a person's inputs")
+        check_on_screen(action, self._job.task.screen)
+        return action

@@ -1,0 +1,77 @@
+"""The one place at a desktop that a person can take."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from deskfleet.actions import Input
+from deskfleet.hatch import Refused
+
+
+class Overtaken(Exception):
+    """A person wants the desktop, so what was under way for the model is given up."""
+
+
+@dataclass(frozen=True)
+class Order:
+    inputs: Sequence[Input] | None = field(repr=False)
+    """None hands the desktop back."""
+    objection: asyncio.Future[str | None] = field(default_factory=asyncio.Future)
+
+
+@dataclass
+class Stint:
+    """One person's time in the seat, from their claim on."""
+
+    by: str
+    begun: bool = False
+    leaving: bool = False
+    ready: asyncio.Event = field(default_factory=asyncio.Event)
+    orders: asyncio.Queue[Order] = field(default_factory=asyncio.Queue)
+
+
+class Seat:
+    """A person only leaves orders here. The run's loop carries them out, instead of the model's."""
+
+    def __init__(self) -> None:
+        self.stint: Stint | None = None
+        self._wanted = asyncio.Event()
+
+    @property
+    def driver(self) -> str | None:
+        return self.stint.by if self.stint and self.stint.begun else None
+
+    def check(self) -> None:
+        if self.stint:
+            raise Overtaken(f"{self.stint.by} took over")
+
+    async def wanted(self) -> None:
+        await self._wanted.wait()
+
+    async def claim(self, by: str, seconds: float) -> None:
+        """A claim that is not met in time lapses, so that no desktop waits for one who gave up."""
+        stint = self.stint = self.stint or Stint(by)
+        if stint.by != by or stint.leaving:
+            raise Refused(f"{stint.by} has this desktop.", "Wait until it is handed back.")
+        self._wanted.set()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stint.ready.wait(), seconds)
+        if not stint.begun:
+            if self.stint is stint:
+                self.vacate()
+            busy = f"An action or a write was still under way after {seconds:g} s."
+            raise Refused(busy, "Try again, or kill the run.")
+
+    async def order(self, by: str, inputs: Sequence[Input] | None) -> None:
+        stint = self.stint
+        if not stint or self.driver != by or stint.leaving:
+            raise Refused(f"{by} does not have this desktop.", "Take it over first.")
+        stint.leaving = inputs is None
+        stint.orders.put_nowait(order := Order(inputs))
+        if objection := await asyncio.shield(order.objection):
+            raise Refused(objection)
+
+    def vacate(self) -> None:
+        self.stint = None
+        self._wanted.clear()

@@ -1,0 +1,88 @@
+"""A person at the desktop. It runs in the loop's own task, so the model cannot act or look."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from deskfleet.agent._clock import Clock
+from deskfleet.agent._hands import Hands
+from deskfleet.agent._job import Ended, Job
+from deskfleet.agent._race import first_of
+from deskfleet.agent._seat import Order, Seat, Stint
+from deskfleet.errors import EvidenceError
+from deskfleet.evidence import Recorder
+
+T = TypeVar("T")
+
+
+class Takeover:
+    def __init__(
+        self, job: Job, seat: Seat, hands: Hands, recorder: Recorder, clock: Clock
+    ) -> None:
+        self._job = job
+        self._seat = seat
+        self._hands = hands
+        self._recorder = recorder
+        self._clock = clock
+        self.untold = False
+        """There has been one that the model does not know of, so nothing that it says counts."""
+
+    async def during(self, thinking: Coroutine[Any, Any, T]) -> T:
+        """A request to the model goes on meanwhile: it is paid for, and its history needs it."""
+        thought = asyncio.create_task(thinking)
+        try:
+            while not thought.done():
+                await first_of(_done(thought), self._seat.wanted())
+                await self.give_way()
+            return thought.result()
+        finally:
+            thought.cancel()
+            await asyncio.gather(thought, return_exceptions=True)
+
+    async def give_way(self) -> bool:
+        """If a person wants the desktop, returns True once they have handed it back."""
+        if not self._seat.stint:
+            return False
+        with self._clock.paused():
+            await self._hands.let_go()
+            await self._hands.wait_for_writes()
+            if not (stint := self._seat.stint):
+                return False
+            stint.begun = self.untold = True
+            await self._serve(stint)
+        return True
+
+    async def _serve(self, stint: Stint) -> None:
+        """Unless it is handed back the seat stays taken, so nobody else sees what was left."""
+        job, facts = self._job, {"step": self._job.progress.steps, "by": stint.by}
+        await self._recorder.checkpoint("takeover", phase="began", **facts)
+        try:
+            await job.driven_by(stint.by)
+            stint.ready.set()
+            while (order := await self._next_order(stint)).inputs is not None:
+                order.objection.set_result(await self._hands.take_from_person(order.inputs))
+            await self._hands.take_back()
+        except BaseException:
+            with suppress(EvidenceError):
+                self._recorder.note("takeover", phase="abandoned", **facts)
+            raise
+        self._recorder.note("takeover", phase="ended", **facts)
+        await job.driven_by(None)
+        self._seat.vacate()
+        order.objection.set_result(None)
+
+    async def _next_order(self, stint: Stint) -> Order:
+        """Only input shows that somebody is there: a forgotten page would watch for ever."""
+        seconds = self._job.settings.timeouts.takeover
+        try:
+            async with asyncio.timeout(seconds):
+                return await stint.orders.get()
+        except TimeoutError:
+            why = f"{stint.by} took over and did not hand back (timeouts.takeover is {seconds:g})"
+            raise Ended("failed", why) from None
+
+
+async def _done(task: asyncio.Task[T]) -> None:
+    """Cancelling this leaves the task alone."""
+    await asyncio.wait([task])
