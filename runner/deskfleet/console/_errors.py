@@ -16,7 +16,7 @@ from deskfleet.fleet.live import NotLive, Refused
 
 Code = Literal[
     "input", "token", "role", "csrf", "origin", "not_found", "method", "conflict", "not_live",
-    "withheld", "taken", "length", "too_large", "host", "fault", "unavailable",
+    "length", "too_large", "host", "fault", "unavailable",
 ]  # fmt: skip
 _STATUS: dict[Code, int] = {
     "input": 400,
@@ -28,8 +28,6 @@ _STATUS: dict[Code, int] = {
     "method": 405,
     "conflict": 409,
     "not_live": 409,
-    "withheld": 409,
-    "taken": 409,
     "length": 411,
     "too_large": 413,
     "host": 421,

@@ -8,14 +8,18 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Query, Response
 
 from deskfleet.console._access import Operator
-from deskfleet.console._errors import ApiError
 from deskfleet.console._services import Services, Using
 from deskfleet.console.routes._common import Body, Png, TheRun
+from deskfleet.fleet.live import NotLive
 from deskfleet.store import Run
 
 router = APIRouter(prefix="/runs/{run}", tags=["live"])
 
 _Seen = Annotated[str, Header(alias="If-None-Match", max_length=200)]
+_NO_PICTURE: dict[int | str, dict[str, Any]] = {
+    204: {"description": "X-Screen-State says why there is none: not_live, withheld or taken."},
+    304: {"description": "It has not changed since the ETag in If-None-Match."},
+}
 
 
 class Inputs(Body):
@@ -27,7 +31,7 @@ class Driving:
     driver: str
 
 
-@router.get("/screen", response_class=Png)
+@router.get("/screen", response_class=Png, responses=_NO_PICTURE)
 async def get_screen(
     run: TheRun,
     using: Using,
@@ -45,7 +49,7 @@ def take_over(token: Operator, run: TheRun, using: Using) -> Driving:
     return Driving(token.name)
 
 
-@router.get("/takeover/screen", response_class=Png)
+@router.get("/takeover/screen", response_class=Png, responses=_NO_PICTURE)
 async def get_driven_screen(
     token: Operator, run: TheRun, using: Using, seen: _Seen = ""
 ) -> Response:
@@ -70,13 +74,17 @@ async def _screen(
 ) -> Response:
     tag = seen.removeprefix("W/").strip('"') or None
     look = partial(using.live.screen, run, by=by, width=width, unless=tag)
-    screen = await asyncio.wrap_future(using.cameras.submit(look))
-    if screen.state == "withheld":
-        cure = "The task's `evidence.frames` decides what may be shown."
-        raise ApiError("withheld", "This screen may not be shown.", cure)
-    if screen.state == "taken":
-        cure = "The screen returns when they hand it back."
-        raise ApiError("taken", f"{screen.driver} has taken over.", cure)
+    try:
+        screen = await asyncio.wrap_future(using.cameras.submit(look))
+    except NotLive:
+        return _nothing("not_live")
+    if screen.state in ("withheld", "taken"):
+        return _nothing(screen.state)
     size = f"{screen.size.width}x{screen.size.height}"
     headers = {"ETag": f'"{screen.tag}"', "X-Screen-Size": size}
     return Png(screen.png, 304 if screen.state == "unchanged" else 200, headers)
+
+
+def _nothing(why: str) -> Response:
+    """No error, since a wall meets these all the time."""
+    return Response(status_code=204, headers={"X-Screen-State": why})
