@@ -4,24 +4,51 @@ import os
 import signal
 import time
 from pathlib import Path
+from tempfile import TemporaryFile
+
+import pytest
 
 from deskfleet.sandbox.firecracker._inspect import binaries_in_use
 from deskfleet.sandbox.firecracker._installation import Installation
 from deskfleet.sandbox.firecracker._key import snapshot_key
 from deskfleet.sandbox.firecracker._shelf import Shelf
+from deskfleet.sandbox.keeper._firecracker import SNAPSHOT_FILES
 from tests.firecracker.inside.jail import SHAPE, Jailed, open_jail, status, traces
 
 
-def find_snapshot(settings, image):
+@pytest.fixture
+def shelf(settings):
+    return Shelf(settings.cache / "snapshots")
+
+
+@pytest.fixture
+def key(settings, image):
     firecracker = binaries_in_use(Installation(), settings.firecracker_dir) / "firecracker"
-    key = snapshot_key(firecracker, image.machine(), SHAPE)
-    return Shelf(settings.cache / "snapshots").find(key)
+    return snapshot_key(firecracker, image.machine(), SHAPE)
 
 
 async def is_restored(backend, image):
     sandbox = await backend.boot(image, SHAPE)
     await sandbox.close()
     return sandbox.restored
+
+
+async def test_a_corrupt_snapshot_means_a_cold_boot_and_then_a_new_snapshot(
+    backend, image, shelf, key, before
+):
+    """Its checksums are right, so Firecracker has to refuse it. Later tests use the new one."""
+    with shelf.turn(), TemporaryFile() as rubbish:
+        if earlier := shelf.find(key):
+            shelf.remove(earlier)
+        rubbish.write(b"rubbish" * 1000)
+        corrupt = shelf.add(key, dict.fromkeys(SNAPSHOT_FILES, rubbish))
+
+    assert not await is_restored(backend, image)
+    assert await is_restored(backend, image)
+
+    assert shelf.find(key) not in (corrupt, None)
+    assert not corrupt.exists()
+    assert traces() == before
 
 
 class TestTheJail(Jailed):
@@ -34,7 +61,7 @@ class TestTheJail(Jailed):
         assert (jail.process / "environ").read_bytes() == b""
 
     async def test_a_second_clone_has_its_own_randomness_and_files_and_the_right_time(
-        self, jail, backend, image, settings
+        self, jail, backend, image, settings, shelf, key
     ):
         began = time.time()
         async with open_jail(backend, image, settings) as second:
@@ -43,28 +70,10 @@ class TestTheJail(Jailed):
             assert second.mounts()["/memory"] == jail.mounts()["/memory"]
         assert second.guest["random"] != jail.guest["random"]
         assert (jail.guest["marks_left"], second.guest["marks_found"]) == (3, 0)
-        snapshot = find_snapshot(settings, image)
-        assert Shelf(snapshot.parent).is_whole(snapshot)
+        assert shelf.is_whole(shelf.find(key))
 
     async def test_nothing_is_left_after_the_keeper_gets_sigkill(self, jail, before):
         init = Path("/proc", *jail.status["PPid"])
         os.kill(int(*status(init)["PPid"]), signal.SIGKILL)
         assert "signal 9" in await jail.sandbox.keeper.ended()
         assert traces() == before
-
-
-async def test_a_damaged_snapshot_means_a_cold_boot_and_then_a_new_snapshot(
-    backend, image, settings, before
-):
-    assert find_snapshot(settings, image) or await is_restored(backend, image)
-    damaged = find_snapshot(settings, image)
-    with (damaged / "memory").open("r+b") as memory:
-        memory.seek(100 << 20)
-        memory.write(b"damage")
-
-    assert not await is_restored(backend, image)
-    assert await is_restored(backend, image)
-
-    assert find_snapshot(settings, image) not in (damaged, None)
-    assert not damaged.exists()
-    assert traces() == before
