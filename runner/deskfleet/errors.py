@@ -18,6 +18,10 @@ class HostError(DeskfleetError):
     """This machine is not ready for what was asked."""
 
 
+class HostUnreachable(HostError):
+    """Another machine gave no connection, or dropped it. Asking again would wait as long."""
+
+
 class SchemaError(HostError):
     """The database belongs to another version of deskfleet."""
 

@@ -30,6 +30,9 @@ def test_the_demo_verifies_its_records_reconciles_a_lost_response_and_refuses_th
     phases = [event["phase"] for event in audit(runs["enter-SH-1043"], "write")]
     assert phases == ["intent", "lost", "confirmed", "stopped"]
 
+    report = Path(done.stderr.split()[-1]).read_text()
+    assert report.count('<span class="badge good">verifies</span>') == len(TASKS)
+
     (manifest,) = deskfleet.home.glob("demo/*/demo.yaml")
     assert [task["id"] for task in deskfleet.json("validate", manifest)["tasks"]] == TASKS
     for told in (

@@ -10,10 +10,10 @@ import typer
 from deskfleet.cli._holds import moment, show_holds
 from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, new_table, one_line, show, show_json, show_table
-from deskfleet.cli._views import ON_WORKERS, money, short, status
+from deskfleet.cli._views import ON_WORKERS, short, status
 from deskfleet.evidence import batch_folder
 from deskfleet.fleet.holds import holds_on, state_of
-from deskfleet.fleet.results import SUCCESSES
+from deskfleet.fleet.results import SUCCESSES, money
 from deskfleet.store import EVERYTHING, Batch, Hold, Store, Summary
 
 _CAUSES = 20

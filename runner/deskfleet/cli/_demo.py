@@ -30,6 +30,7 @@ def demo(
     """
     from deskfleet.demo import Outcome, give_account, open_stage, write_batch
     from deskfleet.doctor import best_backend
+    from deskfleet.report import write_report
     from deskfleet.store import Store
 
     settings = load_settings()
@@ -51,5 +52,7 @@ def demo(
     ]
     with Store(settings) as store:
         account = give_account(stage, outcomes, store.writes.listed(), scripted=model is None)
+        report = write_report(store, settings, store.reports.batch(result.batch))
     say("\n" + "\n".join(account.lines))
+    say(f"\nThe report, with a replay of each run: {report.html}")
     raise typer.Exit(result.exit_code or int(not account.as_promised))

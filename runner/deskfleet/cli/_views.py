@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from deskfleet.cli._output import new_table, one_line, out, show, show_table
-from deskfleet.fleet.results import SUCCESSES, BatchResult, RunResult
+from deskfleet.fleet.results import SUCCESSES, BatchResult, RunResult, money
 
 _STYLES = {"verified": "green", "unverified": "cyan", "running": "blue", "queued": "dim"}
 _STYLES |= dict.fromkeys(("limit", "interrupted", "killed"), "yellow")
@@ -29,13 +29,6 @@ def status(name: str) -> Text:
 def short(identifier: str) -> str:
     """Enough of an id to type. A pipe gets the whole of it."""
     return identifier[:_SHORT_ID] if out.is_terminal else identifier
-
-
-def money(usd: float | None, *, at_least: bool = False) -> str:
-    if usd is None:
-        return "unknown"
-    amount = f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
-    return f"at least {amount}" if at_least else amount
 
 
 def cost_of(runs: Sequence[RunResult]) -> str:

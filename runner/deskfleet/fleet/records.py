@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from deskfleet.errors import DeskfleetError, EvidenceError
+from deskfleet.errors import DeskfleetError, EvidenceError, HostUnreachable
 from deskfleet.evidence import (
     LOG,
     PublicKey,
@@ -23,6 +23,9 @@ from deskfleet.settings import Settings
 from deskfleet.store import LogCopy, Run, Store
 
 _DAY = 86_400
+
+Unreachable = dict[str, HostUnreachable]
+"""By worker. A caller with many runs passes the same one, so that a host is waited for once."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,9 @@ def read_records(store: Store, settings: Settings, run: Run, start: int = 0) -> 
     return [parse_record(line) for line in lines]
 
 
-def open_folder(store: Store, settings: Settings, run: Run) -> Folder:
+def open_folder(
+    store: Store, settings: Settings, run: Run, unreachable: Unreachable | None = None
+) -> Folder:
     """Fetches another host's frames and files, which then expire here too."""
     path = run_folder(settings.home, run.batch, run.id)
     if not (copy := copy_from_elsewhere(store, run)):
@@ -56,17 +61,25 @@ def open_folder(store: Store, settings: Settings, run: Run) -> Folder:
     by_hand = f"They are in batches/{run.batch}/{run.id}, in deskfleet's home on {copy.host}."
     if run.worker is None:
         return Folder(path, copy.host, by_hand)
+    if unreachable and run.worker in unreachable:
+        return Folder(path, copy.host, f"{unreachable[run.worker]} {by_hand}")
     from deskfleet.fleet.hosts import fetch_run  # slow to import
 
     store.logs.hold(store.home, run.id)
     try:
         return Folder(fetch_run(store, settings, run), copy.host)
     except DeskfleetError as error:
+        if unreachable is not None and isinstance(error, HostUnreachable):
+            unreachable[run.worker] = error
         return Folder(path, copy.host, f"{error} {by_hand}")
 
 
 def verify_run(
-    store: Store, settings: Settings, run: Run, key: PublicKey | None = None
+    store: Store,
+    settings: Settings,
+    run: Run,
+    key: PublicKey | None = None,
+    unreachable: Unreachable | None = None,
 ) -> tuple[Report, Folder]:
     """Without a key, it is this host's or the one that the run's host registered."""
     if not (copy := copy_from_elsewhere(store, run)):
@@ -74,7 +87,7 @@ def verify_run(
         key = key or PublicKey.of_host(settings.home)
         return verify_folder(folder.path, key, run.id, run.audit_head), folder
     log = io.BytesIO(b"".join(store.logs.lines(run.id)))  # first, so it names no later frame
-    folder = open_folder(store, settings, run)
+    folder = open_folder(store, settings, run, unreachable)
     key = key or PublicKey.parse(copy.key)
     report = verify_folder(
         folder.path, key, run.id, run.audit_head, copy=log, partial=bool(folder.missing)

@@ -17,6 +17,13 @@ _PUBLIC = (
 )
 
 
+def money(usd: float | None, *, at_least: bool = False) -> str:
+    if usd is None:
+        return "unknown"
+    amount = f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
+    return f"at least {amount}" if at_least else amount
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunResult(Run):
     """A run, as seen from one home."""

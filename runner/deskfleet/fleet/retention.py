@@ -11,7 +11,14 @@ from itertools import groupby
 from pathlib import Path
 
 from deskfleet.errors import EvidenceError
-from deskfleet.evidence import drop_fetched, expire_files, screens_put_out, shred_screens
+from deskfleet.evidence import (
+    drop_fetched,
+    expire_files,
+    screens_put_out,
+    shred_report,
+    shred_screens,
+    stamped_reports,
+)
 from deskfleet.fleet import luggage
 from deskfleet.fleet.ownership import owning, reclaim
 from deskfleet.fleet.records import catch_up, copy_from_elsewhere
@@ -81,6 +88,7 @@ class _Sweep:
     handover: float
     _swept: Swept = field(default_factory=Swept)
     _cleared: set[str] = field(default_factory=set)
+    _batches: set[str] = field(default_factory=set)
 
     def run(self) -> Swept:
         store = self.store
@@ -88,6 +96,9 @@ class _Sweep:
             me = store.home
             self._expire(store.logs.overdue(me), self._held, partial(store.logs.release, me))
         self._expire(store.runs.expired(), self._private, store.runs.forget)
+        for batch, expired_then in stamped_reports(self.home).items():
+            if batch in self._batches or store.reports.expired_tasks(batch) != expired_then:
+                self._drop_report(batch)
         self._swept.runs = len(self._cleared)
         return self._swept
 
@@ -102,6 +113,13 @@ class _Sweep:
                     cleared = list(self._clear(runs, remove))
                     record(cleared)
                     self._cleared.update(run.id for run in cleared)
+                    self._batches.add(batch)
+
+    def _drop_report(self, batch: str) -> None:
+        try:
+            shred_report(self.home, batch)
+        except EvidenceError as error:
+            self._swept.problems.append(error.cause)
 
     @contextmanager
     def _handed_over(self, batch: str) -> Iterator[bool]:

@@ -19,6 +19,7 @@ from deskfleet.manifest._image import ImageSpec
 from deskfleet.manifest._limits import Limits, Shape, Spending
 from deskfleet.manifest._load import Manifest, load_manifest
 from deskfleet.manifest._model import ModelSpec, ScriptTurn
+from deskfleet.manifest._origin import Origin
 from deskfleet.manifest._policy import PolicySpec, Rule
 from deskfleet.manifest._policy_file import load_policy
 from deskfleet.manifest._retry import Retry
@@ -43,6 +44,7 @@ __all__ = [
     "Manifest",
     "Match",
     "ModelSpec",
+    "Origin",
     "PageCheck",
     "PolicySpec",
     "Rejected",

@@ -11,6 +11,7 @@ from deskfleet.manifest._draft import Draft, Use
 from deskfleet.manifest._explain import explain
 from deskfleet.manifest._hints import choose_from
 from deskfleet.manifest._image import ImageSpec
+from deskfleet.manifest._origin import Origin
 from deskfleet.manifest._paths import FromManifest
 from deskfleet.manifest._problems import Place, Problem, Problems
 from deskfleet.manifest._rows import MissingColumns, Row, read_rows
@@ -30,6 +31,7 @@ class Expansion:
 
     def __init__(self, folder: Path, images: dict[str, ImageSpec], problems: Problems) -> None:
         self.tasks: list[Task] = []
+        self.origins: dict[str, Origin] = {}
         self._context = FromManifest(folder)
         self._images = images
         self._problems = problems
@@ -64,6 +66,7 @@ class Expansion:
             return
         times = Counter(use.column for use in uses)
         size = sum(len(row.values[column]) * n for row in rows for column, n in times.items())
+        size += sum(len(name) + len(cell) for row in rows for name, cell in row.cells)
         size += len(rows) * sum(draft.weight for draft in drafts if draft.uses)
         self._spend(entry, len(rows) * len(variant.marks), size * len(variant.marks))
         self._fill(variant, drafts, rows)
@@ -122,8 +125,10 @@ class Expansion:
             try:
                 task = self._task(entry, fixed | {d.key: d.fill(row) for d in varying}, row)
                 fixed = {key: getattr(task, key) for key in fixed}
+                origin = Origin.of(task, variant.model, row.cells)
                 for trial in variant.trials(task):
                     self._keep(trial, entry.find(("id",)), row.place if len(rows) > 1 else None)
+                    self.origins[trial.id] = origin
                 continue
             except ValidationError as error:
                 found = explain(error, Task, entry, row.place, also=EXPANDING)

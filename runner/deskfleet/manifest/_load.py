@@ -1,6 +1,7 @@
 """The top level of a manifest."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -11,6 +12,7 @@ from deskfleet.manifest._defaults import with_defaults
 from deskfleet.manifest._expand import EXPANDING, Expansion
 from deskfleet.manifest._explain import explain
 from deskfleet.manifest._hints import choose_from
+from deskfleet.manifest._origin import Origin
 from deskfleet.manifest._policy_file import PolicyFiles
 from deskfleet.manifest._problems import Problem, Problems
 from deskfleet.manifest._task import Task
@@ -25,21 +27,21 @@ class Manifest:
     path: Path
     tasks: tuple[Task, ...]
     batch: BatchSpec = _NO_LIMITS
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+    """By task id."""
 
 
 def load_manifest(path: Path) -> Manifest:
     """Read, merge, expand and check. The InputError tells every problem that was found."""
     problems = Problems()
-    tasks: list[Task] = []
-    batch = _NO_LIMITS
     try:
         root = read_yaml(path)
         batch = _batch(root.entries().get("batch"), problems)
-        tasks = _tasks(root, problems)
+        expansion = _expand(root, problems)
     except Problem as problem:
         problems.add(problem)
     problems.raise_any()
-    return Manifest(path.absolute(), tuple(tasks), batch)
+    return Manifest(path.absolute(), tuple(expansion.tasks), batch, expansion.origins)
 
 
 def _batch(node: Node | None, problems: Problems) -> BatchSpec:
@@ -51,7 +53,7 @@ def _batch(node: Node | None, problems: Problems) -> BatchSpec:
     return _NO_LIMITS
 
 
-def _tasks(root: Node, problems: Problems) -> list[Task]:
+def _expand(root: Node, problems: Problems) -> Expansion:
     top = root.entries()
     for key in top.keys() - _KEYS:
         misplaced = key in Task.model_fields or key in EXPANDING
@@ -71,4 +73,4 @@ def _tasks(root: Node, problems: Problems) -> list[Task]:
     expansion = Expansion(root.place.file.parent, images, problems)
     for entry in top["tasks"].value:
         expansion.add(with_defaults(files.inline(entry), defaults))
-    return expansion.tasks
+    return expansion

@@ -19,6 +19,8 @@ class Variant:
     entry: Node
     marks: tuple[str, ...]
     """One for each trial: what is added to its id, and to the scope of its writes."""
+    model: str | None = None
+    """Its name within the matrix."""
 
     def trials(self, task: Task) -> list[Task]:
         try:
@@ -39,6 +41,7 @@ def variants(entry: Node) -> list[Variant]:
         Variant(
             replace(entry, value=entries | {"model": model}),
             tuple(f"@{name}{each}" for each in rounds),
+            name,
         )
         for name, model in _models(matrix)
     ]

@@ -2,5 +2,6 @@
 
 from deskfleet.report._replay import frame_path, replay_of
 from deskfleet.report._steps import Replay
+from deskfleet.report._write import REPLAYS, write_report
 
-__all__ = ["Replay", "frame_path", "replay_of"]
+__all__ = ["REPLAYS", "Replay", "frame_path", "replay_of", "write_report"]

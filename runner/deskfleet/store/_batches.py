@@ -1,13 +1,14 @@
 """Batches and their tasks."""
 
 import hashlib
+import json
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection, case, insert, select, update
 
 from deskfleet import __version__
 from deskfleet.errors import InputError
-from deskfleet.manifest import Manifest, Task
+from deskfleet.manifest import Manifest, Origin, Task
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._lookup import by_prefix
 from deskfleet.store._records import Batch, Run, new_id
@@ -69,9 +70,7 @@ class Batches:
             if submitted:
                 begin_round(connection, batch)
             for first in range(0, len(manifest.tasks), _SLICE):
-                _add_tasks(
-                    connection, batch, backend, manifest.tasks[first : first + _SLICE], first
-                )
+                _add_tasks(connection, batch, backend, manifest, first)
             if len(manifest.tasks) > _SLICE:
                 analyse(connection, runs)
                 analyse(connection, tasks)
@@ -148,6 +147,17 @@ class Batches:
             )
         return Task.model_validate_json(spec)
 
+    def origins(self, batch: str) -> dict[str, Origin]:
+        """By task id. An expired task has no cells."""
+        column = tasks.c
+        query = select(column.id, column.cells, column.trial_of, column.model, column.application)
+        with self._database.read() as connection:
+            rows = connection.execute(query.where(column.batch == batch)).all()
+        return {
+            task: Origin(trial_of, model, application, tuple(map(tuple, json.loads(cells or "[]"))))
+            for task, cells, trial_of, model, application in rows
+        }
+
     def close(self, batch: str, reason: str | None) -> None:
         """Runs that never started stay `queued`, for this reason; those cut short are marked."""
         left = runs.c.batch == batch, UNFINISHED
@@ -163,8 +173,9 @@ class Batches:
 
 
 def _add_tasks(
-    connection: Connection, batch: str, backend: str, work: Sequence[Task], first: int
+    connection: Connection, batch: str, backend: str, manifest: Manifest, first: int
 ) -> None:
+    work = manifest.tasks[first : first + _SLICE]
     run_rows = [
         queued(batch, task.id, at, backend, task.lock) for at, task in enumerate(work, first)
     ]
@@ -176,11 +187,21 @@ def _add_tasks(
             "proof": _proof(task),
             "position": run["position"],
             "keep_days": task.evidence.days,
+            **_columns(manifest.origins.get(task.id) or Origin.of(task)),
         }
         for task, run in zip(work, run_rows, strict=True)
     ]
     connection.execute(insert(tasks).values(batch=batch, spec_version=_SPEC_VERSION), task_rows)
     connection.execute(insert(runs), run_rows)
+
+
+def _columns(origin: Origin) -> dict[str, str]:
+    return {
+        "trial_of": origin.trial_of,
+        "model": origin.model,
+        "application": origin.application,
+        "cells": json.dumps(origin.cells),
+    }
 
 
 def _take_name(connection: Connection, batch: str, name: str | None) -> None:

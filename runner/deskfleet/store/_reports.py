@@ -108,6 +108,11 @@ class Reports:
     def counts(self, which: Selection) -> dict[str, int]:
         return self._tally(*which.conditions())
 
+    def expired_tasks(self, batch: str) -> int:
+        erased = select(func.count()).where(tasks.c.batch == batch, tasks.c.spec.is_(None))
+        with self._database.read() as connection:
+            return connection.execute(erased).scalar_one()
+
     def other_attempts(self, run: Run) -> list[Run]:
         """At the same task in the same batch, oldest first."""
         same = runs.c.batch == run.batch, runs.c.task == run.task, runs.c.id != run.id

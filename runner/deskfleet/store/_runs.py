@@ -141,7 +141,8 @@ class Runs:
                 row = update(runs).where(runs.c.id == run.id)
                 connection.execute(row.values(reason=reason, answer=None, expires=None))
                 task = update(tasks).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
-                connection.execute(task.where(tasks.c.current_run == run.id).values(spec=None))
+                task = task.where(tasks.c.current_run == run.id)
+                connection.execute(task.values(spec=None, cells=None))
 
     def purge(self) -> bool:
         """Drop the last copies of what was forgotten. False if another process is in the way."""

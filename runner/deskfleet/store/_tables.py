@@ -53,6 +53,8 @@ tasks = Table(
     Column("current_run", Text, nullable=False),
     Column("position", Integer, nullable=False),
     Column("keep_days", Float),
+    # Its origin. The row's cells are JSON, and are erased with the spec.
+    *(Column(name, Text) for name in ("trial_of", "model", "application", "cells")),
     Index("tasks_by_position", "batch", "position"),
 )
 

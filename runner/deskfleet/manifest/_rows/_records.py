@@ -49,8 +49,9 @@ def json_rows(path: Path, text: str, columns: Set[str]) -> Iterator[Row]:
 
 
 def _row(place: Place, pairs: Sequence[tuple[str, object]], columns: Set[str]) -> Row:
-    at = positions(Line(place, [name for name, _ in pairs]), columns)
-    return pick(Line(place, [_cell(value) for _, value in pairs]), at)
+    header = Line(place, [name for name, _ in pairs])
+    at = positions(header, columns)
+    return pick(header, Line(place, [_cell(value) for _, value in pairs]), at)
 
 
 def _cell(value: object) -> Cell:

@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
+from deskfleet.manifest._origin import Cells
 from deskfleet.manifest._problems import Place, Problem
 
 _LINES_ABOVE_HEADER = 50
@@ -18,6 +19,8 @@ class Row(NamedTuple):
     place: Place
     values: dict[str, str]
     """By the column's name as the manifest spells it."""
+    cells: Cells = ()
+    """All of it, the columns that no task uses included."""
 
 
 class Unclear(NamedTuple):
@@ -80,14 +83,25 @@ def positions(header: Line, columns: Set[str]) -> dict[str, int]:
     return {column: found[fold(column)] for column in columns}
 
 
-def pick(line: Line, at: dict[str, int]) -> Row:
+def pick(header: Line, line: Line, at: dict[str, int]) -> Row:
     values = {}
     for column, position in at.items():
         cell = line.cells[position] if position < len(line.cells) else ""
         if isinstance(cell, Unclear):
             raise Problem(line.place, cell.cause, cell.cure, key=column)
         values[column] = cell
-    return Row(line.place, values)
+    return Row(line.place, values, _cells(header, line))
+
+
+def _cells(header: Line, line: Line) -> Cells:
+    pairs = enumerate(zip_longest(header.cells, line.cells, fillvalue=""), 1)
+    return tuple(
+        (_text(name) or f"column {n}", _text(cell)) for n, (name, cell) in pairs if name or cell
+    )
+
+
+def _text(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else ""
 
 
 def rows_under(header: Line, lines: Iterable[Line], columns: Set[str]) -> Iterator[Row]:
@@ -99,4 +113,4 @@ def rows_under(header: Line, lines: Iterable[Line], columns: Set[str]) -> Iterat
             raise Problem(line.place, "the header is repeated here", "Remove this line.")
         if fold(str(next(filter(None, line.cells)))) in _TOTALS and not all(line.cells):
             raise Problem(line.place, "this looks like a total, not a row", "Remove this line.")
-        yield pick(line, at)
+        yield pick(header, line, at)

@@ -38,6 +38,7 @@ def upgrade() -> None:
         sa.Column("proof", TEXT),
         sa.Column("position", sa.Integer, nullable=False),
         sa.Column("keep_days", sa.Float),
+        *(sa.Column(n, TEXT) for n in ("trial_of", "model", "application", "cells")),
     )
     op.create_index("tasks_by_position", "tasks", ["batch", "position"])
     op.create_index("ix_tasks_proof", "tasks", ["proof"])

@@ -1,0 +1,63 @@
+"""The findings for programs. Texts are exact here, which they cannot be in the other formats."""
+
+import json
+from dataclasses import asdict
+from typing import TextIO
+
+from pydantic import JsonValue
+
+from deskfleet import __version__
+from deskfleet.report._findings import Findings
+from deskfleet.report._groups import Outcome
+from deskfleet.report._statistics import BOUNDS
+
+FORMAT = 1
+
+
+def write_json(findings: Findings, file: TextIO) -> None:
+    batch, tally = findings.batch, findings.tally
+    whole = {
+        "format": FORMAT,
+        "deskfleet": __version__,
+        "made": findings.made,
+        "batch": {n: getattr(batch, n) for n in ("id", "backend", "dry_run", "created", "ended")},
+        "total": findings.total,
+        **{f"by_{name}": groups for name, groups in findings.groups.items()},
+        "failures": findings.failures,
+        "latencies": findings.latencies,
+        "bucket_bounds": BOUNDS,
+        "refusals": [each._asdict() | {"count": n} for each, n in tally.refusals.most_common()],
+        "interventions": tally.interventions,
+        "duplicates_stopped": tally.duplicates,
+        "damaged_logs": tally.damaged,
+        "expired_tasks": findings.expired_tasks,
+        "tasks": [
+            facts_of(each) | {"trial_of": each.origin.trial_of, "row": dict(each.origin.cells)}
+            for each in findings.outcomes
+        ],
+    }
+    file.write(json.dumps(whole, default=asdict) + "\n")
+
+
+def facts_of(outcome: Outcome) -> dict[str, JsonValue]:
+    run = outcome.run
+    return {
+        "task": run.task,
+        "status": run.status,
+        "reason": run.reason,
+        "answer": run.answer,
+        "model": outcome.origin.model,
+        "application": outcome.origin.application,
+        "steps": run.steps,
+        "refusals": run.refusals,
+        "attempts": outcome.attempts,
+        "cost_usd": outcome.cost_usd,
+        "vm_seconds": outcome.vm_seconds,
+        "run": run.id,
+    }
+
+
+def as_text(value: JsonValue) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)

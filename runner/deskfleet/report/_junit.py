@@ -1,0 +1,46 @@
+"""JUnit XML: one test for each task, so that a CI server can show a batch."""
+
+import re
+from typing import TextIO
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from deskfleet.fleet.results import SUCCESSES
+from deskfleet.report._findings import Findings
+from deskfleet.report._groups import JUDGED, WAITING, Outcome
+from deskfleet.report._json import as_text
+
+_FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def write_junit(findings: Findings, file: TextIO) -> None:
+    root = Element("testsuites", name="deskfleet")
+    suite = SubElement(root, "testsuite", name=findings.total.name, id=findings.batch.id)
+    suite.extend([_case(outcome) for outcome in findings.outcomes])
+    totals = {name: str(len(suite.findall(f"*/{tag}"))) for name, tag in _COUNTS.items()}
+    for element in (root, suite):
+        element.attrib.update(
+            totals, tests=str(len(suite)), time=f"{findings.total.vm_seconds:.3f}"
+        )
+    indent(root)
+    file.write(f'<?xml version="1.0" encoding="utf-8"?>\n{serialised(root)}\n')
+
+
+def serialised(element: Element) -> str:
+    """XML 1.0 has no way at all to hold some characters, so they are shown as their escapes."""
+    return _FORBIDDEN.sub(lambda found: ascii(found[0])[1:-1], tostring(element, "unicode"))
+
+
+def _case(outcome: Outcome) -> Element:
+    run, origin = outcome.run, outcome.origin
+    case = Element(
+        "testcase", name=run.task, classname=origin.application, time=f"{outcome.vm_seconds:.3f}"
+    )
+    if run.status in WAITING:
+        SubElement(case, "skipped", message=run.reason or run.status)
+    elif run.status not in SUCCESSES:
+        tag = "failure" if run.status in JUDGED else "error"
+        SubElement(case, tag, type=run.status, message=outcome.cause).text = run.reason
+    told = f"{run.id}: {run.status}, with {origin.model}\n{as_text(run.answer)}"
+    SubElement(case, "system-out").text = told.strip()
+    return case

@@ -1,0 +1,93 @@
+"""What a batch's logs add up to. They are read one at a time, and not kept."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from deskfleet.evidence import Record
+from deskfleet.report._fields import Log, between, number, text
+from deskfleet.store import Run
+
+_LATENCIES = ("first_screen", "model", "action", "approval", "run")
+_INTERVENTIONS = ("asked", "approved", "denied", "expired", "pauses", "takeovers", "kills")
+
+
+class Refusal(NamedTuple):
+    source: str
+    """As in the metrics: `policy`, `human`, `egress` or `model`."""
+    what: str
+
+
+@dataclass
+class Tally:
+    refusals: Counter[Refusal] = field(default_factory=Counter)
+    interventions: dict[str, int] = field(default_factory=lambda: dict.fromkeys(_INTERVENTIONS, 0))
+    duplicates: int = 0
+    latencies: dict[str, list[float]] = field(default_factory=lambda: {n: [] for n in _LATENCIES})
+    vm_seconds: dict[str, float] = field(default_factory=dict)
+    """By run."""
+    damaged: list[str] = field(default_factory=list)
+
+    def add(self, run: Run, log: Log, now: float) -> None:
+        since: dict[str, Record] = {}
+        for record in log.records:
+            self._count(record)
+            self._time(record, since)
+        self.interventions["kills"] += run.status == "killed"
+        self.vm_seconds[run.id] = seconds = _vm_seconds(run, log, now)
+        if run.ended and seconds:
+            self.latencies["run"].append(seconds)
+        if log.problem:
+            self.damaged.append(run.id)
+
+    def _count(self, record: Record) -> None:
+        match record["event"], record.get("phase"):
+            case "verdict", _ if record.get("then") == "deny":
+                what = f"{text(record, 'action')}, by {text(record, 'rule')}"
+                self.refusals[Refusal("policy", what)] += 1
+            case "connection", "refused":
+                what = ": ".join(filter(None, (text(record, "host"), text(record, "reason"))))
+                self.refusals[Refusal("egress", what)] += 1
+            case "declined", _:
+                self.refusals[Refusal("human", "a person denied it")] += 1
+            case "turn", _ if record.get("stop") == "refused":
+                self.refusals[Refusal("model", "the model refused the task")] += 1
+            case "approval", "asked" | "approved" | "denied" | "expired" as phase:
+                self.interventions[phase] += 1
+            case "pause", "paused":
+                self.interventions["pauses"] += 1
+            case "takeover", "began":
+                self.interventions["takeovers"] += 1
+            case "write", _ if record.get("duplicate"):
+                self.duplicates += 1
+
+    def _time(self, record: Record, since: dict[str, Record]) -> None:
+        """`since` holds the record with which each open wait began."""
+        match record["event"], record.get("phase"):
+            case "start", _:
+                since["first_screen"] = record
+            case "observation", _ if "first_screen" in since:
+                self._keep("first_screen", between(since.pop("first_screen"), record))
+            case "dispatch", _:
+                since["action"] = record
+            case "result", _ if "action" in since:
+                self._keep("action", between(since.pop("action"), record))
+            case "approval", "asked":
+                since["approval"] = record
+            case "approval", "approved" | "denied" if "approval" in since:
+                self._keep("approval", between(since.pop("approval"), record))
+            case "turn", _:
+                self._keep("model", number(record, "seconds"))
+
+    def _keep(self, latency: str, seconds: float | None) -> None:
+        if seconds is not None:
+            self.latencies[latency].append(seconds)
+
+
+def _vm_seconds(run: Run, log: Log, now: float) -> float:
+    """By the log if it can tell, since the store ends a crashed run only when somebody notices."""
+    own = [record for record in log.records if "recovered" not in record]
+    if own and run.ended and not log.problem:
+        booted = any(record["event"] == "sandbox" for record in own)
+        return (between(own[0], own[-1]) or 0) if booted else 0
+    return max(0, (run.ended or now) - (run.started or now))
