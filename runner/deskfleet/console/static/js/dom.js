@@ -61,8 +61,9 @@ function update(node, old, view) {
   patch(node, view.children);
 }
 
+/** What a handler returns is dropped, since a stray `false` would cancel its event. */
 function set(node, name, value) {
-  if (name.startsWith("on")) node[name] = value ?? null;
+  if (name.startsWith("on")) node[name] = (event) => void value?.(event);
   else if (name === "style") Object.assign(node.style, value);
   else if (value === null || value === undefined || value === false) node.removeAttribute(name);
   else node.setAttribute(name, value);

@@ -1,0 +1,237 @@
+"""The console in Chromium. The tests share one real batch, and take it to its end in order."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from deskfleet.fleet.ownership import owning
+from deskfleet.manifest import load_manifest
+from tests.conftest import make_home
+from tests.console import shift
+from tests.console.chromium import launched
+from tests.console.shift import CUSTOMER, MARKUP
+from tests.console.visits import PHONE, Visits, button, fits, refreshed
+from tests.support.cli import Deskfleet, until
+from tests.support.console import Console
+from tests.support.site import Site
+from tests.support.tasks import TERMINAL, script
+
+VISIBLE = rf"Ada\u202e\u200b\x20\x20{MARKUP}"
+
+
+@pytest.fixture(scope="module")
+def console(tmp_path_factory):
+    deskfleet = Deskfleet(make_home(tmp_path_factory.mktemp("pages") / "home"), "container")
+    with Console(deskfleet) as console:
+        yield console
+    deskfleet.stop_all()
+
+
+@pytest.fixture(scope="module")
+def browser(image, tmp_path_factory):
+    with launched(image, tmp_path_factory.mktemp("chromium")) as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def app():
+    with Site(shift.ROUTES) as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def runs(console, app, image):
+    """Run ids by task, once each run waits for a person."""
+    deskfleet, client = console.deskfleet, console.client("view")
+    batch = deskfleet.start_run(deskfleet.manifest(shift.tasks(app)), "--parallel=3")
+
+    def asking():
+        assert batch.poll() is None, batch.stderr.read()
+        approvals = client.get("/approvals").json()["approvals"]
+        return len(approvals) == 3 and {each["task"]: each["run"] for each in approvals}
+
+    return until(asking, timeout=240)
+
+
+@pytest.fixture
+def visit(browser, console):
+    visits = Visits(browser, console)
+    yield visits
+    assert visits.close() == []
+
+
+def test_signing_in_takes_a_good_token_and_keeps_it_nowhere(visit, console):
+    page = visit(None)
+    expect(page.get_by_label("Token")).to_be_focused()
+    page.keyboard.type("wrong\n")
+    expect(page.get_by_role("main").get_by_role("alert")).to_contain_text("token")
+    visit.excuse("status of 401")
+    page.get_by_label("Token").fill(console.tokens["view"])
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No batches yet")).to_be_visible()
+    page.reload()
+    page.get_by_role("link", name="Inbox").click()
+    expect(page.get_by_text("All clear")).to_be_visible()
+    assert console.tokens["view"] not in page.url + str(page.context.storage_state())
+
+    page.goto("/#/run/r-0123456789ab")
+    expect(page.get_by_text("This cannot be shown")).to_be_visible()
+    button(page, "Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    visit.excuse("status of 404")
+
+
+def test_a_viewer_watches_every_desktop_and_is_offered_no_control(visit, runs):
+    page = visit("view", "live")
+    expect(page.locator(".tile canvas")).to_have_count(3)
+    expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
+    page.get_by_role("link", name="login").click()
+    expect(page.get_by_role("img", name="The desktop of login")).to_be_visible()
+    expect(button(page, "(Kill|Pause|Take over)")).to_have_count(0)
+    page.get_by_role("link", name="See the request").click()
+    expect(page.get_by_role("article")).to_contain_text(MARKUP)
+    expect(page.get_by_role("article").get_by_role("button")).to_have_count(0)
+
+    page.context.set_offline(True)
+    expect(page.get_by_role("alert")).to_contain_text("Disconnected")
+    page.context.set_offline(False)
+    expect(page.get_by_role("alert")).to_be_hidden()
+    visit.excuse("ERR_INTERNET_DISCONNECTED")
+
+
+def test_a_refresh_never_puts_another_request_under_a_key(visit, console, runs):
+    page = visit("approve", f"inbox?run={runs['wipe']}")
+    card, queue = page.get_by_role("article"), page.get_by_role("navigation", name="Queue")
+    expect(button(card, "Approve")).to_be_enabled()
+    page.keyboard.press("a")
+    place = button(card, "Approve").bounding_box()
+    client = console.client("approve")
+    [first] = [a for a in client.get("/approvals").json()["approvals"] if a["task"] == "wipe"]
+    client.post(f"/approvals/{first['id']}/deny", json={}).raise_for_status()
+
+    expect(queue.get_by_role("button")).to_have_count(4)
+    expect(card).to_contain_text("No longer waiting")
+    expect(card).to_contain_text("# one")
+    expect(button(card, "Approve")).to_be_focused()
+    assert button(card, "Approve").bounding_box() == place
+    page.keyboard.press("Enter")
+
+    queue.get_by_role("button").last.press("Enter")
+    expect(card).to_contain_text("# two")
+    expect(button(card, "Deny")).to_be_enabled()
+    page.keyboard.type("dnot ")
+    refreshed(page)
+    page.keyboard.type("today\n")
+    expect(card.get_by_role("timer")).to_have_text("Denied")
+    page.goto(f"/#/run/{runs['wipe']}")
+    expect(page.get_by_text("log verifies")).to_be_visible()
+    page.keyboard.press("Home")
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("ArrowRight")
+    expect(page.get_by_label("This step")).to_contain_text("denied by approver: not today")
+
+
+def test_typing_is_approved_by_keyboard_with_its_hidden_characters_shown(visit, runs):
+    page = visit("approve", f"inbox?run={runs['order']}")
+    card = page.get_by_role("article")
+    expect(card.get_by_text(VISIBLE, exact=True)).to_be_visible()
+    expect(card.locator("mark")).to_have_text([r"\u202e", r"\u200b", r"\x20", r"\x20"])
+    expect(card.get_by_role("timer")).to_have_text(re.compile(r"\d+ min \d+ s left"))
+    expect(button(card, "Approve")).to_be_enabled()
+    assert card.get_by_role("img").evaluate("image => image.naturalWidth") == 1280
+    page.keyboard.type("a\n")
+    expect(card.get_by_role("timer")).to_have_text("Approved")
+
+
+def test_a_held_write_is_approved_on_a_phone_and_settled_once_unknown(visit, runs, app):
+    page = visit("operate", "inbox", color_scheme="dark", **PHONE)
+    card = page.get_by_role("article")
+    button(page, "Send a write").tap()
+    expect(card).to_contain_text(VISIBLE)
+    assert fits(page)
+    assert not app.received("/orders")
+    button(card, "Approve").tap()
+    assert app.wait_for("/orders").form == {"customer": CUSTOMER}
+
+    until(lambda: page.request.get(f"/api/v1/runs/{runs['order']}").json()["ended"])
+    button(page, "Unknown write").tap()
+    button(card, "It happened").tap()
+    page.get_by_label("How do you know?").fill("It is in the order book.")
+    button(page, "Record").tap()
+    expect(card).to_contain_text("Confirmed")
+
+
+def test_a_replay_draws_each_action_and_says_whether_its_log_verifies(visit, console, runs):
+    page = visit("view", f"run/{runs['order']}")
+    step = page.get_by_label("This step")
+    expect(page.get_by_text("log verifies")).to_be_visible()
+    expect(step).to_contain_text("approved by approver")
+    expect(page.get_by_label("Outcome")).to_contain_text(MARKUP)
+    page.keyboard.press("ArrowRight")
+    expect(step).to_contain_text("POST app.example/orders")
+    frame = page.get_by_role("img", name="click at 640, 600").bounding_box()
+    ring = page.locator(".mark circle").first.bounding_box()
+    for axis, size, share in (("x", "width", 640 / 1280), ("y", "height", 600 / 800)):
+        centre = ring[axis] + ring[size] / 2
+        assert centre == pytest.approx(frame[axis] + share * frame[size], abs=1)
+
+    [log] = console.deskfleet.home.glob(f"**/{runs['order']}/audit.jsonl")
+    log.write_text(log.read_text().replace("approver", "somebody"))
+    page.reload()
+    expect(page.get_by_text("log does not verify")).to_be_visible()
+
+
+def test_a_person_takes_over_with_mouse_keys_and_paste_and_hands_back(visit, runs, app):
+    clipboard = ["clipboard-read", "clipboard-write"]
+    page = visit("operate", f"inbox?run={runs['login']}", permissions=clipboard)
+    button(page, "Take over").click()
+    desktop = page.get_by_role("img", name="that you are driving").bounding_box()
+    page.mouse.click(desktop["x"] + desktop["width"] / 2, desktop["y"] + desktop["height"] * 0.7)
+    page.keyboard.type("Open sesamx")
+    page.keyboard.press("Backspace")
+    page.evaluate("navigator.clipboard.writeText('é 42')")
+    page.keyboard.press("Control+v")
+    page.keyboard.press("Enter")
+    assert app.wait_for("/session").form == {"password": "Open sesamé 42"}
+
+    page.keyboard.press("F2")
+    expect(button(page, "Hand back")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("img", name="The desktop of login")).to_be_visible()
+
+
+def test_a_run_is_paused_and_then_killed_only_once_that_is_confirmed(visit, runs):
+    page = visit("operate", f"run/{runs['login']}")
+    button(page, "Pause").click()
+    expect(page.get_by_text("Paused by operator")).to_be_visible()
+    button(page, "Unpause").click()
+    expect(page.get_by_text("Paused by operator")).to_be_hidden()
+    button(page, "Kill").click()
+    page.keyboard.press("Escape")
+    button(page, "Kill").click()
+    page.keyboard.type(f"{MARKUP}\n")
+    expect(page.get_by_text(f"Killed by operator: {MARKUP}")).to_be_visible()
+
+    page.get_by_role("link", name=re.compile("^b-")).click()
+    expect(page.get_by_label("Progress")).to_contain_text("3 of 3")
+    button(page.get_by_label("By cause"), "killed").click()
+    expect(page.get_by_role("table").get_by_role("link")).to_have_text(["login"])
+
+
+def test_a_batch_of_ten_thousand_is_paged_and_keeps_focus_and_scroll(visit, console):
+    batch, deskfleet = "b-000000000000", console.deskfleet
+    task = {"id": "row", "prompt": "Go.", "launch": TERMINAL, "model": script(), "repeat": 1000}
+    manifest = deskfleet.manifest([task | {"id": f"row{number}"} for number in range(10)])
+    with owning(deskfleet.home, batch):
+        console.store.batches.create(batch, load_manifest(manifest), "container")
+        page = visit("view", f"batch/{batch}")
+        expect(page.get_by_text("1–50 of 10,000")).to_be_visible()
+        button(page, "Next").click()
+        expect(page.get_by_text("51–100 of 10,000")).to_be_visible()
+        scrolled = page.evaluate("scrollY")
+        refreshed(page)
+        assert page.evaluate("scrollY") == scrolled > 0
+        expect(button(page, "Next")).to_be_focused()
+        page.get_by_label("Search runs").fill("row7")
+        expect(page.get_by_text("1–50 of 1,000")).to_be_visible()
