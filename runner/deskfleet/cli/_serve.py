@@ -60,6 +60,7 @@ def serve(
     ):
         if not console.on_loopback:
             say("Warning: other machines can reach this port, and it has no TLS.", "yellow")
+            say("Browsers can sign in only through a TLS proxy that --allow-host names.")
         _announce(console.url, store, as_json)
         console.run()
 
