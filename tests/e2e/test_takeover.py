@@ -193,9 +193,9 @@ def test_a_take_over_voids_an_approval_stops_the_clock_and_ends_with_a_vanished_
         {"id": "alone", "model": script(CALL)},
         {"id": "excused", "model": script(CALL, {"say": "Done."}), "policy": PATIENT},
     )
-    runner = deskfleet.start_run(manifest, "--parallel", 1)
+    runner = deskfleet.start_run(manifest, "--parallel", 2)
     run = once(store, "asking", "waiting for approval")
-    (request,) = store.approvals.waiting()
+    (request,) = (each for each in store.approvals.waiting() if each.run == run.id)
     assert live.screen(run).state == "withheld"
     live.take_over(run, "ada")
     assert store.approvals.find(request.id).standing == "cancelled: ada took over"
