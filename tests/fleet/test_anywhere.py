@@ -3,7 +3,10 @@
 import asyncio
 import json
 import shutil
+import socketserver
+import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,8 +23,10 @@ from deskfleet.fleet.ownership import take_over
 from deskfleet.fleet.records import open_folder, read_records, verify_run
 from deskfleet.fleet.retention import collect, tidy
 from deskfleet.manifest import Manifest, placeholder
+from deskfleet.report._findings import findings_of
+from deskfleet.report._selection import exhibits_of
 from deskfleet.screen import Context, Frame, Observation
-from deskfleet.store import Shown, Store
+from deskfleet.store import Host, Shown, Store
 from deskfleet.writes import look_again
 from deskfleet.writes._identity import claim_of
 from tests.support.cli import Deskfleet, finish, until
@@ -286,3 +291,28 @@ def test_a_lost_workers_write_is_settled_from_a_host_with_a_fast_clock(
 def test_a_restart_of_the_database_leaves_no_gap_in_the_copy(worker, laptop, postgres):
     run = Attempt(worker).act(then=postgres.restart).end()
     assert b"".join(laptop.store.logs.lines(run.id)) == (run.folder / LOG).read_bytes()
+
+
+def test_a_report_waits_once_for_a_host_that_is_out_of_reach(worker, settings, tmp_path, url):
+    attempts = [Attempt(worker, id="a").act().end()]
+    worker.store.workers.leave(attempts[0].worker)
+    attempts.append(Attempt(worker, id="b").act().end())
+    calls = []
+
+    class HangUp(socketserver.BaseRequestHandler):
+        def handle(self):
+            calls.append(self.client_address)
+
+    reader = Home(settings, tmp_path / "reader", url)
+    reader.settings = reader.settings.model_copy(update={"ssh_config": Path("/dev/null")})
+    with reader.store as store, socketserver.TCPServer(("127.0.0.1", 0), HangUp) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"127.0.0.1:{server.server_address[1]}"
+        store.hosts.put(Host("w1", address, "u", "/h", "python", "container", 1, None, False))
+        findings = findings_of(store, reader.settings, store.batches.find(attempts[0].batch))
+        outcomes = [replace(findings.outcomes[0], run=each.row) for each in attempts]
+        exhibits = exhibits_of(store, reader.settings, replace(findings, outcomes=outcomes), 9)
+        server.shutdown()
+    assert len(calls) == 1
+    assert [(each.doubt, len(each.replay.steps)) for each in exhibits] == [(None, 1)] * 2
+    assert all("were not fetched" in each.replay.notices[0] for each in exhibits)

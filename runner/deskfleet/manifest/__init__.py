@@ -23,6 +23,7 @@ from deskfleet.manifest._origin import Origin
 from deskfleet.manifest._policy import PolicySpec, Rule
 from deskfleet.manifest._policy_file import load_policy
 from deskfleet.manifest._retry import Retry
+from deskfleet.manifest._rows import fold
 from deskfleet.manifest._secrets import Secret, placeholder
 from deskfleet.manifest._task import Task
 from deskfleet.manifest._writes import Match, Rejected, Write
@@ -58,6 +59,7 @@ __all__ = [
     "UnsafeRequest",
     "Write",
     "chosen_tasks",
+    "fold",
     "load_manifest",
     "load_policy",
     "placeholder",

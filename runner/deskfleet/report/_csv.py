@@ -2,8 +2,10 @@
 
 import csv
 import re
+from collections.abc import Container
 from typing import TextIO
 
+from deskfleet.manifest import fold
 from deskfleet.report._findings import Findings
 from deskfleet.report._json import as_text, facts_of
 
@@ -21,15 +23,17 @@ _LATER_FORMULA = re.compile(rf'(?<=[;\t\r\n])(?=[ "]*{_SIGN})')
 
 
 def write_csv(findings: Findings, file: TextIO) -> None:
+    """Names that a manifest takes for one column share one here too, spelt as it was first."""
     outcomes = findings.outcomes
-    columns = list(dict.fromkeys(name for each in outcomes for name, _ in each.origin.cells))
-    taken = {name.casefold() for name in columns}
-    ours = [_unused(name, taken) for each in outcomes[:1] for name in facts_of(each)]
+    columns: dict[str, str] = {}
+    for name, _ in (pair for each in outcomes for pair in each.origin.cells):
+        columns.setdefault(fold(name), name)
+    ours = [_unused(name, columns) for each in outcomes[:1] for name in facts_of(each)]
     file.write(_MARK)
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-    writer.writerow(map(cell, (*columns, *ours)))
+    writer.writerow(map(cell, (*columns.values(), *ours)))
     for outcome in outcomes:
-        row = dict(outcome.origin.cells)
+        row = {fold(name): value for name, value in outcome.origin.cells}
         values = (*map(row.get, columns), *facts_of(outcome).values())
         writer.writerow(cell(as_text(value)) for value in values)
 
@@ -43,5 +47,5 @@ def cell(text: str) -> str:
     return f"'{text}" if risky else text
 
 
-def _unused(name: str, taken: set[str]) -> str:
-    return _unused(f"deskfleet_{name}", taken) if name in taken else name
+def _unused(name: str, taken: Container[str]) -> str:
+    return _unused(f"deskfleet_{name}", taken) if fold(name) in taken else name

@@ -46,8 +46,8 @@ class Tally:
                 what = f"{text(record, 'action')}, by {text(record, 'rule')}"
                 self.refusals[Refusal("policy", what)] += 1
             case "connection", "refused":
-                what = ": ".join(filter(None, (text(record, "host"), text(record, "reason"))))
-                self.refusals[Refusal("egress", what)] += 1
+                host, why = text(record, "host") or "", text(record, "reason") or ""
+                self.refusals[Refusal("egress", why if host in why else f"{host}: {why}")] += 1
             case "declined", _:
                 self.refusals[Refusal("human", "a person denied it")] += 1
             case "turn", _ if record.get("stop") == "refused":
