@@ -39,8 +39,9 @@ class Pictures:
         }
 
     def link(self, digest: str | None) -> str | None:
-        path = self._paths.get(digest or "")
-        return path and quote(os.fsencode(os.path.relpath(path.resolve(), self._folder)))
+        if not (path := self._paths.get(digest or "")):
+            return None
+        return quote(os.fsencode(os.path.relpath(path.resolve(), self._folder)))
 
     def copies(self) -> Iterator[tuple[str, str]]:
         """One at a time, and each once however often it is shown."""
