@@ -61,12 +61,12 @@ def visit(browser, console):
     assert visits.close() == []
 
 
-def test_signing_in_takes_a_good_token_and_keeps_it_nowhere(visit, console):
+def test_signing_in_takes_a_good_token_keeps_it_nowhere_and_ends_with_it(visit, console):
+    visit.excuse("status of 401", "status of 404")
     page = visit(None)
     expect(page.get_by_label("Token")).to_be_focused()
     page.keyboard.type("wrong\n")
     expect(page.get_by_role("main").get_by_role("alert")).to_contain_text("token")
-    visit.excuse("status of 401")
     page.get_by_label("Token").fill(console.tokens["view"])
     page.keyboard.press("Enter")
     expect(page.get_by_text("No batches yet")).to_be_visible()
@@ -79,7 +79,11 @@ def test_signing_in_takes_a_good_token_and_keeps_it_nowhere(visit, console):
     expect(page.get_by_text("This cannot be shown")).to_be_visible()
     button(page, "Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
-    visit.excuse("status of 404")
+
+    page.goto(f"/#token={console.store.tokens.create('leaver', 'view', 'a test')}")
+    expect(page.get_by_text("leaver")).to_be_visible()
+    console.store.tokens.revoke("leaver")
+    expect(page.get_by_label("Token")).to_be_visible()
 
 
 def test_a_viewer_watches_every_desktop_and_is_offered_no_control(visit, runs):

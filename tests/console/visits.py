@@ -6,8 +6,6 @@ from playwright.sync_api import expect
 
 PATIENCE_MS = 90_000
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
-_NO_SCREEN = re.compile(r"status of 409 .*/screen\b")
-"""A desktop can go between two looks at it. Chromium logs every such answer as an error."""
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -18,6 +16,7 @@ class Visits:
         self._console = console
         self._contexts = []
         self._troubles = []
+        self._excuses = []
 
     def __call__(self, role, place="", **options):
         """Signs in as the address that `serve` prints does. With no role, it stays signed out."""
@@ -35,22 +34,20 @@ class Visits:
             page.goto(f"/#/{place}")
         return page
 
-    def excuse(self, words):
-        """For a failure that the test brought about."""
-        assert any(words in trouble for trouble in self._troubles)
-        self._troubles = [trouble for trouble in self._troubles if words not in trouble]
+    def excuse(self, *words):
+        """For failures that the test brings about. Chromium logs every failed request."""
+        self._excuses += words
 
     def close(self):
         """What went wrong."""
-        troubles = list(self._troubles)
+        troubles = [t for t in self._troubles if not any(words in t for words in self._excuses)]
         for context in self._contexts:
             context.close()
         return troubles
 
     def _logged(self, message):
-        line = f"{message.text} {message.location['url']}"
-        if message.type == "error" and not _NO_SCREEN.search(line):
-            self._troubles.append(line)
+        if message.type == "error":
+            self._troubles.append(f"{message.text} {message.location['url']}")
 
 
 def button(within, name):

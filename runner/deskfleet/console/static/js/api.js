@@ -37,7 +37,10 @@ export async function get(route, query = {}) {
 
 /** Never retried: what failed to answer may still have happened. */
 export async function send(route, body = {}, method = "POST") {
-  const headers = { "Content-Type": "application/json", "X-CSRF-Token": localStorage.getItem("csrf") };
+  const headers = {
+    "Content-Type": "application/json",
+    "X-CSRF-Token": localStorage.getItem("csrf"),
+  };
   const response = await request(route, { method, headers, body: JSON.stringify(body) });
   return response.status === 204 ? null : response.json();
 }

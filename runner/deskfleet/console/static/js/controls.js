@@ -13,14 +13,20 @@ export function switches(target, name, holds) {
   const suffix = SUFFIXES[target[0]];
   const held = holds.some((hold) => hold.target === target);
   return [
-    button((held ? "Unpause" : "Pause") + suffix, () => attempt(() => (held ? unpause : pause)(target, name))),
+    button((held ? "Unpause" : "Pause") + suffix, () =>
+      attempt(() => (held ? unpause : pause)(target, name)),
+    ),
     button(`Kill${suffix}`, () => attempt(() => kill(target, name)), { class: "danger" }),
   ];
 }
 
 export const holdNotes = (holds) =>
   holds.map(({ target, by, why, since }) =>
-    note("warn", `${target === "all" ? "Everything was paused" : "Paused"} by ${by} on ${date(since)}${why ? `: ${why}` : "."}`));
+    note(
+      "warn",
+      `${target === "all" ? "Everything was paused" : "Paused"} by ${by} on ${date(since)}${why ? `: ${why}` : "."}`,
+    ),
+  );
 
 export async function takeOver(run) {
   await send(path`/runs/${run}/takeover`);
@@ -40,7 +46,8 @@ async function unpause(target, name) {
 async function kill(target, name) {
   const reason = await confirmWithReason({
     title: `Kill ${name}?`,
-    consequence: "Desktops are destroyed at once, and queued tasks do not start. What was sent is not undone.",
+    consequence:
+      "Desktops are destroyed at once, and queued tasks do not start. What was sent is not undone.",
     verb: "Kill",
   });
   if (reason === null) return null;

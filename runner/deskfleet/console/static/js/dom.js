@@ -3,13 +3,15 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const STEERING = /[\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]/g;
+const VIEW = Symbol("view"); // which no JSON can hold
 const drawn = new WeakMap();
 
 /** `h("a.card", {href}, ...children)`. A `key` ties an element to one thing for its whole life. */
 export function h(selector, props, ...children) {
   const [tag, ...classes] = selector.split(".");
   const { key, class: more, ...rest } = props ?? {};
-  return { tag, key, children, props: { ...rest, class: [...classes, more].join(" ").trim() || null } };
+  const names = [...classes, more].join(" ").trim();
+  return { [VIEW]: true, tag, key, children, props: { ...rest, class: names || null } };
 }
 
 /** No row or page gets to hide characters or to reorder the console's words. */
@@ -37,9 +39,10 @@ export function patch(parent, children) {
 /** An absent child keeps its place, so that its coming and going does not remake its siblings. */
 function* slots(view, path) {
   if (Array.isArray(view)) {
-    for (const [index, child] of view.entries()) yield* slots(child, `${path}/${child?.key ?? index}`);
+    for (const [index, child] of view.entries())
+      yield* slots(child, `${path}/${child?.key ?? index}`);
   } else if (view || view === 0) {
-    yield typeof view === "object" ? [`${path}:${view.tag}`, view] : [path, String(view)];
+    yield view[VIEW] ? [`${path}:${view.tag}`, view] : [path, String(view)];
   }
 }
 

@@ -1,9 +1,13 @@
 const DATE = new Intl.DateTimeFormat(undefined, {
-  month: "short", day: "numeric", hour: "numeric", minute: "2-digit",
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
 });
 
 export const number = (value) => value.toLocaleString("en");
-export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
+export const count = (value, one, many = `${one}s`) =>
+  `${number(value)} ${value === 1 ? one : many}`;
 export const date = (seconds) => DATE.format(seconds * 1000);
 export const total = (counts) => Object.values(counts).reduce((sum, each) => sum + each, 0);
 export const words = (name) => name.replaceAll("_", " ");
@@ -12,7 +16,11 @@ export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export function dollars(usd) {
   if (usd === null) return "unknown";
   const digits = usd > 0 && usd < 0.1 ? 4 : 2;
-  return usd.toLocaleString("en", { style: "currency", currency: "USD", minimumFractionDigits: digits });
+  return usd.toLocaleString("en", {
+    style: "currency",
+    currency: "USD",
+    minimumFractionDigits: digits,
+  });
 }
 
 /** A run that has used no model yet has no cost, which is not an unknown cost. */
@@ -26,8 +34,11 @@ export function duration(seconds) {
   return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
 }
 
-export const elapsed = (run, now) => (run.started ? duration((run.ended ?? now) - run.started) : "–");
+export const elapsed = (run, now) =>
+  run.started ? duration((run.ended ?? now) - run.started) : "–";
 
 /** Without the id of the request, which only the command line needs. */
-export const activity = (run) => (run.doing ?? "starting").replace(/^(waiting for .*) a-\w+$/, "$1");
-export const driverOf = (run) => (run.ended ? undefined : run.doing?.match(/^taken over by (.*)$/)?.[1]);
+export const activity = (run) =>
+  (run.doing ?? "starting").replace(/^(waiting for .*) a-\w+$/, "$1");
+export const driverOf = (run) =>
+  run.ended ? undefined : run.doing?.match(/^taken over by (.*)$/)?.[1];

@@ -5,7 +5,8 @@ import { toast } from "./notices.js";
 
 export const RELEASE_KEY = "F2";
 const BUTTONS = ["left", "middle", "right"];
-const NAMED_KEY = /^(Enter|Tab|Backspace|Delete|Escape|Insert|Home|End|Page(Up|Down)|Arrow\w+|F\d+)$/;
+const NAMED_KEY =
+  /^(Enter|Tab|Backspace|Delete|Escape|Insert|Home|End|Page(Up|Down)|Arrow\w+|F\d+)$/;
 const NOTCH_PIXELS = 100;
 const MOST_AT_ONCE = 100;
 
@@ -48,7 +49,10 @@ export class Hands {
     onwheel: (event) => {
       event.preventDefault();
       const unit = event.deltaMode ? 3 : NOTCH_PIXELS;
-      const turned = { dx: this.#wheel.dx + event.deltaX / unit, dy: this.#wheel.dy + event.deltaY / unit };
+      const turned = {
+        dx: this.#wheel.dx + event.deltaX / unit,
+        dy: this.#wheel.dy + event.deltaY / unit,
+      };
       const [dx, dy, at] = [Math.trunc(turned.dx), Math.trunc(turned.dy), pointOf(event)];
       this.#wheel = { dx: turned.dx - dx, dy: turned.dy - dy };
       if (at && (dx || dy)) this.#push({ action: "scroll", at, dx, dy });
@@ -81,7 +85,8 @@ export class Hands {
   /** One request at a time keeps the order. After an error, what waited behind it is dropped. */
   async #drain() {
     try {
-      while (this.#queue.length) await send(this.#route, { actions: this.#queue.splice(0, MOST_AT_ONCE) });
+      while (this.#queue.length)
+        await send(this.#route, { actions: this.#queue.splice(0, MOST_AT_ONCE) });
     } catch (error) {
       this.#queue = [];
       toast(`Some input did not arrive. ${error.message}`, "bad");
@@ -95,7 +100,10 @@ function pointOf({ currentTarget, clientX, clientY }) {
   if (!canvas) return null;
   const box = canvas.getBoundingClientRect();
   const scaled = (share, size) => Math.min(size - 1, Math.max(0, Math.floor(share * size)));
-  return [scaled((clientX - box.left) / box.width, canvas.width), scaled((clientY - box.top) / box.height, canvas.height)];
+  return [
+    scaled((clientX - box.left) / box.width, canvas.width),
+    scaled((clientY - box.top) / box.height, canvas.height),
+  ];
 }
 
 /** A Mac's Command key does what Ctrl does on the desktop. */
@@ -107,9 +115,14 @@ function chordOf(event) {
   const { key } = event;
   if (event.isComposing || event.getModifierState("AltGraph")) return null;
   const modifiers = modifiersOf(event);
-  const isPaste = modifiers.includes("ctrl") ? key.toLowerCase() === "v" : event.shiftKey && key === "Insert";
+  const isPaste = modifiers.includes("ctrl")
+    ? key.toLowerCase() === "v"
+    : event.shiftKey && key === "Insert";
   if (isPaste) return null;
   if (NAMED_KEY.test(key)) return [...modifiers, key].join("+");
-  const isShortcut = key.length === 1 && (modifiers.includes("ctrl") || (event.altKey && /[a-z]/i.test(key)));
-  return isShortcut ? [...modifiers, { " ": "space", "+": "plus" }[key] ?? key.toLowerCase()].join("+") : null;
+  const isShortcut =
+    key.length === 1 && (modifiers.includes("ctrl") || (event.altKey && /[a-z]/i.test(key)));
+  return isShortcut
+    ? [...modifiers, { " ": "space", "+": "plus" }[key] ?? key.toLowerCase()].join("+")
+    : null;
 }

@@ -1,7 +1,7 @@
 // <live-screen route label every>: a desktop, fetched again every so many milliseconds while it is
 // in view. A picture that is no longer current is taken down, and never left to look live.
 
-import { ApiError, request } from "./api.js";
+import { request } from "./api.js";
 import { h, patch } from "./dom.js";
 
 const ABSENCES = {
@@ -30,7 +30,7 @@ class LiveScreen extends HTMLElement {
   async #poll() {
     clearTimeout(this.#timer);
     const wanted = this.#inView && !document.hidden;
-    if (wanted) await this.#fetch().catch((error) => this.#absent(error));
+    if (wanted) await this.#fetch().catch((error) => this.#absent(error.code));
     if (!this.isConnected) return;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.#poll(), wanted ? Number(this.getAttribute("every")) : 100);
@@ -43,18 +43,21 @@ class LiveScreen extends HTMLElement {
       signal: AbortSignal.timeout(PATIENCE_MS),
     });
     if (response.status === 304) return;
+    if (response.status === 204) return this.#absent(response.headers.get("X-Screen-State"));
     const picture = await createImageBitmap(await response.blob());
     const { width, height } = picture;
-    patch(this.#stage, h("canvas", { width, height, role: "img", "aria-label": this.getAttribute("label") }));
+    patch(
+      this.#stage,
+      h("canvas", { width, height, role: "img", "aria-label": this.getAttribute("label") }),
+    );
     this.querySelector("canvas").getContext("2d").drawImage(picture, 0, 0);
     picture.close();
     this.#tag = response.headers.get("ETag");
   }
 
-  #absent(error) {
+  #absent(why) {
     this.#tag = null;
-    const code = error instanceof ApiError ? error.code : "unreachable";
-    patch(this.#stage, h("p.blank", null, ABSENCES[code] ?? "No screen just now"));
+    patch(this.#stage, h("p.blank", null, ABSENCES[why] ?? "No screen just now"));
   }
 
   /** A child of its own, since the page's patches own this element's list of children. */
@@ -65,4 +68,5 @@ class LiveScreen extends HTMLElement {
 
 customElements.define("live-screen", LiveScreen);
 
-export const liveScreen = (route, label, every) => h("live-screen", { key: route, route, label, every });
+export const liveScreen = (route, label, every) =>
+  h("live-screen", { key: route, route, label, every });

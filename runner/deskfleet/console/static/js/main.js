@@ -1,7 +1,7 @@
 // Routes by the address's fragment, and keeps the page current.
 //
 // A page is a function of {id, query, redraw} that returns {title, load, view, onkey}, of which
-// only `title` and `view` are needed. `load` and `view` are given the overview that all pages share.
+// only `title` and `view` are needed. `view` is given the overview that all pages share.
 
 import { ApiError, get, resume, session, signIn } from "./api.js";
 import { bar } from "./bar.js";
@@ -17,13 +17,21 @@ import { signInPage } from "./pages/sign-in.js";
 import { wallPage } from "./pages/wall.js";
 import { empty } from "./parts.js";
 
-const PAGES = new Map(Object.entries({
-  batches: batchesPage, batch: batchPage, live: wallPage, inbox: inboxPage, run: runPage, drive: drivePage,
-}));
+const PAGES = new Map(
+  Object.entries({
+    batches: batchesPage,
+    batch: batchPage,
+    live: wallPage,
+    inbox: inboxPage,
+    run: runPage,
+    drive: drivePage,
+  }),
+);
 const REFRESH_MS = 1000;
 const main = document.querySelector("main");
 const nowhere = () => ({ title: "Not found", view: () => failure("There is no such page.") });
-const failure = (why) => empty("This cannot be shown", why, " ", h("a", { href: "#/batches" }, "See all batches"));
+const failure = (why) =>
+  empty("This cannot be shown", why, " ", h("a", { href: "#/batches" }, "See all batches"));
 
 let shown; // {name, page, loaded, problem}
 let overview = null;
@@ -37,7 +45,7 @@ function open(page, name) {
   patch(main, null);
   draw();
   scrollTo(0, 0);
-  (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  (main.querySelector("[data-focus]") ?? main).focus({ preventScroll: true });
   speak(page.title);
   refresh();
 }
@@ -46,14 +54,20 @@ function route() {
   if (!session.user) return open(signInPage({ redraw: draw }));
   const [place, search] = location.hash.slice(2).split("?");
   const [name, id] = (place || "batches").split("/");
-  open((PAGES.get(name) ?? nowhere)({ id, query: new URLSearchParams(search), redraw: draw }), name);
+  open(
+    (PAGES.get(name) ?? nowhere)({ id, query: new URLSearchParams(search), redraw: draw }),
+    name,
+  );
 }
 
 function draw() {
   const { name, page, loaded, problem } = shown;
   const waiting = session.user && overview ? overview.approvals + overview.unknown_writes : 0;
   document.title = `${waiting ? `(${waiting}) ` : ""}${page.title} · deskfleet`;
-  patch(document.getElementById("bar"), session.user && bar(name, overview?.running.length, waiting));
+  patch(
+    document.getElementById("bar"),
+    session.user && bar(name, overview?.running.length, waiting),
+  );
   if (loaded) patch(main, page.view(overview));
   else patch(main, problem ? failure(problem) : h("p.loading.muted", null, "Loading…"));
 }
@@ -64,10 +78,10 @@ async function refresh() {
   if (!session.user) return showConnection(null);
   const current = shown;
   try {
-    const fresh = await get("/overview");
-    await current.page.load?.(fresh);
+    const [fresh] = await Promise.all([get("/overview"), current.page.load?.()]);
     if (mine !== round) return;
-    if (fresh.approvals > overview?.approvals) speak(`${count(fresh.approvals, "request")} waiting in the inbox.`);
+    if (fresh.approvals > overview?.approvals)
+      speak(`${count(fresh.approvals, "request")} waiting in the inbox.`);
     [overview, updated, current.loaded] = [fresh, new Date(), true];
     showConnection(null);
   } catch (error) {
@@ -75,7 +89,10 @@ async function refresh() {
     if (mine !== round) return;
     current.problem = error.message;
     const lead = error.code === "unreachable" ? "Disconnected." : error.message;
-    if (current.loaded) showConnection(`${lead} This is how things stood at ${updated.toLocaleTimeString()}. Trying again…`);
+    if (current.loaded)
+      showConnection(
+        `${lead} This is how things stood at ${updated.toLocaleTimeString()}. Trying again…`,
+      );
   } finally {
     if (mine === round) timer = setTimeout(refresh, document.hidden ? 5 * REFRESH_MS : REFRESH_MS);
   }

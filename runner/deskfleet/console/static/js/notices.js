@@ -26,7 +26,8 @@ export async function attempt(work) {
     if (news) toast(news);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    const doubt = error.code === "unreachable" ? " Check whether it happened before you try again." : "";
+    const doubt =
+      error.code === "unreachable" ? " Check whether it happened before you try again." : "";
     toast(error.message + doubt, "bad");
   }
   dispatchEvent(new Event("stale"));
@@ -36,17 +37,31 @@ export async function attempt(work) {
 export function confirmWithReason({ title, consequence, verb, required = false }) {
   const dialog = document.querySelector("dialog");
   patch(dialog, null);
-  patch(dialog, h("form.stack", { method: "dialog" },
-    h("h2", { id: "question" }, title),
-    h("p.muted", null, consequence),
-    h("label.field", null, required ? "How do you know?" : "Reason (optional)",
-      h("input", { name: "reason", required, maxlength: 500, autocomplete: "off" })),
-    h("div.row.end", null,
-      button("Cancel", () => dialog.close()),
-      h("button.primary", { value: "yes" }, verb))));
+  patch(
+    dialog,
+    h(
+      "form.stack",
+      { method: "dialog" },
+      h("h2", { id: "question" }, title),
+      h("p.muted", null, consequence),
+      h(
+        "label.field",
+        null,
+        required ? "How do you know?" : "Reason (optional)",
+        h("input", { name: "reason", required, maxlength: 500, autocomplete: "off" }),
+      ),
+      h(
+        "div.row.end",
+        null,
+        button("Cancel", () => dialog.close()),
+        h("button.primary", { value: "yes" }, verb),
+      ),
+    ),
+  );
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue ? dialog.querySelector("input").value.trim() : null);
+    dialog.onclose = () =>
+      resolve(dialog.returnValue ? dialog.querySelector("input").value.trim() : null);
   });
 }

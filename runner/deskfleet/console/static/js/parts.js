@@ -5,16 +5,40 @@ import { activity, number, total, words } from "./format.js";
 
 const TONES = {
   good: ["verified", "passed", "ok", "allow", "approved", "used", "confirmed"],
-  bad: ["failed", "error", "deny", "denied", "refused", "invalid", "stopped"],
-  warn: ["unknown", "limit", "paused", "ask", "stale", "expired", "void", "lost", "abandoned"],
+  bad: ["failed", "error", "deny", "denied", "refused", "invalid"],
+  warn: [
+    "unknown",
+    "limit",
+    "paused",
+    "ask",
+    "stale",
+    "expired",
+    "void",
+    "lost",
+    "stopped",
+    "abandoned",
+  ],
   busy: ["running"],
 };
-const ORDER = ["verified", "unverified", "failed", "error", "unknown", "limit", "killed", "interrupted", "running", "queued"];
+const ORDER = [
+  "verified",
+  "unverified",
+  "failed",
+  "error",
+  "unknown",
+  "limit",
+  "killed",
+  "interrupted",
+  "running",
+  "queued",
+];
 const ESCAPE = /(\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|.))/;
 
-export const tone = (word) => Object.keys(TONES).find((each) => TONES[each].includes(word)) ?? "plain";
+export const tone = (word) =>
+  Object.keys(TONES).find((each) => TONES[each].includes(word)) ?? "plain";
 export const badge = (word) => h("span.badge", { class: tone(word) }, words(word));
-export const button = (label, onclick, props) => h("button", { type: "button", onclick, ...props }, label);
+export const button = (label, onclick, props) =>
+  h("button", { type: "button", onclick, ...props }, label);
 export const kbd = (key) => h("kbd", null, key);
 export const ordered = (counts) => ORDER.filter((status) => counts[status]);
 
@@ -25,12 +49,18 @@ export function standing(run) {
 }
 
 export function heading({ title, above, beside, below, actions }) {
-  return h("header.heading", null,
-    h("div", null,
+  return h(
+    "header.heading",
+    null,
+    h(
+      "div",
+      null,
       above && h("p.crumbs", null, above),
       h("div.row", null, h("h1", null, title), beside),
-      below && h("p.muted", null, below)),
-    h("div.row", null, actions));
+      below && h("p.muted", null, below),
+    ),
+    h("div.row", null, actions),
+  );
 }
 
 export const empty = (title, ...advice) =>
@@ -40,27 +70,62 @@ export const note = (kind, ...content) => h("div.note", { class: kind }, content
 
 /** `pairs` holds [name, value], or something false for a row to leave out. */
 export const terms = (style, pairs) =>
-  h("dl", { class: style }, pairs.map((pair) =>
-    pair && h("div", null, h("dt", null, pair[0]), h("dd", null, pair[1]))));
+  h(
+    "dl",
+    { class: style },
+    pairs.map((pair) => pair && h("div", null, h("dt", null, pair[0]), h("dd", null, pair[1]))),
+  );
 
 /** Text whose invisible characters the server has escaped, with each escape picked out. */
 export const exact = (visible) =>
-  h("code.exact", null, visible.split(ESCAPE).map((part, index) => (index % 2 ? h("mark", null, part) : part)));
+  h(
+    "code.exact",
+    null,
+    visible.split(ESCAPE).map((part, index) => (index % 2 ? h("mark", null, part) : part)),
+  );
 
 export function progress(counts) {
   const statuses = ordered(counts);
   const label = statuses.map((status) => `${number(counts[status])} ${status}`).join(", ");
-  return h("div.progress", { role: "img", "aria-label": label, title: label }, statuses.map((status) =>
-    h("span", { key: status, class: `${tone(status)} is-${status}`, style: { flexGrow: counts[status] } })));
+  return h(
+    "div.progress",
+    { role: "img", "aria-label": label, title: label },
+    statuses.map((status) =>
+      h("span", {
+        key: status,
+        class: `${tone(status)} is-${status}`,
+        style: { flexGrow: counts[status] },
+      }),
+    ),
+  );
 }
 
 export const finished = (counts) => total(counts) - (counts.queued ?? 0) - (counts.running ?? 0);
 
 /** A column is {name, cell(row), class}. Columns of the class `wide` are left out on a phone. */
 export function table(label, columns, rows) {
-  return h("table", { "aria-label": label },
-    h("thead", null, h("tr", null, columns.map((column) =>
-      h("th", { scope: "col", class: column.class }, column.name)))),
-    h("tbody", null, rows.map((row) =>
-      h("tr", { key: row.id }, columns.map((column) => h("td", { class: column.class }, column.cell(row)))))));
+  return h(
+    "table",
+    { "aria-label": label },
+    h(
+      "thead",
+      null,
+      h(
+        "tr",
+        null,
+        columns.map((column) => h("th", { scope: "col", class: column.class }, column.name)),
+      ),
+    ),
+    h(
+      "tbody",
+      null,
+      rows.map((row) =>
+        h(
+          "tr",
+          { key: row.id },
+          columns.map((column) => h("td", { class: column.class }, column.cell(row))),
+        ),
+      ),
+    ),
+  );
 }

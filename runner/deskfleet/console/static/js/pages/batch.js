@@ -37,29 +37,57 @@ export function batchPage({ id, query }) {
 
   async function load() {
     const asked = filter;
-    const loaded = await Promise.all([get(path`/batches/${id}`), get("/runs", { ...asked, batch: id, limit: PAGE })]);
+    const loaded = await Promise.all([
+      get(path`/batches/${id}`),
+      get("/runs", { ...asked, batch: id, limit: PAGE }),
+    ]);
     if (asked === filter) [batch, listing] = loaded;
   }
 
   function group({ status = "", cause = "", tasks }) {
     const chosen = (filter.status ?? "") === status && (filter.cause ?? "") === cause;
     const props = { key: `${status} ${cause}`, class: "item", "aria-pressed": String(chosen) };
-    return button([
-      h("span.row.apart", null, status ? badge(status) : "All tasks", " ", h("span.muted", null, number(tasks))),
-      cause && h("span.small", null, cause),
-    ], () => narrow({ status, cause }), props);
+    return button(
+      [
+        h(
+          "span.row.apart",
+          null,
+          status ? badge(status) : "All tasks",
+          " ",
+          h("span.muted", null, number(tasks)),
+        ),
+        cause && h("span.small", null, cause),
+      ],
+      () => narrow({ status, cause }),
+      props,
+    );
   }
 
   function pager() {
     const offset = Number(filter.offset ?? 0);
     const last = offset + listing.runs.length;
     const turn = (label, to, possible) =>
-      button(label, () => possible && narrow({ offset: to }), { "aria-disabled": String(!possible) });
-    return h("div.row.apart.foot", null,
-      h("span.muted", { role: "status" },
-        listing.runs.length ? `${number(offset + 1)}–${number(last)} of ${number(listing.total)}` : "No run matches."),
-      (offset > 0 || last < listing.total) && h("div.row", null,
-        turn("Previous", Math.max(0, offset - PAGE), offset > 0), turn("Next", last, last < listing.total)));
+      button(label, () => possible && narrow({ offset: to }), {
+        "aria-disabled": String(!possible),
+      });
+    return h(
+      "div.row.apart.foot",
+      null,
+      h(
+        "span.muted",
+        { role: "status" },
+        listing.runs.length
+          ? `${number(offset + 1)}–${number(last)} of ${number(listing.total)}`
+          : "No run matches.",
+      ),
+      (offset > 0 || last < listing.total) &&
+        h(
+          "div.row",
+          null,
+          turn("Previous", Math.max(0, offset - PAGE), offset > 0),
+          turn("Next", last, last < listing.total),
+        ),
+    );
   }
 
   const view = ({ now }) => [
@@ -71,28 +99,48 @@ export function batchPage({ id, query }) {
       actions: !batch.ended && switches(batch.id, `the batch ${batch.name}`, batch.holds),
     }),
     holdNotes(batch.holds),
-    h("section.card.stack.padded", { "aria-label": "Progress" },
+    h(
+      "section.card.stack.padded",
+      { "aria-label": "Progress" },
       terms("figures", [
         ["Done", `${number(finished(batch.counts))} of ${number(total(batch.counts))}`],
         ["Verified", number(batch.counts.verified ?? 0)],
         ["Model cost", costOf(batch)],
         ["Time", duration((batch.ended ?? now) - batch.created)],
       ]),
-      progress(batch.counts)),
-    h("div.split.side-first", null,
-      h("section.card.list", { "aria-label": "By cause" },
+      progress(batch.counts),
+    ),
+    h(
+      "div.split.side-first",
+      null,
+      h(
+        "section.card.list",
+        { "aria-label": "By cause" },
         h("h2.cap", null, "By cause"),
         group({ tasks: total(batch.counts) }),
         batch.causes.slice(0, MOST_CAUSES).map(group),
-        batch.causes.length > MOST_CAUSES && h("p.muted.foot", null, "Search to find the rarer causes.")),
-      h("section.card", { "aria-label": "Runs" },
-        h("div.cap.row.apart", null, h("h2", null, "Runs"),
+        batch.causes.length > MOST_CAUSES &&
+          h("p.muted.foot", null, "Search to find the rarer causes."),
+      ),
+      h(
+        "section.card",
+        { "aria-label": "Runs" },
+        h(
+          "div.cap.row.apart",
+          null,
+          h("h2", null, "Runs"),
           h("input", {
-            type: "search", placeholder: "Search tasks and reasons", "aria-label": "Search runs",
-            value: query.get("search"), oninput: (event) => narrow({ search: event.target.value }),
-          })),
+            type: "search",
+            placeholder: "Search tasks and reasons",
+            "aria-label": "Search runs",
+            value: query.get("search"),
+            oninput: (event) => narrow({ search: event.target.value }),
+          }),
+        ),
         table("Runs", columns(now), listing.runs),
-        pager())),
+        pager(),
+      ),
+    ),
   ];
 
   return { title: "Batch", load, view };

@@ -20,11 +20,20 @@ const COLUMNS = [
     class: "half",
     cell: ({ counts }) => [
       progress(counts),
-      h("p.muted.small", { "aria-hidden": "true" },
-        ordered(counts).map((status) => `${number(counts[status])} ${status}`).join(" · ")),
+      h(
+        "p.muted.small",
+        { "aria-hidden": "true" },
+        ordered(counts)
+          .map((status) => `${number(counts[status])} ${status}`)
+          .join(" · "),
+      ),
     ],
   },
-  { name: "Done", class: "wide figure", cell: ({ counts }) => `${number(finished(counts))} / ${number(total(counts))}` },
+  {
+    name: "Done",
+    class: "wide figure",
+    cell: ({ counts }) => `${number(finished(counts))} / ${number(total(counts))}`,
+  },
   { name: "Cost", class: "figure", cell: costOf },
 ];
 
@@ -41,11 +50,21 @@ export function batchesPage() {
     title: "Batches",
     load: async () => ({ batches } = await get("/batches", { limit })),
     view: ({ running, queued }) => [
-      heading({ title: "Batches", below: `${number(running.length)} running, ${number(queued)} queued` }),
+      heading({
+        title: "Batches",
+        below: `${number(running.length)} running, ${number(queued)} queued`,
+      }),
       batches.length
         ? h("div.card", null, table("Batches", COLUMNS, batches))
-        : empty("No batches yet", "Start one with ", h("code", null, "deskfleet run MANIFEST"), ", and it appears here."),
-      batches.length === limit && limit < MOST && h("div.row", null, button("Show older batches", more)),
+        : empty(
+            "No batches yet",
+            "Start one with ",
+            h("code", null, "deskfleet run MANIFEST"),
+            ", and it appears here.",
+          ),
+      batches.length === limit &&
+        limit < MOST &&
+        h("div.row", null, button("Show older batches", more)),
     ],
   };
 }

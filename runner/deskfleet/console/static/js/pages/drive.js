@@ -40,19 +40,40 @@ export function drivePage({ id }) {
       heading({
         title: run.task,
         beside: h("span.badge.warn", null, "you are driving"),
-        below: "The model can neither see nor act. No keys or frames are recorded. Hand back when you are done, or the run will fail.",
-        actions: button("Hand back", () => attempt(handBack), { id: "hand-back", class: "primary" }),
+        below:
+          "The model can neither see nor act. No keys or frames are recorded. Hand back when you are done, or the run will fail.",
+        actions: button("Hand back", () => attempt(handBack), {
+          id: "hand-back",
+          class: "primary",
+        }),
       }),
-      h("section.card.driven", null,
-        h("div.screen", { ...hands.mouse, onmousedown },
+      h(
+        "section.card.driven",
+        null,
+        h(
+          "div.screen",
+          { ...hands.mouse, onmousedown },
           liveScreen(path`/runs/${id}/takeover/screen`, "The desktop that you are driving", 120),
           h("textarea.unseen", {
-            ...hands.keyboard, onkeydown, autocomplete: "off", autocapitalize: "off", spellcheck: "false",
+            ...hands.keyboard,
+            onkeydown,
+            autocomplete: "off",
+            autocapitalize: "off",
+            spellcheck: "false",
             "aria-label": `The desktop's keyboard. Press ${RELEASE_KEY} to leave it.`,
-          })),
-        h("p.foot.muted", null,
+          }),
+        ),
+        h(
+          "p.foot.muted",
+          null,
           h("span.when-free", null, "Click the desktop, or Tab to it, to type and paste there."),
-          h("span.when-held", null, `Your keys go to the desktop. Press ${RELEASE_KEY} to get them back.`))),
+          h(
+            "span.when-held",
+            null,
+            `Your keys go to the desktop. Press ${RELEASE_KEY} to get them back.`,
+          ),
+        ),
+      ),
     ];
   }
 

@@ -15,19 +15,31 @@ const SETTLING_MS = 600;
 const ASKS = { takeover: "needs a person", write: "send a write", turn: "a safety check" };
 
 export function inboxPage({ query, redraw }) {
-  const entries = new Map(); // id -> {id, title, approval or write, closed, ready, seen}
+  const entries = new Map(); // by id; each attempt at a write is an entry of its own
   let current = null;
   let unlisted = 0;
   let settling;
 
   async function load() {
-    const [{ approvals }, { writes, total }] = await Promise.all([get("/approvals"), get("/writes")]);
+    const [{ approvals }, { writes, total }] = await Promise.all([
+      get("/approvals"),
+      get("/writes"),
+    ]);
     const waiting = [
-      ...approvals.map((approval) => ({ id: approval.id, title: sentence(ASKS[approval.action] ?? approval.action), approval })),
-      ...writes.filter((write) => !write.in_flight).map((write) => ({ id: write.id, title: "Unknown write", write })),
+      ...approvals.map((approval) => ({
+        id: approval.id,
+        title: sentence(ASKS[approval.action] ?? approval.action),
+        approval,
+      })),
+      ...writes
+        .filter((write) => !write.in_flight)
+        .map((write) => ({ id: `${write.id} ${write.attempt}`, title: "Unknown write", write })),
     ];
     for (const entry of entries.values()) entry.gone = true;
-    for (const fresh of waiting) entries.set(fresh.id, Object.assign(entries.get(fresh.id) ?? {}, fresh, { gone: false }));
+    for (const fresh of waiting)
+      entries.set(fresh.id, Object.assign(entries.get(fresh.id) ?? {}, fresh, { gone: false }));
+    if (current?.gone && !current.outcome && !current.busy)
+      speak("This request is no longer waiting.");
     unlisted = total - writes.length;
     const first = waiting.find((entry) => entry.approval?.run === query.get("run")) ?? waiting[0];
     if (!current && first) select(entries.get(first.id));
@@ -93,18 +105,43 @@ export function inboxPage({ query, redraw }) {
   }
 
   function card(entry, now) {
-    const state = { entry, now, redraw, closed: closed(entry), answer: (work) => answer(entry, work) };
+    const state = {
+      entry,
+      now,
+      redraw,
+      closed: closed(entry),
+      answer: (work) => answer(entry, work),
+    };
     state.locked = Boolean(state.closed || entry.busy || !entry.ready);
-    return h("article.card.request", { key: entry.id, tabindex: -1, "aria-label": `${entry.title} in ${subject(entry).task}` },
-      (entry.approval ? approvalCard : writeCard)(state));
+    return h(
+      "article.card.request",
+      { key: entry.id, tabindex: -1, "aria-label": `${entry.title} in ${subject(entry).task}` },
+      (entry.approval ? approvalCard : writeCard)(state),
+    );
   }
 
   const item = (entry, now) =>
-    button([
-      h("span.row.apart", null, h("span.name.clipped", null, entry.title),
-        h("span.muted.small.unbroken", null, closed(entry) || (entry.approval && timeLeft(entry.approval, now)))),
-      h("span.muted.small.clipped", null, subject(entry).task),
-    ], () => show(entry), { key: entry.id, class: closed(entry) ? "item closed" : "item", "aria-current": String(entry === current) });
+    button(
+      [
+        h(
+          "span.row.apart",
+          null,
+          h("span.name.clipped", null, entry.title),
+          h(
+            "span.muted.small.unbroken",
+            null,
+            closed(entry) || (entry.approval && timeLeft(entry.approval, now)),
+          ),
+        ),
+        h("span.muted.small.clipped", null, subject(entry).task),
+      ],
+      () => show(entry),
+      {
+        key: entry.id,
+        class: closed(entry) ? "item closed" : "item",
+        "aria-current": String(entry === current),
+      },
+    );
 
   const view = ({ now }) => [
     heading({
@@ -112,15 +149,24 @@ export function inboxPage({ query, redraw }) {
       below: open().length ? `${number(open().length)} waiting for a person` : "Nothing is waiting",
       actions: current && [
         button("Clear closed", tidy, { class: "quiet", disabled: open().length === entries.size }),
-        button(["Next ", kbd("J")], () => show(neighbour(1)), { disabled: neighbour(1) === current }),
+        button(["Next ", kbd("J")], () => show(neighbour(1)), {
+          disabled: neighbour(1) === current,
+        }),
       ],
     }),
     current
-      ? h("div.split.inbox", null,
-        card(current, now),
-        h("nav.card.list", { "aria-label": "Queue" },
-          [...entries.values()].map((entry) => item(entry, now)),
-          unlisted > 0 && h("p.muted.foot", null, `And ${count(unlisted, "more unknown write")}.`)))
+      ? h(
+          "div.split.inbox",
+          null,
+          card(current, now),
+          h(
+            "nav.card.list",
+            { "aria-label": "Queue" },
+            [...entries.values()].map((entry) => item(entry, now)),
+            unlisted > 0 &&
+              h("p.muted.foot", null, `And ${count(unlisted, "more unknown write")}.`),
+          ),
+        )
       : empty("All clear", "Requests for approval and writes with an unknown outcome appear here."),
   ];
 

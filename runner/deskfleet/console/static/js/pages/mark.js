@@ -2,27 +2,37 @@
 
 import { h } from "../dom.js";
 
-const RING = 20;
+const RING = 26;
 const BARB = 16;
 
 export function drawing({ kind, points }, { width, height }) {
   const shapes = () => SHAPES[kind](points);
-  return h("svg.mark", { viewBox: `0 0 ${width} ${height}`, "aria-hidden": "true" },
-    h("g.halo", null, shapes()), h("g", null, shapes()));
+  return h(
+    "svg.mark",
+    { viewBox: `0 0 ${width} ${height}`, "aria-hidden": "true" },
+    h("g.halo", null, shapes()),
+    h("g", null, shapes()),
+  );
 }
 
-const ring = ([cx, cy]) => [h("circle", { cx, cy, r: RING }), h("circle", { cx, cy, r: 1.5 })];
+const ring = ([cx, cy]) => [h("circle", { cx, cy, r: RING }), h("circle", { cx, cy, r: 1 })];
 
 function arrow(points) {
   const [[fromX, fromY], [x, y]] = points.slice(-2);
   const angle = Math.atan2(y - fromY, x - fromX);
   const barb = (turn) => [x - BARB * Math.cos(angle + turn), y - BARB * Math.sin(angle + turn)];
-  return [ring(points[0]), [points, [barb(0.5), [x, y], barb(-0.5)]].map((line) => h("polyline", { points: line.join(" ") }))];
+  return [
+    ring(points[0]),
+    [points, [barb(0.5), [x, y], barb(-0.5)]].map((line) =>
+      h("polyline", { points: line.join(" ") }),
+    ),
+  ];
 }
 
 const SHAPES = {
   point: ([at]) => ring(at),
   path: arrow,
   scroll: arrow,
-  region: ([[x, y], [right, bottom]]) => h("rect", { x, y, width: right - x, height: bottom - y, rx: 4 }),
+  region: ([[x, y], [right, bottom]]) =>
+    h("rect", { x, y, width: right - x, height: bottom - y, rx: 4 }),
 };

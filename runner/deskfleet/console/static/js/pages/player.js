@@ -49,17 +49,40 @@ export function player(redraw) {
     if (place === END && !run.ended) return watch(run, { every: 400 });
     const after = showAfter && step?.number;
     const shown = after ? step.after : frame;
-    if (!shown?.digest) return h("p.blank", null, shown ? "This frame was not kept, or has expired" : "There is no frame here");
+    if (!shown?.digest)
+      return h(
+        "p.blank",
+        null,
+        shown ? "This frame was not kept, or has expired" : "There is no frame here",
+      );
     const src = address(path`/runs/${run.id}/frames/${shown.digest}.png`);
     return [
-      h("img", { src, width: shown.width, height: shown.height, alt: `The screen ${after ? "after" : "at"}: ${label}` }),
+      h("img", {
+        src,
+        width: shown.width,
+        height: shown.height,
+        alt: `The screen ${after ? "after" : "at"}: ${label}`,
+      }),
       !after && step?.mark && drawing(step.mark, shown),
     ];
   }
 
   const item = ({ label, step }, at) =>
-    button([h("span.muted.ordinal", null, step?.number || ""), " ", h("span.clipped", null, label), " ", step && flag(step)],
-      () => go(at), { class: "item", tabindex: at === index() ? 0 : -1, "aria-current": at === index() && "step" });
+    button(
+      [
+        h("span.muted.ordinal", null, step?.number || ""),
+        " ",
+        h("span.clipped", null, label),
+        " ",
+        step && flag(step),
+      ],
+      () => go(at),
+      {
+        class: "item",
+        tabindex: at === index() ? 0 : -1,
+        "aria-current": at === index() && "step",
+      },
+    );
 
   function view(run, replay) {
     places = [
@@ -69,18 +92,40 @@ export function player(redraw) {
     ];
     place ??= run.ended && replay.steps.length ? 1 : END;
     const here = places[index()];
-    return h("div.split.player", null,
-      h("section.card", { "aria-label": "Screen" },
+    return h(
+      "div.split.player",
+      null,
+      h(
+        "section.card",
+        { "aria-label": "Screen" },
         h("div.screen", null, picture(run, here)),
-        h("div.row.apart.foot", null,
-          h("div.row", null,
+        h(
+          "div.row.apart.foot",
+          null,
+          h(
+            "div.row",
+            null,
             button("←", () => go(index() - 1), { "aria-label": "Previous step" }),
             button("→", () => go(index() + 1), { "aria-label": "Next step" }),
-            h("span.muted", null, here.step?.number ? `Step ${here.step.number} of ${replay.steps.at(-1).number}` : here.label)),
-          here.step?.number > 0 && button(["Show the result ", kbd("A")], flip, { "aria-pressed": String(showAfter) }))),
-      h("div.stack", null,
+            h(
+              "span.muted",
+              null,
+              here.step?.number
+                ? `Step ${here.step.number} of ${replay.steps.at(-1).number}`
+                : here.label,
+            ),
+          ),
+          here.step?.number > 0 &&
+            button(["Show the result ", kbd("A")], flip, { "aria-pressed": String(showAfter) }),
+        ),
+      ),
+      h(
+        "div.stack",
+        null,
         h("nav.card.list.steps", { "aria-label": "Steps" }, places.map(item)),
-        here.step && h("section.card.padded", { "aria-label": "This step" }, stepFacts(here.step))));
+        here.step && h("section.card.padded", { "aria-label": "This step" }, stepFacts(here.step)),
+      ),
+    );
   }
 
   return { view, onkey };

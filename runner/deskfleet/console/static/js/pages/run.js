@@ -27,9 +27,11 @@ export function runPage({ id, redraw }) {
 
   function actions() {
     const driver = driverOf(run);
-    const free = run.status === "running" && may("operate") && (!driver || driver === session.user.name);
+    const free =
+      run.status === "running" && may("operate") && (!driver || driver === session.user.name);
     return [
-      /^waiting for (approval|a person)/.test(run.doing) && h("a.button.primary", { href: path`#/inbox?run=${run.id}` }, "See the request"),
+      /^waiting for (approval|a person)/.test(run.doing) &&
+        h("a.button.primary", { href: path`#/inbox?run=${run.id}` }, "See the request"),
       free && button(driver ? "Go on driving" : "Take over", () => attempt(() => takeOver(run.id))),
       switches(run.id, run.task, run.hold ? [run.hold] : []),
     ];
@@ -37,7 +39,11 @@ export function runPage({ id, redraw }) {
 
   const view = ({ now }) => [
     heading({
-      above: [h("a", { href: "#/batches" }, "Batches"), " / ", h("a", { href: path`#/batch/${run.batch}` }, run.batch)],
+      above: [
+        h("a", { href: "#/batches" }, "Batches"),
+        " / ",
+        h("a", { href: path`#/batch/${run.batch}` }, run.batch),
+      ],
       title: run.task,
       beside: [standing(run), verification && seal(verification)],
       below: [run.id, replay.model, run.backend, run.worker].filter(Boolean).join(" · "),
@@ -45,33 +51,74 @@ export function runPage({ id, redraw }) {
     }),
     holdNotes(run.hold && !run.ended ? [run.hold] : []),
     run.reason && note(tone(run.status), sentence(run.reason)),
-    verification && !verification.ok && note("bad", "Do not rely on this replay. ", [verification.missing, ...verification.problems].filter(Boolean).join(" ")),
+    verification &&
+      !verification.ok &&
+      note(
+        "bad",
+        "Do not rely on this replay. ",
+        [verification.missing, ...verification.problems].filter(Boolean).join(" "),
+      ),
     run.ended && replay.notices.map((notice) => note("plain", notice)),
     replayer.view(run, replay),
-    h("section.card.padded.stack", { "aria-label": "Outcome" },
+    h(
+      "section.card.padded.stack",
+      { "aria-label": "Outcome" },
       terms("figures", [
-        ["Steps", number(run.steps)], ["Refusals", number(run.refusals)],
-        ["Model cost", costOf(run)], ["Time", elapsed(run, now)],
+        ["Steps", number(run.steps)],
+        ["Refusals", number(run.refusals)],
+        ["Model cost", costOf(run)],
+        ["Time", elapsed(run, now)],
       ]),
-      run.ended && outcome(run, replay, verification)),
+      run.ended && outcome(run, replay, verification),
+    ),
   ];
 
   return { title: "Run", load, view, onkey: replayer.onkey };
 }
 
-const seal = ({ ok }) => h("span.badge", { class: ok ? "good" : "bad" }, ok ? "log verifies" : "log does not verify");
+const seal = ({ ok }) =>
+  h("span.badge", { class: ok ? "good" : "bad" }, ok ? "log verifies" : "log does not verify");
 
 function outcome({ answer, other_attempts: others }, { checks }, verification) {
-  const lines = (items) => h("ul.lines", null, items.map((item) => h("li", null, item)));
+  const lines = (items) =>
+    h(
+      "ul.lines",
+      null,
+      items.map((item) => h("li", null, item)),
+    );
   return terms("terms ruled", [
-    ["checks", checks.length ? lines(checks.map((check) => [badge(check.outcome), ` ${check.kind} check ${check.number}`])) : "None ran."],
-    answer !== null && ["the model's answer", h("span.quoted", null, typeof answer === "string" ? answer : JSON.stringify(answer, null, 2))],
-    verification?.ok && ["audit log", [
-      count(verification.records, "record"), verification.signed ? ", signed" : ", not signed",
-      `, ${count(verification.frames, "frame")}`,
-      verification.expired_frames > 0 && `, ${number(verification.expired_frames)} expired`,
-      verification.unchecked_frames > 0 && `, ${number(verification.unchecked_frames)} not checked`,
-    ]],
-    others.length > 0 && ["other attempts", lines(others.map((other) => [badge(other.status), " ", h("a", { href: path`#/run/${other.id}` }, other.id)]))],
+    [
+      "checks",
+      checks.length
+        ? lines(
+            checks.map((check) => [badge(check.outcome), ` ${check.kind} check ${check.number}`]),
+          )
+        : "None ran.",
+    ],
+    answer !== null && [
+      "the model's answer",
+      h("span.quoted", null, typeof answer === "string" ? answer : JSON.stringify(answer, null, 2)),
+    ],
+    verification?.ok && [
+      "audit log",
+      [
+        count(verification.records, "record"),
+        verification.signed ? ", signed" : ", not signed",
+        `, ${count(verification.frames, "frame")}`,
+        verification.expired_frames > 0 && `, ${number(verification.expired_frames)} expired`,
+        verification.unchecked_frames > 0 &&
+          `, ${number(verification.unchecked_frames)} not checked`,
+      ],
+    ],
+    others.length > 0 && [
+      "other attempts",
+      lines(
+        others.map((other) => [
+          badge(other.status),
+          " ",
+          h("a", { href: path`#/run/${other.id}` }, other.id),
+        ]),
+      ),
+    ],
   ]);
 }

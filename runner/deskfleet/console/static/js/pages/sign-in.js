@@ -13,15 +13,33 @@ export function signInPage({ redraw, problem }) {
   }
 
   const view = () =>
-    h("form.card.stack.sign-in", { onsubmit },
+    h(
+      "form.card.stack.sign-in",
+      { onsubmit },
       brand(),
       h("h1", null, "Sign in"),
-      h("label.field", null, "Token",
-        h("input", { name: "token", type: "password", required: true, autofocus: true, autocomplete: "current-password" })),
+      h(
+        "label.field",
+        null,
+        "Token",
+        h("input", {
+          name: "token",
+          type: "password",
+          required: true,
+          "data-focus": true,
+          autocomplete: "current-password",
+        }),
+      ),
       problem && h("div", { role: "alert" }, note("bad", problem)),
       h("button.primary", null, "Sign in"),
-      h("p.muted", null, "To make one, run this on the server:", h("br"),
-        h("code", null, "deskfleet tokens create NAME --role view")));
+      h(
+        "p.muted",
+        null,
+        "To make one, run this on the server:",
+        h("br"),
+        h("code", null, "deskfleet tokens create NAME --role view"),
+      ),
+    );
 
   return { title: "Sign in", view };
 }

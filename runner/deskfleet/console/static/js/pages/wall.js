@@ -12,17 +12,33 @@ const THUMBNAIL = 640;
 export function watch(run, { width, every }) {
   if (run.status === "queued") return h("p.blank", null, "Not started yet");
   if (driverOf(run)) return h("p.blank", null, `Hidden while ${driverOf(run)} drives`);
-  if (!run.doing || ["reconciling", "booting", "starting"].includes(run.doing)) return h("p.blank", null, "Starting…");
-  return liveScreen(path`/runs/${run.id}/screen` + (width ? `?width=${width}` : ""), `The desktop of ${run.task}`, every);
+  if (!run.doing || ["reconciling", "booting", "starting"].includes(run.doing))
+    return h("p.blank", null, "Starting…");
+  return liveScreen(
+    path`/runs/${run.id}/screen` + (width ? `?width=${width}` : ""),
+    `The desktop of ${run.task}`,
+    every,
+  );
 }
 
 const tile = (run, now) =>
-  h("a.card.tile", { key: run.id, href: path`#/run/${run.id}` },
+  h(
+    "a.card.tile",
+    { key: run.id, href: path`#/run/${run.id}` },
     h("div.screen", { "aria-hidden": "true" }, watch(run, { width: THUMBNAIL, every: 1000 })),
-    h("div.caption", null,
+    h(
+      "div.caption",
+      null,
       h("div.row.apart", null, h("span.name.clipped", null, run.task), standing(run)),
-      h("p.muted.small.clipped", null,
-        [count(run.steps, "step"), elapsed(run, now), costOf(run), run.worker].filter((each) => each && each !== "–").join(" · "))));
+      h(
+        "p.muted.small.clipped",
+        null,
+        [count(run.steps, "step"), elapsed(run, now), costOf(run), run.worker]
+          .filter((each) => each && each !== "–")
+          .join(" · "),
+      ),
+    ),
+  );
 
 export const wallPage = () => ({
   title: "Live",
@@ -34,7 +50,11 @@ export const wallPage = () => ({
     }),
     holdNotes(holds.filter((hold) => hold.target === "all")),
     running.length
-      ? h("div.wall", null, running.toSorted((a, b) => a.started - b.started).map((run) => tile(run, now)))
+      ? h(
+          "div.wall",
+          null,
+          running.toSorted((a, b) => a.started - b.started).map((run) => tile(run, now)),
+        )
       : empty("Nothing is running", "A desktop appears here as soon as its task starts."),
   ],
 });
