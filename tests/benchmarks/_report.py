@@ -23,15 +23,20 @@ def machine():
 
 
 def show_measures(measures):
-    table = new_table("Measure", "Unit", "Median", "p95", "Baseline", "Its median", "Ratio")
+    table = new_table("Measure", "Unit", "n", "Median", "p95", "Baseline", "Its median", "Ratio")
     for name in ("Target", ""):
         table.add_column(name)
     for each in measures:
         ours, baseline = each.ours, each.baseline
-        figures = ours.median, ours.p95, baseline.median, each.ratio
+        figures = (
+            ours.median,
+            ours.p95 if len(ours.samples) > 1 else None,
+            baseline.median,
+            each.ratio,
+        )
         median, p95, theirs, ratio = map(_figure, figures)
         cells = median, p95, baseline.label, theirs, ratio, _target(each), _VERDICTS[each.met]
-        table.add_row(each.name, each.unit, *cells)
+        table.add_row(each.name, each.unit, str(len(ours.samples)), *cells)
     show_table(table)
 
 

@@ -1,10 +1,12 @@
 """The runner's memory, descriptors and threads, late and early in a long row of real sandboxes."""
 
+import json
 import re
 import time
 from collections import defaultdict
 from pathlib import Path
 
+from tests.benchmarks._form import Form, steps
 from tests.benchmarks._home import Home
 from tests.benchmarks._measure import Measure, Series, Target
 
@@ -15,8 +17,22 @@ _SAMPLE_SECONDS = 0.1
 
 def measures(folder, quick):
     home, count = Home(folder), 40 if quick else 300
+    with Form() as form:
+        tasks = [form.task(number, steps(number)[-1:]) for number in range(count)]
+        manifest = folder / "manifest.yaml"
+        manifest.write_text(json.dumps({"version": 1, "tasks": tasks}))
+        fifths = _watch(home, manifest, count)
+        assert len(form.received("/save")) == count
+    early, late = (zip(*fifths[part], strict=True) for part in (1, 4))
+    for ((name, unit), most), before, after in zip(_TARGETS.items(), early, late, strict=True):
+        title, baseline = f"{count} tasks, last fifth: {name}", Series(before, "second fifth")
+        yield Measure(title, unit, Series(after), baseline, Target(most, relative=True))
+
+
+def _watch(home, manifest, count):
+    """Samples of the runner's usage, by the fifth of the batch in which they were taken."""
     fifths = defaultdict(list)
-    command = "run", home.manifest(count), "--backend", "container", "--parallel", 1
+    command = "run", manifest, "--backend", "container", "--parallel", 1
     with home.store() as store, home.started(*command) as runner:
         while runner.poll() is None:
             going = [run for run in store.runs.listed() if run.started]
@@ -24,10 +40,7 @@ def measures(folder, quick):
                 fifths[5 * going[0].position // count].append(_usage(runner.pid))
             time.sleep(_SAMPLE_SECONDS)
         assert runner.returncode == 0, home.last_words()
-    early, late = (zip(*fifths[part], strict=True) for part in (1, 4))
-    for ((name, unit), most), before, after in zip(_TARGETS.items(), early, late, strict=True):
-        title, baseline = f"{count} tasks, last fifth: {name}", Series(before, "second fifth")
-        yield Measure(title, unit, Series(after), baseline, Target(most, relative=True))
+    return fifths
 
 
 def _usage(pid):

@@ -5,7 +5,7 @@ from tests.benchmarks._home import Home
 from tests.benchmarks._measure import Measure, Series, Target
 
 _THINKING = [{"action": "wait", "seconds": 3}]
-"""Stands for a model, and is when the next sandbox is prepared."""
+"""Stands for a model on both sides. With the pool, it is when the next sandbox is prepared."""
 
 
 def measures(folder, quick):
@@ -13,8 +13,8 @@ def measures(folder, quick):
     warm, cold = [], []
     with Form() as form:
         for turn in range(rounds):
-            for samples, size, actions in ((warm, 1, _THINKING), (cold, 0, [])):
-                batch = [form.task(number, actions) for number in range(tasks + 1)]
+            for samples, size in ((warm, 1), (cold, 0)):
+                batch = [form.task(number, _THINKING) for number in range(tasks + 1)]
                 home = Home(folder / f"{turn}-{size}")
                 _, (_first, *runs) = run_batch(home, batch, 1, pool={"size": size})
                 assert [run.warm for run in runs] == [bool(size)] * tasks

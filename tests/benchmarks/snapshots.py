@@ -20,7 +20,8 @@ from tests.support.desk import open_desk
 from tests.support.leftovers import descendants
 from tests.support.site import Site
 
-_SHAPE = Shape(vcpus=1)
+_SHAPE = Shape(vcpus=1) if __name__ == "__main__" else Shape()
+"""The default, except in the emulated host, which has one processor."""
 _PAGE = "<!doctype html><title>Order</title><h1>Order</h1><input><button>Save</button>"
 _RESULT = "The samples are "
 _PATIENCE = 3600
@@ -35,6 +36,8 @@ def measures(folder, quick):
     for name, unit, most in (("restore to answer", "s", 1 / 3), ("private memory", "MiB", 0.6)):
         ours, baseline = Series(found[unit]["clone"]), Series(found[unit]["cold"], "cold boot")
         yield Measure(f"snapshots: {name}{note}", unit, ours, baseline, Target(most, relative=True))
+    first, cold = Series(found["first"]), Series(found["s"]["cold"], "cold boot")
+    yield Measure(f"snapshots: a runner's first clone{note}", "s", first, cold)
 
 
 def _in_emulated_host(settings, folder, starts):
@@ -53,13 +56,15 @@ def _in_emulated_host(settings, folder, starts):
 
 async def _sample(settings, starts, browsers):
     image = ensure_image(ImageSpec(), settings)
-    backends = {
-        kind: FirecrackerBackend(settings.model_copy(update={"snapshots": kind == "clone"}))
-        for kind in ("clone", "cold")
-    }
+    backends = {kind: _backend(settings, kind) for kind in ("clone", "cold")}
     await backends["clone"].prepare(image)
     print("Making the snapshot:", await _seconds(backends["clone"], image, "clone"), flush=True)
-    found = {}
+    # A new backend reads the whole snapshot for its checksums, as each `deskfleet run` does.
+    found = {
+        "first": [
+            await _seconds(_backend(settings, "clone"), image, "clone") for _ in range(starts)
+        ]
+    }
     for unit, measure, count in (("s", _seconds, starts), ("MiB", _private_mib, browsers)):
         found[unit] = {kind: [] for kind in backends}
         for _ in range(count):
@@ -67,6 +72,10 @@ async def _sample(settings, starts, browsers):
                 found[unit][kind].append(await measure(backend, image, kind))
                 print(f"{kind}: {found[unit][kind][-1]:.2f} {unit}", flush=True)
     return found
+
+
+def _backend(settings, kind):
+    return FirecrackerBackend(settings.model_copy(update={"snapshots": kind == "clone"}))
 
 
 async def _seconds(backend, image, kind):

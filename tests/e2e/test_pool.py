@@ -28,7 +28,8 @@ def test_a_page_from_the_pool_has_the_focus_and_no_past(deskfleet, site):
     ]
     manifest = deskfleet.manifest(tasks, prompt="Go.", policy={"preset": "unattended"})
     runs = deskfleet.run(manifest, "--parallel", 1)
-    assert [audit(run, "sandbox")[0]["warm"] for run in runs.values()] == [False, True]
+    records = [audit(run, "sandbox")[0] for run in runs.values()]
+    assert [(each["warm"], each["restored"]) for each in records] == [(False, False), (True, False)]
     assert [seen.query for seen in site.received("/typed")] == [{"text": "x", "history": "1"}]
     assert leftovers_of_home(deskfleet.home) == []
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deskfleet.sandbox.container import _program
+from deskfleet.sandbox import keeper_program
 from deskfleet.sandbox.keeper import wire
 from deskfleet.sandbox.keeper._console import Console
 
@@ -44,7 +44,9 @@ def test_a_wrong_request_is_refused(tmp_path, sent, flags, cause):
     with ours, theirs:
         socket.send_fds(ours, [sent], [root])
         os.close(root)
-        subprocess.run(_program.KEEPER, stdin=theirs, env=_program.environment(), check=True)
+        subprocess.run(
+            keeper_program.KEEPER, stdin=theirs, env=keeper_program.environment(), check=True
+        )
         answer = wire.receive(ours).fields
     assert answer["event"] == "ended"
     assert cause in answer["cause"]
@@ -52,7 +54,11 @@ def test_a_wrong_request_is_refused(tmp_path, sent, flags, cause):
 
 def test_a_keeper_that_is_run_by_hand_says_what_it_is():
     done = subprocess.run(
-        _program.KEEPER, input="", env=_program.environment(), capture_output=True, text=True
+        keeper_program.KEEPER,
+        input="",
+        env=keeper_program.environment(),
+        capture_output=True,
+        text=True,
     )
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "started by deskfleet" in done.stderr

@@ -1,6 +1,8 @@
 """What the pool keeps, and how it shares the host with runs."""
 
 import asyncio
+import select
+import socket
 from dataclasses import replace
 from unittest.mock import AsyncMock, Mock
 
@@ -26,7 +28,8 @@ class Backend:
 
     async def boot(self, image, shape):
         death = asyncio.Event()
-        sandbox = AsyncMock(listener=Mock(), keeper=Mock(ended=death.wait), death=death)
+        listener = socket.create_server(("127.0.0.1", 0))
+        sandbox = AsyncMock(listener=listener, keeper=Mock(ended=death.wait), death=death)
         self.booted.append(sandbox)
         return sandbox
 
@@ -46,6 +49,36 @@ async def test_a_spare_is_kept_while_wanted_and_goes_only_to_a_task_of_its_kind(
     spare = pool.take(WEB)
     assert [await spare.sandbox()] == pool.backend.booted
     assert pool.take(WEB) is None
+    spare.discard()
+
+
+async def prepared_spare(pool):
+    pool.stock([WEB])
+    await until(lambda: pool.backend.booted and pool.backend.booted[0].desktop.open_browser.called)
+    return pool.take(WEB)
+
+
+async def test_what_a_spare_dialled_early_is_hung_up_on_and_never_served(pool):
+    spare = await prepared_spare(pool)
+    listener = pool.backend.booted[0].listener
+    with socket.create_connection(listener.getsockname(), timeout=30) as early:
+        assert select.select([listener], [], [], 30)[0]
+        await spare.sandbox()
+        assert early.recv(1) == b""
+    spare.discard()
+
+
+@pytest.mark.parametrize(
+    "release", [lambda pool: pool.may_boot.set(), lambda pool: pool.take(PLAIN)]
+)
+async def test_the_next_spare_gives_way_until_a_first_frame_or_a_task_without_one(pool, release):
+    spare = await prepared_spare(pool)
+    pool.stock([WEB])
+    await asyncio.sleep(0)
+    assert len(pool.backend.booted) == 1
+    release(pool)
+    await asyncio.sleep(0)
+    assert len(pool.backend.booted) == 2
     spare.discard()
 
 
@@ -82,7 +115,7 @@ async def test_a_spare_that_cannot_boot_leaves_its_task_to_boot_for_itself(pool)
 async def test_the_network_is_cut_before_the_teardown_begins(pool):
     sandbox = await pool.backend.boot(None, Shape())
     pool.destroy(sandbox)
-    assert (sandbox.listener.close.call_count, sandbox.close.await_count) == (1, 0)
+    assert (sandbox.listener.fileno(), sandbox.close.await_count) == (-1, 0)
 
 
 def test_spares_fill_the_room_that_is_left_and_give_way_to_any_run(tmp_path):

@@ -18,18 +18,20 @@ from deskfleet.sandbox.firecracker._shelf import Shelf
 from deskfleet.sandbox.firecracker._snapshots import Snapshots
 from deskfleet.sandbox.image import Machine
 from deskfleet.sandbox.keeper import sparse
-from deskfleet.sandbox.keeper._firecracker import SNAPSHOT_FILES
+from deskfleet.sandbox.keeper.layout import SNAPSHOT_FILES
+from deskfleet.settings import Admission
 
 SHAPE = Shape(memory_mib=256)
 MIB = 1 << 20
 
 
 class Launcher:
-    """A clone is the path of its snapshot."""
+    """A clone is the path of its snapshot, and a booted VM is None."""
 
     def __init__(self):
         self.made = 0
-        self.failing = None
+        self.fault = SandboxError
+        self.failing = ()
         self.booting, self.may_finish = asyncio.Event(), asyncio.Event()
         self.may_finish.set()
 
@@ -49,9 +51,12 @@ class Launcher:
         self._fail_at("restore")
         return snapshot
 
+    async def boot(self, machine, shape):
+        self._fail_at("boot")
+
     def _fail_at(self, step):
-        if self.failing == step:
-            raise SandboxError(f"No {step}.")
+        if step in self.failing:
+            raise self.fault(f"No {step}.")
 
 
 class Host:
@@ -63,9 +68,10 @@ class Host:
         self.shelf = folder / "snapshots"
         self.launcher = Launcher()
 
-    def runner(self, spare_mib=0):
-        snapshots = Snapshots(self.launcher, Shelf(self.shelf), self.files[0], spare_mib)
-        return lambda shape=SHAPE: snapshots.clone(self.machine, shape)
+    def runner(self, disk=0, memory=0):
+        rules = Admission(spare_disk_mib=disk, spare_memory_mib=memory)
+        snapshots = Snapshots(self.launcher, Shelf(self.shelf), self.files[0], rules)
+        return lambda shape=SHAPE: snapshots.boot(self.machine, shape)
 
     def kept(self):
         return {path for path in self.shelf.iterdir() if path.is_dir()}
@@ -121,24 +127,54 @@ async def test_damage_means_a_cold_boot_and_then_a_new_snapshot(host, name, dama
     assert host.kept() == {second} != {first}
 
 
-async def test_a_snapshot_that_does_not_restore_is_made_again(host):
+@pytest.mark.parametrize("fault", [SandboxError, OSError])
+async def test_a_snapshot_that_does_not_restore_where_a_vm_boots_is_made_again(host, fault):
     clone = host.runner()
     first = await clone()
-    host.launcher.failing = "restore"
+    host.launcher.failing, host.launcher.fault = ["restore"], fault
     assert await clone() is None
-    host.launcher.failing = None
+    host.launcher.failing = ()
     assert await clone() not in (first, None)
 
 
-@pytest.mark.parametrize("step", ["snapshot", "restore"])
-async def test_a_host_where_snapshots_fail_does_not_try_for_every_task(host, step):
-    clone, host.launcher.failing = host.runner(), step
-    assert [await clone(), await clone()] == [None, None]
-    assert (host.launcher.made, host.kept()) == (1, set())
+async def test_a_snapshot_is_kept_when_the_host_can_run_no_vm_at_all(host):
+    clone = host.runner()
+    first = await clone()
+    host.launcher.failing = ["restore", "boot"]
+    with pytest.raises(SandboxError, match="No boot"):
+        await clone()
+    host.launcher.failing = ()
+    assert await clone() == first
+
+
+@pytest.mark.parametrize(("step", "tries"), [("snapshot", 1), ("restore", 2)])
+async def test_a_host_where_snapshots_fail_does_not_try_for_every_task(host, step, tries):
+    clone, host.launcher.failing = host.runner(), [step]
+    assert [await clone() for _ in range(4)] == [None] * 4
+    assert (host.launcher.made, host.kept()) == (tries, set())
+
+
+@pytest.mark.parametrize(("mode", "other_uid"), [(0o770, 0), (0o707, 0), (0o700, 1)])
+async def test_a_folder_that_another_user_can_change_is_not_used(
+    host, mode, other_uid, caplog, monkeypatch
+):
+    await host.runner()()
+    host.shelf.chmod(mode)
+    monkeypatch.setattr(os, "geteuid", lambda: host.shelf.stat().st_uid + other_uid)
+    assert await host.runner()() is None
+    assert "can be changed by another user" in caplog.text
+
+
+async def test_a_folder_that_others_can_only_read_is_closed_to_them(host):
+    host.shelf.mkdir(0o755)
+    assert await host.runner()()
+    assert host.shelf.stat().st_mode & 0o777 == 0o700
 
 
 async def test_without_room_or_a_usable_folder_the_boot_is_cold(host, caplog):
-    assert await host.runner(spare_mib=1 << 40)() is None
+    assert await host.runner(memory=1 << 40)() is None
+    assert "MiB of free memory" in caplog.text
+    assert await host.runner(disk=1 << 40)() is None
     assert "MiB free in" in caplog.text
     host.shelf = host.files[0] / "below a file"
     assert await host.runner()() is None
@@ -162,8 +198,9 @@ async def test_nobody_waits_for_a_builder_and_an_interrupted_one_leaves_nothing(
 )
 async def test_a_builder_first_removes_the_unused_and_the_unfinished(host, idle_hours, left):
     old = [host.shelf / f"key-{number}" for number in range(len(idle_hours))]
+    host.shelf.mkdir(0o700)
     for path, hours in zip(old, idle_hours, strict=True):
-        path.mkdir(parents=True)
+        path.mkdir()
         os.utime(path, (time.time() - hours * 3600,) * 2)
     (host.shelf / ".key-unfinished").mkdir()
     new = await host.runner()()

@@ -13,7 +13,7 @@ from deskfleet.agent._customs import Customs
 from deskfleet.agent._egress import EgressWatch
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
-from deskfleet.agent._kind import is_inspected
+from deskfleet.agent._kind import is_inspected, kind_of
 from deskfleet.agent._loop import Loop
 from deskfleet.agent._mind import Mind
 from deskfleet.agent._pause import sit_out_pause
@@ -22,7 +22,7 @@ from deskfleet.agent._race import first_of
 from deskfleet.agent._seat import Seat
 from deskfleet.agent._takeover import Takeover
 from deskfleet.agent._view import View
-from deskfleet.authority import host_authority, upstream_trust
+from deskfleet.authority import upstream_trust
 from deskfleet.errors import GuestLost, SandboxError
 from deskfleet.evidence import FILES, Recorder, run_folder
 from deskfleet.outcomes import Surroundings
@@ -31,7 +31,7 @@ from deskfleet.sandbox.desktop import Desktop
 from deskfleet.sandbox.pool import Spare
 from deskfleet.transfer import collect_outputs, put_inputs
 from deskfleet.writes import Standing, WriteGuard
-from deskfleet_network.proxy import Proxy
+from deskfleet_network.proxy import Authority, Proxy
 
 _LAST_WORD_SECONDS = 1
 _TIME_WENT = {
@@ -89,7 +89,8 @@ class Session:
 
     async def _boot(self) -> Sandbox:
         job, backend = self._job, self._job.pool.backend
-        await job.doing("booting")
+        if not (job.spare and job.spare.prepared):  # or it would only wait for the store
+            await job.doing("booting")
         if job.spare and (sandbox := await job.spare.sandbox()):
             self._spare = job.spare
         else:
@@ -117,9 +118,11 @@ class Session:
         )
         customs = Customs(job, self._recorder, approver, self.around)
         self._guard = guard = customs.guard
-        authority = await self._connect(sandbox, customs)
-        if not self._spare:
-            await desktop.configure(task.screen, authority=authority)
+        if self._spare:
+            authority = self._spare.authority
+        else:
+            authority = await kind_of(task, job.image).configure(sandbox, job.settings)
+        await self._connect(sandbox, customs, authority)
         await put_inputs(desktop, task)
         hands = Hands(job, desktop, self._recorder, approver, customs, self._seat)
         takeover = Takeover(job, self._seat, hands, self._recorder, self._clock)
@@ -139,25 +142,23 @@ class Session:
             await self._gather(desktop)
         return ending
 
-    async def _connect(self, sandbox: Sandbox, customs: Customs) -> str | None:
-        """Start the proxy. Returns the authority for the guest to trust, if any host needs one."""
+    async def _connect(
+        self, sandbox: Sandbox, customs: Customs, authority: Authority | None
+    ) -> None:
+        """Start the proxy. `authority` is the one that the guest trusts, if any host needs one."""
         task, egress = self._job.task, self._job.task.egress
         proxy = partial(Proxy, egress.rules(), self._egress.log, caps=egress.caps())
-        certificate = None
         if is_inspected(task):
-            trusted = self._spare.authority if self._spare else None
-            authority = trusted or await asyncio.to_thread(host_authority, self._job.settings)
             trust = await asyncio.to_thread(upstream_trust, task)
             proxy = partial(proxy, inspector=customs, authority=authority, trust=trust)
-            certificate = authority.certificate_pem
         await self._cleanup.enter_async_context(proxy().serving(sandbox.listener))
-        return certificate
 
     async def _drive(self, desktop: Desktop, hands: Hands, loop: Loop) -> Ending:
         task = self._job.task
         masked = task.evidence.frames == "masked"
         painted = await desktop.start(url=task.start_url, launch=task.launch, find_passwords=masked)
         await hands.look()
+        self._job.pool.may_boot.set()
         if task.start_url and self._egress.first_fault:
             raise Ended("error", f"the start page did not load: {self._egress.first_fault}")
         if not painted:

@@ -96,9 +96,8 @@ class Room:
             wanted = any(time.time() - post.short_at < _YIELD_SECONDS for post in posts)
             kept: list[Shape] = []
             for shape in () if wanted or host.is_full(rules) else shapes:
-                if len(kept) >= len(
-                    self._mine.spares
-                ):  # a new one must still fit once it has booted
+                is_new = len(kept) >= len(self._mine.spares)
+                if is_new:  # it must still fit once it has booted
                     host = replace(host, free_memory_mib=host.free_memory_mib - shape.memory_mib)
                 if host.lacks(shape, [*taken, *kept], rules):
                     break

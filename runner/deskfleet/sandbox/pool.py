@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import socket
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from deskfleet.actions import Size
@@ -17,6 +19,8 @@ from deskfleet_network.proxy import Authority
 
 _REST_SECONDS = 10
 """After a spare has died, so that a broken image is not booted over and over."""
+_GIVE_WAY_SECONDS = 2
+"""The longest that a new spare leaves the processors to a task that is about to show its page."""
 
 _log = logging.getLogger(__name__)
 
@@ -30,6 +34,15 @@ class Kind:
     screen: Size
     trusts_authority: bool
     browser: bool
+
+    async def configure(self, sandbox: Sandbox, settings: Settings) -> Authority | None:
+        """Start the desktop of a booted sandbox. Returns the authority that it then trusts."""
+        authority = None
+        if self.trusts_authority:
+            authority = await asyncio.to_thread(host_authority, settings)
+        certificate = authority.certificate_pem if authority else None
+        await sandbox.desktop.configure(self.screen, authority=certificate)
+        return authority
 
 
 class Spare:
@@ -51,6 +64,10 @@ class Spare:
         return self._life.done()
 
     @property
+    def prepared(self) -> bool:
+        return self._prepared.is_set()
+
+    @property
     def fresh(self) -> bool:
         return not self.dead and time.monotonic() < self._expires
 
@@ -64,6 +81,7 @@ class Spare:
         except DeskfleetError:
             self.discard()
             return None
+        _hang_up_on_callers(self._sandbox.listener)
         return self._sandbox
 
     def discard(self) -> None:
@@ -75,11 +93,11 @@ class Spare:
     async def _live(self) -> None:
         kind, pool, sandbox = self.kind, self._pool, None
         try:
-            if kind.trusts_authority:
-                self.authority = await asyncio.to_thread(host_authority, pool.settings)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_GIVE_WAY_SECONDS):
+                    await pool.may_boot.wait()
             sandbox = await pool.backend.boot(kind.image, kind.shape)
-            certificate = self.authority.certificate_pem if self.authority else None
-            await sandbox.desktop.configure(kind.screen, authority=certificate)
+            self.authority = await kind.configure(sandbox, pool.settings)
             if kind.browser:
                 await sandbox.desktop.open_browser()
             self._sandbox = sandbox
@@ -103,6 +121,9 @@ class Pool:
         self._spares: list[Spare] = []
         self._leaving: set[asyncio.Task[None]] = set()
         self._rests_until = 0.0
+        self.may_boot = asyncio.Event()
+        """Cleared when a task takes a prepared spare. The task sets it at its first frame."""
+        self.may_boot.set()
 
     def __len__(self) -> int:
         return len(self._spares)
@@ -113,7 +134,7 @@ class Pool:
             self._rests_until = time.monotonic() + _REST_SECONDS
         kept = []
         for kind in wanted:
-            if spare := self.take(kind):
+            if spare := self._pop(kind):
                 kept.append(spare)
             elif time.monotonic() >= self._rests_until:
                 kept.append(Spare(self, kind))
@@ -123,6 +144,14 @@ class Pool:
 
     def take(self, kind: Kind) -> Spare | None:
         """The caller discards it in the end, used or not."""
+        spare = self._pop(kind)
+        if spare and spare.prepared:
+            self.may_boot.clear()
+        else:
+            self.may_boot.set()  # Spares are late, so none may be held back.
+        return spare
+
+    def _pop(self, kind: Kind) -> Spare | None:
         spare = next((each for each in self._spares if each.kind == kind and each.fresh), None)
         if spare:
             self._spares.remove(spare)
@@ -148,3 +177,11 @@ class Pool:
         self._leaving.discard(teardown)
         if not teardown.cancelled() and (error := teardown.exception()):
             _log.warning("Warning: %s", error)
+
+
+def _hang_up_on_callers(listener: socket.socket) -> None:
+    """What a spare dialled before it had a task must not be served under that task's rules."""
+    listener.setblocking(False)
+    with suppress(OSError):  # Nobody is left.
+        for _ in range(socket.SOMAXCONN + 1):  # All that can wait, however fast more arrive.
+            listener.accept()[0].close()

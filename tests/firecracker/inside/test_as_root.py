@@ -12,7 +12,7 @@ from deskfleet.sandbox.firecracker._inspect import binaries_in_use
 from deskfleet.sandbox.firecracker._installation import Installation
 from deskfleet.sandbox.firecracker._key import snapshot_key
 from deskfleet.sandbox.firecracker._shelf import Shelf
-from deskfleet.sandbox.keeper._firecracker import SNAPSHOT_FILES
+from deskfleet.sandbox.keeper.layout import SNAPSHOT_FILES
 from tests.firecracker.inside.jail import SHAPE, Jailed, open_jail, status, traces
 
 

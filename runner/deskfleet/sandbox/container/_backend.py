@@ -4,8 +4,8 @@ import socket
 from contextlib import ExitStack
 
 from deskfleet.manifest import Shape
+from deskfleet.sandbox import keeper_program
 from deskfleet.sandbox.base import Finding, Sandbox
-from deskfleet.sandbox.container import _program
 from deskfleet.sandbox.container._inspect import inspect_host
 from deskfleet.sandbox.desktop import Desktop
 from deskfleet.sandbox.image import Image
@@ -28,8 +28,8 @@ class ContainerBackend:
 
     async def boot(self, image: Image, shape: Shape) -> Sandbox:
         async with booting(
-            _program.KEEPER,
-            environment=_program.environment(),
+            keeper_program.KEEPER,
+            environment=keeper_program.environment(),
             fields=shape.model_dump(include={"vcpus", "memory_mib", "scratch_mib"}),
             files={"root": image.root},
             timeouts=self._timeouts,

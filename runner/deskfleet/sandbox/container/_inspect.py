@@ -5,8 +5,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from deskfleet.sandbox import keeper_program
 from deskfleet.sandbox.base import Finding
-from deskfleet.sandbox.container import _program
 from deskfleet.sandbox.keeper import cgroup
 
 _SYSCTL = Path("/proc/sys")
@@ -38,8 +38,8 @@ def _namespaces(timeout: float) -> Finding:
     subject = "user namespaces"
     try:
         trial = subprocess.run(
-            _program.TRIAL,
-            env=_program.environment(),
+            keeper_program.TRIAL,
+            env=keeper_program.environment(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -3,8 +3,8 @@ import os
 
 from deskfleet.errors import HostError
 from deskfleet.manifest import Shape
+from deskfleet.sandbox import keeper_program
 from deskfleet.sandbox.base import Finding, Sandbox
-from deskfleet.sandbox.container import _program
 from deskfleet.sandbox.firecracker._api import load_client
 from deskfleet.sandbox.firecracker._inspect import binaries_in_use, inspect_host
 from deskfleet.sandbox.firecracker._installation import Installation
@@ -12,7 +12,7 @@ from deskfleet.sandbox.firecracker._launcher import Launcher
 from deskfleet.sandbox.firecracker._shelf import Shelf
 from deskfleet.sandbox.firecracker._snapshots import Snapshots
 from deskfleet.sandbox.image import Image
-from deskfleet.sandbox.keeper._firecracker import BINARIES_VARIABLE
+from deskfleet.sandbox.keeper.layout import BINARIES_VARIABLE
 from deskfleet.settings import Settings
 
 
@@ -25,16 +25,16 @@ class FirecrackerBackend:
         self._place = Installation()
         binaries = binaries_in_use(self._place, self._chosen)
         if os.geteuid() == 0:
-            command = [*_program.PYTHON, "deskfleet.sandbox.keeper", self.name]
-            environment = _program.environment() | {BINARIES_VARIABLE: str(binaries)}
+            command = [*keeper_program.PYTHON, "deskfleet.sandbox.keeper", self.name]
+            environment = keeper_program.environment() | {BINARIES_VARIABLE: str(binaries)}
         else:
             command, environment = self._place.through_sudo, {"PATH": os.defpath}
         self._launcher = Launcher(command, environment, settings.timeouts)
         self._snapshots: Snapshots | None = None
         if settings.snapshots:
             shelf = Shelf(settings.cache.absolute() / "snapshots")
-            spare_mib = settings.admission.spare_disk_mib
-            self._snapshots = Snapshots(self._launcher, shelf, binaries / "firecracker", spare_mib)
+            firecracker = binaries / "firecracker"
+            self._snapshots = Snapshots(self._launcher, shelf, firecracker, settings.admission)
 
     def inspect(self) -> list[Finding]:
         return inspect_host(self._place, self._chosen)
@@ -48,5 +48,4 @@ class FirecrackerBackend:
 
     async def boot(self, image: Image, shape: Shape) -> Sandbox:
         machine = await asyncio.to_thread(image.machine)
-        clone = await self._snapshots.clone(machine, shape) if self._snapshots else None
-        return clone or await self._launcher.boot(machine, shape)
+        return await (self._snapshots or self._launcher).boot(machine, shape)

@@ -15,9 +15,9 @@ from deskfleet.sandbox.firecracker._installation import Installation, holds
 from deskfleet.sandbox.firecracker._kvm import NEEDS_OTHER_HOST, inspect_kvm
 from deskfleet.sandbox.firecracker._release import BINARIES, PINNED, checked_version, read_binaries
 from deskfleet.sandbox.keeper import cgroup
-from deskfleet.sandbox.keeper._firecracker import BINARIES_VARIABLE, SCRATCH_FOLDER
 from deskfleet.sandbox.keeper._firecracker_trust import require_root_owned
 from deskfleet.sandbox.keeper._guest import KeeperError
+from deskfleet.sandbox.keeper.layout import BINARIES_VARIABLE, SCRATCH_FOLDER
 
 
 def inspect_host(place: Installation, chosen: Path | None) -> list[Finding]:

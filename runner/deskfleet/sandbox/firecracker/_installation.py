@@ -9,7 +9,7 @@ from pathlib import Path
 
 import deskfleet_network
 from deskfleet.sandbox import keeper
-from deskfleet.sandbox.keeper._firecracker import BINARIES_VARIABLE
+from deskfleet.sandbox.keeper.layout import BINARIES_VARIABLE
 
 SYSTEM_PYTHON = Path("/usr/bin/python3")
 

@@ -15,7 +15,7 @@ from deskfleet.sandbox.base import Sandbox
 from deskfleet.sandbox.desktop import Desktop
 from deskfleet.sandbox.firecracker._machine import Firecracker
 from deskfleet.sandbox.image import Machine
-from deskfleet.sandbox.keeper._firecracker import SNAPSHOT_FILES, SOCKETS
+from deskfleet.sandbox.keeper.layout import SNAPSHOT_FILES, SOCKETS
 from deskfleet.sandbox.keeper_client import Keeper, booting
 from deskfleet.settings import Timeouts
 

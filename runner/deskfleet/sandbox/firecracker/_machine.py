@@ -13,7 +13,7 @@ from deskfleet.manifest import Shape
 from deskfleet.sandbox.firecracker._api import call_api
 from deskfleet.sandbox.firecracker._sockets import dial, pin
 from deskfleet.sandbox.image import BOOT_ARGS
-from deskfleet.sandbox.keeper._firecracker import API_SOCKET, MEMORY, SOCKETS, STATE, VSOCK_SOCKET
+from deskfleet.sandbox.keeper.layout import API_SOCKET, MEMORY, SOCKETS, STATE, VSOCK_SOCKET
 from deskfleet_guest.protocol import VSOCK_PORT
 from deskfleet_network.namespace import GUEST_MAC, TAP
 

@@ -7,6 +7,7 @@ import fcntl
 import os
 import secrets
 import shutil
+import stat
 import time
 import zlib
 from collections.abc import Iterator, Mapping
@@ -14,8 +15,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from deskfleet.errors import SandboxError
 from deskfleet.sandbox.keeper import sparse
-from deskfleet.sandbox.keeper._firecracker import SNAPSHOT_FILES
+from deskfleet.sandbox.keeper.layout import SNAPSHOT_FILES
 
 _CHECKSUMS = "checksums"
 _UNFINISHED = "."
@@ -29,6 +31,7 @@ class Shelf:
         self._checked: dict[Path, str] = {}
 
     def find(self, key: str) -> Path | None:
+        self._make_private()
         return next(self.folder.glob(f"{key}-*"), None)
 
     def is_whole(self, snapshot: Path) -> bool:
@@ -47,7 +50,7 @@ class Shelf:
     @contextmanager
     def turn(self) -> Iterator[bool]:
         """Whether the caller is now the only one who may `add` and `prune`. It never waits."""
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._make_private()
         with (self.folder / "lock").open("a") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -70,9 +73,12 @@ class Shelf:
         finally:
             self.remove(unfinished)
 
-    def remove(self, snapshot: Path) -> None:
+    def remove(self, snapshot: Path) -> bool:
+        """False if it was gone already."""
         self._checked.pop(snapshot, None)
+        was_there = snapshot.exists()
         shutil.rmtree(snapshot, ignore_errors=True)
+        return was_there
 
     def prune(self) -> None:
         """Remove what dead builders left, and what has not been used for long."""
@@ -86,6 +92,18 @@ class Shelf:
             if idle[path] > (_WEEK if rank < _KEPT_FOR_A_WEEK else _HOUR):
                 self.remove(path)
 
+    def _make_private(self) -> None:
+        """Whoever could write here could choose what every clone runs."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = self.folder.stat()
+        if status.st_uid != os.geteuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+            raise SandboxError(
+                f"{self.folder} can be changed by another user.",
+                "Remove it, or use a cache folder of your own.",
+            )
+        if status.st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+            self.folder.chmod(0o700)
+
 
 def identity(path: Path) -> str:
     """It changes when the file is written to or made anew."""
@@ -94,7 +112,7 @@ def identity(path: Path) -> str:
 
 
 def _checksums(snapshot: Path) -> bytes:
-    """Against accidents only: whoever can write here can change the image too."""
+    """Against accidents only: nobody but the owner can write here."""
     lines = []
     for name in SNAPSHOT_FILES:
         with (snapshot / name).open("rb") as file:

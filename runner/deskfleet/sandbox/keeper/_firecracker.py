@@ -16,12 +16,16 @@ from . import _linux, sparse
 from ._firecracker_trust import require_root_owned
 from ._guest import KeeperError, Request, Started
 from .cgroup import Limits
-
-BINARIES_VARIABLE = "DESKFLEET_FIRECRACKER_DIR"
-"""Set by root: by a runner that is root, or by the launcher, which drops its caller's variables."""
-SCRATCH_FOLDER = Path("/var/tmp")
-SOCKETS, API_SOCKET, VSOCK_SOCKET = "sockets", "api", "vsock"
-SNAPSHOT_FILES = STATE, MEMORY, SCRATCH = "state", "memory", "scratch"
+from .layout import (
+    API_SOCKET,
+    BINARIES_VARIABLE,
+    MEMORY,
+    SCRATCH,
+    SCRATCH_FOLDER,
+    SNAPSHOT_FILES,
+    SOCKETS,
+    STATE,
+)
 
 _STAGE = Path("/tmp")  # Covered by a tmpfs that only this sandbox's mount namespace has.
 _ID = "vm"
