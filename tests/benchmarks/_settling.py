@@ -8,20 +8,25 @@ from PIL import Image
 
 from tests.support.site import Site
 
-NAVIGATE, FETCH, PAINT = 200, 600, 1000
+NAVIGATE, FETCH, PAINT, DEBOUNCE, DAWDLE = range(125, 1250, 250)
 """How far from the left each button is."""
+TIMERS = {DEBOUNCE: 0.3, DAWDLE: 1.5}
+"""The seconds that these buttons let pass before they fetch."""
 OUR_ROW, THEIR_ROW = 150, 250
 """Each side has its own place to click, since `xdotool --sync` needs the pointer to move."""
 
 _PROBE = 900, 600
 _PAGE = """<!doctype html><body style="margin: 0; background: rgb{colour}">
-<style>button {{ width: 400px; height: 300px; float: left }}</style>
+<style>button {{ width: 250px; height: 300px; float: left }}</style>
 <button onclick="location = '/page?' + Date.now()">Navigate</button>
-<button onclick="fetch('/colour').then(reply => reply.text()).then(show)">Fetch</button>
+<button onclick="load()">Fetch</button>
 <button onclick="show(`(0, ${{++clicks}}, 200)`)">Paint</button>
+<button onclick="setTimeout(load, {timers[0]} * 1000)">Debounce</button>
+<button onclick="setTimeout(load, {timers[1]} * 1000)">Dawdle</button>
 <script>
 let clicks = 0;
 const show = colour => document.body.style.background = "rgb" + colour;
+const load = () => fetch("/colour").then(reply => reply.text()).then(show);
 </script>"""
 
 
@@ -41,7 +46,7 @@ class Colours:
         return str(self._colour)
 
     def _page(self, request):
-        return _PAGE.format(colour=self._late_colour(request))
+        return _PAGE.format(colour=self._late_colour(request), timers=list(TIMERS.values()))
 
 
 def painted(clicks):

@@ -1,18 +1,24 @@
-"""How many frames miss the effect of a click whose navigation or request takes 0 to 3 s."""
+"""How many frames miss the effect of a click whose navigation or request takes 0 to 3 s.
+
+Clicks that first set a timer are counted apart: one that a look waits for, and one too long for it.
+"""
 
 import asyncio
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import AsyncExitStack
 
 from tests.benchmarks._gated import open_gated
 from tests.benchmarks._measure import Measure, Series, Target
 from tests.benchmarks._settling import (
+    DAWDLE,
+    DEBOUNCE,
     FETCH,
     NAVIGATE,
     OUR_ROW,
     THEIR_ROW,
+    TIMERS,
     Colours,
     colour_of,
     colour_seen,
@@ -24,23 +30,31 @@ _PATIENCE = 120
 
 
 def measures(folder, quick):
-    clicks, desktops = (20, 2) if quick else (200, 5)
-    stale = asyncio.run(_count(folder, clicks, desktops))
-    for sleep in _SLEEPS:
-        ours, baseline = Series([stale["ours"]]), Series([stale[sleep]], f"{sleep} s sleep")
-        yield Measure(f"stale frames in {clicks} clicks", "frames", ours, baseline, Target(0))
-
-
-async def _count(folder, clicks, desktops):
+    clicks, timed, desktops = (20, 1, 2) if quick else (200, 20, 5)
     delays = [_LONGEST_DELAY * number / (clicks - 1) for number in range(clicks)]
     trials = [(delay, (NAVIGATE, FETCH)[number % 2]) for number, delay in enumerate(delays)]
+    trials += [(0, button) for button in TIMERS] * timed
+    stale = asyncio.run(_count(folder, trials, desktops))
+    yield from _rows(f"{clicks} clicks", stale[NAVIGATE] + stale[FETCH], Target(0))
+    for button, target in ((DEBOUNCE, Target(0)), (DAWDLE, None)):
+        yield from _rows(f"{timed} clicks with a {TIMERS[button]} s timer", stale[button], target)
+
+
+def _rows(clicks, stale, target):
+    for sleep in _SLEEPS:
+        ours, baseline = Series([stale["ours"]]), Series([stale[sleep]], f"{sleep} s sleep")
+        yield Measure(f"stale frames in {clicks}", "frames", ours, baseline, target)
+
+
+async def _count(folder, trials, desktops):
+    """For each button, how often each side's frame was stale."""
     random.Random(0).shuffle(trials)
-    stale, waiting = Counter(), iter(trials)
+    stale, waiting = defaultdict(Counter), iter(trials)
 
     async def work(run, colours):
         for delay, button in waiting:
-            stale.update(await _ours(run, button, colours.plan(delay)))
-            stale.update(await _theirs(run, button, colours.plan(delay)))
+            stale[button].update(await _ours(run, button, colours.plan(delay)))
+            stale[button].update(await _theirs(run, button, colours.plan(delay)))
 
     async with AsyncExitStack() as stack:
         desks = []

@@ -93,8 +93,11 @@ async def test_an_endless_animation_is_captured_at_the_limit(browser):
     await browser.read("document.querySelector('button').remove()")
 
 
-async def test_a_long_poll_holds_up_one_look_at_most(browser, never):
+async def test_an_overdue_request_leaves_every_look_unsettled_until_the_next_input(browser, never):
     browser.site.routes["/poll"] = never
     await browser.show("<script>fetch('/poll')</script>")
+    assert not (await browser.desktop.observe()).settled
+    assert not (await browser.desktop.observe()).settled
+    await browser.do("click", at=(200, 200))
     assert (await browser.desktop.observe()).settled
     assert browser.site.received("/poll")

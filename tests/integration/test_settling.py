@@ -62,13 +62,27 @@ async def click(browser):
         f"frame.src = 'http://{OTHER_HOST}/slow'",
         "new Worker(window.URL.createObjectURL(new Blob("
         "[`fetch('${origin}/slow').then(() => postMessage(1))`]))).onmessage = green",
+        "setTimeout(() => fetch('/slow').then(green), 600)",
     ],
-    ids=["requests in a row", "another site's frame", "a worker's request"],
+    ids=["requests in a row", "another site's frame", "a worker's request", "a debounce"],
 )
 async def test_a_look_waits_for_what_the_click_began(browser, script):
     frame = "<iframe id=frame style='float: right; width: 700px; height: 600px'></iframe>"
     await browser.show(TOOLS + BUTTON.format(script) + (frame if "frame" in script else ""))
     assert (await click(browser))[0] == GREEN
+
+
+async def test_timers_work_as_ever_and_an_endless_chain_of_them_is_not_waited_out(browser):
+    await browser.show(
+        BUTTON.format(
+            "clearTimeout(setTimeout(() => log.push('cleared'), 1));"
+            "setTimeout((...words) => log.push(...words), 2, 'a', 'b');"
+            "setTimeout('log.push(1)', 3); tick()"
+        )
+        + "<script>const tick = () => setTimeout(tick, 200)</script>"
+    )
+    assert (await click(browser))[1] or (await browser.desktop.observe()).settled
+    assert await browser.read("log") == ["a", "b", 1]
 
 
 async def test_a_look_waits_for_a_new_tab(browser):

@@ -43,7 +43,14 @@ class Screen:
     def outlast_a_look(self, points):
         self.motion.before_look()
         assert all(self.is_stirred_by(points) for _ in range(10))
-        self.motion.after_look(gave_up=True, moving=True)
+        self.motion.after_giving_up(self._clock.now)
+
+    def is_final_despite(self, points):
+        """Of a look that does not wait for these."""
+        since = self._clock.now
+        self.motion.before_look()
+        assert not self.is_stirred_by(points)
+        return self.motion.after_rest(since, self._clock.now if points else since)
 
     def act(self):
         self.motion.before_input()
@@ -55,18 +62,18 @@ def screen(clock):
     return Screen(clock)
 
 
-def test_a_spinner_is_waited_for_until_the_next_input_and_then_only_the_rest_is(screen):
+def test_a_spinner_holds_up_one_look_and_leaves_the_screen_unsettled_until_the_next_input(screen):
     screen.outlast_a_look(SPINNER)
-    screen.outlast_a_look(SPINNER)
+    assert not screen.is_final_despite(SPINNER)
+    assert not screen.is_final_despite(SPINNER)
     screen.act()
-    assert not screen.is_stirred_by(SPINNER) and not screen.motion.hides_much
+    assert screen.is_final_despite(SPINNER)
     assert screen.is_stirred_by(SPINNER + ELSEWHERE)
 
 
 def test_a_spinner_that_has_stopped_is_waited_for_when_it_starts_again(screen):
     screen.outlast_a_look(SPINNER)
-    screen.act()
-    screen.motion.after_look(gave_up=False, moving=False)
+    assert screen.is_final_despite([])
     screen.act()
     assert screen.is_stirred_by(SPINNER)
 
@@ -74,7 +81,7 @@ def test_a_spinner_that_has_stopped_is_waited_for_when_it_starts_again(screen):
 def test_a_large_video_is_not_waited_for_and_is_known_to_hide_much(screen):
     screen.outlast_a_look(VIDEO)
     screen.act()
-    assert not screen.is_stirred_by(VIDEO) and screen.motion.hides_much
+    assert not screen.is_final_despite(VIDEO)
 
 
 @given(st.sets(st.tuples(st.integers(0, 39), st.integers(0, 39))))
@@ -88,8 +95,8 @@ def requests(clock):
     return Requests(TIMEOUTS)
 
 
-def begin(requests, key):
-    request = {"method": "GET", "url": f"http://pages.test/api?{key}"}
+def begin(requests, key, query=""):
+    request = {"method": "GET", "url": f"http://pages.test/api?{query}"}
     params = {"requestId": key, "loaderId": "", "request": request, "timestamp": time.monotonic()}
     requests.note(TAB, "Network.requestWillBeSent", params)
 
@@ -101,13 +108,14 @@ def end(requests, key):
 def test_a_poll_and_its_repeats_are_passed_over_but_no_other_request_to_its_address(
     requests, clock
 ):
-    begin(requests, "poll")
+    begin(requests, "poll", "op=poll&since=9&t=Pxq")
     clock.now += 2
     requests.before_input()
     end(requests, "poll")
-    begin(requests, "repeat")
+    begin(requests, "repeat", "op=poll&since=10&t=Pyz")
     assert not requests.waiting() and not requests.answered_at
-    begin(requests, "click")
+    end(requests, "repeat")
+    begin(requests, "click", "op=save&since=10&t=Pyz")
     assert requests.waiting() == {TAB}
 
 
@@ -122,13 +130,17 @@ def test_a_slow_request_is_waited_for_each_time_that_a_click_makes_it(requests, 
         requests.after_look()
 
 
-def test_a_request_that_outlasts_its_look_leaves_that_one_unsettled_and_no_other(requests, clock):
+def test_a_request_that_outlasts_its_look_holds_up_no_other_but_is_still_unanswered(
+    requests, clock
+):
     requests.before_input()
     begin(requests, "click")
     clock.now += 6
     assert requests.waiting() == {TAB}
     requests.after_look()
-    assert not requests.waiting()
+    assert not requests.waiting() and requests.unanswered() == {TAB}
+    requests.before_input()
+    assert not requests.unanswered()
 
 
 def test_a_request_is_still_waited_for_after_two_inputs_with_no_look_between(requests, clock):

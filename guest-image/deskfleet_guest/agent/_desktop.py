@@ -56,7 +56,7 @@ class Desktop:
             yield
         finally:
             self._x.sync()
-        self.pace.handled(Deadline(self._timeouts.settle))
+        self.pace.after_input()
 
     def release(self) -> None:
         self.mouse.release()

@@ -39,15 +39,12 @@ class Motion:
         self._restless: dict[Cell, int] = {}
         """Places that moved until a look gave up, each with the looks since it last changed."""
         self._background: set[Cell] = set()
-
-    @property
-    def hides_much(self) -> bool:
-        overlooked = len(self._background) * _CELL**2 * PIXEL_BYTES
-        return overlooked > _MOST_OVERLOOKED * len(self._pixels)
+        """Those places and their surroundings, which no look waits for."""
+        self._grew_since_input = False
 
     def before_input(self) -> None:
         """What moves already is not this input's effect."""
-        self._background = _with_neighbours(set(self._restless))
+        self._grew_since_input = False
 
     def before_look(self) -> None:
         self._began = time.monotonic()
@@ -60,13 +57,32 @@ class Motion:
             self._compare()
         return self._stirred_at if self._background else drawn_at
 
-    def after_look(self, *, gave_up: bool, moving: bool) -> None:
+    def after_rest(self, since: float, drawn_at: float) -> bool:
+        """End a look that found all but the background still. Whether the screen is final."""
+        moving = drawn_at > since
+        final = not (moving and (self._grew_since_input or self._hides_much()))
+        self._remember(self._aged() if moving else {})
+        return final
+
+    def after_giving_up(self, drawn_at: float) -> None:
+        """End a look that ran out of time. The next will not wait for what kept moving."""
+        moving = drawn_at > time.monotonic() - self._timeouts.settle / 2
+        found = {cell: 0 for cell, n in self._changes.items() if n >= _CHANGES_OF_MOTION}
+        self._grew_since_input |= not found.keys() <= self._background
+        self._remember(self._aged() | found if moving else {})
+
+    def _hides_much(self) -> bool:
+        overlooked = len(self._background) * _CELL**2 * PIXEL_BYTES
+        return overlooked > _MOST_OVERLOOKED * len(self._pixels)
+
+    def _aged(self) -> dict[Cell, int]:
         changed = _with_neighbours(set(self._changes))
-        ages = {cell: 0 if cell in changed else age + 1 for cell, age in self._restless.items()}
-        if gave_up:
-            ages |= {cell: 0 for cell, n in self._changes.items() if n >= _CHANGES_OF_MOTION}
-        self._restless = {c: age for c, age in ages.items() if moving and age < _LOOKS_REMEMBERED}
-        self._background &= _with_neighbours(set(self._restless))
+        return {cell: 0 if cell in changed else age + 1 for cell, age in self._restless.items()}
+
+    def _remember(self, ages: dict[Cell, int]) -> None:
+        self._restless = {cell: age for cell, age in ages.items() if age < _LOOKS_REMEMBERED}
+        self._background = _with_neighbours(set(self._restless))
+        self._grew_since_input &= bool(self._background)
 
     def _compare(self) -> None:
         self._compared_at = time.monotonic()

@@ -9,8 +9,8 @@ from deskfleet_guest.agent._windows import Windows
 from deskfleet_guest.agent._xserver import XServer
 from deskfleet_guest.agent.browser import Browser
 
-_ASK_AFTER = 2 / 3
-"""Of the quiet period. The two frames that a page takes to answer fill the rest of it."""
+_ASK_AFTER = 1 / 2
+"""Of the quiet period. The questions, and the two frames that a page takes, fill the rest of it."""
 
 
 class Pace:
@@ -20,6 +20,7 @@ class Pace:
         self._loop = loop
         self._motion = Motion(x.framebuffer.pixels, x.width, timeouts)
         self._head_start: float | None = None
+        """Stillness from this moment on counts for the next look, though that begins later."""
         self.timeouts = timeouts
         self.browser: Browser | None = None
 
@@ -71,6 +72,11 @@ class Pace:
         if self.browser:
             self.browser.before_input()
 
+    def after_input(self) -> None:
+        """The quiet period runs from when the program has acted, while the host does its part."""
+        if self.handled(Deadline(self.timeouts.settle)):
+            self._head_start = time.monotonic()
+
     def settle(self, *, look_follows: bool = False) -> bool:
         """Wait until the screen is final. False if it is not, or if there is no telling.
 
@@ -79,15 +85,13 @@ class Pace:
         self._motion.before_look()
         still_since = self._await_rest(Deadline(self.timeouts.settle))
         self._head_start = still_since if look_follows else None
-        if still_since is None:
-            moving = self._x.drawn_at > time.monotonic() - self.timeouts.settle / 2
-        else:
-            moving = self._x.drawn_at > still_since
-        settled = still_since is not None and not (moving and self._motion.hides_much)
-        self._motion.after_look(gave_up=still_since is None, moving=moving)
         if self.browser:
             self.browser.after_look()
-        return settled
+        if still_since is None:
+            self._motion.after_giving_up(self._x.drawn_at)
+            return False
+        final = self._motion.after_rest(still_since, self._x.drawn_at)
+        return final and not (self.browser and self.browser.expects_answer)
 
     def _await_rest(self, deadline: Deadline) -> float | None:
         """Since when the screen has been at rest. None if time ran out first.
@@ -99,7 +103,7 @@ class Pace:
             since = max(since, self._stirred_at())
             if (missing := since + _ASK_AFTER * quiet - time.monotonic()) > 0:
                 self._loop.pause(deadline.within(min(missing, quiet / 2)))
-            elif not self.handled(deadline):
+            elif self._timer_is_pending(deadline) or not self.handled(deadline):
                 since = time.monotonic()
             else:
                 self._loop.pause(Deadline(since + quiet - time.monotonic()))
@@ -108,6 +112,10 @@ class Pace:
                 if self._stirred_at() <= since:
                     return since
         return None
+
+    def _timer_is_pending(self, deadline: Deadline) -> bool:
+        browser = self.browser
+        return browser is not None and browser.timer_is_pending(self._windows.active(), deadline)
 
     def _stirred_at(self) -> float:
         """When something last happened that may be the last input's effect."""

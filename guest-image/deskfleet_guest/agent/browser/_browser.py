@@ -16,6 +16,7 @@ from deskfleet_guest.agent.browser._pipe import CannotTell
 from deskfleet_guest.agent.browser._tabs import Tabs
 from deskfleet_guest.agent.browser._target import Target
 from deskfleet_guest.agent.browser._text import text_of
+from deskfleet_guest.agent.browser._timers import timer_is_pending
 from deskfleet_guest.protocol import MAX_PAGE_TEXT, MAX_TEXT
 
 _MOVE_PIPE = ("sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh")
@@ -73,6 +74,11 @@ class Browser:
         return self._tabs.fetching
 
     @property
+    def expects_answer(self) -> bool:
+        """True also of a request that has taken too long to be waited for."""
+        return self._tabs.expects_answer
+
+    @property
     def answered_at(self) -> float:
         return self._tabs.requests.answered_at
 
@@ -89,6 +95,11 @@ class Browser:
         with suppress(CannotTell):
             tab.evaluate(deadline, _NEXT_FRAME)
         return tab.blocked or not tab.unanswered
+
+    def timer_is_pending(self, window: Window | None, deadline: Deadline) -> bool:
+        """Whether the page in this window has put off its answer to an input for a moment."""
+        tab = self._tab_in(window, deadline) if window else None
+        return tab is not None and timer_is_pending(tab, deadline)
 
     def leave_blank(self, url: str, deadline: Deadline) -> None:
         for tab in self._tabs.all()[:1]:

@@ -1,5 +1,6 @@
 """Which of the browser's requests may still change what an action leaves on the screen."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from deskfleet_guest.agent.browser._pipe import Json
 from deskfleet_guest.agent.browser._target import Target
 
 _STREAMS = ("EventSource", "Media", "Ping", "Prefetch")
+_CURSOR = re.compile(r"(?<==)(?![a-z][A-Za-z_.-]*(?:&|$))[^&]*")
+"""A value in a query that is no plain word. A poll changes those from one repeat to the next."""
 
 
 @dataclass
@@ -38,13 +41,17 @@ class Requests:
         self._open: dict[str, _Errand] = {}
         self._ended: list[_Errand] = []
         self._messages: dict[str, _Message] = {}
-        self._first_look = False
+        self._input_awaits_look = False
         self.answered_at = 0.0
         """When the last one that was waited for came to an end."""
 
+    def unanswered(self) -> set[Target]:
+        """The tabs with a request open that may be the last input's, waited for or not."""
+        return {errand.target.tab for errand in self._open.values() if not errand.background}
+
     def waiting(self) -> set[Target]:
-        """The tabs that expect an answer. Only the first look after an action waits for any age."""
-        oldest = 0 if self._first_look else time.monotonic() - self._timeouts.settle
+        """The tabs worth waiting for. Only the first look after an input waits for any age."""
+        oldest = 0 if self._input_awaits_look else time.monotonic() - self._timeouts.settle
         errands = [e for e in self._open.values() if not e.background and e.began > oldest]
         messages = [m for m in self._messages.values() if m.worth_waiting.left]
         return {e.target.tab for e in errands} | {m.target.tab for m in messages}
@@ -54,14 +61,14 @@ class Requests:
 
         If nobody has looked since the last input, it may be that one's, and has to be older.
         """
-        age = self._timeouts.settle if self._first_look else self._timeouts.lasting
+        age = self._timeouts.settle if self._input_awaits_look else self._timeouts.lasting
         for errand in (*self._open.values(), *self._ended):
             errand.background |= errand.began < time.monotonic() - age
         self._messages.clear()
-        self._first_look = True
+        self._input_awaits_look = True
 
     def after_look(self) -> None:
-        self._first_look = False
+        self._input_awaits_look = False
 
     def note(self, target: Target, method: str, params: Json) -> None:
         key = params.get("requestId", "")
@@ -70,7 +77,7 @@ class Requests:
                 self._open[key] = self._errand(target, params)
             case "Network.loadingFinished" | "Network.loadingFailed" if key in self._open:
                 self._end(self._open.pop(key), params["timestamp"])
-            case "Network.webSocketFrameSent" if self._first_look:
+            case "Network.webSocketFrameSent" if self._input_awaits_look:
                 self._messages.setdefault(key, _Message(target, Deadline(self._timeouts.lasting)))
             case "Network.webSocketFrameReceived" if key in self._messages:
                 if self._messages[key].worth_waiting.left:
@@ -86,7 +93,7 @@ class Requests:
 
     def _errand(self, target: Target, params: Json) -> _Errand:
         request, loader = params["request"], params["loaderId"]
-        address = f"{request['method']} {request['url'].partition('?')[0]}"
+        address = f"{request['method']} {_CURSOR.sub('', request['url'])}"
         self._forget_ended(params["timestamp"])
         for index, earlier in enumerate(self._ended):
             if (earlier.target, earlier.loader, earlier.address) == (target, loader, address):

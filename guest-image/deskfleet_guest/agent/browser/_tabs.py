@@ -7,6 +7,7 @@ from deskfleet_guest.agent._loop import Loop, Timeouts
 from deskfleet_guest.agent.browser._pipe import Event, Json, Pipe
 from deskfleet_guest.agent.browser._requests import Requests
 from deskfleet_guest.agent.browser._target import Target
+from deskfleet_guest.agent.browser._timers import watch_timers
 
 _PAINTS = ("firstContentfulPaint", "load")
 
@@ -33,8 +34,11 @@ class Tabs:
     @property
     def fetching(self) -> bool:
         loading = {tab for tab in self.all() if tab.loading and not tab.loads_for_ever}
-        busy = loading | self.requests.waiting()
-        return any(tab in busy and not tab.blocked for tab in self.all())
+        return self._any_can_run(loading | self.requests.waiting())
+
+    @property
+    def expects_answer(self) -> bool:
+        return self._any_can_run(self.requests.unanswered())
 
     def before_input(self) -> None:
         """A page that is on show and still loading, after so long, is not this input's effect."""
@@ -42,6 +46,9 @@ class Tabs:
         long_ago = time.monotonic() - self._timeouts.settle
         for tab in self.all():
             tab.loads_for_ever = tab.arrived_at is not None and tab.arrived_at < long_ago
+
+    def _any_can_run(self, tabs: set[Target]) -> bool:
+        return any(tab in tabs and not tab.blocked for tab in self.all())
 
     def _on_event(self, event: Event) -> None:
         params, target = event.params, self._targets.get(event.session)
@@ -93,6 +100,7 @@ class Tabs:
             self._pipe.send(session, "Inspector.enable")
             self._pipe.send(session, "Page.enable")
             self._pipe.send(session, "Page.setLifecycleEventsEnabled", enabled=True)
+            watch_timers(self._targets[session])
         self._attach_to_children(session, filter=[{"type": "iframe"}, {"type": "worker"}])
         self._pipe.send(session, "Runtime.runIfWaitingForDebugger")
 
