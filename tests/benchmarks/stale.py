@@ -30,7 +30,7 @@ _PATIENCE = 120
 
 
 def measures(folder, quick):
-    clicks, timed, desktops = (20, 1, 2) if quick else (200, 20, 5)
+    clicks, timed, desktops = (20, 2, 2) if quick else (200, 20, 5)
     delays = [_LONGEST_DELAY * number / (clicks - 1) for number in range(clicks)]
     trials = [(delay, (NAVIGATE, FETCH)[number % 2]) for number, delay in enumerate(delays)]
     trials += [(0, button) for button in TIMERS] * timed
