@@ -57,6 +57,8 @@ class Screen(_Message):
     driver: str | None = None
     tag: str | None = None
     """Names this picture at this width."""
+    seconds_left: float | None = None
+    """For the driver: until the run fails, unless they send input."""
     png: Annotated[bytes | None, Field(repr=False)] = None
 
 

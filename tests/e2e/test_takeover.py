@@ -111,7 +111,7 @@ def test_a_person_who_is_called_drives_unrecorded_but_behind_the_proxy_and_the_l
         screen = live.screen(run, by=by)
         assert (screen.state, screen.driver, screen.png) == ("taken", "ada", None)
     for attempt in (live.take_over, live.hand_back):
-        with pytest.raises(Refused):
+        with pytest.raises(Refused, match=r"Only ada can hand it back.* kill the run.* \d+ s"):
             attempt(run, "bob")
     for wrong in ({"action": "click", "at": [5000, 0]}, {"action": "screenshot"}, "\ud800"):
         with pytest.raises(InputError):

@@ -114,7 +114,7 @@ async def test_when_the_log_cannot_be_written_nothing_is_executed(recorder, monk
     job = SimpleNamespace(task=task, progress=Progress(), run="r", store=None, dry_run=False)
     job.doing = AsyncMock()
     customs = Customs(job, recorder, None, surroundings(task))
-    hands = Hands(job, Desktop(), recorder, None, customs, Seat())
+    hands = Hands(job, Desktop(), recorder, None, customs, Seat(patience=1))
     action = parse_action({"action": "key", "keys": "a"})
     await hands.show_model()
     await hands.take(action)

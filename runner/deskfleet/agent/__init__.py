@@ -2,12 +2,13 @@
 
 from deskfleet.agent._attempt import run_attempt
 from deskfleet.agent._budget import Budget
-from deskfleet.agent._job import Ending, Job, Progress, Status, Supervisor
+from deskfleet.agent._job import Awaited, Ending, Job, Progress, Status, Supervisor
 from deskfleet.agent._kind import kind_of
 from deskfleet.agent._loop import most_requests
 from deskfleet.agent._race import first_of
 
 __all__ = [
+    "Awaited",
     "Budget",
     "Ending",
     "Job",

@@ -189,19 +189,22 @@ class Approver:
             self._seat.check()
             await meanwhile()
 
-        job, doing = self._job, self._job.progress.doing
+        job = self._job
+        carry_on = partial(job.doing, job.progress.doing, job.progress.waiting_on)
         self._seat.check()
         await ticket.ask(question, job.progress.steps)
-        awaited = "a person" if question.action == TAKEOVER else "approval"
-        await job.doing(f"waiting for {awaited} {ticket.id}")
+        if question.action == TAKEOVER:
+            await job.doing(f"waiting for a person {ticket.id}", "person")
+        else:
+            await job.doing(f"waiting for approval {ticket.id}", "approval")
         try:
             if (answer := await ticket.answer(watch)).state == "approved":
                 self._seat.check()
         except Overtaken as why:
             await asyncio.to_thread(ticket.withdraw, str(why))
-            await job.doing(doing)
+            await carry_on()
             raise
-        await job.doing(doing)
+        await carry_on()
         if answer.state not in _ANSWERS and (order := await job.supervisor.stop_order()):
             raise Ended(order.status, order.reason or order.status)
         return answer

@@ -18,9 +18,10 @@ async def run_attempt(job: Job) -> Ending:
     """Whatever goes wrong becomes the ending. By then the network is cut and the log is closed."""
     copier, vault = Copier(job), Vault(job.task)
     place = job.settings.home, job.batch, job.run
+    batch = await asyncio.to_thread(job.store.batches.find, job.batch)
     try:
         recorder = await asyncio.to_thread(
-            Recorder, *place, job.task, copier.keep_head, job.watch, vault.scrub
+            Recorder, *place, job.task, copier.keep_head, job.watch, vault.scrub, batch.submitter
         )
         with closing(recorder):
             async with copier.copying(recorder.head):

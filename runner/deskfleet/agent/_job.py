@@ -19,6 +19,7 @@ from deskfleet.store import Store
 Status = Literal[
     "verified", "unverified", "failed", "limit", "unknown", "killed", "interrupted", "error"
 ]
+Awaited = Literal["approval", "person", "pause"]
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Progress:
     unreported_requests: int = 0
     """Sent, and perhaps billed, but never answered with their usage."""
     doing: str = "booting"
+    waiting_on: Awaited | None = None
     driver: str | None = None
     """The person who has taken over."""
     keeper: str | None = None
@@ -104,8 +106,8 @@ class Job:
     watch: Callable[[str, Mapping[str, object]], None] = lambda event, fields: None
     """Is told every event of the audit log."""
 
-    async def doing(self, activity: str) -> None:
-        self.progress.doing = activity
+    async def doing(self, activity: str, waiting_on: Awaited | None = None) -> None:
+        self.progress.doing, self.progress.waiting_on = activity, waiting_on
         await self.supervisor.report(self.progress)
 
     async def driven_by(self, person: str | None) -> None:

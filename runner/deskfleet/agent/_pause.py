@@ -19,7 +19,7 @@ async def sit_out_pause(
         return False
     with clock.paused():
         recorder.note("pause", step=step, phase="paused", by=hold.by, why=hold.why)
-        await job.doing("paused")
+        await job.doing("paused", "pause")
         while await asyncio.to_thread(holds.on, job.run):
             await meanwhile()
             await asyncio.sleep(_POLL_SECONDS)

@@ -54,7 +54,7 @@ class Session:
         self._cleanup = cleanup
         self._clock = Clock(job.task.limits.seconds)
         self._egress = EgressWatch(recorder, job.progress, job.task.start_url)
-        self._seat = Seat()
+        self._seat = Seat(job.settings.timeouts.takeover)
         self._guard: WriteGuard | None = None
         self._spare: Spare | None = None
         self._sandbox: Sandbox | None = None

@@ -1,6 +1,7 @@
 """A person at the desktop. It runs in the loop's own task, so the model cannot act or look."""
 
 import asyncio
+import time
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -74,7 +75,8 @@ class Takeover:
 
     async def _next_order(self, stint: Stint) -> Order:
         """Only input shows that somebody is there: a forgotten page would watch for ever."""
-        seconds = self._job.settings.timeouts.takeover
+        seconds = self._seat.patience
+        stint.heard = time.monotonic()
         try:
             async with asyncio.timeout(seconds):
                 return await stint.orders.get()

@@ -60,10 +60,11 @@ class View:
         if picture is None:
             return Screen(state="withheld", size=size, driver=now)
         width = min(request.width or size.width, size.width)
+        left = self._seat.seconds_left if now else None
         if (tag := f"{picture.name}-{width}") == request.unless:
-            return Screen(state="unchanged", size=size, driver=now, tag=tag)
+            return Screen(state="unchanged", size=size, driver=now, tag=tag, seconds_left=left)
         png = await asyncio.to_thread(picture.png, width)
-        return Screen(state="shown", size=size, driver=now, tag=tag, png=png)
+        return Screen(state="shown", size=size, driver=now, tag=tag, seconds_left=left, png=png)
 
     async def _for_watchers(self) -> _Picture | None:
         """No more than may be stored.

@@ -92,6 +92,8 @@ def _named(element: Element | None) -> str:
     if element is None:
         return "unknown"
     role = "password field" if element.password else element.role
+    if role == "generic":  # what a browser calls a part of a page that is no control
+        role = "part of the page"
     return f"{role} '{element.name}'" if element.name else f"{role} with no name"
 
 

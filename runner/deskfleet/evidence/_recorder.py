@@ -31,6 +31,7 @@ class Recorder:
         keep_head: Callable[[str], None] = lambda head: None,
         watch: Callable[[str, Mapping[str, object]], None] = lambda event, fields: None,
         without_secrets: Callable[[str], str] = str,
+        submitter: str | None = None,
     ) -> None:
         """Blocks while it makes the run's folder and first record.
 
@@ -62,6 +63,7 @@ class Recorder:
             policy_digest=_digest(task.policy),
             provider=task.model.provider,
             model=task.model.name,
+            **({"by": submitter} if submitter else {}),
         )
         self._log.sync()
 

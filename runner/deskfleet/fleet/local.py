@@ -87,7 +87,13 @@ class LocalScheduler:
             batches.requeue(self.batch, plan.resumes.runs)
             self._store.holds.lift(self.batch)  # left by a runner that died
         else:
-            batches.create(self.batch, plan.manifest, plan.backend.name, dry_run=plan.dry_run)
+            batches.create(
+                self.batch,
+                plan.manifest,
+                plan.backend.name,
+                dry_run=plan.dry_run,
+                submitter=plan.submitter,
+            )
         count = len(plan.manifest.tasks)
         tasks = f"{count} task{'s' * (count != 1)}{' again' * bool(plan.resumes)}"
         self._tell(f"Batch {self.batch}: {tasks} on {plan.backend.name}, {parallel} at a time.")

@@ -31,6 +31,7 @@ class Plan:
     """By name."""
     dry_run: bool = False
     resumes: Resumption | None = None
+    submitter: str | None = None
 
 
 def ready_backend(name: str, settings: Settings) -> Backend:

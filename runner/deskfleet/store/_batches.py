@@ -47,6 +47,7 @@ class Batches:
         *,
         dry_run: bool = False,
         submitted: bool = False,
+        submitter: str | None = None,
     ) -> None:
         """Queue one run for each task. A `submitted` batch is the fleet's, not this home's."""
         spec = manifest.batch
@@ -55,6 +56,7 @@ class Batches:
             "manifest": str(manifest.path),
             "backend": backend,
             "dry_run": dry_run,
+            "submitter": submitter,
         }
         row |= {
             "spec": spec.model_dump_json(),
@@ -158,6 +160,12 @@ class Batches:
             for task, cells, trial_of, model, application in rows
         }
 
+    def unchecked(self, batch: str) -> set[str]:
+        """The tasks with neither checks nor writes, which can never end `verified`."""
+        query = select(tasks.c.id).where(tasks.c.batch == batch, ~tasks.c.checked)
+        with self._database.read() as connection:
+            return set(connection.execute(query).scalars())
+
     def close(self, batch: str, reason: str | None) -> None:
         """Runs that never started stay `queued`, for this reason; those cut short are marked."""
         left = runs.c.batch == batch, UNFINISHED
@@ -187,6 +195,7 @@ def _add_tasks(
             "proof": _proof(task),
             "position": run["position"],
             "keep_days": task.evidence.days,
+            "checked": bool(task.verify or task.writes),
             **_columns(manifest.origins.get(task.id) or Origin.of(task)),
         }
         for task, run in zip(work, run_rows, strict=True)

@@ -30,6 +30,8 @@ class Batch:
     tokens: int
     priced_usd: float
     unpriced_runs: int
+    submitter: str | None = None
+    """The name of the token with which it came through the API."""
 
     @property
     def submitted(self) -> bool:
@@ -87,6 +89,10 @@ class Run:
     lease: str | None = None
     machine: str | None = None
     """The only place where `keeper` means anything."""
+    waiting_on: str | None = None
+    """`approval`, `person` or `pause`. It is for programs, as `doing` is for people."""
+    driver: str | None = None
+    """The person who has taken over."""
 
     @property
     def unpriced(self) -> bool:

@@ -12,7 +12,7 @@ from deskfleet.store._tables import holds, runs, tasks
 UNFINISHED = runs.c.ended.is_(None)
 QUEUED = (runs.c.status == "queued") & UNFINISHED
 RUNNING = runs.c.status == "running"
-OVER = {"doing": None, "keeper": None, "ended": NOW}
+OVER = {"doing": None, "waiting_on": None, "driver": None, "keeper": None, "ended": NOW}
 _COUNTS = "steps", "refusals", "tokens", "unreported_requests", "retries", "losses"
 
 

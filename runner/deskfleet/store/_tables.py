@@ -35,6 +35,7 @@ batches = Table(
     Column("deadline", Float),
     Column("version", Text, nullable=False),
     Column("home", Text),
+    Column("submitter", Text),
     # Totals of its runs, so that a budget is one row however large the batch.
     Column("tokens", BigInteger, nullable=False),
     Column("priced_usd", Float, nullable=False),
@@ -55,6 +56,7 @@ tasks = Table(
     Column("keep_days", Float),
     # Its origin. The row's cells are JSON, and are erased with the spec.
     *(Column(name, Text) for name in ("trial_of", "model", "application", "cells")),
+    Column("checked", Boolean, nullable=False),
     Index("tasks_by_position", "batch", "position"),
 )
 
@@ -75,6 +77,8 @@ runs = Table(
     Column("unreported_requests", Integer, nullable=False),
     Column("backend", Text, nullable=False),
     Column("doing", Text),
+    Column("waiting_on", Text),
+    Column("driver", Text),
     Column("keeper", Text),
     Column("audit_head", Text),
     Column("killed_by", Text),

@@ -31,7 +31,13 @@ _DESERTED = Held("waiting for a worker", "`deskfleet worker` starts one.")
 
 
 async def submit(
-    manifest: Manifest, store: Store, settings: Settings, *, backend: str, dry_run: bool = False
+    manifest: Manifest,
+    store: Store,
+    settings: Settings,
+    *,
+    backend: str,
+    dry_run: bool = False,
+    submitter: str | None = None,
 ) -> str:
     """Returns the batch's id. Keys and secrets are the workers' business, so none is looked at."""
     check_configured(settings)
@@ -43,7 +49,9 @@ async def submit(
     client = await connect(settings.temporal)
     batch = store.batches.new_id()
     manifest = luggage.pack(manifest, store, batch)
-    store.batches.create(batch, manifest, backend, dry_run=dry_run, submitted=True)
+    store.batches.create(
+        batch, manifest, backend, dry_run=dry_run, submitted=True, submitter=submitter
+    )
     await _launch(client, store, settings, batch, len(manifest.tasks))
     return batch
 

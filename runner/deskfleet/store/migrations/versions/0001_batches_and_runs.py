@@ -13,6 +13,7 @@ def upgrade() -> None:
     op.create_table(
         "batches",
         sa.Column("id", TEXT, primary_key=True),
+        sa.Column("submitter", TEXT),
         sa.Column("manifest", TEXT, nullable=False),
         sa.Column("backend", TEXT, nullable=False),
         sa.Column("spec", TEXT, nullable=False),
@@ -39,6 +40,7 @@ def upgrade() -> None:
         sa.Column("position", sa.Integer, nullable=False),
         sa.Column("keep_days", sa.Float),
         *(sa.Column(n, TEXT) for n in ("trial_of", "model", "application", "cells")),
+        sa.Column("checked", sa.Boolean, nullable=False),
     )
     op.create_index("tasks_by_position", "tasks", ["batch", "position"])
     op.create_index("ix_tasks_proof", "tasks", ["proof"])
@@ -48,6 +50,7 @@ def upgrade() -> None:
         *(sa.Column(n, TEXT, nullable=False) for n in ("batch", "task", "status", "backend")),
         *(sa.Column(n, sa.Integer, nullable=False) for n in ("position", "steps", "refusals")),
         *(sa.Column(n, TEXT) for n in ("reason", "doing", "keeper", "audit_head")),
+        *(sa.Column(n, TEXT) for n in ("waiting_on", "driver")),
         *(sa.Column(n, TEXT) for n in ("killed_by", "killed_why")),
         *(sa.Column(n, sa.Float) for n in ("cost_usd", "started", "ended", "expires")),
         sa.Column("tokens", sa.BigInteger, nullable=False),
