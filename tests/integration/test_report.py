@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +19,8 @@ from deskfleet.report import frame_path, replay_of, write_report
 from deskfleet.report._fields import Log
 from deskfleet.report._reel import Reel
 from deskfleet.report._tally import Tally
-from deskfleet.store import Store
+from deskfleet.store import Claim, Store
+from deskfleet.writes._words import doubt
 from tests.console.chromium import launched
 from tests.support.reports import Played, store_batch
 
@@ -79,7 +81,9 @@ def test_the_figures_keep_infrastructure_apart_and_charge_every_attempt(orders):
     assert causes == [("failed", "check 1 failed"), ("error", "the sandbox died"), ("killed", "")]
     assert [each["source"] for each in figures["refusals"]] == ["policy", "egress"]
     once = dict.fromkeys(("asked", "approved", "pauses", "takeovers", "kills"), 1)
-    assert figures["interventions"] == once | {"denied": 0, "expired": 0}
+    assert figures["interventions"] == once | dict.fromkeys(
+        ("denied", "expired", "withdrawn", "waiting"), 0
+    )
     assert (figures["duplicates_stopped"], figures["latencies"]["model"]["p50"]) == (1, 2)
 
     orders.play().end("verified", tokens=9, cost_usd=None)
@@ -97,6 +101,59 @@ def test_repeats_and_models_are_grouped_under_their_task(orders, tmp_path):
     assert [(g["name"], g["verified"]) for g in figures["by_model"]] == [("b", 1), ("a", 2)]
     assert [(g["name"], g["judged"]) for g in figures["by_task"]] == [("t1", 4)]
     assert '"Status","task","deskfleet_status"' in orders.report().csv.read_text()
+
+
+def test_a_task_without_checks_is_in_no_rate_however_it_ended(orders, tmp_path):
+    orders.batch = store_batch(orders.store, tmp_path, "n\n1\n2\n", verify="[]")
+    for status in ("unverified", "limit"):
+        orders.play().end(status)
+    total = orders.figures()["total"]
+    assert (total["rate"], total["judged"], total["unchecked"]) == (None, 0, 2)
+    assert "leaves out 2 tasks without checks" in orders.report().html.read_text()
+
+
+def test_every_request_for_approval_is_counted_once_and_every_closed_wait_is_timed(orders):
+    run = orders.play()
+    for number, phases in enumerate([["cancelled"], ["expired"], ["approved", "void"], []]):
+        for phase in ("asked", *phases):
+            run.note("approval", id=f"a-{number}", step=0, phase=phase)
+    kinds = "asked", "approved", "denied", "expired", "withdrawn", "waiting"
+    assert [*map(orders.figures()["interventions"].get, kinds)] == [5, 2, 0, 1, 1, 1]
+    run.end("killed")
+    figures = orders.figures()
+    assert [*map(figures["interventions"].get, kinds)] == [5, 2, 0, 1, 2, 0]
+    assert figures["latencies"]["approval"]["count"] == 4
+
+
+def test_a_run_that_was_killed_in_the_queue_counts_as_a_kill(orders):
+    (queued,) = orders.store.batches.queued(orders.batch, 1)
+    orders.store.runs.finish(queued.id, status="killed")
+    figures = orders.figures()
+    assert figures["interventions"]["kills"] == figures["total"]["statuses"]["killed"] == 2
+
+
+@pytest.mark.parametrize(
+    ("state", "advice"), [("confirmed", "do not enter it again"), ("freed", "again to make it")]
+)
+def test_a_write_that_was_settled_after_its_run_shows_as_settled(orders, deskfleet, state, advice):
+    store, played = orders.store, orders.play()
+    entry = store.writes.intend(Claim("d", "o", "order", "shared", "t", {}, None), played.run.id)
+    run = played.end("unknown", reason=f"a write is unsettled: {doubt(entry)} killed by bo")
+    assert orders.figures()["tasks"][-1]["reason"] == run.reason
+    settle = store.writes.confirm if state == "confirmed" else store.writes.free
+    settle(store.writes.get("d"), "ada", "looked")
+
+    written, env = orders.report(), {"DESKFLEET_HOME": str(orders.settings.home)}
+    reason = replay_of(store, orders.settings, run).reason
+    assert reason.startswith(f"a write was settled later: The write order was {state} by ada.")
+    assert (advice in reason, reason.endswith(". killed by bo")) == (True, True)
+    for path in (written.html, written.csv, written.json, written.junit):
+        assert reason in path.read_text()
+        assert not re.search("unsettled|reconcile|may have happened", path.read_text())
+    assert deskfleet.json("show", run.id, env=env)["reason"] == reason
+    assert deskfleet.json("show", run.batch, env=env)["settled"][0]["by"] == "ada"
+    orders.expire()
+    assert orders.figures()["tasks"][-1]["writes"] == f"order: {state} by ada"
 
 
 def test_the_csv_joins_whole_rows_to_outcomes_and_the_junit_counts_them(orders):

@@ -85,7 +85,9 @@ async def test_a_200_alone_neither_confirms_nor_frees(store, shop, write):
     shop.commits = False
     async with attempting(store, shop.task(**write)) as attempt:
         assert [(await attempt.order()).status_code for _ in range(2)] == [200, 403]
-        assert (await attempt.guard.settle()).unknown == unknown_writes(shop.task(), store) != ()
+        standing = await attempt.guard.settle()
+        assert standing.unknown == unknown_writes(shop.task(), store) != ()
+        assert standing.unmade == ("the write order was not confirmed in this run",)
 
 
 async def test_after_a_lost_response_the_browser_and_the_model_hear_what_is_known(store, shop):

@@ -39,7 +39,7 @@ class Shop:
             "name": "order",
             "match": {"url": f"{SHOP}/orders"},
             "key": {"reference": ORDER["reference"]},
-            "rejected": {"status": [422]},
+            "rejected": {"status": [422]} if write.get("receipt", receipt) else None,
             "receipt": receipt,
         } | write
         hosts = ["shop.example", "other.example"]

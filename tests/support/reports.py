@@ -47,11 +47,11 @@ class Played:
         return finish(self.run.id, status=status, **totals, **result)
 
 
-def store_batch(store, folder, rows, keys=""):
+def store_batch(store, folder, rows, keys="", verify="[{command: [/bin/true]}]"):
     (folder / "rows.csv").write_text(rows)
     (folder / "orders.yaml").write_text(
         "version: 1\ntasks:\n  - {id: 't${n}', for_each: rows.csv, prompt: Go., "
-        f"model: {{provider: script}}, launch: [/usr/bin/xterm], {keys}}}\n"
+        f"model: {{provider: script}}, launch: [/usr/bin/xterm], verify: {verify}, {keys}}}\n"
     )
     batch = store.batches.new_id()
     store.batches.create(batch, load_manifest(folder / "orders.yaml"), "container")

@@ -165,6 +165,7 @@ def test_a_value_stays_data_in_every_small_language(manifests, value):
         ("writes", write(require={"no": "2"}), "[0].require.no", "contradicts"),
         ("writes", write(rejected={"selector": "p["}), "[0].rejected.selector", "CSS"),
         ("writes", write(rejected={}), "[0].rejected", "Add `status`"),
+        ("writes", write(rejected={"status": 422}), "[0].rejected", "Add a `receipt`"),
         ("writes", write(free_after=5), "[0].free_after", "`receipt`"),
         ("writes", write(receipt={"page": {"url": "a"}}), "[0].receipt.page", "Use `http`"),
         ("verify", "[{}]", "[0]", "Add `http`"),

@@ -12,9 +12,10 @@ from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, new_table, one_line, show, show_json, show_table
 from deskfleet.cli._views import ON_WORKERS, short, status
 from deskfleet.evidence import batch_folder
+from deskfleet.fleet.doubts import doubts_of
 from deskfleet.fleet.holds import holds_on, state_of
 from deskfleet.fleet.results import SUCCESSES, money
-from deskfleet.store import EVERYTHING, Batch, Hold, Store, Summary
+from deskfleet.store import EVERYTHING, Batch, Hold, Selection, Store, Summary
 
 _CAUSES = 20
 _NAMED_WORKERS = 3
@@ -69,8 +70,17 @@ def show_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
     release = store.holds.last_release(batch.id, EVERYTHING)
     if release and not batch.created <= release.at <= (batch.ended or release.at):
         release = None
+    unknown = Selection(finished_too=True, statuses=["unknown"], batch=batch.id)
+    doubts = {
+        each: run.task for run in store.reports.runs(unknown) for each in doubts_of(store, run)
+    }
+    settled = {each: task for each, task in doubts.items() if each.state != "unknown"}
     if as_json:
-        more = {"causes": [*map(asdict, causes)], "unpaused": release and asdict(release)}
+        more = {
+            "causes": [*map(asdict, causes)],
+            "unpaused": release and asdict(release),
+            "settled": [asdict(each) | {"task": task} for each, task in settled.items()],
+        }
         show_json(_as_json(summary, holds) | {"dir": str(folder), **more})
         return
     show(one_line(f"{batch.id} ({summary.name}): {state_of(batch, holds)}", "bold"))
@@ -91,6 +101,12 @@ def show_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
     show_table(table)
     if len(causes) > _CAUSES:
         show(f"... and {len(causes) - _CAUSES:,} rarer causes; --json lists them all.")
+    if settled:
+        show("\nSettled since its run ended:")
+    for doubt, task in list(settled.items())[:_CAUSES]:
+        show(one_line(f"  {task}: {doubt.words}"))
+    if len(settled) > _CAUSES:
+        show(f"... and {len(settled) - _CAUSES:,} more; --json lists them all.")
     if worst := next(
         (each for each in causes if each.cause and each.status not in SUCCESSES), None
     ):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
@@ -14,6 +14,7 @@ from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, one_line, printable, show_json
 from deskfleet.cli._story import Story, read_story
 from deskfleet.cli._views import cost_of, duration
+from deskfleet.fleet.doubts import doubts_of, reason_now
 from deskfleet.fleet.records import open_folder
 from deskfleet.fleet.results import RunResult
 from deskfleet.settings import Settings
@@ -42,7 +43,8 @@ def show(
 
 def _show_run(store: Store, row: Run, settings: Settings, as_json: bool) -> None:
     home = settings.home
-    run = RunResult.of(row, home)
+    doubts = doubts_of(store, row)
+    run = RunResult.of(replace(row, reason=reason_now(row, doubts)), home)
     story = read_story(store, settings, row) if run.dir else Story()
     folder = open_folder(store, settings, row)
     others = [RunResult.of(each, home) for each in store.reports.other_attempts(row)]
@@ -51,6 +53,7 @@ def _show_run(store: Store, row: Run, settings: Settings, as_json: bool) -> None
     if as_json:
         lists = {
             "other_attempts": [each.as_json() for each in others],
+            "doubts": [*map(asdict, doubts)],
             "holds": [*map(asdict, holds)],
         }
         where = {"host": folder.host, "files_missing": folder.missing}

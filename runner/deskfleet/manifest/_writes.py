@@ -87,6 +87,9 @@ class Write(Section):
             self._none_of("require", "rejected", "idempotency_key", because=because)
         if self.receipt is None:
             self._none_of("free_after", because="needs a `receipt` that shows the write is absent")
+            if self.rejected:
+                cause = "frees nothing without a `receipt` that shows the write is absent"
+                raise Mistake(cause, "Add a `receipt`, or remove `rejected`.", at=("rejected",))
         for field, value in self.require.items():
             if self.key.get(field, value) != value:
                 raise Mistake("contradicts `key`", "Keep one of the two.", at=("require", field))

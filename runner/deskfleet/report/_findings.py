@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from deskfleet.fleet.doubts import doubts_of
 from deskfleet.manifest import Origin
 from deskfleet.report._fields import readable_log
 from deskfleet.report._groups import (
@@ -46,7 +47,14 @@ def findings_of(store: Store, settings: Settings, batch: Batch) -> Findings:
         if run.started:
             attempts[run.task].append(run)
             tally.add(run, readable_log(store, settings, run), now)
-    outcomes = [_outcome(run, origins[run.task], attempts[run.task], tally) for run in latest]
+        tally.interventions["kills"] += run.status == "killed"
+    unchecked = store.batches.unchecked(batch.id)
+    outcomes = [
+        _outcome(
+            store, run, origins[run.task], attempts[run.task], tally, run.task not in unchecked
+        )
+        for run in latest
+    ]
     return Findings(
         batch=batch,
         made=now,
@@ -64,7 +72,9 @@ def findings_of(store: Store, settings: Settings, batch: Batch) -> Findings:
     )
 
 
-def _outcome(run: Run, origin: Origin, attempts: Sequence[Run], tally: Tally) -> Outcome:
+def _outcome(
+    store: Store, run: Run, origin: Origin, attempts: Sequence[Run], tally: Tally, checked: bool
+) -> Outcome:
     return Outcome(
         run=run,
         origin=origin,
@@ -73,4 +83,6 @@ def _outcome(run: Run, origin: Origin, attempts: Sequence[Run], tally: Tally) ->
         cost_usd=total_cost([None if each.unpriced else each.cost_usd or 0 for each in attempts]),
         unreported_requests=sum(each.unreported_requests for each in attempts),
         vm_seconds=round(sum(tally.vm_seconds[each.id] for each in attempts), 3),
+        checked=checked,
+        doubts=doubts_of(store, run),
     )

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from deskfleet.fleet.doubts import Doubt, reason_now
 from deskfleet.fleet.results import SUCCESSES
 from deskfleet.manifest import Origin
 from deskfleet.report._statistics import Rate, Trials, rate_of
 from deskfleet.store import Run
 
 JUDGED = ("verified", "failed", "limit", "unknown")
-"""Only these say something about the agent, so only these make up a rate."""
+"""Only these say whether the agent did its task, so only these make up a rate."""
 WAITING = ("queued", "running")
 
 _Key = TypeVar("_Key")
@@ -29,11 +30,22 @@ class Outcome:
     cost_usd: float | None
     unreported_requests: int
     vm_seconds: float
+    checked: bool
+    """Without checks or writes a task could only lower a rate, so it is in none."""
+    doubts: list[Doubt]
+
+    @property
+    def reason(self) -> str | None:
+        return reason_now(self.run, self.doubts)
+
+    @property
+    def settled(self) -> bool:
+        return bool(self.doubts) and all(each.state != "unknown" for each in self.doubts)
 
     @property
     def cause(self) -> str:
         """The runner's own words, without the quotation that differs from run to run."""
-        return (self.run.reason or "").partition(": ")[0]
+        return (self.reason or "").partition(": ")[0]
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,7 @@ class Group:
     name: str
     statuses: dict[str, int]
     tasks: int
+    unchecked: int
     judged: int
     verified: int
     rate: Rate | None
@@ -66,7 +79,7 @@ def total_cost(costs: Sequence[float | None]) -> float | None:
 
 def group_of(name: str, outcomes: Sequence[Outcome]) -> Group:
     statuses = Counter(each.run.status for each in outcomes)
-    judged = [each for each in outcomes if each.run.status in JUDGED]
+    judged = [each for each in outcomes if each.checked and each.run.status in JUDGED]
     trials = [
         Trials(sum(each.run.status == "verified" for each in repeats), len(repeats))
         for repeats in _split(judged, lambda each: each.origin.trial_of).values()
@@ -77,6 +90,7 @@ def group_of(name: str, outcomes: Sequence[Outcome]) -> Group:
         name=name,
         statuses=dict(statuses.most_common()),
         tasks=len(outcomes),
+        unchecked=sum(not each.checked for each in outcomes),
         judged=len(judged),
         verified=verified,
         rate=rate_of(trials),

@@ -44,8 +44,9 @@ def facts_of(outcome: Outcome) -> dict[str, JsonValue]:
     return {
         "task": run.task,
         "status": run.status,
-        "reason": run.reason,
+        "reason": outcome.reason,
         "answer": run.answer,
+        "writes": "; ".join(map(str, outcome.doubts)) or None,
         "model": outcome.origin.model,
         "application": outcome.origin.application,
         "steps": run.steps,

@@ -40,7 +40,7 @@ def _case(outcome: Outcome) -> Element:
         SubElement(case, "skipped", message=run.reason or run.status)
     elif run.status not in SUCCESSES:
         tag = "failure" if run.status in JUDGED else "error"
-        SubElement(case, tag, type=run.status, message=outcome.cause).text = run.reason
+        SubElement(case, tag, type=run.status, message=outcome.cause).text = outcome.reason
     told = f"{run.id}: {run.status}, with {origin.model}\n{as_text(run.answer)}"
     SubElement(case, "system-out").text = told.strip()
     return case

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from deskfleet.evidence import FRAMES, REMARKS, run_folder
+from deskfleet.fleet.doubts import doubts_of, reason_now
 from deskfleet.fleet.records import Folder, open_folder
 from deskfleet.report._fields import readable_log, text
 from deskfleet.report._reel import Reel
@@ -28,12 +29,14 @@ def replay_of(store: Store, settings: Settings, run: Run, folder: Folder | None 
         notices.append(f"Its frames were not fetched. {folder.missing}")
     elif reel.lost_frames:
         notices.append("Frames that the log names have expired, or were removed.")
+    doubts = doubts_of(store, run)
     return Replay(
         run=run.id,
         task=run.task,
         batch=run.batch,
         status=run.status,
-        reason=run.reason,
+        reason=reason_now(run, doubts),
+        doubts=doubts,
         answer=run.answer,
         model=reel.model,
         cost_usd=run.cost_usd,

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from deskfleet.actions import Point
+from deskfleet.fleet.doubts import Doubt
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,8 @@ class Replay:
     batch: str
     status: str
     reason: str | None
+    """As it stands now, if a write has been settled since."""
+    doubts: list[Doubt]
     answer: JsonValue
     model: str | None
     cost_usd: float | None

@@ -9,7 +9,8 @@ from deskfleet.report._fields import Log, between, number, text
 from deskfleet.store import Run
 
 _LATENCIES = ("first_screen", "model", "action", "approval", "run")
-_INTERVENTIONS = ("asked", "approved", "denied", "expired", "pauses", "takeovers", "kills")
+_ANSWERS = ("approved", "denied", "expired")
+_INTERVENTIONS = ("asked", *_ANSWERS, "withdrawn", "waiting", "pauses", "takeovers", "kills")
 
 
 class Refusal(NamedTuple):
@@ -33,12 +34,25 @@ class Tally:
         for record in log.records:
             self._count(record)
             self._time(record, since)
-        self.interventions["kills"] += run.status == "killed"
+        self._approvals(run, log)
         self.vm_seconds[run.id] = seconds = _vm_seconds(run, log, now)
         if run.ended and seconds:
             self.latencies["run"].append(seconds)
         if log.problem:
             self.damaged.append(run.id)
+
+    def _approvals(self, run: Run, log: Log) -> None:
+        """Each request counts once, by what ended its wait, so that the kinds add up."""
+        waiting: dict[str | None, Record] = {}
+        for record in (each for each in log.records if each["event"] == "approval"):
+            request, phase = text(record, "id"), text(record, "phase") or ""
+            if phase == "asked":
+                waiting[request] = record
+                self.interventions["asked"] += 1
+            elif request in waiting:
+                self.interventions[phase if phase in _ANSWERS else "withdrawn"] += 1
+                self._keep("approval", between(waiting.pop(request), record))
+        self.interventions["withdrawn" if run.ended else "waiting"] += len(waiting)
 
     def _count(self, record: Record) -> None:
         match record["event"], record.get("phase"):
@@ -52,8 +66,6 @@ class Tally:
                 self.refusals[Refusal("human", "a person denied it")] += 1
             case "turn", _ if record.get("stop") == "refused":
                 self.refusals[Refusal("model", "the model refused the task")] += 1
-            case "approval", "asked" | "approved" | "denied" | "expired" as phase:
-                self.interventions[phase] += 1
             case "pause", "paused":
                 self.interventions["pauses"] += 1
             case "takeover", "began":
@@ -72,10 +84,6 @@ class Tally:
                 since["action"] = record
             case "result", _ if "action" in since:
                 self._keep("action", between(since.pop("action"), record))
-            case "approval", "asked":
-                since["approval"] = record
-            case "approval", "approved" | "denied" if "approval" in since:
-                self._keep("approval", between(since.pop("approval"), record))
             case "turn", _:
                 self._keep("model", number(record, "seconds"))
 

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-_TONES = {"verified": "good", "unverified": "busy", "running": "busy", "queued": "plain"}
-_TONES |= dict.fromkeys(("limit", "interrupted", "killed", "error"), "warn")
+_TONES = {"verified": "good", "running": "busy", "failed": "bad", "error": "bad"}
+_TONES |= dict.fromkeys(("unknown", "limit"), "warn")
 
 
 def duration(seconds: float | None) -> str:
@@ -32,4 +32,4 @@ def date(moment: float) -> str:
 
 
 def tone(status: str) -> str:
-    return _TONES.get(status, "bad")
+    return _TONES.get(status, "plain")

@@ -3,6 +3,7 @@
 nothing or freed -> unknown (the intent); any -> confirmed; unknown or confirmed -> freed.
 """
 
+from collections.abc import Collection
 from dataclasses import fields
 
 from sqlalchemy import ColumnElement, Connection, insert, select, update
@@ -11,7 +12,7 @@ from deskfleet.errors import InputError
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._leases import may_act
 from deskfleet.store._lookup import by_prefix
-from deskfleet.store._records import new_id
+from deskfleet.store._records import Run, new_id
 from deskfleet.store._sql import NOW, serialise
 from deskfleet.store._tables import runs, write_history, writes
 from deskfleet.store._write_records import Claim, Entry, Fenced, Phase, Transition, WriteState
@@ -40,6 +41,14 @@ class Writes:
     def listed(self, state: WriteState | None = None) -> list[Entry]:
         with self._database.read() as connection:
             return _select(connection, *([writes.c.state == state] if state else []))
+
+    def left_by(self, run: Run, also: Collection[str]) -> list[Entry]:
+        """The writes that this run attempted and did not see settled, and `also` these."""
+        column = write_history.c
+        tried = select(column.write).where(column.event == "intent", column.by == run.id)
+        left = (writes.c.state == "unknown") | (writes.c.changed > (run.ended or 0))
+        with self._database.read() as connection:
+            return _select(connection, (writes.c.id.in_(tried) & left) | writes.c.id.in_(also))
 
     def history(self, write: str) -> list[Transition]:
         column = write_history.c

@@ -50,7 +50,8 @@ async def read_standing(task: Task, store: Store, around: Surroundings) -> Stand
         elif state == "confirmed":
             unmade.append(f"the write {write.name} was confirmed earlier, with other values")
         elif not write.optional:
-            unmade.append(f"the write {write.name} was not made")
+            fate = "was not confirmed in this run" if state == "unknown" else "was not made"
+            unmade.append(f"the write {write.name} {fate}")
     return Standing(tuple(unknown), made and not (unmade or unknown), tuple(unmade))
 
 
