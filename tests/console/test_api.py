@@ -37,14 +37,18 @@ def test_a_batch_is_submitted_answered_driven_killed_and_replayed(deskfleet):
 
         first = next_request()
         assert {"name": "text", "value": "no\u200b", "visible": r"no\u200b"} in first["details"]
-        assert viewer.get(console.url + first["screen"]).content.startswith(PNG)
+        assert first["screen"] is None  # it is unmasked
+        screen = console.url + approver.get("/approvals").json()["approvals"][0]["screen"]
+        assert approver.get(screen).content.startswith(PNG)
+        until(lambda: viewer.get(f"/runs/{first['run']}").json()["waiting_on"] == "approval")
         approver.post(f"/approvals/{first['id']}/deny", json={"reason": "too\nrisky"})
         assert approver.post(f"/approvals/{first['id']}/approve").status_code == 409
-        assert viewer.get(console.url + first["screen"]).status_code == 404
+        assert approver.get(screen).status_code == 404
         approver.post(f"/approvals/{next_request()['id']}/approve")
         asks = ended("asks")
         answers = {(each["phase"], each.get("by")) for each in audit(asks, "approval")}
         assert {("denied", "approver"), ("approved", "approver")} <= answers
+        assert (audit(asks, "start")[0]["by"], asks["waiting_on"]) == ("operator", None)
 
         steps = viewer.get(f"/runs/{asks['id']}/replay").json()["steps"]
         assert [step["result"] for step in steps] == ["refused", "ok"]
@@ -57,6 +61,10 @@ def test_a_batch_is_submitted_answered_driven_killed_and_replayed(deskfleet):
         assert operator.post("/kill", json=order).json() == {"killed": [ids["busy"]]}
         assert ended("busy")["reason"] == "killed by operator: enough"
         assert {each["by"] for each in audit(ended("busy"), "takeover")} == {"operator"}
+
+        report = f"/batches/{asks['batch']}/report.html"
+        assert "data:image" not in operator.get(report).text
+        assert "data:image" in operator.get(report, params={"embed_frames": True}).text
 
         log = deskfleet.home / "batches" / asks["batch"] / asks["id"] / "audit.jsonl"
         log.write_text(log.read_text().replace("approver", "somebody"))
@@ -75,6 +83,8 @@ def drive_and_hand_back(viewer, operator, run):
     assert operator.post(f"{run}/takeover/input", json=typing).status_code == 409
     assert operator.post(f"{run}/takeover").json() == {"driver": "operator"}
     assert viewer.get(f"{run}/screen").headers["X-Screen-State"] == "taken"
+    assert viewer.get(run).json()["driver"] == "operator"
+    assert int(operator.get(f"{run}/takeover/screen").headers["X-Seconds-Left"]) > 0
     assert operator.post(f"{run}/takeover/input", json=typing).status_code == 204
 
     def unchanged():

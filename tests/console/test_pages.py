@@ -1,12 +1,19 @@
-"""The console in Chromium. The tests share one real batch, and take it to its end in order."""
+"""The console in Chromium.
+
+The tests marked `in_order` share one real batch, and take it to its end from top to bottom. One
+cannot run without those above it, and once one has failed the rest fail at once.
+"""
 
 import re
+from typing import get_args
 
 import pytest
 from playwright.sync_api import expect
 
+from deskfleet.agent import Status
 from deskfleet.fleet.ownership import owning
 from deskfleet.manifest import load_manifest
+from deskfleet.report._words import tone
 from tests.conftest import make_home
 from tests.console import shift
 from tests.console.chromium import launched
@@ -61,6 +68,7 @@ def visit(browser, console):
     assert visits.close() == []
 
 
+@pytest.mark.in_order
 def test_signing_in_takes_a_good_token_keeps_it_nowhere_and_ends_with_it(visit, console):
     visit.excuse("status of 401", "status of 404")
     page = visit(None)
@@ -86,6 +94,7 @@ def test_signing_in_takes_a_good_token_keeps_it_nowhere_and_ends_with_it(visit, 
     expect(page.get_by_label("Token")).to_be_visible()
 
 
+@pytest.mark.in_order
 def test_a_viewer_watches_every_desktop_and_is_offered_no_control(visit, runs):
     page = visit("view", "live")
     expect(page.locator(".tile canvas")).to_have_count(3)
@@ -95,7 +104,7 @@ def test_a_viewer_watches_every_desktop_and_is_offered_no_control(visit, runs):
     expect(button(page, "(Kill|Pause|Take over)")).to_have_count(0)
     page.get_by_role("link", name="See the request").click()
     expect(page.get_by_role("article")).to_contain_text(MARKUP)
-    expect(page.get_by_role("article").get_by_role("button")).to_have_count(0)
+    expect(page.get_by_role("article").locator("button, img")).to_have_count(0)
 
     page.context.set_offline(True)
     expect(page.get_by_role("alert")).to_contain_text("Disconnected")
@@ -104,6 +113,21 @@ def test_a_viewer_watches_every_desktop_and_is_offered_no_control(visit, runs):
     visit.excuse("ERR_INTERNET_DISCONNECTED")
 
 
+@pytest.mark.in_order
+def test_pausing_a_queue_says_that_running_tasks_go_on_until_they_are_paused(visit, console, runs):
+    page = visit("operate", "live")
+    banner = page.get_by_role("main").get_by_text("Every queue was paused by operator")
+    button(page, "Pause queue").click()
+    expect(banner).to_contain_text("No new task starts. 3 running tasks go on.")
+    button(page, "Pause running").click()
+    expect(banner).to_have_text(re.compile(r"No new task starts\.$"))
+    assert {hold.target for hold in console.store.holds.listed()} == {"all", *runs.values()}
+    button(page, "Unpause running").click()
+    button(page, "Unpause queue").click()
+    until(lambda: not console.store.holds.listed())
+
+
+@pytest.mark.in_order
 def test_a_refresh_never_puts_another_request_under_a_key(visit, console, runs):
     page = visit("approve", f"inbox?run={runs['wipe']}")
     card, queue = page.get_by_role("article"), page.get_by_role("navigation", name="Queue")
@@ -136,6 +160,7 @@ def test_a_refresh_never_puts_another_request_under_a_key(visit, console, runs):
     expect(page.get_by_label("This step")).to_contain_text("denied by approver: not today")
 
 
+@pytest.mark.in_order
 def test_typing_is_approved_by_keyboard_with_its_hidden_characters_shown(visit, runs):
     page = visit("approve", f"inbox?run={runs['order']}")
     card = page.get_by_role("article")
@@ -148,6 +173,7 @@ def test_typing_is_approved_by_keyboard_with_its_hidden_characters_shown(visit, 
     expect(card.get_by_role("timer")).to_have_text("Approved")
 
 
+@pytest.mark.in_order
 def test_a_held_write_is_approved_on_a_phone_and_settled_once_unknown(visit, runs, app):
     page = visit("operate", "inbox", color_scheme="dark", **PHONE)
     card = page.get_by_role("article")
@@ -159,13 +185,19 @@ def test_a_held_write_is_approved_on_a_phone_and_settled_once_unknown(visit, run
     assert app.wait_for("/orders").form == {"customer": CUSTOMER}
 
     until(lambda: page.request.get(f"/api/v1/runs/{runs['order']}").json()["ended"])
-    button(page, "Unknown write").tap()
+    page.goto(f"/#/run/{runs['order']}")
+    page.get_by_role("link", name="See it in the inbox").tap()
     button(card, "It happened").tap()
+    expect(page.get_by_role("dialog")).to_contain_text(MARKUP)  # its key
     page.get_by_label("How do you know?").fill("It is in the order book.")
     button(page, "Record").tap()
-    expect(card).to_contain_text("Confirmed")
+    expect(card).to_contain_text("It is in the order book.")
+    expect(card).not_to_contain_text("until it is settled")
+    page.go_back()
+    expect(page.get_by_text("A write was settled later")).to_contain_text("operator")
 
 
+@pytest.mark.in_order
 def test_a_replay_draws_each_action_and_says_whether_its_log_verifies(visit, console, runs):
     page = visit("view", f"run/{runs['order']}")
     step = page.get_by_label("This step")
@@ -186,6 +218,7 @@ def test_a_replay_draws_each_action_and_says_whether_its_log_verifies(visit, con
     expect(page.get_by_text("log does not verify")).to_be_visible()
 
 
+@pytest.mark.in_order
 def test_a_person_takes_over_with_mouse_keys_and_paste_and_hands_back(visit, runs, app):
     clipboard = ["clipboard-read", "clipboard-write"]
     page = visit("operate", f"inbox?run={runs['login']}", permissions=clipboard)
@@ -199,12 +232,16 @@ def test_a_person_takes_over_with_mouse_keys_and_paste_and_hands_back(visit, run
     page.keyboard.press("Enter")
     assert app.wait_for("/session").form == {"password": "Open sesamé 42"}
 
+    expect(page.get_by_role("timer")).to_have_text(re.compile(r"fails in \d+ min"))
+    expect(page.get_by_text("goes to the model's vendor")).to_be_visible()
     page.keyboard.press("F2")
     expect(button(page, "Hand back")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.get_by_role("img", name="The desktop of login")).to_be_visible()
+    expect(page.get_by_role("navigation", name="Steps")).to_contain_text("take-over")
 
 
+@pytest.mark.in_order
 def test_a_run_is_paused_and_then_killed_only_once_that_is_confirmed(visit, runs):
     page = visit("operate", f"run/{runs['login']}")
     button(page, "Pause").click()
@@ -221,6 +258,15 @@ def test_a_run_is_paused_and_then_killed_only_once_that_is_confirmed(visit, runs
     expect(page.get_by_label("Progress")).to_contain_text("3 of 3")
     button(page.get_by_label("By cause"), "killed").click()
     expect(page.get_by_role("table").get_by_role("link")).to_have_text(["login"])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    assert re.fullmatch(r"b-\w+\.csv", download.value.suggested_filename)
+
+
+def test_a_status_has_the_same_colour_as_in_a_report(visit):
+    statuses = ["queued", "running", *get_args(Status)]
+    tones = "async words => words.map((await import('/static/js/parts.js')).tone)"
+    assert visit(None).evaluate(tones, statuses) == [tone(status) for status in statuses]
 
 
 def test_a_batch_of_ten_thousand_is_paged_and_keeps_focus_and_scroll(visit, console):

@@ -56,7 +56,7 @@ def call(client, route, **options):
 
 def refusal(answer):
     error = answer.json()["error"]
-    assert error["cause"] and error["cure"]
+    assert error["cause"] and error["cure"] and error["cure"] == error["cure"].strip()
     return answer.status_code, error["code"]
 
 
@@ -209,6 +209,9 @@ def test_a_frames_name_leads_nowhere_else(console, name):
         ("POST /batches", {"json": {"manifest": "relative.yaml"}}, (400, "input")),
         ("POST /batches", {"json": {"manifest": "/m.yaml", "dryrun": True}}, (400, "input")),
         ("GET /runs", {"params": {"offset": 10**30}}, (400, "input")),
+        ("GET /runs", {"params": {"status": "verifed"}}, (400, "input")),
+        ("GET /runs", {"params": {"batch": "b-nope"}}, (404, "not_found")),
+        ("POST /batches", {"json": {"manifest": "/no/such.yaml"}}, (400, "input")),
         ("GET /runs/%00", {}, (404, "not_found")),
         ("PUT /kill", {}, (405, "method")),
     ],
@@ -216,6 +219,22 @@ def test_a_frames_name_leads_nowhere_else(console, name):
 def test_bad_input_is_told_its_cause_and_cure(console, clients, route, options, expected):
     assert refusal(call(clients["operate"], route, **options)) == expected
     assert console.store.holds.listed() == []
+
+
+def test_a_relative_manifest_is_told_to_be_absolute(clients):
+    error = clients["operate"].post("/batches", json={"manifest": "m.yaml"}).json()["error"]
+    assert error["cause"] == "body.manifest: give an absolute path on the console's host."
+
+
+@pytest.mark.parametrize(
+    ("kind", "mark"),
+    [("html", "<html"), ("csv", '"row-1",'), ("json", '"row-1"'), ("xml", "<testsuite")],
+)
+def test_a_report_is_a_download_and_never_a_page_of_the_console(console, clients, kind, mark):
+    batch = queue(console, 2)
+    answer = clients["operate"].get(f"/batches/{batch}/report.{kind}")
+    assert answer.headers["Content-Disposition"] == f'attachment; filename="{batch}.{kind}"'
+    assert mark in answer.text
 
 
 def test_ten_thousand_runs_are_paged_and_filtered(console, clients):
@@ -257,6 +276,8 @@ def test_an_unknown_write_is_settled_once_under_the_tokens_name(console, clients
     assert refusal(operator.post(settle, json=absent | {"reason": " "})) == (400, "input")
     settled = operator.post(settle, json={"committed": True, "reason": "seen"}).json()
     assert (settled["state"], settled["history"][-1]["by"]) == ("confirmed", "operator")
+    (row,) = operator.get("/runs", params={"batch": run.batch}).json()["runs"]
+    assert [(each["state"], each["by"]) for each in row["doubts"]] == [("confirmed", "operator")]
     assert refusal(operator.post(settle, json=absent)) == (409, "conflict")
 
 

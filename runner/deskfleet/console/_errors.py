@@ -68,7 +68,7 @@ class ApiError(DeskfleetError):
         self.code = code
 
     def response(self) -> AsciiJson:
-        failure = Failure(Problem(self.code, self.cause, self.cure))
+        failure = Failure(Problem(self.code, self.cause, self.cure and self.cure.strip()))
         headers = {"WWW-Authenticate": "Bearer"} if self.code == "token" else None
         return AsciiJson(asdict(failure), _STATUS[self.code], headers)
 
@@ -100,7 +100,8 @@ def _explained(error: Exception) -> ApiError:
         case RequestValidationError():
             first = error.errors()[0]  # without its input, which may be a password
             where = ".".join(map(str, first["loc"]))
-            return ApiError("input", f"{where}: {first['msg']}.", _SEE_OPENAPI)
+            fault = first["msg"].removeprefix("Value error, ")
+            return ApiError("input", f"{where}: {fault}.", _SEE_OPENAPI)
         case HTTPException():
             code = _ROUTING.get(error.status_code, "input")
             return ApiError(code, f"{error.detail}.", _SEE_OPENAPI)

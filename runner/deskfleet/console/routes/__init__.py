@@ -4,6 +4,7 @@ from deskfleet.console.routes import (
     _approvals,
     _batches,
     _live,
+    _report,
     _runs,
     _session,
     _submit,
@@ -12,7 +13,7 @@ from deskfleet.console.routes import (
 )
 from deskfleet.console.routes._common import PREFIX
 
-_MODULES = _session, _batches, _submit, _runs, _live, _approvals, _writes, _switch
+_MODULES = _session, _batches, _report, _submit, _runs, _live, _approvals, _writes, _switch
 ROUTERS = [module.router for module in _MODULES]
 
 __all__ = ["PREFIX", "ROUTERS"]

@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends
 
 from deskfleet.approvals import visible
-from deskfleet.console._access import Approver
+from deskfleet.console._access import Approver, Viewer
 from deskfleet.console._errors import ApiError, failing_as
 from deskfleet.console._services import Services, Using
 from deskfleet.console.routes._common import PREFIX, Body, Png, Reason
 from deskfleet.fleet.retention import erase_exhibits
-from deskfleet.store import Approval, Shown
+from deskfleet.store import Approval, Shown, Token
 
 router = APIRouter(prefix="/approvals", tags=["approvals"])
 
@@ -28,6 +28,7 @@ class Detail:
 class Waiting(Approval):
     details: list[Detail]
     screen: str | None
+    """Only for those who may approve, since it is not masked."""
 
 
 @dataclass(frozen=True)
@@ -49,16 +50,16 @@ _TheApproval = Annotated[Approval, Depends(_approval)]
 
 
 @router.get("")
-def list_approvals(using: Using) -> Inbox:
+def list_approvals(token: Viewer, using: Using) -> Inbox:
     """The requests that wait, oldest first. Each has `expires - now` seconds left."""
     store = using.store
     found = ((each, store.exhibits.get(each.id)) for each in store.approvals.waiting())
-    return Inbox(store.now(), [_waiting(each, shown) for each, shown in found if shown])
+    return Inbox(store.now(), [_waiting(each, shown, token) for each, shown in found if shown])
 
 
 @router.get("/{approval}/screen", response_class=Png)
-def get_marked_screen(approval: _TheApproval, using: Using) -> Png:
-    """The screen with the target marked, for as long as the request waits."""
+def get_marked_screen(_: Approver, approval: _TheApproval, using: Using) -> Png:
+    """The whole screen, unmasked and with the target marked, for as long as the request waits."""
     shown = using.store.exhibits.get(approval.id) if approval.state == "pending" else None
     if not (shown and shown.png):
         cure = "A screen is erased once its request no longer waits."
@@ -93,7 +94,8 @@ def _decide(
     return decided
 
 
-def _waiting(approval: Approval, shown: Shown) -> Waiting:
+def _waiting(approval: Approval, shown: Shown, token: Token) -> Waiting:
     details = [Detail(name, value, visible(value)) for name, value in shown.details.items()]
-    screen = f"{PREFIX}{router.prefix}/{approval.id}/screen" if shown.png else None
+    offered = shown.png and token.may("approve")
+    screen = f"{PREFIX}{router.prefix}/{approval.id}/screen" if offered else None
     return Waiting(**vars(approval), details=details, screen=screen)

@@ -3,9 +3,8 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from deskfleet.console._errors import failing_as
 from deskfleet.console._services import Using
-from deskfleet.console.routes._common import Page
+from deskfleet.console.routes._common import Page, TheBatch
 from deskfleet.fleet.holds import BatchState, holds_on, state_of
 from deskfleet.store import Cause, Hold, Summary
 
@@ -18,6 +17,7 @@ class BatchRow(BaseModel):
     manifest: str
     backend: str
     dry_run: bool
+    submitter: str | None
     created: float
     ended: float | None
     state: BatchState
@@ -46,13 +46,11 @@ def list_batches(page: Page, using: Using) -> BatchList:
 
 
 @router.get("/{batch}")
-def get_batch(batch: str, using: Using) -> BatchDetail:
+def get_batch(batch: TheBatch, using: Using) -> BatchDetail:
     """One batch, with its tasks grouped by cause. It has finished once `ended` is set."""
     reports = using.store.reports
-    with failing_as("not_found"):
-        found = reports.batch(batch)
-    row = _row(reports.summary(found), using.store.holds.listed())
-    return BatchDetail(**vars(row), causes=reports.causes(found.id))
+    row = _row(reports.summary(batch), using.store.holds.listed())
+    return BatchDetail(**vars(row), causes=reports.causes(batch.id))
 
 
 def _row(summary: Summary, holds: list[Hold]) -> BatchRow:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from deskfleet.console._errors import failing_as
 from deskfleet.console._services import Using
-from deskfleet.store import Run
+from deskfleet.store import Batch, Run
 
 PREFIX = "/api/v1"
 
@@ -44,5 +44,11 @@ def _run(run: str, using: Using) -> Run:
         return using.store.runs.find(run)
 
 
+def find_batch(batch: str, using: Using) -> Batch:
+    with failing_as("not_found"):
+        return using.store.reports.batch(batch)
+
+
 Page = Annotated[_Page, Depends()]
+TheBatch = Annotated[Batch, Depends(find_batch)]
 TheRun = Annotated[Run, Depends(_run)]

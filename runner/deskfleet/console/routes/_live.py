@@ -53,7 +53,7 @@ def take_over(token: Operator, run: TheRun, using: Using) -> Driving:
 async def get_driven_screen(
     token: Operator, run: TheRun, using: Using, seen: _Seen = ""
 ) -> Response:
-    """The desktop, for the one who drives it."""
+    """The desktop, for its driver. With no input for X-Seconds-Left, the run fails."""
     return await _screen(run, using, seen, by=token.name)
 
 
@@ -82,6 +82,8 @@ async def _screen(
         return _nothing(screen.state)
     size = f"{screen.size.width}x{screen.size.height}"
     headers = {"ETag": f'"{screen.tag}"', "X-Screen-Size": size}
+    if screen.seconds_left is not None:
+        headers["X-Seconds-Left"] = str(int(screen.seconds_left))
     return Png(screen.png, 304 if screen.state == "unchanged" else 200, headers)
 
 

@@ -2,14 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
+from deskfleet.agent import Awaited, Status
 from deskfleet.console._errors import ApiError
 from deskfleet.console._services import Services, Using
-from deskfleet.console.routes._common import Page, Png, TheRun
+from deskfleet.console.routes._common import Page, Png, TheRun, find_batch
+from deskfleet.fleet.doubts import Doubt, doubts_of, reason_now
 from deskfleet.fleet.records import verify_run
 from deskfleet.fleet.results import RunResult
 from deskfleet.report import Replay, frame_path, replay_of
@@ -18,10 +20,11 @@ from deskfleet.store import Hold, Run, Selection
 router = APIRouter(tags=["runs"])
 
 _Text = Annotated[str | None, Query(max_length=1000)]
+_Status = Literal["queued", "running", Status]
 
 
 class RunRow(BaseModel):
-    """As `deskfleet ps --json` has it."""
+    """What `deskfleet ps --json` has, with its reason as the ledger now stands."""
 
     id: str
     batch: str
@@ -38,9 +41,14 @@ class RunRow(BaseModel):
     shares_host_kernel: bool
     worker: str | None
     doing: str | None
+    """Words for people. A program reads `waiting_on` and `driver`."""
+    waiting_on: Awaited | None
+    driver: str | None
     started: float | None
     ended: float | None
     dir: str | None
+    doubts: list[Doubt]
+    """The writes that it left unknown, and what has become of each."""
 
 
 class RunDetail(RunRow):
@@ -94,13 +102,13 @@ def list_runs(
     page: Page,
     using: Using,
     batch: _Text = None,
-    status: Annotated[list[str] | None, Query(max_length=20)] = None,
+    status: Annotated[list[_Status] | None, Query(max_length=20)] = None,
     cause: _Text = None,
     search: _Text = None,
 ) -> RunList:
     """The running first, and then the newest batch's. `counts` ignores the filter by status."""
     reports = using.store.reports
-    which = Selection(True, batch=batch and reports.batch(batch).id, cause=cause, search=search)
+    which = Selection(True, batch=batch and find_batch(batch, using).id, cause=cause, search=search)
     counts = reports.counts(which)
     runs = reports.page(replace(which, statuses=status or ()), page.offset, page.limit)
     total = sum(count for name, count in counts.items() if not status or name in status)
@@ -144,4 +152,7 @@ def verify(run: TheRun, using: Using) -> Verification:
 
 
 def _row(run: Run, using: Services) -> RunRow:
-    return RunRow.model_validate(RunResult.of(run, using.settings.home).as_json())
+    doubts = doubts_of(using.store, run)
+    now: dict[str, object] = {"reason": reason_now(run, doubts), "doubts": doubts}
+    now |= {"waiting_on": run.waiting_on, "driver": run.driver}
+    return RunRow.model_validate(RunResult.of(run, using.settings.home).as_json() | now)

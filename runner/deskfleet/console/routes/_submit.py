@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from deskfleet.console._access import Operator
 from deskfleet.console._services import Using
@@ -21,9 +21,15 @@ router = APIRouter(tags=["batches"])
 _log = logging.getLogger(__name__)
 
 
+def _absolute(path: str) -> str:
+    if not path.startswith("/") or "\0" in path:
+        raise ValueError("give an absolute path on the console's host")
+    return path
+
+
 class Submission(Body):
     manifest: Annotated[
-        str, Field(pattern=r"^/[^\x00]*$", description="An absolute path on the console's host.")
+        str, AfterValidator(_absolute), Field(description="An absolute path on the console's host.")
     ]
     backend: Literal["firecracker", "container"] = "firecracker"
     parallel: Annotated[int, Field(ge=1, le=1000, description="A fleet ignores it.")] = 1
@@ -49,11 +55,19 @@ def submit(token: Operator, wanted: Submission, using: Using) -> Submitted:
 
         control.close_unattended(store, settings)
         batch = asyncio.run(
-            temporal.submit(manifest, store, settings, backend=wanted.backend, dry_run=dry_run)
+            temporal.submit(
+                manifest,
+                store,
+                settings,
+                backend=wanted.backend,
+                dry_run=dry_run,
+                submitter=token.name,
+            )
         )
     else:
         plan = prepare(manifest, wanted.backend, settings, _log.info)
-        batch = using.background.start(replace(plan, dry_run=dry_run), wanted.parallel)
+        plan = replace(plan, dry_run=dry_run, submitter=token.name)
+        batch = using.background.start(plan, wanted.parallel)
     facts = {"event": "submit", "by": token.name, "batch": batch}
     _log.info("%s submitted %s.", token.name, batch, extra={"facts": facts})
     return Submitted(batch, len(manifest.tasks), to_fleet)

@@ -5,42 +5,82 @@ import { count, date } from "./format.js";
 import { attempt, confirmWithReason } from "./notices.js";
 import { button, note } from "./parts.js";
 
-const SUFFIXES = { r: "", b: " batch", a: " all" };
+const isHeld = (target, holds) => holds.some((hold) => hold.target === target);
+const unheld = (runs, holds) => runs.filter((run) => !isHeld(run.id, holds));
+const offer = (label, work, props) => button(label, () => attempt(work), props);
 
-/** `target` is a run's id, a batch's id or "all", and `name` is what to call it in a question. */
-export function switches(target, name, holds) {
+export const runSwitches = ({ id, task, hold }) =>
+  may("operate") && [
+    hold ? offer("Unpause", () => unpauseRuns([{ id }])) : offer("Pause", () => pauseRuns([{ id }])),
+    offer("Kill", () => kill(id, task), { class: "danger" }),
+  ];
+
+/**
+ * `target` is a batch's id or "all", and `name` is what to call it in a question. Its own pause
+ * holds only its queue, so the tasks that are `running` have a button of their own.
+ */
+export function groupSwitches(target, name, running, holds) {
   if (!may("operate")) return null;
-  const suffix = SUFFIXES[target[0]];
-  const held = holds.some((hold) => hold.target === target);
+  const going = unheld(running, holds);
   return [
-    button((held ? "Unpause" : "Pause") + suffix, () =>
-      attempt(() => (held ? unpause : pause)(target, name)),
-    ),
-    button(`Kill${suffix}`, () => attempt(() => kill(target, name)), { class: "danger" }),
+    running.length > 0 && going.length === 0
+      ? offer("Unpause running", () => unpauseRuns(running))
+      : offer("Pause running", () => pauseRuns(going), { disabled: going.length === 0 }),
+    isHeld(target, holds)
+      ? offer("Unpause queue", () => unpauseQueue(target))
+      : offer("Pause queue", () => pauseQueue(target, going)),
+    offer(target === "all" ? "Kill all" : "Kill batch", () => kill(target, name), {
+      class: "danger",
+    }),
   ];
 }
 
-export const holdNotes = (holds) =>
-  holds.map(({ target, by, why, since }) =>
-    note(
-      "warn",
-      `${target === "all" ? "Everything was paused" : "Paused"} by ${by} on ${date(since)}${why ? `: ${why}` : "."}`,
-    ),
-  );
+const held = ({ by, why, since }) => `by ${by} on ${date(since)}${why ? ` (${why})` : ""}.`;
+const queueEffect = ({ length }) =>
+  "No new task starts." +
+  (length ? ` ${count(length, "running task goes", "running tasks go")} on.` : "");
+
+export const runHoldNote = (hold) => note("warn", `Paused ${held(hold)}`);
+
+export const queueHoldNotes = (target, running, holds) =>
+  holds
+    .filter((hold) => [target, "all"].includes(hold.target))
+    .map((hold) =>
+      note(
+        "warn",
+        `${hold.target === "all" ? "Every" : "The"} queue was paused ${held(hold)} `,
+        queueEffect(unheld(running, holds)),
+      ),
+    );
 
 export async function takeOver(run) {
   await send(path`/runs/${run}/takeover`);
   location.hash = path`#/drive/${run}`;
 }
 
-async function pause(target, name) {
-  await send("/pause", { target });
-  return `Paused ${name}. An action in progress ends first.`;
+/** One that has just ended does not keep the others from being paused. */
+async function pauseRuns(runs) {
+  const pause = ({ id }) =>
+    send("/pause", { target: id }).catch((error) => {
+      if (error.code !== "conflict") throw error;
+    });
+  const paused = (await Promise.all(runs.map(pause))).filter(Boolean);
+  return `Paused ${count(paused.length, "run")}. An action in progress ends first.`;
 }
 
-async function unpause(target, name) {
+async function unpauseRuns(runs) {
+  await Promise.all(runs.map(({ id }) => send("/unpause", { target: id })));
+  return `Unpaused ${count(runs.length, "run")}.`;
+}
+
+async function pauseQueue(target, going) {
+  await send("/pause", { target });
+  return `Paused the queue. ${queueEffect(going)}`;
+}
+
+async function unpauseQueue(target) {
   const { holds } = await send("/unpause", { target });
-  return holds.length ? "Unpaused, but another pause still holds." : `Unpaused ${name}.`;
+  return holds.length ? "Unpaused, but another pause still holds." : "Unpaused the queue.";
 }
 
 async function kill(target, name) {
@@ -49,6 +89,7 @@ async function kill(target, name) {
     consequence:
       "Desktops are destroyed at once, and queued tasks do not start. What was sent is not undone.",
     verb: "Kill",
+    destroys: true,
   });
   if (reason === null) return null;
   const { killed } = await send("/kill", { target, reason: reason || undefined });

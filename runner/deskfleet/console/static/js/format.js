@@ -36,9 +36,3 @@ export function duration(seconds) {
 
 export const elapsed = (run, now) =>
   run.started ? duration((run.ended ?? now) - run.started) : "–";
-
-/** Without the id of the request, which only the command line needs. */
-export const activity = (run) =>
-  (run.doing ?? "starting").replace(/^(waiting for .*) a-\w+$/, "$1");
-export const driverOf = (run) =>
-  run.ended ? undefined : run.doing?.match(/^taken over by (.*)$/)?.[1];

@@ -42,6 +42,7 @@ class LiveScreen extends HTMLElement {
       cache: "no-store",
       signal: AbortSignal.timeout(PATIENCE_MS),
     });
+    this.onanswer(response);
     if (response.status === 304) return;
     if (response.status === 204) return this.#absent(response.headers.get("X-Screen-State"));
     const picture = await createImageBitmap(await response.blob());
@@ -68,5 +69,5 @@ class LiveScreen extends HTMLElement {
 
 customElements.define("live-screen", LiveScreen);
 
-export const liveScreen = (route, label, every) =>
-  h("live-screen", { key: route, route, label, every });
+export const liveScreen = (route, label, every, onanswer = () => {}) =>
+  h("live-screen", { key: route, route, label, every, onanswer });

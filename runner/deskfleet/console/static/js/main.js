@@ -15,7 +15,7 @@ import { inboxPage } from "./pages/inbox.js";
 import { runPage } from "./pages/run.js";
 import { signInPage } from "./pages/sign-in.js";
 import { wallPage } from "./pages/wall.js";
-import { empty } from "./parts.js";
+import { empty, prose } from "./parts.js";
 
 const PAGES = new Map(
   Object.entries({
@@ -31,7 +31,7 @@ const REFRESH_MS = 1000;
 const main = document.querySelector("main");
 const nowhere = () => ({ title: "Not found", view: () => failure("There is no such page.") });
 const failure = (why) =>
-  empty("This cannot be shown", why, " ", h("a", { href: "#/batches" }, "See all batches"));
+  empty("This cannot be shown", prose(why), " ", h("a", { href: "#/batches" }, "See all batches"));
 
 let shown; // {name, page, loaded, problem}
 let overview = null;

@@ -2,7 +2,7 @@
 
 import { ApiError } from "./api.js";
 import { h, patch } from "./dom.js";
-import { button, note } from "./parts.js";
+import { button, note, prose } from "./parts.js";
 
 const TOAST_MS = 6000;
 const show = (id, view) => patch(document.getElementById(id), view);
@@ -15,7 +15,7 @@ export const showConnection = (text) => show("connection", text && note("warn", 
 export function toast(text, kind = "plain") {
   const clear = () => show("toast", null);
   clearTimeout(fading);
-  show("toast", note(kind, h("span", null, text), kind === "bad" && button("Dismiss", clear)));
+  show("toast", note(kind, h("span", null, prose(text)), kind === "bad" && button("Dismiss", clear)));
   if (kind !== "bad") fading = setTimeout(clear, TOAST_MS);
 }
 
@@ -34,7 +34,7 @@ export async function attempt(work) {
 }
 
 /** Resolves to the reason that was given, or to null if the person backs out. */
-export function confirmWithReason({ title, consequence, verb, required = false }) {
+export function confirmWithReason({ title, facts, consequence, verb, required, destroys }) {
   const dialog = document.querySelector("dialog");
   patch(dialog, null);
   patch(
@@ -43,6 +43,7 @@ export function confirmWithReason({ title, consequence, verb, required = false }
       "form.stack",
       { method: "dialog" },
       h("h2", { id: "question" }, title),
+      facts,
       h("p.muted", null, consequence),
       h(
         "label.field",
@@ -54,7 +55,7 @@ export function confirmWithReason({ title, consequence, verb, required = false }
         "div.row.end",
         null,
         button("Cancel", () => dialog.close()),
-        h("button.primary", { value: "yes" }, verb),
+        h("button.primary", { value: "yes", class: destroys ? "danger" : null }, verb),
       ),
     ),
   );

@@ -1,7 +1,7 @@
 // Pieces that several pages share.
 
 import { h } from "./dom.js";
-import { activity, number, total, words } from "./format.js";
+import { number, total, words } from "./format.js";
 
 const TONES = {
   good: ["verified", "passed", "ok", "allow", "approved", "used", "confirmed"],
@@ -32,6 +32,7 @@ const ORDER = [
   "running",
   "queued",
 ];
+const WAITS = { approval: "needs approval", person: "needs a person", pause: "paused" };
 const ESCAPE = /(\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|.))/;
 
 export const tone = (word) =>
@@ -44,9 +45,17 @@ export const ordered = (counts) => ORDER.filter((status) => counts[status]);
 
 export function standing(run) {
   if (run.status !== "running") return badge(run.status);
-  const needsSomeone = /^(waiting for (approval|a person)|paused|taken over)/.test(run.doing);
-  return h("span.badge", { class: needsSomeone ? "warn" : "busy" }, activity(run));
+  const wait = run.driver ? `${run.driver} drives` : WAITS[run.waiting_on];
+  return h("span.badge", { class: wait ? "warn" : "busy" }, wait ?? run.doing ?? "starting");
 }
+
+/** A batch's pause holds only its queue, and must not look as if its runs had stopped. */
+export const batchState = ({ state }) =>
+  state === "paused" ? h("span.badge.warn", null, "queue paused") : badge(state);
+
+/** The runner's own words, which put commands and names in backticks. */
+export const prose = (text) =>
+  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", null, part) : part));
 
 export function heading({ title, above, beside, below, actions }) {
   return h(

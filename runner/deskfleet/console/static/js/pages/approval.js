@@ -42,12 +42,12 @@ export function approvalCard(state) {
           name,
           PROSE.test(name) ? visible : exact(visible),
         ]),
-        ["asked by", approval.rule],
+        ["asked by", approval.rule.replace(/^rule \d+$/, "$& of the task's policy")],
       ]),
     ),
     may("approve")
       ? answers(state)
-      : h("p.muted.foot", null, "Your token can view requests, but not answer them."),
+      : h("p.muted.foot", null, "Your token can neither answer a request nor see its unmasked screen."),
   ];
 }
 

@@ -1,20 +1,32 @@
 // One batch: its outcomes by cause, and its runs a page at a time.
 
-import { get, path } from "../api.js";
-import { holdNotes, switches } from "../controls.js";
+import { address, get, may, path } from "../api.js";
+import { groupSwitches, queueHoldNotes } from "../controls.js";
 import { h } from "../dom.js";
 import { costOf, date, duration, elapsed, number, total } from "../format.js";
-import { badge, button, finished, heading, progress, standing, table, terms } from "../parts.js";
+import {
+  badge,
+  batchState,
+  button,
+  finished,
+  heading,
+  progress,
+  prose,
+  standing,
+  table,
+  terms,
+} from "../parts.js";
 
 const PAGE = 50;
 const MOST_CAUSES = 30;
+const REPORTS = { html: "HTML", csv: "CSV", json: "JSON", xml: "JUnit" };
 
 const columns = (now) => [
   {
     name: "Task",
     cell: (run) => [
       h("a.name", { href: path`#/run/${run.id}` }, run.task),
-      run.reason && h("p.muted.small.clipped", null, run.reason),
+      run.reason && h("p.muted.small.clipped", null, prose(run.reason)),
     ],
   },
   { name: "Status", class: "status", cell: standing },
@@ -22,6 +34,16 @@ const columns = (now) => [
   { name: "Time", class: "wide figure", cell: (run) => elapsed(run, now) },
   { name: "Cost", class: "wide figure", cell: costOf },
 ];
+
+const downloads = (batch) =>
+  h(
+    "p.row.small",
+    null,
+    h("span.muted", null, batch.ended ? "Download the report:" : "Download the report so far:"),
+    Object.entries(REPORTS).map(([kind, name]) =>
+      h("a", { href: address(path`/batches/${batch.id}/report.${kind}`), download: "" }, name),
+    ),
+  );
 
 export function batchPage({ id, query }) {
   let filter = Object.fromEntries(query);
@@ -56,7 +78,7 @@ export function batchPage({ id, query }) {
           " ",
           h("span.muted", null, number(tasks)),
         ),
-        cause && h("span.small", null, cause),
+        cause cause && h("span.small", null, prose(cause)),cause && h("span.small", null, prose(cause)), h("span.small", null, prose(cause), status === "unknown" && " (when it ended)"),
       ],
       () => narrow({ status, cause }),
       props,
@@ -90,15 +112,20 @@ export function batchPage({ id, query }) {
     );
   }
 
-  const view = ({ now }) => [
+  const own = (runs) => runs.filter((run) => run.batch === batch.id);
+
+  const view = ({ now, running, holds }) => [
     heading({
       above: h("a", { href: "#/batches" }, "Batches"),
       title: batch.name,
-      beside: [badge(batch.state), batch.dry_run && badge("dry run")],
-      below: `${batch.id} · ${batch.backend} · ${date(batch.created)}`,
-      actions: !batch.ended && switches(batch.id, `the batch ${batch.name}`, batch.holds),
+      beside: [batchState(batch), batch.dry_run && badge("dry run")],
+      below: [batch.id, batch.backend, date(batch.created), batch.submitter]
+        .filter(Boolean)
+        .join(" · "),
+      actions:
+        !batch.ended && groupSwitches(batch.id, `the batch ${batch.name}`, own(running), holds),
     }),
-    holdNotes(batch.holds),
+    !batch.ended && queueHoldNotes(batch.id, own(running), holds),
     h(
       "section.card.stack.padded",
       { "aria-label": "Progress" },
@@ -109,6 +136,7 @@ export function batchPage({ id, query }) {
         ["Time", duration((batch.ended ?? now) - batch.created)],
       ]),
       progress(batch.counts),
+      may("operate") && downloads(batch),
     ),
     h(
       "div.split.side-first",

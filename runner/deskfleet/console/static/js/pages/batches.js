@@ -1,7 +1,7 @@
 import { get, path } from "../api.js";
 import { h } from "../dom.js";
 import { costOf, date, number, total } from "../format.js";
-import { badge, button, empty, finished, heading, ordered, progress, table } from "../parts.js";
+import { batchState, button, empty, finished, heading, ordered, progress, table } from "../parts.js";
 
 const PAGE = 50;
 const MOST = 500;
@@ -14,7 +14,7 @@ const COLUMNS = [
       h("p.muted.small", null, date(batch.created), batch.dry_run && " · dry run"),
     ],
   },
-  { name: "State", class: "wide short", cell: (batch) => badge(batch.state) },
+  { name: "State", class: "wide status", cell: batchState },
   {
     name: "Outcomes",
     class: "half",

@@ -41,7 +41,9 @@ export function inboxPage({ query, redraw }) {
     if (current?.gone && !current.outcome && !current.busy)
       speak("This request is no longer waiting.");
     unlisted = total - writes.length;
-    const first = waiting.find((entry) => entry.approval?.run === query.get("run")) ?? waiting[0];
+    const linked = ({ approval, write }) =>
+      approval ? approval.run === query.get("run") : write.id === query.get("write");
+    const first = waiting.find(linked) ?? waiting[0];
     if (!current && first) select(entries.get(first.id));
   }
 

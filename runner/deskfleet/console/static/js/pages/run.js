@@ -1,11 +1,11 @@
 // One run: its live screen while it lasts, its replay, and how it ended.
 
 import { get, may, path, session } from "../api.js";
-import { holdNotes, switches, takeOver } from "../controls.js";
+import { runHoldNote, runSwitches, takeOver } from "../controls.js";
 import { h } from "../dom.js";
-import { costOf, count, driverOf, elapsed, number, sentence } from "../format.js";
+import { costOf, count, elapsed, number, sentence } from "../format.js";
 import { attempt } from "../notices.js";
-import { badge, button, heading, note, standing, terms, tone } from "../parts.js";
+import { badge, button, empty, heading, note, prose, standing, terms, tone } from "../parts.js";
 import { player } from "./player.js";
 
 export function runPage({ id, redraw }) {
@@ -26,14 +26,14 @@ export function runPage({ id, redraw }) {
   }
 
   function actions() {
-    const driver = driverOf(run);
+    const { driver } = run;
     const free =
       run.status === "running" && may("operate") && (!driver || driver === session.user.name);
     return [
-      /^waiting for (approval|a person)/.test(run.doing) &&
+      ["approval", "person"].includes(run.waiting_on) &&
         h("a.button.primary", { href: path`#/inbox?run=${run.id}` }, "See the request"),
       free && button(driver ? "Go on driving" : "Take over", () => attempt(() => takeOver(run.id))),
-      switches(run.id, run.task, run.hold ? [run.hold] : []),
+      runSwitches(run),
     ];
   }
 
@@ -49,8 +49,8 @@ export function runPage({ id, redraw }) {
       below: [run.id, replay.model, run.backend, run.worker].filter(Boolean).join(" · "),
       actions: !run.ended && actions(),
     }),
-    holdNotes(run.hold && !run.ended ? [run.hold] : []),
-    run.reason && note(tone(run.status), sentence(run.reason)),
+    run.hold && runHoldNote(run.hold),
+    run.reason && verdict(run),
     verification &&
       !verification.ok &&
       note(
@@ -58,8 +58,8 @@ export function runPage({ id, redraw }) {
         "Do not rely on this replay. ",
         [verification.missing, ...verification.problems].filter(Boolean).join(" "),
       ),
-    run.ended && replay.notices.map((notice) => note("plain", notice)),
-    replayer.view(run, replay),
+    run.ended && replay.notices.map((notice) => note("plain", prose(notice))),
+    run.started ? replayer.view(run, replay) : unstarted(run),
     h(
       "section.card.padded.stack",
       { "aria-label": "Outcome" },
@@ -73,8 +73,22 @@ export function runPage({ id, redraw }) {
     ),
   ];
 
-  return { title: "Run", load, view, onkey: replayer.onkey };
+  return { title: "Run", load, view, onkey: (event) => run.started && replayer.onkey(event) };
 }
+
+function verdict({ status, reason, doubts }) {
+  const unsettled = doubts.find(({ state }) => state === "unknown");
+  return note(
+    doubts.length && !unsettled ? "plain" : tone(status),
+    prose(sentence(reason)),
+    unsettled && [" ", h("a", { href: path`#/inbox?write=${unsettled.id}` }, "See it in the inbox")],
+  );
+}
+
+const unstarted = ({ ended }) =>
+  ended
+    ? empty("It never started", "So there is nothing to replay.")
+    : empty("Not started yet", "Its desktop appears here as soon as it starts.");
 
 const seal = ({ ok }) =>
   h("span.badge", { class: ok ? "good" : "bad" }, ok ? "log verifies" : "log does not verify");

@@ -2,10 +2,13 @@
 
 import { h } from "../dom.js";
 import { dollars } from "../format.js";
-import { badge, terms } from "../parts.js";
+import { badge, prose, terms } from "../parts.js";
+
+const isTakeover = ({ kind }) => kind === "takeover";
 
 /** The one thing about a step that most deserves a look, if there is any. */
 export function flag({ result, writes, connections, interventions }) {
+  if (interventions.some(isTakeover)) return h("span.badge.warn", null, "take-over");
   if (result && result !== "ok") return badge(result);
   if (writes.some(({ phase }) => phase === "stopped"))
     return h("span.badge.warn", null, "write stopped");
@@ -33,13 +36,15 @@ export function stepFacts(step) {
         badge(verdict.then),
         " ",
         verdict.rule,
-        verdict.reason && h("p.muted", null, verdict.reason),
+        verdict.reason && h("p.muted", null, prose(verdict.reason)),
       ],
     ],
     step.number > 0 && [
       "result",
       [
-        badge(step.result ?? "unfinished"),
+        step.result === "stale" && step.interventions.some(isTakeover)
+          ? "cut short by a take-over"
+          : badge(step.result ?? "unfinished"),
         step.seconds !== null && ` in ${step.seconds.toFixed(2)} s`,
       ],
     ],
@@ -56,7 +61,7 @@ export function stepFacts(step) {
     listed("connections", step.connections, ({ method, host, port, path, phase, reason }) => [
       phase === "refused" && [badge(phase), " "],
       `${method} ${host}${[80, 443].includes(port) ? "" : `:${port}`}${path ?? ""}`,
-      reason && h("p.muted", null, reason),
+      reason && h("p.muted", null, prose(reason)),
     ]),
     before?.page && ["page", before.page],
     step.model_seconds !== null && [

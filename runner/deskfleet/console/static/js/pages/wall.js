@@ -1,17 +1,16 @@
 // Every running desktop. Tiles come and go, so a tile only ever opens its run.
 
 import { path } from "../api.js";
-import { holdNotes, switches } from "../controls.js";
+import { groupSwitches, queueHoldNotes } from "../controls.js";
 import { h } from "../dom.js";
-import { costOf, count, driverOf, elapsed, number } from "../format.js";
+import { costOf, count, elapsed, number } from "../format.js";
 import { liveScreen } from "../live-screen.js";
 import { empty, heading, standing } from "../parts.js";
 
 const THUMBNAIL = 640;
 
 export function watch(run, { width, every }) {
-  if (run.status === "queued") return h("p.blank", null, "Not started yet");
-  if (driverOf(run)) return h("p.blank", null, `Hidden while ${driverOf(run)} drives`);
+  if (run.driver) return h("p.blank", null, `Hidden while ${run.driver} drives`);
   if (!run.doing || ["reconciling", "booting", "starting"].includes(run.doing))
     return h("p.blank", null, "Starting…");
   return liveScreen(
@@ -46,9 +45,9 @@ export const wallPage = () => ({
     heading({
       title: "Live",
       below: `${count(running.length, "desktop")} running, ${number(queued)} queued`,
-      actions: switches("all", "everything", holds),
+      actions: groupSwitches("all", "everything", running, holds),
     }),
-    holdNotes(holds.filter((hold) => hold.target === "all")),
+    queueHoldNotes("all", running, holds),
     running.length
       ? h(
           "div.wall",

@@ -1,0 +1,29 @@
+"""`in_order` marks tests that each go on from where the one above left off."""
+
+import pytest
+
+_passed = set()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "in_order: needs the marked tests above it to have passed")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Fails at once, where the test would wait minutes for a state that cannot come."""
+    if not item.get_closest_marker("in_order"):
+        return
+    for name, earlier in vars(item.module).items():
+        if earlier is item.function:
+            return
+        marks = getattr(earlier, "pytestmark", ()) if name.startswith("test_") else ()
+        if any(mark.name == "in_order" for mark in marks) and earlier not in _passed:
+            pytest.fail(f"This goes on from {name}, which failed or was not run.", pytrace=False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    result = yield  # raises if the test fails
+    _passed.add(item.function)
+    return result
