@@ -15,6 +15,7 @@ timeouts:        # seconds; raise them on a slow or crowded host
   teardown: 30   # for a keeper to report that everything is gone
   check: 30      # for one check
   model: 300     # for one request to a model
+  poll: 0.2      # between two looks of `run` at its queue and for orders to stop
   held: 900      # without a terminal, a held batch ends after this long
   database: 30   # for a database that is busy, or restarting
   takeover: 300  # a run ends if the person who took it over sends no input for this long

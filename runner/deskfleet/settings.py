@@ -45,6 +45,8 @@ class Timeouts(_Section):
     """For one outcome check."""
     model: PositiveFloat = 300
     """For one request to a model."""
+    poll: PositiveFloat = 0.2
+    """Between two looks of `run` at its queue and for orders to stop."""
     held: NonNegativeFloat = 900
     """How long a held batch waits without a terminal, before it ends with the rest queued."""
     database: PositiveFloat = 30

@@ -24,8 +24,6 @@ from deskfleet.sandbox.pool import Pool
 from deskfleet.settings import Settings
 from deskfleet.store import Run, Store
 
-_POLL_SECONDS = 0.2
-
 
 class LocalScheduler:
     def __init__(
@@ -134,7 +132,7 @@ class LocalScheduler:
                 return budget.exhausted
             if self._attempts.throttled and await self._has_queued():
                 await stock.refill({self.batch: self._plan}, len(self._pool))
-                await _some_end(going)
+                await _some_end(going, self._settings.timeouts.poll)
                 continue
             step = await asyncio.to_thread(self._queue.next) if len(going) < parallel else None
             if isinstance(step, Held):
@@ -150,7 +148,7 @@ class LocalScheduler:
             if not (step or going):
                 return None
             await stock.refill({self.batch: self._plan}, parallel)
-            await _some_end(going)
+            await _some_end(going, self._settings.timeouts.poll)
 
     async def _has_queued(self) -> bool:
         return bool(await asyncio.to_thread(self._store.batches.first_queued, self.batch))
@@ -170,7 +168,7 @@ class LocalScheduler:
         """A kill must also reach a run that is booting, or checking, and so has no keeper."""
         try:
             while True:
-                await asyncio.sleep(_POLL_SECONDS)
+                await asyncio.sleep(self._settings.timeouts.poll)
                 await asyncio.to_thread(self._room.renew)
                 for run in await asyncio.to_thread(self._store.runs.running, self.batch):
                     self._attempts.heed(run)
@@ -188,12 +186,12 @@ class LocalScheduler:
         self._attempts.stop(error.cause)
 
 
-async def _some_end(going: set[asyncio.Task[None]]) -> None:
+async def _some_end(going: set[asyncio.Task[None]], poll: float) -> None:
     """Waits for one poll at most. Only this drops a task, so a retry is never overlooked."""
     if not going:
-        await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(poll)
         return
-    ended, _ = await asyncio.wait(going, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+    ended, _ = await asyncio.wait(going, timeout=poll, return_when=asyncio.FIRST_COMPLETED)
     going.difference_update(ended)
     for each in ended:
         each.result()

@@ -9,3 +9,4 @@ timeouts:
   lease: 120
   teardown: 120
   check: 120
+  poll: 10  # or the runner's looks at its store take much of the one CPU from the guest
