@@ -21,12 +21,11 @@ ROOM_FOR_ONE = Host(cpus=64, memory_mib=2048, free_memory_mib=10**6, free_disk_m
 
 @pytest.fixture
 def fleet(tmp_path, monkeypatch):
-    settings = Settings(home=tmp_path, cache=tmp_path, timeouts={"held": 0})
+    settings = Settings(home=tmp_path, cache=tmp_path, timeouts={"held": 0, "poll": 0.01})
     with Store(settings) as store:
         fleet = Fleet(settings, store)
         monkeypatch.setattr("deskfleet.fleet._attempts.run_attempt", fleet.attempt)
         monkeypatch.setattr("deskfleet.fleet._queue.measure", lambda _: fleet.host)
-        monkeypatch.setattr("deskfleet.fleet.local._POLL_SECONDS", 0.01)
         yield fleet
 
 
