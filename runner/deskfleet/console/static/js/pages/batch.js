@@ -78,7 +78,7 @@ export function batchPage({ id, query }) {
           " ",
           h("span.muted", null, number(tasks)),
         ),
-        cause cause && h("span.small", null, prose(cause)),cause && h("span.small", null, prose(cause)), h("span.small", null, prose(cause), status === "unknown" && " (when it ended)"),
+        cause && h("span.small", null, prose(cause), status === "unknown" && " (when it ended)"),
       ],
       () => narrow({ status, cause }),
       props,
