@@ -146,7 +146,7 @@ def test_a_write_that_was_settled_after_its_run_shows_as_settled(orders, deskfle
     written, env = orders.report(), {"DESKFLEET_HOME": str(orders.settings.home)}
     reason = replay_of(store, orders.settings, run).reason
     assert reason.startswith(f"a write was settled later: The write order was {state} by ada.")
-    assert (advice in reason, reason.endswith(". killed by bo")) == (True, True)
+    assert (advice in reason, reason.endswith("ended: killed by bo")) == (True, True)
     for path in (written.html, written.csv, written.json, written.junit):
         assert reason in path.read_text()
         assert not re.search("unsettled|reconcile|may have happened", path.read_text())

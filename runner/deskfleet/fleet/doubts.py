@@ -44,8 +44,10 @@ def reason_now(run: Run, doubts: Sequence[Doubt]) -> str | None:
     cause, _, quote = (run.reason or _UNSETTLED).partition(": ")
     if all(each.state != "unknown" for each in doubts):
         cause = cause.replace(_UNSETTLED, _SETTLED)
-    rest = _NAMED.split(quote)[-1] if _NAMED.search(quote) else ""
-    return f"{cause}: {' '.join(each.words for each in doubts)}{rest}"
+    sentences = [each.words for each in doubts]
+    if _NAMED.search(quote) and (rest := _NAMED.split(quote)[-1].strip()):
+        sentences.append(f"When the run ended: {rest}")
+    return f"{cause}: {' '.join(sentences)}"
 
 
 def _doubt(store: Store, entry: Entry) -> Doubt:
