@@ -93,7 +93,7 @@ junk = st.recursive(
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=2), inner),
     max_leaves=4,
 )
-members = st.sampled_from(list(MEMBERS))
+members = st.sampled_from(sorted(MEMBERS))
 fields = st.sampled_from(["coordinate", "text", "key", "region", "duration", "action"])
 inputs = st.dictionaries(fields, junk | members, max_size=2)
 calls = st.builds(lambda name, arguments: call(name, **arguments), members, inputs)

@@ -11,12 +11,16 @@ import json
 import math
 from dataclasses import dataclass
 
-from anthropic.types import ComputerToolsetConfigsParam
 from PIL import Image
 
 from tests.standins.anthropic_models import MODELS, TOOL_2501, TOOL_BETAS, TOOLSET
 
-MEMBERS = ComputerToolsetConfigsParam.__annotations__.keys()
+MEMBERS = {
+    *("cursor_position", "double_click", "hold_key", "key", "left_click", "left_click_drag"),
+    *("left_mouse_down", "left_mouse_up", "middle_click", "mouse_move"),
+    *("right_click", "screenshot", "scroll", "triple_click", "type", "wait", "zoom"),
+}
+"""A test compares them with the SDK's, which takes a minute to import in the emulated host."""
 THINKING = ("thinking", "redacted_thinking")
 
 

@@ -9,6 +9,7 @@ from deskfleet.providers._scaling import View
 from deskfleet.providers.anthropic._members import MEMBERS, read_call, to_request
 from deskfleet.providers.anthropic._models import FIRST_TOOL
 from deskfleet.providers.anthropic._reply import Call
+from tests.standins import anthropic_rules
 
 SCREEN = Size(1280, 800)
 VIEW = View(SCREEN, SCREEN)
@@ -57,7 +58,7 @@ CALLS = [
 
 def test_the_members_and_their_fields_are_the_sdks():
     assert MEMBERS.keys() == sdk.ComputerToolsetConfigsParam.__annotations__.keys()
-    assert MEMBERS.keys() == {name for name, *_ in CALLS}
+    assert MEMBERS.keys() == {name for name, *_ in CALLS} == anthropic_rules.MEMBERS
     for name, member in MEMBERS.items():
         fields = getattr(sdk, f"Computer{name.title().replace('_', '')}Input").model_fields
         assert member.fields.keys() == fields.keys()
