@@ -17,6 +17,7 @@ from deskfleet.errors import DeskfleetError
 
 MOST_REQUEST_BYTES = 2**20
 MOST_REPLY_BYTES = 2**27
+_FOLDER = "live"
 
 
 class NotLive(DeskfleetError):
@@ -77,7 +78,12 @@ ABSENT = Reply(
 
 
 def hatch_of(home: Path, run: str) -> Path:
-    return home / "live" / run
+    return home / _FOLDER / run
+
+
+def hatches(home: Path) -> list[Path]:
+    """Each is named after its run."""
+    return list((home / _FOLDER).glob("*"))
 
 
 @contextmanager

@@ -62,6 +62,7 @@ def test_every_payment_is_made_once_through_a_restart_a_kill_and_a_cut_cable(
         for worker in (cut_off, survivor):
             worker.process.terminate()
             assert worker.process.wait(PATIENCE) == 0
+        fleet.operator.json("gc", env={"DESKFLEET_HOME": str(killed.home)})  # or any next start
         for worker in fleet.workers:
             assert sandboxes[worker].leftovers() + leftovers_of_home(worker.home) == []
             assert not ADDRESS.search(Path(f"/proc/{worker.host.pid}/net/unix").read_text())

@@ -6,14 +6,14 @@ The kernel drops a dead runner's lock, whatever killed it. A worker's lease laps
 import fcntl
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from deskfleet.errors import EvidenceError, HostError
+from deskfleet.errors import EvidenceError, HostError, InputError
 from deskfleet.evidence import batch_folder, close_crashed
-from deskfleet.hatch import hatch_of
+from deskfleet.hatch import hatches
 from deskfleet.store import Run, Store
 
 _DIED = "its runner died"
@@ -57,6 +57,10 @@ def reclaim(store: Store, home: Path) -> None:
                 for run in store.runs.running(batch.id):
                     _recover(store, home, run)
                 store.batches.close(batch.id, _DIED)
+    for hatch in hatches(home):  # a dead worker's too, whose runs another host has ended
+        with suppress(InputError):  # a run of another database
+            if store.runs.find(hatch.name).ended:
+                hatch.unlink(missing_ok=True)
 
 
 def take_over(store: Store, run: Run) -> bool:
@@ -96,7 +100,6 @@ def _fate(store: Store, run: Run, loss: str, status: str = "interrupted") -> _Fa
 
 
 def _recover(store: Store, home: Path, run: Run) -> None:
-    hatch_of(home, run.id).unlink(missing_ok=True)
     fate = _fate(store, run, _DIED)
     status, told = fate.status, fate.told
     try:
