@@ -1,6 +1,7 @@
 """Runs as the public contract shows them."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -15,6 +16,10 @@ _PUBLIC = (
     *("unreported_requests", "backend", "dir", "batch", "shares_host_kernel", "worker"),
     *("doing", "started", "ended"),
 )
+
+
+def exit_code_of(statuses: Iterable[str]) -> int:
+    return 0 if all(status in SUCCESSES for status in statuses) else 1
 
 
 def money(usd: float | None, *, at_least: bool = False) -> str:
@@ -65,7 +70,7 @@ class BatchResult:
             return 2
         if self.interrupted:
             return 130
-        return 0 if all(run.status in SUCCESSES for run in self.runs) else 1
+        return exit_code_of(self.counts)
 
     def as_json(self) -> dict[str, object]:
         runs, retried = ([run.as_json() for run in each] for each in (self.runs, self.retried))

@@ -27,7 +27,7 @@ from deskfleet.store._tables import batches, runs, tasks
 
 _SPEC_VERSION = 1
 _SLICE = 500
-"""Tasks in one INSERT, so that a large batch takes no more memory than a small one."""
+"""Tasks in one statement, so that a large batch takes no more memory than a small one."""
 
 
 @retrying
@@ -132,9 +132,14 @@ class Batches:
             rows = connection.execute(select(batches).where(batches.c.ended.is_(None)))
             return [Batch(**row) for row in rows.mappings()]
 
-    def tasks_left(self, batch: str) -> tuple[Task, ...]:
+    def tasks_left(self, batch: str, after: Task | None = None) -> tuple[Task, ...]:
+        """One slice of them, in the manifest's order. The slice after the last is empty."""
         query = select(tasks.c.spec).join(runs, tasks.c.current_run == runs.c.id)
         query = query.where(tasks.c.batch == batch, runs.c.ended.is_(None))
+        query = query.order_by(tasks.c.position).limit(_SLICE)
+        if after:
+            last = select(tasks.c.position).where(tasks.c.batch == batch, tasks.c.id == after.id)
+            query = query.where(tasks.c.position > last.correlate(None).scalar_subquery())
         with self._database.read() as connection:
             return tuple(map(Task.model_validate_json, connection.execute(query).scalars()))
 

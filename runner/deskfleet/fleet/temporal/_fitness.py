@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from deskfleet.fleet import luggage
 from deskfleet.fleet.preflight import Plan, check_host, ready_image
 from deskfleet.fleet.temporal._orders import Round
 from deskfleet.fleet.temporal._standing import Standing
-from deskfleet.manifest import Manifest
+from deskfleet.manifest import Manifest, Task
 from deskfleet.sandbox.base import Backend
+from deskfleet.sandbox.image import Image
 
 _log = logging.getLogger(__name__)
 
@@ -83,21 +85,40 @@ class Fitness:
             return None
 
     async def _judge(self, standing: Standing) -> Plan | None:
-        tasks = await asyncio.to_thread(standing.store.batches.tasks_left, standing.batch.id)
-        manifest = Manifest(Path(standing.batch.manifest), tasks, standing.spec)
+        """A slice of tasks at a time, so that a large batch takes no more memory than a small one.
+
+        A failure to read them is no verdict. Images come last, since a build takes minutes.
+        """
+        batch, batches = standing.batch, standing.store.batches
+        manifest = Manifest(Path(batch.manifest), (), standing.spec)
+        by_image: dict[str, Task] = {}
+        last = None
+        while tasks := await asyncio.to_thread(batches.tasks_left, batch.id, last):
+            async with self._refusing(standing):
+                await asyncio.to_thread(
+                    check_host, replace(manifest, tasks=tasks), standing.settings
+                )
+            if standing.round in self.refused:
+                return None
+            by_image |= {task.image.name: task for task in tasks}
+            last = tasks[-1]
+        async with self._refusing(standing):
+            images = await asyncio.to_thread(self._ready_images, standing, by_image)
+            return Plan(manifest, self._backend, images, batch.dry_run)
+        return None
+
+    @asynccontextmanager
+    async def _refusing(self, standing: Standing) -> AsyncIterator[None]:
         try:
-            return await asyncio.to_thread(self._prepare, standing, manifest)
+            yield
         except DeskfleetError as error:
             await self.refuse(standing, " ".join(str(error).splitlines()))
-            return None
 
-    def _prepare(self, standing: Standing, manifest: Manifest) -> Plan:
-        store, settings, backend = standing.store, standing.settings, self._backend
-        check_host(manifest, settings)
-        images = {
+    def _ready_images(self, standing: Standing, by_image: dict[str, Task]) -> dict[str, Image]:
+        store, settings = standing.store, standing.settings
+        return {
             name: ready_image(
-                luggage.unpack(task, store, settings).image, backend, settings, self._tell
+                luggage.unpack(task, store, settings).image, self._backend, settings, self._tell
             )
-            for name, task in {task.image.name: task for task in manifest.tasks}.items()
+            for name, task in by_image.items()
         }
-        return Plan(replace(manifest, tasks=()), backend, images, standing.batch.dry_run)

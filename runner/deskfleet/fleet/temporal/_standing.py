@@ -11,7 +11,8 @@ from deskfleet.agent import Budget
 from deskfleet.approvals import Announcer
 from deskfleet.fleet._herald import Herald
 from deskfleet.fleet.ownership import take_over
-from deskfleet.fleet.resumption import budget_of, result_of
+from deskfleet.fleet.results import exit_code_of
+from deskfleet.fleet.resumption import budget_of
 from deskfleet.fleet.temporal._client import status_of
 from deskfleet.fleet.temporal._orders import Round
 from deskfleet.manifest import BatchSpec
@@ -79,9 +80,9 @@ class Standing:
         store = self.store
         if not await asyncio.to_thread(store.submissions.close, self.submission, self.stopped):
             return False
-        result = await asyncio.to_thread(result_of, store, self.settings.home, self.batch.id)
+        summary = await asyncio.to_thread(store.reports.summary, self.batch)
         herald = self.herald(Announcer(self.settings.webhook), lambda _: None)
-        await herald.ended(self.stopped, result.counts, result.exit_code)
+        await herald.ended(self.stopped, summary.counts, exit_code_of(summary.counts))
         return True
 
     async def settle(self, client: Client) -> None:
