@@ -1,12 +1,10 @@
 """The actions. Points are pixels of the guest's screen, whatever size the model saw it at."""
 
-import unicodedata
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
-    BaseModel,
+    AfterValidator,
     BeforeValidator,
-    ConfigDict,
     Field,
     StrictInt,
     StrictStr,
@@ -14,8 +12,10 @@ from pydantic import (
     model_validator,
 )
 
+from deskfleet.actions._base import Locator, Strict, typable
 from deskfleet.actions._geometry import Point, Region
 from deskfleet.actions._keys import MODIFIERS, parse_chord
+from deskfleet.actions._page import PageInput, PageRead
 
 
 def _chord(value: object) -> tuple[str, ...]:
@@ -42,15 +42,11 @@ Notches = Annotated[StrictInt, Field(ge=-1000, le=1000)]
 Button = Literal["left", "middle", "right", "back", "forward"]
 
 
-class _Action(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Screenshot(_Action):
+class Screenshot(Strict):
     action: Literal["screenshot"] = "screenshot"
 
 
-class Zoom(_Action):
+class Zoom(Strict):
     action: Literal["zoom"] = "zoom"
     region: Region
 
@@ -62,47 +58,57 @@ class Zoom(_Action):
         return region
 
 
-class CursorPosition(_Action):
+class CursorPosition(Strict):
     action: Literal["cursor_position"] = "cursor_position"
 
 
-class Wait(_Action):
+class Wait(Strict):
     action: Literal["wait"] = "wait"
     seconds: Seconds
 
 
-class Move(_Action):
+class Move(Strict):
     action: Literal["move"] = "move"
-    to: Point
+    to: Point | None = None
     modifiers: Modifiers = ()
+    element: Locator | None = None
+    """Instead of `to`, which the runner then fills in."""
+
+    @model_validator(mode="after")
+    def _has_aim(self) -> Self:
+        if self.to is None and self.element is None:
+            raise ValueError("a move needs `to` or `element`")
+        return self
 
 
-class Click(_Action):
+class Click(Strict):
     action: Literal["click"] = "click"
     at: Point | None = None
     """None is wherever the pointer is."""
     button: Button = "left"
     count: Annotated[StrictInt, Field(ge=1, le=3)] = 1
     modifiers: Modifiers = ()
+    element: Locator | None = None
+    """Instead of `at`, which the runner then fills in. The guest clicks only if it is there."""
 
 
-class ButtonDown(_Action):
+class ButtonDown(Strict):
     action: Literal["button_down"] = "button_down"
     button: Button = "left"
 
 
-class ButtonUp(_Action):
+class ButtonUp(Strict):
     action: Literal["button_up"] = "button_up"
     button: Button = "left"
 
 
-class Drag(_Action):
+class Drag(Strict):
     action: Literal["drag"] = "drag"
     path: Annotated[tuple[Point, ...], Field(min_length=2, max_length=500)]
     modifiers: Modifiers = ()
 
 
-class Scroll(_Action):
+class Scroll(Strict):
     """Wheel notches; positive is right and down."""
 
     action: Literal["scroll"] = "scroll"
@@ -118,30 +124,20 @@ class Scroll(_Action):
         return self
 
 
-class Type(_Action):
+class Type(Strict):
     """Literal text. A line break is one press of Return, and a tab one of Tab."""
 
     action: Literal["type"] = "type"
-    text: Annotated[StrictStr, Field(min_length=1, max_length=100_000)]
-
-    @field_validator("text")
-    @classmethod
-    def _typable(cls, text: str) -> str:
-        """Other control characters would be keys in disguise, such as Escape or Delete."""
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-        for character in set(text) - {"\n", "\t"}:
-            if unicodedata.category(character) in ("Cc", "Cs"):
-                raise ValueError(f"U+{ord(character):04X} cannot be typed; press a key instead")
-        return text
+    text: Annotated[StrictStr, Field(min_length=1, max_length=100_000), AfterValidator(typable)]
 
 
-class Key(_Action):
+class Key(Strict):
     action: Literal["key"] = "key"
     keys: Chord
     repeat: Annotated[StrictInt, Field(ge=1, le=100)] = 1
 
 
-class Hold(_Action):
+class Hold(Strict):
     action: Literal["hold"] = "hold"
     keys: Chord
     seconds: Seconds
@@ -150,16 +146,16 @@ class Hold(_Action):
 Input = Move | Click | ButtonDown | ButtonUp | Drag | Scroll | Type | Key | Hold
 """The actions that send something to the guest's keyboard or mouse."""
 
-Action = Input | Screenshot | Zoom | CursorPosition | Wait
+Action = Input | PageInput | PageRead | Screenshot | Zoom | CursorPosition | Wait
 
 ACTION_NAMES: tuple[str, ...] = tuple(k.model_fields["action"].default for k in get_args(Action))
-INPUT_NAMES = ACTION_NAMES[: len(get_args(Input))]
+INPUT_NAMES = ACTION_NAMES[: len(get_args(Input | PageInput))]
 
 
 def points_of(action: Action) -> tuple[Point, ...]:
     """Every point that the action names."""
     match action:
-        case Move(to=point) | Click(at=Point() as point) | Scroll(at=Point() as point):
+        case Move(to=Point() as point) | Click(at=Point() as point) | Scroll(at=Point() as point):
             return (point,)
         case Drag(path=path):
             return path

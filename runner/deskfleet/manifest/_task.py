@@ -51,7 +51,9 @@ class Task(Section):
     """Safe to print, but any text: never a path."""
     prompt: Text
     model: ModelSpec
-    interface: Literal["desktop"] = "desktop"
+    interface: Literal["desktop", "browser", "hybrid"] = "desktop"
+    marks: bool = False
+    """Under `hybrid`, draw each listed element's number on the screenshot."""
     screen: Annotated[Size, BeforeValidator(_parse_size), AfterValidator(_usable)] = Size(1280, 800)
     image: ImageSpec = ImageSpec()
     sandbox: Shape = Shape()

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from deskfleet.actions import Action, Point, Size
 from deskfleet.manifest import Task
 from deskfleet.providers._retry import Retrier
-from deskfleet.screen import Frame, Observation
+from deskfleet.screen import BrowserState, Control, Frame, Observation
 from deskfleet.settings import Settings
 
 MAX_OUTPUT_TOKENS = 16_000
@@ -89,6 +89,10 @@ class Outcome:
     """The screen for a screenshot, or the native crop for a zoom."""
     pointer: Point | None = None
     """The answer to a cursor position, in screen pixels."""
+    text: str = ""
+    """What an action on a page read or has to report, without secrets."""
+    browser: BrowserState | None = None
+    """The tabs after it, under `interface: browser`."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,10 @@ class Feedback:
     """Things to tell the model, such as a refused connection or a screen that had not settled."""
     checks_approved: bool = False
     """A person approved the last turn's safety checks. Only then may they be acknowledged."""
+    browser: BrowserState | None = None
+    """The tabs now, under `interface: browser`."""
+    controls: Sequence[Control] = ()
+    """What is in view, under `interface: hybrid`, without secrets."""
 
 
 class Conversation(Protocol):
