@@ -64,20 +64,20 @@ class View:
         check_on_screen(action, self.image)
         match action:
             case Move(to=point):
-                return action.model_copy(update={"to": self._point(point)})
+                return action.model_copy(update={"to": self.point_on_screen(point)})
             case Click(at=Point() as point) | Scroll(at=Point() as point):
-                return action.model_copy(update={"at": self._point(point)})
+                return action.model_copy(update={"at": self.point_on_screen(point)})
             case Drag(path=path):
-                return action.model_copy(update={"path": tuple(map(self._point, path))})
+                return action.model_copy(update={"path": tuple(map(self.point_on_screen, path))})
             case Zoom(region=region):
-                return Zoom(region=self._region(region))
+                return Zoom(region=self.region_on_screen(region))
             case _:
                 return action
 
-    def _point(self, point: Point) -> Point:
+    def point_on_screen(self, point: Point) -> Point:
         return _carry(point, self.image, self.screen)
 
-    def _region(self, region: Region) -> Region:
+    def region_on_screen(self, region: Region) -> Region:
         """Rounded outwards, so that nothing the model asked to see is cut off."""
         (width, height), (across, down) = self.screen, self.image
         return Region(
