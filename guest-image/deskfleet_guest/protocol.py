@@ -21,9 +21,14 @@ MAX_MESSAGE = 2 << 20
 MAX_BOXES = 256
 """Password fields on one screen."""
 MAX_TEXT = 4096
-"""Characters in any one string of a reply."""
+"""Characters in any one string of a reply, but for those below."""
 MAX_PAGE_TEXT = 250_000
-"""Characters of a page's text, the one string that may be longer. At six bytes each they fit."""
+"""Characters of a page's text. At six bytes each they fit."""
+MAX_REPORT = 50_000
+"""Characters of a script's value, or of a log of the console or the network."""
+MAX_TABS = 100
+MAX_DOWNLOADS = 100
+"""Of each, only so many are listed: the latest, and the active tab."""
 MAX_FILES = 256
 """Files that go in, and files that come out."""
 CHUNK_BYTES = 512 << 10

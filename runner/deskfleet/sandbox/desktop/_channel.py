@@ -96,7 +96,7 @@ class Channel:
         header = bytes(await self._wire.read(protocol.HEADER_BYTES))
         lengths = protocol.decode_header(header, max_pixels=request.max_pixels)
         message = await self._wire.read(lengths.message)
-        if sum(map(message.count, b",[{")) > _MOST_VALUES:
+        if _has_too_many_values(message):
             raise protocol.ProtocolError(f"too many values in a reply to `{request.op}`")
         try:
             reply = _parser(expect).validate_json(message)
@@ -108,6 +108,17 @@ class Channel:
         if reply.status == "failed" and request.may_fail:
             raise ActionFailed(reply.value)
         raise SandboxError(f"The guest reports: {reply.value}")
+
+
+def _has_too_many_values(message: bytearray) -> bool:
+    """A comma or bracket inside a string is no value, and a page may hold any number of those."""
+    if sum(map(message.count, b",[{")) <= _MOST_VALUES:
+        return False
+    unescaped = message.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if unescaped.count(b'"') > 4 * _MOST_VALUES:  # a name and a string for each
+        return True
+    outside = b"".join(unescaped.split(b'"')[::2])
+    return sum(map(outside.count, b",[{")) > _MOST_VALUES
 
 
 @cache

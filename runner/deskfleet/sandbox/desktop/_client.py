@@ -16,6 +16,7 @@ from deskfleet.sandbox.desktop._canvas import Canvas
 from deskfleet.sandbox.desktop._channel import Channel, Request
 from deskfleet.sandbox.desktop._files import Files
 from deskfleet.sandbox.desktop._inputs import requests_for
+from deskfleet.sandbox.desktop._pages import Pages
 from deskfleet.screen import Context, Frame, Observation, PageText
 from deskfleet.settings import Timeouts
 from deskfleet_guest.protocol import VERSION, ProtocolError
@@ -34,6 +35,7 @@ class Desktop:
         self._observing = asyncio.Lock()
         self._find_passwords = False
         self.files = Files(channel, timeouts)
+        self.pages = Pages(channel, timeouts, lambda: self._canvas.size)
         self.last_seen: Observation | None = None
 
     @classmethod

@@ -14,6 +14,11 @@ _ASCII_RUN, _OTHER_RUN = 200, 32
 
 def requests_for(action: actions.Input) -> list[Request]:
     match action:
+        case actions.Move(element=actions.Locator() as on, to=to, modifiers=held):
+            return [_input("move_on", ref=_ref(on), to=to, held=_keysyms(held))]
+        case actions.Click(element=actions.Locator() as on, at=at, modifiers=held):
+            press = {"button": _BUTTONS[action.button], "count": action.count}
+            return [_input("click_on", ref=_ref(on), at=at, held=_keysyms(held), **press)]
         case actions.Move(to=to, modifiers=held):
             return [_input("move", to=to, held=_keysyms(held))]
         case actions.Click(at=at, button=name, count=count, modifiers=held):
@@ -41,6 +46,12 @@ def requests_for(action: actions.Input) -> list[Request]:
 
 def _input(op: str, **arguments: object) -> Request:
     return Request(op, arguments, may_fail=True)
+
+
+def _ref(element: actions.Locator) -> str:
+    if element.ref is None:
+        raise ValueError("the element has not been identified")
+    return element.ref
 
 
 def _keysyms(keys: tuple[str, ...]) -> list[int]:
