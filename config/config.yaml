@@ -39,7 +39,7 @@ fleet:                    # for `submit` and `worker`; docs/fleet.md explains th
   lease: 120              # a silent worker's tasks go to others
   heartbeat: 120          # Temporal's heartbeat timeout
   window: 100             # tasks of one batch that are offered to workers at once
-  history_events: 10000   # a longer workflow continues as a new one
+  history_events: 2000    # a longer workflow continues as a new one
 
 temporal:
   # address: temporal.example:7233   # or DESKFLEET_TEMPORAL_ADDRESS

@@ -125,8 +125,8 @@ class Fleet(_Section):
     """Temporal's heartbeat timeout."""
     window: Annotated[int, Field(ge=1, le=1000)] = 100
     """The most tasks of one batch that are offered to workers at once."""
-    history_events: Annotated[int, Field(ge=10, le=30_000)] = 10_000
-    """A workflow whose history is longer than this continues as a new one."""
+    history_events: Annotated[int, Field(ge=10, le=30_000)] = 2_000
+    """A longer workflow continues as a new one. A worker that replays one loads all of it."""
 
 
 class Settings(_Section):
