@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.standins.anthropic import KEY, AnthropicStandIn, act, call, text
-from tests.standins.anthropic_models import MOST_BYTES, TOOL_2501, TOOL_2511, TOOLSET
+from tests.standins.anthropic_models import BROWSER, MOST_BYTES, TOOL_2501, TOOL_2511, TOOLSET
 from tests.standins.anthropic_rules import MEMBERS
 
 HEADERS = {
@@ -82,11 +82,48 @@ def crowded_haiku(body):
     said(body).extend([image(1, 1)] * 100)
 
 
+TAB = {"tab_id": "a", "title": "", "url": "", "active": True}
+OPENED = {"type": "tab_opened", "tab_id": "a"}
+FAILED = {"type": "download_failed", "download_id": "d", "url": ""}
+
+
+def state(*tabs, **fields):
+    return {"type": "browser_state", "tabs": list(tabs), **fields}
+
+
+def browsed(member, *content, **fields):
+    def spoil(body):
+        said(body, 1)[1].update(toolset_name="browser", name=member)
+        said(body)[0].update(toolset_name="browser", content=list(content), **fields)
+
+    return spoil
+
+
 DISPLAY = {"display_width_px": 64, "display_height_px": 64}
 DROP = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
 LONG_MARK = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 
 BREACHES = [
+    ("does not support tool types", having(model="claude-opus-4-7", tools=[{"type": BROWSER}])),
+    ("only once", having(tools=[{"type": BROWSER}] * 2)),
+    ("unknown member", in_toolset(type=BROWSER, configs={"cursor_position": {}})),
+    ("belongs in a tool_result", lambda body: said(body).append(state())),
+    ("only text and images", in_result(content=[state()])),
+    ("only text, images and", browsed("find", {"type": "document"})),
+    ("only text", browsed("find", text("No."), state(), is_error=True)),
+    ("at most one browser_state", browsed("find", state(), state())),
+    ("and nothing else", browsed("list_tabs", state(), text("OK"))),
+    ("new_tab needs", browsed("new_tab", state(TAB))),
+    ("is repeated", browsed("find", state(TAB, TAB))),
+    ("must be active", browsed("find", state(TAB | {"active": False}))),
+    ("100 tabs", browsed("find", state(*[TAB] * 101))),
+    ("one line", browsed("find", state(TAB | {"title": "a\nb"}))),
+    ("one line", browsed("find", state(TAB | {"url": "a" * 4097}))),
+    ("is empty", browsed("find", state(TAB | {"tab_id": ""}))),
+    ("1 to 200", browsed("find", state(state_changes=[]))),
+    ("among the tabs", browsed("find", state(state_changes=[OPENED]))),
+    ("one change for", browsed("find", state(state_changes=[FAILED] * 2))),
+    ("wrong fields", browsed("find", state(state_changes=[FAILED | {"size_bytes": 1}]))),
     ("model: Field required", lambda body: body.pop("model")),
     ("messages: Field required", lambda body: body.pop("messages")),
     ("top_p", having(top_p=1)),

@@ -7,6 +7,8 @@ TOOLSET, TOOL_2511, TOOL_2501 = (
     "computer_20251124",
     "computer_20250124",
 )
+BROWSER = "browser_toolset_20260801"
+"""It is offered wherever the computer toolset is."""
 TOOL_BETAS = {TOOL_2511: "computer-use-2025-11-24", TOOL_2501: "computer-use-2025-01-24"}
 HIGH, STANDARD = (2576, 4784), (1568, 1568)
 """The longest side and the most tokens of an image."""

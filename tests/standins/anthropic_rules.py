@@ -1,4 +1,4 @@
-"""What the Messages API refuses, as far as it bears on a client of the computer tool.
+"""What the Messages API refuses, as far as it bears on a client of the computer or browser tool.
 
 The rules follow the vendor's documentation, and share no code with the provider that they judge.
 """
@@ -13,7 +13,8 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from tests.standins.anthropic_models import MODELS, TOOL_2501, TOOL_BETAS, TOOLSET
+from tests.standins import anthropic_browser_rules as browser
+from tests.standins.anthropic_models import BROWSER, MODELS, TOOL_2501, TOOL_BETAS, TOOLSET
 
 MEMBERS = {
     *("cursor_position", "double_click", "hold_key", "key", "left_click", "left_click_drag"),
@@ -21,6 +22,7 @@ MEMBERS = {
     *("right_click", "screenshot", "scroll", "triple_click", "type", "wait", "zoom"),
 }
 """A test compares them with the SDK's, which takes a minute to import in the emulated host."""
+_TOOLSETS = {"computer": TOOLSET, "browser": BROWSER}
 THINKING = ("thinking", "redacted_thinking")
 
 
@@ -127,14 +129,17 @@ def _tools(asked):
     offered = asked.model.bedrock_tools if asked.platform == "bedrock" else asked.model.tools
     for tool in tools:
         kind = tool.get("type", "custom")
-        supported = kind in ("custom", *offered)
+        supported = (TOOLSET if kind == BROWSER else kind) in ("custom", *offered)
         require(supported, f"'{asked.name}' does not support tool types: {kind}.")
         if kind == TOOLSET:
-            _toolset(tool)
+            _toolset(tool, MEMBERS)
+        elif kind == BROWSER:
+            _toolset(tool, browser.MEMBERS, off=browser.OPT_IN)
         elif kind in TOOL_BETAS:
             _older_tool(tool, asked.betas)
-    computers = [t for t in tools if t.get("type") == TOOLSET or t.get("name") == "computer"]
-    require(len(computers) <= 1, "a computer tool may be declared only once")
+    for name, toolset in _TOOLSETS.items():
+        declared = [t for t in tools if t.get("type") == toolset or t.get("name") == name]
+        require(len(declared) <= 1, f"a {name} tool may be declared only once")
 
 
 def _older_tool(tool, betas):
@@ -146,15 +151,15 @@ def _older_tool(tool, betas):
     require(not extra, f"tools: {sorted(extra)} are not permitted on this version")
 
 
-def _toolset(toolset):
+def _toolset(toolset, members, off=()):
     extra = toolset.keys() - {"type", "cache_control", "configs", "allowed_callers"}
     require(not extra, f"tools: {sorted(extra)} are not permitted on a toolset")
     configs = toolset.get("configs", {})
-    require(configs.keys() <= MEMBERS, "configs: unknown member")
+    require(configs.keys() <= members, "configs: unknown member")
     fields = {field for config in configs.values() for field in config}
     require(fields <= {"enabled", "defer_loading"}, "configs: unknown field")
-    everyone = [configs.get(member, {}) for member in MEMBERS]
-    enabled = [config for config in everyone if config.get("enabled", True)]
+    everyone = [{"enabled": member not in off} | configs.get(member, {}) for member in members]
+    enabled = [config for config in everyone if config["enabled"]]
     require(enabled, "configs: every member is disabled")
     deferred = {config.get("defer_loading", False) for config in enabled}
     require(len(deferred) == 1, "configs: defer_loading must be the same for every member")
@@ -162,8 +167,8 @@ def _toolset(toolset):
 
 def _choice(asked):
     choice = asked.body.get("tool_choice", {})
-    if any(tool.get("type") == TOOLSET for tool in asked.body.get("tools", [])):
-        named = choice.get("name") in ("computer", TOOLSET, *MEMBERS)
+    if any(tool.get("type") in (TOOLSET, BROWSER) for tool in asked.body.get("tools", [])):
+        named = choice.get("name") in (*_TOOLSETS, TOOLSET, BROWSER, *MEMBERS, *browser.MEMBERS)
         require(not named, "tool_choice cannot name a toolset or its member")
     forced = choice.get("type") in ("any", "tool")
     require(not (forced and asked.model.bound), "this model does not support a forced tool_choice")
@@ -185,9 +190,16 @@ def _pairing(body):
 
 
 def _results(body):
+    names = {call["id"]: call["name"] for one in body["messages"] for call in _of("tool_use", one)}
+    for message in body["messages"]:
+        require(not _of("browser_state", message), "a browser_state belongs in a tool_result")
     for result in (block for block in walk(body["messages"]) if block["type"] == "tool_result"):
         kinds = {block["type"] for block in blocks(result)}
-        require(kinds <= {"text", "image"}, "a computer result holds only text and images")
+        if result.get("toolset_name") == "browser":
+            for flaw in browser.flaws(names[result["tool_use_id"]], result, blocks(result)):
+                raise Breach(flaw)
+        else:
+            require(kinds <= {"text", "image"}, "a computer result holds only text and images")
         if result.get("is_error"):
             require(kinds == {"text"}, "an is_error result must hold text, and only text")
         require(not {"is_error", "status"} <= result.keys(), "is_error cannot go with status")

@@ -26,5 +26,6 @@ def frame(colour="white", size=(1280, 800)):
     return Frame.of(Image.new("RGB", size, colour))
 
 
-def feedback(*outcomes, screen=None, notes=()):
-    return Feedback(Observation(screen or frame(), True, Context(Point(0, 0))), outcomes, notes)
+def feedback(*outcomes, screen=None, notes=(), **fields):
+    seen = Observation(screen or frame(), True, Context(Point(0, 0)))
+    return Feedback(seen, outcomes, notes, **fields)

@@ -1,6 +1,7 @@
 """The input of each browser member, and the actions that it stands for, in screen pixels."""
 
 import re
+from decimal import Decimal
 from itertools import groupby
 from typing import Annotated, Literal, Self
 
@@ -211,7 +212,7 @@ class FormInput(OnTab):
     def actions(self, viewport: Viewport) -> list[Action]:
         value = self.value
         if not isinstance(value, str | bool):
-            value = str(value).removesuffix(".0")
+            value = f"{Decimal(str(value)):f}".removesuffix(".0")
         return [actions.Fill(element=_element(self.target.ref), value=value)]
 
 

@@ -91,7 +91,7 @@ class CallReader:
         except InvalidAction as error:
             return (Invalid(f"{name}: {error}"),)
         except ValidationError as error:
-            return (Invalid(f"{name}: {_describe(error.errors()[0])}"),)
+            return (Invalid(f"{name}: {_describe(min(error.errors(), key=_is_about_type))}"),)
         for step in steps:
             self._follow(step)
         return tuple(steps)
@@ -119,6 +119,11 @@ def _merged(requests: Requests, outcomes: Sequence[Outcome]) -> Outcome:
         sent = f"The first {presses} of the presses went through, and the rest not."
         return replace(failure, message=f"{sent} {failure.message}")
     return failure
+
+
+def _is_about_type(error: ErrorDetails) -> bool:
+    """Of a union's complaints, the one from the branch that had the right type says most."""
+    return error["type"].endswith("_type")
 
 
 def _describe(error: ErrorDetails) -> str:

@@ -5,22 +5,26 @@ from dataclasses import replace
 
 from deskfleet.manifest import Task
 from deskfleet.providers._base import Brief, Feedback, Turn
-from deskfleet.providers._scaling import View
+from deskfleet.providers.anthropic._browser import BrowserToolset
 from deskfleet.providers.anthropic._client import Client
+from deskfleet.providers.anthropic._computer import ComputerTool
 from deskfleet.providers.anthropic._history import History
-from deskfleet.providers.anthropic._members import read_call
-from deskfleet.providers.anthropic._models import model_of
+from deskfleet.providers.anthropic._models import BROWSER_TOOLSET, model_of
 from deskfleet.providers.anthropic._reply import Reply
 from deskfleet.providers.anthropic._request import betas, parameters
-from deskfleet.providers.anthropic._results import Asked, answer, text, unrun
+from deskfleet.providers.anthropic._results import Asked, text, unrun
 from deskfleet.settings import Settings
 
 
 class AnthropicConversation:
     def __init__(self, brief: Brief) -> None:
         self._model = model_of(brief.task, brief.settings.anthropic_platform)
-        self._view = View(brief.task.screen, self._model.images.fit(brief.task.screen))
-        self._parameters = parameters(brief, self._model, self._view.image)
+        self._tool = (
+            BrowserToolset(brief.task.screen, self._model.images)
+            if self._model.tool == BROWSER_TOOLSET
+            else ComputerTool(brief.task, self._model)
+        )
+        self._parameters = parameters(brief, self._model, self._tool.image)
         self._retrier = brief.retrier
         self._client = Client(brief.settings)
         self._history = History(self._model, self._client.platform.most_bytes)
@@ -39,13 +43,13 @@ class AnthropicConversation:
         reply = Reply.parse(raw)
         turn = self._turn(reply)
         self._remember(reply, turn)
-        return replace(turn, usage=reply.usage, image=self._view.image)
+        return replace(turn, usage=reply.usage, image=self._tool.image)
 
     async def close(self) -> None:
         await self._client.close()
 
     def _tell(self, feedback: Feedback) -> None:
-        content = answer(self._asked, replace(feedback, notes=self._notes), self._view)
+        content = self._tool.answer(self._asked, replace(feedback, notes=self._notes))
         self._history.append("user", self._opening + content)
         self._history.make_room()
         self._opening, self._asked, self._notes = [], [], []
@@ -56,7 +60,8 @@ class AnthropicConversation:
             return Turn("broken", text=f"its reply cannot be read ({reply.flaw})")
         match reply.stop_reason:
             case "tool_use" if reply.calls:
-                requests = (read_call(call, self._model.tool, self._view) for call in reply.calls)
+                self._asked = self._tool.read(reply.calls)
+                requests = (request for asked in self._asked for request in asked.requests)
                 return Turn("act", tuple(requests), reply.text)
             case "tool_use":
                 return Turn("broken", text="it stopped to use a tool but called none")
@@ -77,8 +82,6 @@ class AnthropicConversation:
         self._paused = turn.stop == "pause"
         if turn.stop in ("act", "pause", "done"):
             self._history.append("assistant", reply.content)
-        if turn.stop == "act":
-            self._asked = list(map(Asked, reply.calls, turn.requests))
         if turn.stop == "done":
             self._opening = list(map(unrun, reply.calls))
 

@@ -1,13 +1,14 @@
 """What differs from one Claude model to the next."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from deskfleet.errors import InputError
 from deskfleet.manifest import Task
 from deskfleet.providers._scaling import ImageLimits
 
 TOOLSET = "computer_toolset_20260801"
+BROWSER_TOOLSET = "browser_toolset_20260801"
 TOOL_WITH_ZOOM = "computer_20251124"
 FIRST_TOOL = "computer_20250124"
 
@@ -34,6 +35,27 @@ class Model:
 
 
 def model_of(task: Task, platform: str) -> Model:
+    """The two toolsets came out together, so a model that has one is taken to have the other."""
+    model = _for_desktop(task, platform)
+    if task.interface != "browser":
+        return model
+    if model.tool == TOOLSET:
+        return replace(model, tool=BROWSER_TOOLSET)
+    if task.model.tool:
+        raise InputError(
+            f"Task `{task.id}` has `interface: browser`, but `model.tool` is {model.tool}, "
+            "which works only on a desktop.",
+            "Remove `model.tool`, or use `interface: hybrid`.",
+        )
+    where, first = (" on Bedrock", "5.6") if platform == "bedrock" else ("", "4.8")
+    raise InputError(
+        f"Task `{task.id}` has `interface: browser`, but {task.model.name} "
+        f"does not have the browser toolset{where}.",
+        f"Use a model of version {first} or later, or `interface: hybrid`, which any model has.",
+    )
+
+
+def _for_desktop(task: Task, platform: str) -> Model:
     name = _name_on(platform, task)
     known = _NAME.search(name)
     if known is None:
