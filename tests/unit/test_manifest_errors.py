@@ -11,8 +11,6 @@ from deskfleet.errors import InputError
 from deskfleet.manifest import Task, _bounds, load_manifest
 from tests.support.manifests import Manifests
 
-ABSENT = "not available in this version"
-
 
 @pytest.fixture(scope="module")
 def manifests(tmp_path_factory):
@@ -53,7 +51,6 @@ def manifests(tmp_path_factory):
         ("model", "{provider: anthropic}", "", "names no model"),
         ("verify", "[{http: {url: 'http://a', json_: 1}}]", "[0].http.json_", "`json`?"),
         ("verify", "[{http: {url: 'http://a', json: }}]", "[0].http.json", "check nothing"),
-        ("interface", "browser", "", ABSENT),
     ],
 )
 def test_one_mistake_gets_one_message(manifests, key, value, below, hint):

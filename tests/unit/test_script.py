@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from deskfleet.actions import Key, Screenshot, Type
 from deskfleet.providers import Outcome, Turn, open_conversation
 from tests.standins.feedback import brief, feedback
@@ -27,6 +29,26 @@ async def test_a_turn_without_actions_is_the_answer_even_after_a_failure():
     await conversation.next(feedback())
     turn = await conversation.next(feedback(Outcome("failed", "Denied.")))
     assert turn == Turn("done", text="42")
+
+
+FILL = {"action": "fill", "element": {"role": "textbox", "name": "Straße"}, "value": "a"}
+KEY = {"action": "key", "keys": "Tab"}
+OK, FAILED, SKIPPED = Outcome("ok"), Outcome("failed", "Why."), Outcome("skipped")
+
+
+@pytest.mark.parametrize(
+    ("turn", "outcomes", "expected"),
+    [
+        ([KEY, FILL], (OK, FAILED), Turn("stuck", text='turn 1, fill textbox "Straße": Why.')),
+        ([KEY, FILL], (FAILED, SKIPPED), Turn("stuck", text="turn 1, key: Why.")),
+        ([FILL, KEY], (OK, FAILED), Turn("done", text="Saved.")),
+        (FILL | {"optional": True}, (FAILED,), Turn("done", text="Saved.")),
+    ],
+)
+async def test_a_script_stops_where_it_missed_an_element(turn, outcomes, expected):
+    conversation = script(turn, {"say": "Saved."})
+    await conversation.next(feedback())
+    assert await conversation.next(feedback(*outcomes)) == expected
 
 
 def test_a_script_needs_no_key_and_imports_no_sdk(pytestconfig):

@@ -18,12 +18,13 @@ from deskfleet.manifest._evidence import EvidenceSpec
 from deskfleet.manifest._image import ImageSpec
 from deskfleet.manifest._limits import Limits, Shape, Spending
 from deskfleet.manifest._load import Manifest, load_manifest
-from deskfleet.manifest._model import ModelSpec, ScriptTurn
+from deskfleet.manifest._model import ModelSpec
 from deskfleet.manifest._origin import Origin
 from deskfleet.manifest._policy import PolicySpec, Rule
 from deskfleet.manifest._policy_file import load_policy
 from deskfleet.manifest._retry import Retry
 from deskfleet.manifest._rows import fold
+from deskfleet.manifest._script import ScriptTurn
 from deskfleet.manifest._secrets import Secret, placeholder
 from deskfleet.manifest._task import Task
 from deskfleet.manifest._writes import Match, Rejected, Write

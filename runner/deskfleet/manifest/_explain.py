@@ -13,8 +13,6 @@ from deskfleet.manifest._problems import Place, Problem
 from deskfleet.manifest._section import Mistake
 from deskfleet.manifest._yaml import Keys, Node
 
-_ABSENT = "is not available in this version of deskfleet"
-_ABSENT_VALUES = {("interface", "browser"): "desktop"}
 _COLUMN = re.compile(r"\$\{(?!\s*secrets\.)")
 _FORMS = {
     "string": ("text", "Put quotes around it."),
@@ -86,8 +84,6 @@ def _describe(details: ErrorDetails) -> tuple[str, str]:
         return "`action` is missing", "Write it like `{action: click, at: [640, 400]}`."
     if kind in ("literal_error", "union_tag_invalid"):
         word = str(context.get("tag", given))
-        if details["loc"] and (instead := _ABSENT_VALUES.get((str(details["loc"][-1]), word))):
-            return f"`{word}` {_ABSENT}", f"Use `{instead}`."
         choices = re.findall("'(.*?)'", context.get("expected") or context["expected_tags"])
         return f"{word!r} is not one of the choices", choose_from(word, choices)
     if form := _FORMS.get(kind.split("_")[0]):

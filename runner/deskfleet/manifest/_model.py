@@ -1,33 +1,17 @@
 """Who chooses a task's actions: a vendor's model, or a script of listed turns."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from deskfleet.actions import Action
+from deskfleet.manifest._script import ScriptTurn
 from deskfleet.manifest._section import Mistake, Section, Text
 
 AnthropicTool = Literal["computer_toolset_20260801", "computer_20251124", "computer_20250124"]
 
 
-class ScriptTurn(Section):
-    """A turn with no actions ends the run, and what it says is the answer."""
-
-    actions: tuple[Annotated[Action, Field(discriminator="action")], ...] = ()
-    say: str = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _short_forms(cls, turn: object) -> object:
-        if isinstance(turn, list | tuple):
-            return {"actions": turn}
-        if isinstance(turn, dict) and "action" in turn:
-            return {"actions": [turn]}
-        return turn
-
-
 class ModelSpec(Section):
-    provider: Literal["anthropic", "openai", "script"]
+    provider: Literal["anthropic", "openai", "script", "python"]
     name: Text | None = None
     turns: tuple[ScriptTurn, ...] = ()
     system: Text | None = None
@@ -53,6 +37,6 @@ class ModelSpec(Section):
         for key, owner in (("tool", "anthropic"), ("stored", "openai")):
             if getattr(self, key) and self.provider != owner:
                 raise Mistake(f"is for the provider `{owner}` only", "Remove it.", at=(key,))
-        if self.name is None:
+        if self.name is None and self.provider != "python":
             raise Mistake("names no model", "Add one, such as `name: claude-sonnet-5-6`.")
         return self

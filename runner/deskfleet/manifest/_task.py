@@ -19,6 +19,7 @@ from deskfleet.manifest._paths import HostFile
 from deskfleet.manifest._policy import PolicySpec
 from deskfleet.manifest._reach import check_reachable
 from deskfleet.manifest._retry import Retry
+from deskfleet.manifest._script import needs_a_page
 from deskfleet.manifest._secrets import Secret
 from deskfleet.manifest._section import Label, Mistake, Section, Text
 from deskfleet.manifest._transfer import InputName, OutputGlob
@@ -91,6 +92,38 @@ class Task(Section):
                 "Keep one of the two.",
                 at=("launch",),
             )
+        return self
+
+    @model_validator(mode="after")
+    def _fits_the_interface(self) -> Self:
+        if self.marks and self.interface != "hybrid":
+            cure = "Write `interface: hybrid`, or `marks: false`."
+            raise Mistake("is for the interface `hybrid` only", cure, at=("marks",))
+        if self.interface == "browser" and self.model.tool:
+            raise Mistake(
+                "is a version of the desktop tool, which `interface: browser` does not use",
+                "Remove it, or write `interface: hybrid`.",
+                at=("model", "tool"),
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _has_the_page_it_needs(self) -> Self:
+        if self.launch is None:
+            return self
+        if self.interface != "desktop":
+            raise Mistake(
+                f"`{self.interface}` needs a web page, and this task launches a program",
+                "Give it a `start_url` instead of `launch`, or write `interface: desktop`.",
+                at=("interface",),
+            )
+        for n, turn in enumerate(self.model.turns):
+            if any(map(needs_a_page, turn.actions)):
+                raise Mistake(
+                    "works on a web page, and this task launches a program",
+                    "Give it a `start_url` instead of `launch`, or use points and keys.",
+                    at=("model", "turns", n),
+                )
         return self
 
     @model_validator(mode="after")

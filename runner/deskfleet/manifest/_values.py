@@ -15,6 +15,7 @@ Reader = Callable[[Template, Values], object]
 _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 _ACTION_NUMBERS = {"at", "to", "path", "region", "count", "dx", "dy", "repeat", "seconds"}
+_ACTION_NUMBERS |= {"nth", "depth"}
 _OPTIONAL = {
     *((key,) for key in ("start_url", "launch", "answer")),
     *(("limits", key) for key in ("usd", "tokens")),
@@ -37,8 +38,8 @@ def reader_for(keys: Keys, node: Node, template: Template, before: Sequence[str]
             return _escapes.pattern
         case ("policy", "rules", _, "region", _) | ("screen", _) | ("evidence", "mask", _, _):
             return _number
-        case ("model", "turns", *rest) if _ACTION_NUMBERS.intersection(rest):
-            return _number
+        case ("model", "turns", *rest):
+            return _in_script(tuple(rest), node)
         case ("egress", "unsafe", _, "url"):
             return _url_pattern(template)
         case ("egress", *_):
@@ -56,6 +57,17 @@ def reader_for(keys: Keys, node: Node, template: Template, before: Sequence[str]
         case ("writes", _, *rest):
             return _in_write(tuple(rest), node, template)
     return Template.fill
+
+
+def _in_script(keys: Keys, node: Node) -> Reader:
+    match keys:
+        case (*_, "element", "role" | "name"):
+            return _escapes.name
+        case (*_, "url"):
+            return _escapes.url
+        case (*_, "value") if node.plain and node.value in ("true", "false"):
+            return _json
+    return _number if _ACTION_NUMBERS.intersection(keys) else Template.fill
 
 
 def _in_command(keys: Keys, template: Template, before: Sequence[str]) -> Reader:
