@@ -29,6 +29,10 @@ MAX_REPORT = 50_000
 MAX_TABS = 100
 MAX_DOWNLOADS = 100
 """Of each, only so many are listed: the latest, and the active tab."""
+MAX_READING = 50_000
+"""Characters of an outline, or of the text that a model is given."""
+MAX_CONTROLS = 200
+"""In the list of what can be acted on in view."""
 MAX_FILES = 256
 """Files that go in, and files that come out."""
 CHUNK_BYTES = 512 << 10

@@ -19,7 +19,7 @@ def entries(name: str) -> list[str]:
 
 
 def agent_sources() -> list[Path]:
-    return sorted(GUEST_PACKAGE.rglob("*.py"))
+    return sorted([*GUEST_PACKAGE.rglob("*.py"), *GUEST_PACKAGE.rglob("*.js")])
 
 
 def overlay_files() -> list[Path]:

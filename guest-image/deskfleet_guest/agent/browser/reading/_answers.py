@@ -1,0 +1,164 @@
+"""The answers to the host's questions about a page."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from deskfleet_guest.agent._errors import Failed
+from deskfleet_guest.agent._loop import Deadline
+from deskfleet_guest.agent.browser._node import View
+from deskfleet_guest.agent.browser._pipe import CannotTell, Json
+from deskfleet_guest.agent.browser._refs import Refs, owners
+from deskfleet_guest.agent.browser._tabs import Tabs
+from deskfleet_guest.agent.browser.reading._item import Item, capped
+from deskfleet_guest.agent.browser.reading._lines import detail, line, quoted
+from deskfleet_guest.agent.browser.reading._matching import around, best, candidates, exactly
+from deskfleet_guest.agent.browser.reading._outline import Outline, plain_text
+from deskfleet_guest.agent.browser.reading._survey import Scope, Survey
+from deskfleet_guest.protocol import MAX_CONTROLS, MAX_READING
+
+_MOST_FOUND, _MOST_SUGGESTED = 20, 5
+_GLANCE = 0.2
+_SILENT = "The page did not answer in time. It may be loading or busy: wait, then try again."
+_CUT = "(Cut short: the page has more. Scroll, use find, or read one element by its reference.)"
+_TOO_DEEP = "(Deeper levels are left out. Raise the depth, or read one element by its reference.)"
+_PARTLY = "(The page is very large, so not all of it was searched.)"
+
+
+class Reading:
+    """For one request, within the view's deadline."""
+
+    def __init__(self, tabs: Tabs, refs: Refs, top: View) -> None:
+        self._tabs = tabs
+        self._refs = refs
+        self._top = top
+
+    def answer(self, what: str, arguments: Json) -> object:
+        questions: dict[str, Callable[..., object]] = {
+            "outline": self._outline,
+            "find": self._find,
+            "text": self._text,
+            "controls": self._controls,
+            "identify": self._identify,
+        }
+        try:
+            return questions[what](**arguments)
+        except CannotTell:
+            raise Failed(_SILENT) from None
+
+    def _outline(self, filter: str, depth: int, ref: str | None) -> str:
+        """An element that is asked for by reference is read whole, in view or not."""
+        in_view = filter != "all" and not ref
+        scope = Scope(in_view=in_view)
+        if ref:
+            node = self._refs.node(ref, self._top)
+            scope = Scope(focus={n.frame: n.id for n in (node, *owners(node, self._top))})
+        survey = self._survey(scope)
+        items = survey.root.children
+        if ref:
+            place = self._refs.place(ref, self._top.target)
+            items = [item for item in survey.root.walk() if item.place == place]
+        outline = Outline(
+            self._refs, in_view=in_view, controls_only=filter == "interactive", depth=depth
+        )
+        lines, cut = _fitting(outline.lines(items))
+        notes = [_CUT] * (cut or survey.cut) + [_TOO_DEEP] * outline.too_deep
+        what = "no controls" if filter == "interactive" else "nothing"
+        where = f"{ref} shows {what}" if ref else f"The page shows {what}{' in view' * in_view}"
+        return "\n".join((lines or [f"({where}.)"]) + notes)
+
+    def _text(self) -> str:
+        survey = self._survey(Scope(letters=MAX_READING))
+        text, room = plain_text(survey.root), MAX_READING - len(_CUT) - 1
+        if survey.cut or len(text) > MAX_READING:
+            return f"{text[:room]}\n{_CUT}"
+        return text or "(The page shows no text.)"
+
+    def _controls(self) -> list[Json]:
+        shown = self._survey(Scope(in_view=True, covers=True)).root.walk()
+        items = [i for i in shown if i.is_control and i.box and not i.facts.get("covered")]
+        return [
+            {
+                "ref": self._refs.name(item.place),
+                "role": item.role,
+                "name": capped(item.name, 200),
+                "box": item.box,
+                "detail": capped(detail(item), 400),
+            }
+            for item in items[:MAX_CONTROLS]
+            if item.place
+        ]
+
+    def _find(self, query: str) -> str:
+        survey, partly = self._search(query)
+        found = best(candidates(survey.root), query)
+        lines = [self._match(item) for item in found[:_MOST_FOUND]]
+        if len(found) > _MOST_FOUND:
+            lines.append(f"({len(found) - _MOST_FOUND} more match. Describe it more closely.)")
+        lines = lines or ["(Nothing matches. Try words that the page shows, or read the page.)"]
+        return "\n".join(_fitting(lines)[0] + [_PARTLY] * partly)
+
+    def _identify(
+        self, role: str | None, name: str | None, nth: int | None, patience: float
+    ) -> str:
+        waiting = Deadline(patience)
+        items: list[Item] | None = None
+        while True:
+            with suppress(CannotTell):  # as when one page gives way to the next
+                survey, partly = self._search(None if nth else name)
+                items = candidates(survey.root)
+                found = exactly(items, role, name)
+                settled = len(found) >= nth if nth else len(found) == 1
+                if settled and (place := found[(nth or 1) - 1].place):
+                    return self._refs.name(place)
+            if not waiting.left or self._top.target.blocked:
+                break
+            self._top.target.pipe.wait(lambda: False, waiting.within(_GLANCE))
+        if items is None:
+            raise CannotTell
+        raise Failed(self._why_not(items, role, name, nth) + f" {_PARTLY}" * partly)
+
+    def _why_not(
+        self, items: Sequence[Item], role: str | None, name: str | None, nth: int | None
+    ) -> str:
+        what = (role or "element") + ("" if name is None else f" named {quoted(name)}")
+        if not (found := exactly(items, role, name)):
+            near = self._listed(best(items, f"{name or ''} {role or ''}"))
+            return f"The page shows no {what}." + (f" The nearest: {near}." if near else "")
+        if nth:
+            return f"`nth` is {nth}, but there are only {len(found)}: {self._listed(found)}."
+        cure = "Give `nth`, or use a reference"
+        return f"There are {len(found)} matches for {what}. {cure}: {self._listed(found)}."
+
+    def _listed(self, items: Sequence[Item]) -> str:
+        lines = [capped(self._match(item), 400) for item in items[:_MOST_SUGGESTED]]
+        return "; ".join(lines + ["…"] * (len(items) > _MOST_SUGGESTED))
+
+    def _match(self, item: Item) -> str:
+        near = around(item) if item.is_control else ""
+        words = [line(replace(item, name=capped(item.name, 200)), self._refs)]
+        words += [f"near={quoted(capped(near, 80))}"] * bool(near)
+        return " ".join(words + ["offscreen"] * (not item.box))
+
+    def _search(self, text: str | None) -> tuple[Survey, bool]:
+        """The whole page or, if that is too much, the parts of it that have these words."""
+        survey = self._survey(Scope())
+        if not survey.cut or not text:
+            return survey, survey.cut
+        return self._survey(Scope(words=re.findall(r"\w+", text.lower())[:20])), True
+
+    def _survey(self, scope: Scope) -> Survey:
+        return Survey(self._tabs, self._top, scope)
+
+
+def _fitting(lines: Iterable[str]) -> tuple[list[str], bool]:
+    """As many as leave room for the notes, and whether there were more."""
+    kept: list[str] = []
+    room = MAX_READING - len(_CUT) - len(_TOO_DEEP) - 2
+    for text in lines:
+        room -= len(text) + 1
+        if room < 0:
+            return kept, True
+        kept.append(text)
+    return kept, False

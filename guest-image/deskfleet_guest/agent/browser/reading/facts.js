@@ -1,0 +1,113 @@
+// What an element is and what state it is in. Its name is put together later, from what is shown.
+
+const wordsOf = text => new Set(text.split(/\s+/));
+const ARIA_ROLES = wordsOf(`alert alertdialog article banner button cell checkbox columnheader
+  combobox complementary contentinfo dialog form grid gridcell group heading link list listbox
+  listitem main menu menubar menuitem menuitemcheckbox menuitemradio navigation option progressbar
+  radio radiogroup row rowheader search searchbox slider spinbutton status switch tab table tablist
+  tabpanel textbox toolbar tooltip tree treegrid treeitem`);
+const TAG_ROLES = new Map(Object.entries({
+  article: "article", aside: "complementary", button: "button", canvas: "canvas", dialog: "dialog",
+  fieldset: "group", form: "form", frame: "iframe", iframe: "iframe", li: "listitem", main: "main",
+  menu: "list", meter: "meter", nav: "navigation", ol: "list", option: "option", summary: "button",
+  progress: "progressbar", table: "table", td: "cell", textarea: "textbox", th: "columnheader",
+  tr: "row", ul: "list", audio: "audio", video: "video",
+}));
+const INPUT_ROLES = {
+  button: "button", checkbox: "checkbox", color: "button", file: "button", image: "button",
+  number: "spinbutton", radio: "radio", range: "slider", reset: "button", search: "searchbox",
+  submit: "button",
+};
+const CAPTIONS = { submit: "Submit", reset: "Reset", button: "" };
+const MOST_OPTIONS = 300, LONGEST_VALUE = 2000;
+
+/** A form's fields shadow its properties by their names, in every world. */
+const plain = node => !(node instanceof HTMLFormElement) ? node : new Proxy(node, {
+  get(form, key) {
+    const value = Reflect.get(HTMLFormElement.prototype, key, form);
+    return typeof value == "function" ? value.bind(form) : value;
+  },
+});
+
+function roleOf(element) {
+  const tag = element.localName;
+  const stated = element.getAttribute("role")?.toLowerCase().split(/\s+/);
+  const role = stated?.find(word => ARIA_ROLES.has(word));
+  if (role) return role;
+  if (element instanceof HTMLInputElement) {
+    return INPUT_ROLES[element.type] ?? (element.list ? "combobox" : "textbox");
+  }
+  if (tag == "select") return element.multiple || element.size > 1 ? "listbox" : "combobox";
+  if (tag == "a") return element.hasAttribute("href") ? "link" : "";
+  if (element.isContentEditable && !element.parentElement?.isContentEditable) return "textbox";
+  return /^h[1-6]$/.test(tag) ? "heading" : (TAG_ROLES.get(tag) ?? "");
+}
+
+function statesOf(element) {
+  const aria = name => element.getAttribute(`aria-${name}`), is = name => aria(name) == "true";
+  const ticks = element instanceof HTMLInputElement && ["checkbox", "radio"].includes(element.type);
+  const mixed = ticks ? element.indeterminate : aria("checked") == "mixed";
+  const open = element.localName == "summary" ? `${element.parentElement?.open}` : aria("expanded");
+  const states = {
+    checked: !mixed && (ticks ? element.checked : is("checked")),
+    mixed,
+    selected: element.localName == "option" ? element.selected : is("selected"),
+    pressed: is("pressed"),
+    expanded: open == "true",
+    collapsed: open == "false",
+    disabled: element.matches(":disabled") || is("disabled"),
+    readonly: element.readOnly === true || is("readonly"),
+    required: element.required === true || is("required"),
+    invalid: element.matches(":user-invalid") || is("invalid"),
+    multiple: element.multiple === true,
+    focused: element.matches(":focus"),
+  };
+  return Object.keys(states).filter(state => states[state]);
+}
+
+/** Words that the page gives an element without showing them. */
+function unseenLabel(element) {
+  const title = element instanceof SVGElement && element.querySelector(":scope > title");
+  const label = ["aria-label", "alt", "title"].map(name => element.getAttribute(name)?.trim());
+  return (label.find(Boolean) ?? (title ? title.textContent : "")).slice(0, LONGEST_VALUE);
+}
+
+function hintOf(element) {
+  const [name, id, classes] = ["name", "id", "class"].map(key => element.getAttribute(key));
+  const shape = element instanceof SVGElement ? element.localName : "";
+  return [shape, id || name || classes].filter(Boolean).join(" ").slice(0, 200);
+}
+
+/** `legible` is whether the letters inside the field can be read. */
+function fieldFacts(element, style, legible, states) {
+  const tag = element.localName, type = element.type, facts = {};
+  if (tag == "select") {
+    if (!legible || element.multiple || element.size > 1) return facts;
+    const offered = [...element.options].slice(0, MOST_OPTIONS).filter(option =>
+      [option, option.parentElement].every(one => getComputedStyle(one).display != "none"));
+    facts.options = offered.map(option => [option.label.slice(0, 200), statesOf(option)]);
+    facts.more_options = Math.max(0, element.length - MOST_OPTIONS);
+    facts.value = element.selectedOptions[0]?.label;
+  } else if (tag == "option") {
+    if (legible) facts.caption = element.label;
+  } else if (tag == "input" && type in CAPTIONS) {
+    if (legible) facts.caption = element.value || CAPTIONS[type];
+  } else if (tag == "input" || tag == "textarea") {
+    if (!["text", "textarea", "checkbox", "radio", "search", "image"].includes(type)) {
+      facts.type = type;
+    }
+    const secret = type == "password" || /password/.test(element.autocomplete);
+    if (secret || style.webkitTextSecurity != "none") {
+      if (element.value) states.push("filled");
+    } else if (type == "file") facts.value = [...element.files].map(file => file.name).join(", ");
+    else if (["range", "color"].includes(type)) facts.value = element.value;
+    else if (legible && !["checkbox", "radio", "image"].includes(type)) facts.value = element.value;
+    if (legible) facts.placeholder = element.placeholder.slice(0, 200);
+  } else {
+    const amount = ["progress", "meter"].includes(tag) ? element.value : element.ariaValueNow;
+    if (amount != null && isFinite(amount)) facts.value = `${+amount}`;
+    if (tag == "a" && typeof element.href == "string") facts.href = element.href.slice(0, 1000);
+  }
+  for (const key of ["value", "caption"]) facts[key] &&= facts[key].slice(0, LONGEST_VALUE);
+  return facts;
+}
