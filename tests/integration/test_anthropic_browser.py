@@ -19,7 +19,7 @@ from deskfleet.screen import BrowserState, Control, Download, Tab
 from tests.standins import anthropic_browser_rules as rules
 from tests.standins.anthropic import act, call, finish, text
 from tests.standins.anthropic_browser import Player, Seen, at, browse, click, on
-from tests.standins.anthropic_models import BROWSER, MODELS, TOOL_2511, TOOLSET
+from tests.standins.anthropic_models import BROWSER, MODELS, TOOLSET
 from tests.standins.anthropic_rules import unmarked
 from tests.standins.anthropic_talk import claude, settings_for, talking
 from tests.standins.feedback import feedback, frame, task
@@ -211,11 +211,6 @@ def test_a_model_without_the_toolset_is_refused_before_anything_boots(platform):
         else:
             with pytest.raises(InputError, match="does not have the browser toolset"):
                 check_task(asked, settings)
-
-
-def test_an_older_desktop_tool_cannot_drive_the_browser_interface():
-    with pytest.raises(InputError, match=r"model\.tool"):
-        check_task(task(claude(tool=TOOL_2511), interface="browser"), settings_for("api"))
 
 
 @pytest.mark.parametrize("marks", [False, True])

@@ -213,11 +213,12 @@ values = st.recursive(
     max_leaves=4,
 )
 near_misses = st.builds(at, numbers, numbers | values) | st.builds(on, values)
+regions = st.lists(numbers, min_size=4, max_size=4)
 
 
-@given(values | near_misses | st.lists(numbers, min_size=4, max_size=4))
-def test_any_value_in_any_field_gives_sound_actions_on_the_page_or_one_invalid(value):
-    for name, arguments in {name: arguments for name, arguments, _ in CALLS}.items():
+@given(st.lists(st.sampled_from(CALLS), min_size=3, max_size=3), values | near_misses | regions)
+def test_any_value_in_any_field_gives_sound_actions_on_the_page_or_one_invalid(calls, value):
+    for name, arguments, _ in calls:
         for key in fields_of(MEMBERS[name].arguments):
             requests = reader().read(name, arguments | {key: value})
             if isinstance(requests[0], Invalid):

@@ -65,8 +65,11 @@ class Usage:
 class Turn:
     """One reply of the model. Even one that cannot be used is a Turn, since it was paid for."""
 
-    stop: Literal["act", "pause", "done", "refused", "out_of_tokens", "broken"]
-    """After `pause` the model is asked again. After `done` it may be, with a note."""
+    stop: Literal["act", "pause", "done", "refused", "out_of_tokens", "broken", "stuck"]
+    """After `pause` the model is asked again. After `done` it may be, with a note.
+
+    `stuck` is a script that cannot go on.
+    """
     requests: tuple[Action | Invalid, ...] = ()
     """What to run, in order and in screen pixels. Empty unless `stop` is `act`."""
     text: str = ""

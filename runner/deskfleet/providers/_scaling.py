@@ -63,7 +63,7 @@ class View:
         """The same action in screen pixels. Raises InvalidAction if it leaves the image."""
         check_on_screen(action, self.image)
         match action:
-            case Move(to=point):
+            case Move(to=Point() as point):
                 return action.model_copy(update={"to": self.point_on_screen(point)})
             case Click(at=Point() as point) | Scroll(at=Point() as point):
                 return action.model_copy(update={"at": self.point_on_screen(point)})

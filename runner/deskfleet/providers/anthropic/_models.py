@@ -41,12 +41,6 @@ def model_of(task: Task, platform: str) -> Model:
         return model
     if model.tool == TOOLSET:
         return replace(model, tool=BROWSER_TOOLSET)
-    if task.model.tool:
-        raise InputError(
-            f"Task `{task.id}` has `interface: browser`, but `model.tool` is {model.tool}, "
-            "which works only on a desktop.",
-            "Remove `model.tool`, or use `interface: hybrid`.",
-        )
     where, first = (" on Bedrock", "5.6") if platform == "bedrock" else ("", "4.8")
     raise InputError(
         f"Task `{task.id}` has `interface: browser`, but {task.model.name} "
