@@ -29,6 +29,13 @@ def call(*actions, checks=(), **fields):
     return item | {"pending_safety_checks": list(checks)} | fields
 
 
+def function(name, arguments=None, **fields):
+    """Arguments go out as they stand, even those that a strict model could not write."""
+    written = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
+    item = {"type": "function_call", "status": "completed", "name": name, "arguments": written}
+    return item | fields
+
+
 def message(part, **fields):
     item = {"type": "message", "role": "assistant", "status": "completed", "content": [part]}
     return item | fields
@@ -39,8 +46,8 @@ def text(words, phase="commentary"):
 
 
 def act(*output, **extra):
-    """Takes items from `call` and `text`. Bare actions make one call."""
-    items = [item for item in output if item["type"] in ("computer_call", "message")]
+    """Takes items from `call`, `function` and `text`. Bare actions make one call."""
+    items = [item for item in output if item["type"] in (*rules.CALLS, "message")]
     bare = [item for item in output if item not in items]
     return Reply([*items, call(*bare)] if bare else items, extra)
 
@@ -63,6 +70,12 @@ class Sent:
 
     body: dict
     raw: bytes = field(repr=False)
+    context: list = field(repr=False)
+    """Its input, after any stored items."""
+
+    @property
+    def functions(self):
+        return {tool["name"]: tool for tool in rules.of_type(self.body["tools"], "function")}
 
     @property
     def latest(self):
@@ -72,7 +85,7 @@ class Sent:
 
     @property
     def results(self):
-        return rules.of_type(self.latest, "computer_call_output")
+        return [item for item in self.latest if item.get("type") in rules.OUTPUTS]
 
     @property
     def texts(self):
@@ -120,7 +133,7 @@ class OpenAIStandIn:
         except rules.Breach as breach:
             self.breaches.append(str(breach))
             return error(400, str(breach))
-        self.requests.append(sent := Sent(body, request.body))
+        self.requests.append(sent := Sent(body, request.body, context))
         if callable(self.replies):
             reply = self.replies(sent)
         else:
@@ -152,7 +165,7 @@ class OpenAIStandIn:
         output = [sealed if "reasoning.encrypted_content" in body.get("include", []) else reasoning]
         for item in reply.output:
             number = next(self._ids)
-            named = {"call_id": f"call_{number}"} if item["type"] == "computer_call" else {}
+            named = {"call_id": f"call_{number}"} if item["type"] in rules.CALLS else {}
             output.append({"id": f"item_{number}"} | named | item)
         self._issued |= {item["id"]: sealed for item in output}
         return output

@@ -7,9 +7,14 @@ from functools import lru_cache
 from math import ceil
 
 from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
+from openai.types.responses.response_input_param import FunctionCallOutput
 from PIL import Image
 
+from tests.standins.openai_functions import flaws
+
 MODELS = {"gpt-6.3-astra", "gpt-6-astra", "gpt-6.2-sol", "gpt-6.1-sol", "gpt-6-luna", "gpt-5.4"}
+CALLS = ("computer_call", "function_call")
+OUTPUTS = ("computer_call_output", "function_call_output")
 
 
 class Breach(Exception):
@@ -28,7 +33,10 @@ def of_type(items, kind):
 def parts(items):
     """The content of every message, and the output of every call."""
     for item in items:
-        content = item.get("content") or [item.get("output")]
+        content = item.get("content") or item.get("output")
+        if isinstance(content, str):
+            content = {"type": "input_text", "text": content}
+        content = content if isinstance(content, list) else [content]
         yield from (part for part in content if isinstance(part, dict))
 
 
@@ -66,6 +74,8 @@ def check_fields(body):
         require(name in ResponseCreateParamsNonStreaming.__annotations__, f"unknown field {name}")
     for tool in of_type(body.get("tools", []), "computer"):
         require(tool == {"type": "computer"}, "unknown field on the computer tool")
+    for flaw in flaws(of_type(body.get("tools", []), "function")):
+        raise Breach(flaw)
     require(
         not (body.get("previous_response_id") and body.get("conversation")),
         "previous_response_id cannot be used with conversation",
@@ -88,12 +98,25 @@ def check_context(body, context, issued, window):
 def _check_pairs(context):
     unanswered = {}
     for item in context:
-        if item.get("type") == "computer_call":
+        if item.get("type") in CALLS:
             unanswered[item["call_id"]] = item
-        elif item.get("type") == "computer_call_output":
-            require(item.get("call_id") in unanswered, "no tool call found for an output")
-            _check_output(unanswered.pop(item["call_id"]), item)
+        elif item.get("type") in OUTPUTS:
+            call = unanswered.pop(item.get("call_id"), {"type": None})
+            require(item["type"] == f"{call['type']}_output", "no tool call found for an output")
+            if call["type"] == "function_call":
+                _check_function_output(item)
+            else:
+                _check_output(call, item)
     require(not unanswered, f"no tool output found for {list(unanswered)}")
+
+
+def _check_function_output(item):
+    require(set(item) <= FunctionCallOutput.__annotations__.keys(), "unknown field on an output")
+    require(isinstance(item.get("output"), str | list), "an output must be a string or a list")
+    for part in parts([item]):
+        needs = {"input_text": "text", "input_image": "image_url"}.get(part.get("type"))
+        require(needs in part, "a function's output holds only input_text and input_image")
+        require(set(part) <= {"type", needs, "detail"}, "unknown field on a part")
 
 
 def _check_output(call, item):
@@ -117,7 +140,7 @@ def _check_replay(body, issued):
             seen.add(item["id"])
             intact = item.get("encrypted_content") == issued[item["id"]]["encrypted_content"]
             require(body.get("store", True) or intact, "reasoning needs its encrypted_content")
-        elif item.get("type") == "computer_call":
+        elif item.get("type") in CALLS:
             require(
                 item.get("pending_safety_checks") != [],
                 'pending_safety_checks is not supported for the "computer" tool.',

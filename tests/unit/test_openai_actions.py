@@ -11,15 +11,17 @@ from openai.types.responses.computer_action import ComputerAction
 from deskfleet.actions import Size, check_on_screen, parse_action
 from deskfleet.errors import ProviderError
 from deskfleet.providers import Invalid, Outcome
-from deskfleet.providers._scaling import View
+from deskfleet.providers._scaling import ImageLimits, View
 from deskfleet.providers.openai._actions import KINDS, to_request
-from deskfleet.providers.openai._inputs import answer
+from deskfleet.providers.openai._computer import ComputerTool
 from deskfleet.providers.openai._reply import read_reply
-from tests.standins.feedback import feedback, frame
+from tests.standins.feedback import feedback, frame, task
 from tests.standins.openai import action, call, text
 from tests.support.strategies import json_values
 
 VIEW = View(Size(64, 48), Size(64, 48))
+TASK = task({"provider": "openai", "name": "gpt-6.1-sol"})
+TOOL = ComputerTool(TASK.model_copy(update={"screen": VIEW.screen}), ImageLimits(64, 4, 32))
 AT = {"x": 10, "y": 20}
 
 
@@ -125,7 +127,7 @@ responses = st.fixed_dictionaries(
 @given(spoilt(responses))
 def test_any_paid_reply_yields_valid_actions_or_a_valid_error_answer(response):
     usage = {"input_tokens": 7, "output_tokens": 3}
-    reply = read_reply(json.dumps(response | {"usage": usage}).encode())
+    reply = read_reply(json.dumps(response | {"usage": usage}).encode(), TOOL.call_type)
     assert reply.turn.usage.total == 10
     assert bool(reply.calls) == (reply.turn.stop == "act")
     outcomes = []
@@ -137,7 +139,7 @@ def test_any_paid_reply_yields_valid_actions_or_a_valid_error_answer(response):
         else:
             check_on_screen(parse_action(request.model_dump()), VIEW.screen)
             outcomes.append(Outcome("ok"))
-    items = answer(reply.calls, feedback(*outcomes, screen=frame(size=VIEW.screen)), VIEW)
+    items = TOOL.answer(reply.calls, feedback(*outcomes, screen=frame(size=VIEW.screen)))
     answered = [item["call_id"] for item in items if "call_id" in item]
     assert answered == [each.call_id for each in reply.calls]
     told = json.dumps(items, ensure_ascii=False).encode().count(b"Not all of your last actions")
@@ -147,4 +149,4 @@ def test_any_paid_reply_yields_valid_actions_or_a_valid_error_answer(response):
 @given(st.binary() | json_values.map(lambda value: json.dumps(value).encode()))
 def test_a_body_that_is_no_response_is_an_error_with_a_cure(body):
     with pytest.raises(ProviderError, match="OPENAI_BASE_URL"):
-        read_reply(body)
+        read_reply(body, TOOL.call_type)

@@ -1,4 +1,4 @@
-"""OpenAI's models, through the Responses API and its `computer` tool."""
+"""OpenAI's models, through the Responses API with its `computer` tool or functions."""
 
 from deskfleet.providers.openai._conversation import check_ready, open_conversation
 

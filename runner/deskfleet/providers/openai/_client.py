@@ -49,7 +49,7 @@ class Client:
         _OPENAI.check_key(self._key)
         _OPENAI.check_address(self._sdk.base_url)
 
-    async def send(self, request: dict[str, Any]) -> Reply:
+    async def send(self, request: dict[str, Any], call_type: str) -> Reply:
         """As bytes, since the SDK would walk and encode the whole history on the event loop."""
         try:
             response = await self._sdk.post(
@@ -68,7 +68,7 @@ class Client:
             raise _OPENAI.unreachable(self._sdk.base_url, error, self._key) from None
         except openai.OpenAIError as error:
             raise ProviderError(f"OpenAI's client failed: {quote(error, self._key)}.") from None
-        reply = read_reply(response.content)
+        reply = read_reply(response.content, call_type)
         turn = reply.turn
         if reply.failure in _AS_STATUS and not turn.usage.total:  # nothing was paid, so try again
             status, cure = _AS_STATUS[reply.failure], _ACCOUNT_CURES.get(reply.failure)

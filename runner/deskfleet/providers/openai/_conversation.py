@@ -8,11 +8,11 @@ from typing import Any
 from deskfleet.errors import ProviderError
 from deskfleet.manifest import Task
 from deskfleet.providers._base import MAX_OUTPUT_TOKENS, Brief, Feedback, SafetyCheck, Turn
-from deskfleet.providers._scaling import ImageLimits, View
-from deskfleet.providers.openai._actions import to_request
+from deskfleet.providers._scaling import ImageLimits
+from deskfleet.providers.openai._browser import BrowserTools
 from deskfleet.providers.openai._client import Client
+from deskfleet.providers.openai._computer import ComputerTool
 from deskfleet.providers.openai._history import History
-from deskfleet.providers.openai._inputs import answer, opening
 from deskfleet.providers.openai._reply import Call, Item
 from deskfleet.settings import Settings
 
@@ -22,15 +22,14 @@ _IMAGES = ImageLimits(side=2048, patches=2500, patch=32)
 _COMPACT_AT = 200_000
 """Tokens. It is inside the context window, and below the 272,000 at which prices double."""
 
-_ONE_ACTION = "Put exactly one action in each computer call, and make one call a turn."
-
 
 class OpenAIConversation:
     def __init__(self, brief: Brief) -> None:
         task = brief.task
         self._retrier = brief.retrier
-        self._fixed = _fixed_fields(brief)
-        self._view = View(task.screen, _IMAGES.fit(task.screen))
+        browsing = task.interface == "browser"
+        self._tool = BrowserTools(brief, _IMAGES) if browsing else ComputerTool(task, _IMAGES)
+        self._fixed = _fixed_fields(brief, self._tool)
         self._history = History(stored=task.model.stored)
         self._prompt: str | None = task.prompt
         self._calls: tuple[Call, ...] = ()
@@ -44,18 +43,18 @@ class OpenAIConversation:
         self._history.add_input(await asyncio.to_thread(self._inputs, feedback))
         self._prompt, self._calls = None, ()
         request = self._fixed | self._history.request()
-        reply = await self._retrier.send(partial(self._client.send, request))
+        reply = await self._retrier.send(partial(self._client.send, request, self._tool.call_type))
         self._history.add_reply(reply)
         self._calls = calls = reply.calls
         return replace(
             reply.turn,
-            requests=tuple(to_request(wire, self._view) for call in calls for wire in call.batch),
+            requests=tuple(self._tool.read(calls)),
             safety_checks=tuple(
                 SafetyCheck(check.code or "unspecified", check.message or "")
                 for call in calls
                 for check in call.checks
             ),
-            image=self._view.image,
+            image=self._tool.image,
         )
 
     async def close(self) -> None:
@@ -63,23 +62,24 @@ class OpenAIConversation:
 
     def _inputs(self, feedback: Feedback) -> list[Item]:
         if self._prompt is not None:
-            return opening(self._prompt, feedback, self._view)
-        return answer(self._calls, feedback, self._view)
+            return self._tool.opening(self._prompt, feedback)
+        return self._tool.answer(self._calls, feedback)
 
 
-def _fixed_fields(brief: Brief) -> dict[str, Any]:
+def _fixed_fields(brief: Brief, tool: BrowserTools | ComputerTool) -> dict[str, Any]:
     """They go with every request, as a stored response passes none of them on."""
     model = brief.task.model
     fields: dict[str, Any] = {
         "instructions": brief.system,
-        "tools": [{"type": "computer"}],
+        "tools": tool.declared,
         "max_output_tokens": MAX_OUTPUT_TOKENS,
         "context_management": [{"type": "compaction", "compact_threshold": _COMPACT_AT}],
     }
     if model.effort:
         fields["reasoning"] = {"effort": model.effort}
-    if model.one_action:  # the parameter limits calls, but one call can hold many actions
-        fields |= {"parallel_tool_calls": False, "instructions": f"{brief.system}\n\n{_ONE_ACTION}"}
+    if model.one_action:
+        fields["parallel_tool_calls"] = False
+        fields["instructions"] += f"\n\n{tool.one_action}"
     return fields
 
 

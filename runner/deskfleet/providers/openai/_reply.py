@@ -22,10 +22,20 @@ class Check(BaseModel):
 
 
 class Call(BaseModel):
+    """Of the computer tool, with `actions`, or of a function, with `name` and `arguments`."""
+
+    type: str
     call_id: str = Field(min_length=1)
-    status: str
+    status: str | None = None
+    name: str = ""
+    arguments: str = ""
     actions: object = None
     pending_safety_checks: list[Check] | None = None
+
+    @property
+    def completed(self) -> bool:
+        """Only a function's call may leave its status out."""
+        return self.status == "completed" or (self.type, self.status) == ("function_call", None)
 
     @property
     def batch(self) -> list[object]:
@@ -86,7 +96,7 @@ class Reply:
     """The error code of a response that failed."""
 
 
-def read_reply(body: bytes) -> Reply:
+def read_reply(body: bytes, call_type: str) -> Reply:
     """Raises ProviderError only if the body does not say what it cost."""
     try:
         data = json.loads(body)
@@ -99,7 +109,7 @@ def read_reply(body: bytes) -> Reply:
         ) from None
     try:
         json.dumps(data, ensure_ascii=False, allow_nan=False).encode()  # it must go back as history
-        reply = _judge(_Response.model_validate(data))
+        reply = _judge(_Response.model_validate(data), call_type)
     except ValidationError as error:
         first = error.errors()[0]
         reply = _broken(": ".join(["it cannot be read", *map(str, first["loc"]), first["msg"]]))
@@ -108,16 +118,16 @@ def read_reply(body: bytes) -> Reply:
     return replace(reply, turn=replace(reply.turn, usage=usage))
 
 
-def _judge(response: _Response) -> Reply:
+def _judge(response: _Response, call_type: str) -> Reply:
     """Calls run only if all of the response is whole: otherwise they may be cut or withdrawn."""
     if response.status != "completed" or response.error:
         return _unfinished(response)
-    calls = tuple(map(Call.model_validate, response.items("computer_call")))
+    calls = tuple(map(Call.model_validate, response.items(call_type)))
     messages = list(map(_Message.model_validate, response.items("message")))
     parts = [part for message in messages for part in message.content]
     if refusals := [part.refusal for part in parts if part.type == "refusal"]:
         return Reply(Turn("refused", text=" ".join(refusals).strip() or "no reason was given"))
-    if {call.status for call in calls} - {"completed"}:
+    if not all(call.completed for call in calls):
         return _broken("a call was not completed")
     if {message.status for message in messages} - {"completed"}:
         return _broken("a message was not completed")
