@@ -76,7 +76,7 @@ class Survey:
         world = view.ask("Page.createIsolatedWorld", frameId=frame, worldName="agent")
         found, nodes = self._run(view, frame, world["executionContextId"], around)
         if target not in self._listening:
-            self._listening[target] = _listening(view, world["executionContextId"])
+            self._listening[target] = _listening(view)
         self.cut |= found.get("cut", False)
         self._items_left -= len(found["items"])
         items: list[Item] = []
@@ -164,9 +164,13 @@ class Survey:
             roots += map(handle, closed[: _MOST_CLOSED_ROOTS - len(roots)])
 
 
-def _listening(view: View, world: int) -> set[int]:
-    """The nodes with a handler for clicks. In an object group, each would come with its source."""
-    document = view.ask("Runtime.evaluate", expression="document", contextId=world)["result"]
+def _listening(view: View) -> set[int]:
+    """The nodes with a handler for clicks. In an object group, each would come with its source.
+
+    This is asked in the page's world, where `document` cannot be replaced. Asked in the agent's,
+    it crashes a page that has an `onclick` attribute.
+    """
+    document = view.ask("Runtime.evaluate", expression="document")["result"]
     kinds: defaultdict[int, set[str]] = defaultdict(set)
     with suppress(CannotTell):
         options = {"objectId": document["objectId"], "depth": -1, "pierce": True}
