@@ -1,5 +1,6 @@
 """The one vocabulary of things a model can do. The gate judges the object that is then executed."""
 
+from deskfleet.actions._address import HISTORY_MOVES
 from deskfleet.actions._base import Locator
 from deskfleet.actions._geometry import Point, Region, Size
 from deskfleet.actions._keys import (
@@ -49,11 +50,13 @@ from deskfleet.actions._types import (
     Type,
     Wait,
     Zoom,
+    locator_of,
     points_of,
 )
 
 __all__ = [
     "ACTION_NAMES",
+    "HISTORY_MOVES",
     "INPUT_NAMES",
     "MODIFIERS",
     "OPT_IN_NAMES",
@@ -97,6 +100,7 @@ __all__ = [
     "canonical_key",
     "check_on_screen",
     "keysym",
+    "locator_of",
     "parse_action",
     "parse_chord",
     "points_of",

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, StrictStr
 
+from deskfleet.actions._address import destination
 from deskfleet.actions._base import Locator, Strict, typable
 
 TabId = Annotated[StrictStr, Field(pattern=r"^tab_[0-9]{1,9}$")]
@@ -11,7 +12,7 @@ TabId = Annotated[StrictStr, Field(pattern=r"^tab_[0-9]{1,9}$")]
 
 class Navigate(Strict):
     action: Literal["navigate"] = "navigate"
-    url: Annotated[StrictStr, Field(min_length=1, max_length=4096)]
+    url: Annotated[StrictStr, AfterValidator(destination)]
     """An http or https address, or `back`, `forward` or `reload`."""
 
 

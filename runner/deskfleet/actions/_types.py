@@ -152,6 +152,12 @@ ACTION_NAMES: tuple[str, ...] = tuple(k.model_fields["action"].default for k in 
 INPUT_NAMES = ACTION_NAMES[: len(get_args(Input | PageInput))]
 
 
+def locator_of(action: Action) -> Locator | None:
+    """The element that the action names."""
+    locator: Locator | None = getattr(action, "element", None)
+    return locator
+
+
 def points_of(action: Action) -> tuple[Point, ...]:
     """Every point that the action names."""
     match action:

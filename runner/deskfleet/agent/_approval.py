@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import partial
 
 from deskfleet.actions import Action, ButtonDown
+from deskfleet.agent._aim import context_if_there
 from deskfleet.agent._clock import Clock
 from deskfleet.agent._job import Ended, Job
 from deskfleet.agent._seat import Overtaken, Seat
 from deskfleet.agent._vigil import Vigil
 from deskfleet.approvals import TAKEOVER, Desk, Proposal, Question, Ticket
 from deskfleet.evidence import Recorder
-from deskfleet.policy import Verdict, points_touched
+from deskfleet.policy import Verdict
 from deskfleet.providers import Invalid, SafetyCheck
 from deskfleet.sandbox.desktop import Desktop
 from deskfleet.screen import Context, Frame, Observation
@@ -132,8 +133,7 @@ class Approver:
         return seen
 
     async def _proposal(self, action: Action) -> Proposal:
-        pointer = (await self._desktop.context()).pointer
-        return Proposal(action, await self._desktop.context(points_touched(action, pointer)))
+        return Proposal(action, await context_if_there(self._desktop, action))
 
     def _refuse(self, denial: Approval, declined: str) -> str:
         self._count(denial, f"{denial.action} denied by {denial.by}", action=True)

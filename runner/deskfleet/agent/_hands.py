@@ -6,7 +6,7 @@ over is neither gated nor recorded, and passes the same ledger.
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import cast
 
 from deskfleet.actions import (
@@ -14,26 +14,44 @@ from deskfleet.actions import (
     ButtonDown,
     ButtonUp,
     CursorPosition,
+    Fill,
     Input,
     InvalidAction,
+    Locator,
     Move,
+    PageInput,
+    PageRead,
     Point,
     Screenshot,
+    ScrollTo,
+    SwitchTab,
+    Upload,
     Wait,
     Zoom,
-    check_on_screen,
+    locator_of,
+)
+from deskfleet.agent._aim import (
+    check_possible,
+    context_of,
+    identified,
+    whereabouts,
+    with_guest_paths,
+    within_reach,
 )
 from deskfleet.agent._approval import Approver
 from deskfleet.agent._customs import NOT_WHILE_TAKEN_OVER, Customs
+from deskfleet.agent._eyes import Eyes
 from deskfleet.agent._job import Job
 from deskfleet.agent._race import first_of
 from deskfleet.agent._scene import Scene
 from deskfleet.agent._seat import Overtaken, Seat
 from deskfleet.evidence import Recorder
-from deskfleet.policy import Gate, Verdict, aims_at_pointer, points_touched
-from deskfleet.providers import Invalid, Outcome
+from deskfleet.policy import Gate, Verdict
+from deskfleet.providers import Feedback, Invalid, Outcome
 from deskfleet.sandbox.desktop import ActionFailed, Desktop
-from deskfleet.screen import Context, Observation, looks_same
+from deskfleet.screen import Context, looks_same
+
+_SECRET_FAILED = "the field did not take the secret as it is"
 
 
 class Hands:
@@ -46,6 +64,7 @@ class Hands:
         customs: Customs,
         seat: Seat,
     ) -> None:
+        self.eyes = Eyes(job, desktop, recorder, customs)
         self._seat = seat
         self._job = job
         self._desktop = desktop
@@ -53,59 +72,45 @@ class Hands:
         self._approver = approver
         self._customs = customs
         self._gate = Gate(job.task.policy)
+        self._withheld = self._gate.denied_outright()
         self._scene: Scene | None = None
         self._acted = False
-        self._fresh: Observation | None = None
         self._pressed_at: Point | None = None
 
     @property
     def _step(self) -> int:
         return self._job.progress.steps
 
-    async def look(self) -> Observation:
-        """The screen since the last request was dealt with."""
-        if self._fresh is None:
-            self._fresh = await self._desktop.observe()
-            if await self.wait_for_writes():
-                self._fresh = await self._desktop.observe()
-            await self._recorder.observation(self._step, self._fresh)
-        return self._fresh
-
-    def forget_screen(self) -> None:
-        self._fresh = None
-
-    async def wait_for_writes(self) -> bool:
-        """Nothing goes on while a write is held or in flight. True if there was one."""
-        idle = asyncio.ensure_future(self._customs.guard.idle())
-        await asyncio.sleep(0)
-        busy = not idle.done()
-        await idle
-        return busy
-
-    async def show_model(self) -> Observation:
-        """The same, for the model to choose its next turn on. That turn is tied to it."""
-        seen = await self.look()
-        self._scene, self._acted = Scene.of(seen.context), False
-        return seen
+    async def show_model(self) -> Feedback:
+        """What the model chooses its next turn on. That turn is tied to it."""
+        view = await self.eyes.view()
+        self._scene, self._acted = Scene.of(view.observation.context), False
+        return view
 
     async def outdated(self) -> Outcome | None:
         """After a pause of any length, the same window and site are not enough to act on."""
-        before, self._fresh = await self.look(), None
-        if await asyncio.to_thread(looks_same, before.frame, (await self.look()).frame):
+        before = await self.eyes.look()
+        self.eyes.forget_screen()
+        if await asyncio.to_thread(looks_same, before.frame, (await self.eyes.look()).frame):
             return None
         self._recorder.note("result", step=self._step, status="stale", changed="screen")
         return Outcome("failed", "Not run: you were paused, and the screen has changed since.")
 
     async def take(self, request: Action | Invalid) -> Outcome:
-        self._fresh = None
+        self.eyes.forget_screen()
         try:
             if isinstance(request, Invalid):
                 raise InvalidAction(request.problem)
-            check_on_screen(request, self._job.task.screen)
+            check_possible(request, self._job.task)
+            if isinstance(request, Upload) and request.action not in self._withheld:
+                request = with_guest_paths(request, self._job.task.inputs)
         except InvalidAction as error:
             self._recorder.note("result", step=self._step, status="invalid")
             return Outcome("failed", f"Invalid action: {error}")
-        return await self._gated(request)
+        outcome = await self._gated(request)
+        if outcome.status == "ok" and self._job.task.interface == "browser":
+            return replace(outcome, browser=outcome.browser or await self.eyes.browser())
+        return outcome
 
     def overtaken(self) -> Outcome:
         self._recorder.note("result", step=self._step, status="stale", changed="driver")
@@ -114,42 +119,78 @@ class Hands:
     async def take_from_person(self, inputs: Sequence[Input]) -> str | None:
         """Why one did not go, if so. Those after it are dropped."""
         for action in inputs:
-            context = await self._context(action)
+            context = await context_of(self._desktop, action)
             try:
                 if objection := await self._customs.before_input(action, context):
                     return objection
             except Overtaken:
                 return f"Refused: {NOT_WHILE_TAKEN_OVER}."
-            if failure := await self._perform(action, context, action):
-                return failure
+            try:
+                await self._perform(action, context, action)
+            except ActionFailed as error:
+                return self._failure(error)
         return None
 
     async def take_back(self) -> None:
         """Let go of all that a person held, and let what they set going come to rest."""
         await self._release()
         await self._desktop.settle()
-        await self.wait_for_writes()
+        await self.eyes.wait_for_writes()
 
     async def _gated(self, action: Action) -> Outcome:
         try:
-            return await self._judge_and_execute(action)
+            self._seat.check()
+            return await self._aim_and_go(action)
         except Overtaken:
             return self.overtaken()
+        except ActionFailed as error:
+            self._recorder.note("result", step=self._step, status="failed")
+            return Outcome("failed", self._failure(error))
+
+    def _failure(self, error: ActionFailed) -> str:
+        return self._customs.vault.scrub(f"The action failed: {error}")
+
+    async def _aim_and_go(self, action: Action) -> Outcome:
+        """The gate judges an action with its element found, and any scrolling that this takes."""
+        if isinstance(action, SwitchTab) and await self._is_active(action.tab):
+            self._recorder.note("result", step=self._step, status="ok")
+            return Outcome("ok")
+        if locator_of(action) is None or action.action in self._withheld:
+            return await self._judge_and_execute(action)
+        await self._job.doing(action.action)
+        action = await identified(self._desktop, action)
+        if (aimed := await within_reach(self._desktop, action)) is None:
+            scroll = ScrollTo(element=cast(Locator, locator_of(action)))
+            if (scrolled := await self._judge_and_execute(scroll)).status != "ok":
+                return replace(scrolled, message=f"Its element is out of view. {scrolled.message}")
+            if (aimed := await within_reach(self._desktop, action)) is None:
+                raise ActionFailed("scrolling does not bring its element into view")
+        return await self._judge_and_execute(aimed)
+
+    async def _is_active(self, tab: str) -> bool:
+        return any(t.id == tab and t.active for t in (await self._desktop.pages.state()).tabs)
 
     async def _judge_and_execute(self, action: Action) -> Outcome:
         self._seat.check()
-        self._fresh = None
-        context, _ = await asyncio.gather(self._context(action), self._job.doing(action.action))
-        if isinstance(action, Input) and (change := self._change_to(context)):
+        self.eyes.forget_screen()
+        if isinstance(action, PageRead):
+            await self.eyes.look()  # the page that is judged and read has come to rest
+        context, _ = await asyncio.gather(
+            context_of(self._desktop, action), self._job.doing(action.action)
+        )
+        changes = isinstance(action, Input | PageInput)
+        if changes and (change := self._change_to(context)):
             self._recorder.note("result", step=self._step, status="stale", changed=change)
             return Outcome("failed", f"Not run: the {change} has changed since you looked.")
         verdict = self._gate.judge(action, context)
         secret = verdict.then != "deny" and self._customs.vault.needs_pieces(action)
         if (verdict.blind or secret) and len(pieces := self._gate.pieces_of(action, context)) > 1:
             return await self._piece_by_piece(pieces)
-        self._recorder.verdict(self._step, action, **asdict(verdict))
+        self._recorder.verdict(
+            self._step, action, **asdict(verdict), **whereabouts(action, context)
+        )
         objection = await self._objection(action, context, verdict)
-        if not objection and isinstance(action, Input):
+        if not objection and changes:
             self._seat.check()
             objection = await self._customs.before_input(action, context)
         if objection:
@@ -202,20 +243,15 @@ class Hands:
     async def _release(self) -> None:
         await self._desktop.release()
         self._gate.released()
-        self._pressed_at = self._fresh = None
-
-    async def _context(self, action: Action) -> Context:
-        pointer = Point(0, 0)
-        if aims_at_pointer(action):
-            pointer = (await self._desktop.context()).pointer
-        return await self._desktop.context(points_touched(action, pointer))
+        self._pressed_at = None
+        self.eyes.forget_screen()
 
     async def _execute(self, action: Action, context: Context) -> Outcome:
         match action:
             case Screenshot():
-                return Outcome("ok", frame=(await self.look()).frame)
+                return Outcome("ok", frame=(await self.eyes.look()).frame)
             case Zoom():
-                whole = (await self.look()).frame
+                whole = (await self.eyes.look()).frame
                 return Outcome("ok", frame=await asyncio.to_thread(whole.cropped, action.region))
             case CursorPosition():
                 return Outcome("ok", pointer=context.pointer)
@@ -223,27 +259,35 @@ class Hands:
                 await first_of(asyncio.sleep(action.seconds), self._seat.wanted())
                 self._seat.check()
                 if self._acted:  # what it waited for is the work of the turn's own input
-                    self._scene = Scene.of((await self.look()).context)
+                    self._scene = Scene.of((await self.eyes.look()).context)
                 return Outcome("ok")
+            case _ if isinstance(action, PageRead):
+                return await self.eyes.read(action)
             case _:
                 return await self._send(action, context)
 
-    async def _send(self, action: Input, context: Context) -> Outcome:
+    async def _send(self, action: Input | PageInput, context: Context) -> Outcome:
         with_secrets = await self._customs.vault.for_keyboard(action, context)
         await self._recorder.dispatch(self._step)
-        if failure := await self._perform(action, context, cast(Input, with_secrets)):
-            return Outcome("failed", failure)
+        report = await self._perform(action, context, cast(Input | PageInput, with_secrets))
         if isinstance(action, ButtonDown | ButtonUp):
             self._pressed_at = context.pointer if isinstance(action, ButtonDown) else None
         # The next action is judged on a screen that has come to rest, and tied to that one.
-        self._scene, self._acted = Scene.of((await self.look()).context), True
-        return Outcome("ok")
+        self._scene, self._acted = Scene.of((await self.eyes.look()).context), True
+        return Outcome("ok", text=report and self._customs.vault.scrub(report))
 
-    async def _perform(self, action: Input, context: Context, as_sent: Input) -> str | None:
+    async def _perform(
+        self, action: Input | PageInput, context: Context, as_sent: Input | PageInput
+    ) -> str:
         """The gate hears of a person's input too, since Caps Lock or an open menu outlasts them."""
         self._gate.sent(action, context)
-        try:
+        if isinstance(as_sent, Input):
             await self._desktop.perform(as_sent)
-        except ActionFailed as error:
-            return self._customs.vault.scrub(f"The action failed: {error}")
-        return None
+            return ""
+        if not isinstance(action, Fill) or as_sent == action:
+            return await self._desktop.pages.perform(as_sent)
+        try:  # what the guest reads back may be the secret in a form that the page gave it
+            await self._desktop.pages.perform(as_sent)
+        except ActionFailed:
+            raise ActionFailed(_SECRET_FAILED) from None
+        return "Filled."

@@ -69,17 +69,19 @@ class Loop:
 
     async def _feedback(self, outcomes: Sequence[Outcome], turn: Turn) -> Feedback:
         await self._takeover.give_way()
-        seen = await self._hands.show_model()
+        view = await self._hands.show_model()
         while await self._takeover.give_way():  # somebody came while the screen settled
-            seen = await self._hands.show_model()
+            view = await self._hands.show_model()
         # A paused turn is resumed as it stands, so the rest of it is from before the take-over too.
         if self._takeover.untold and turn.stop != "pause":
             self._takeover.untold = False
             self._notes.append(_HANDED_BACK)
             outcomes = [replace(outcome, frame=None) for outcome in outcomes]
         approved = bool(turn.safety_checks)
-        notes, self._notes = self._notes + self._take_notes(), []
-        return Feedback(seen, outcomes, notes if seen.settled else [*notes, _UNSETTLED], approved)
+        notes, self._notes = [*self._notes, *self._take_notes(), *view.notes], []
+        if not view.observation.settled:
+            notes.append(_UNSETTLED)
+        return replace(view, outcomes=outcomes, notes=notes, checks_approved=approved)
 
     async def _clear_safety_checks(self, turn: Turn) -> None:
         """The vendor wants an answer even for a turn that a take-over keeps from running."""
@@ -113,6 +115,8 @@ class Loop:
                 return Ending("failed", "the model refused", turn.text)
             case "out_of_tokens":
                 return Ending("limit", "the model ran out of tokens", turn.text)
+            case "stuck":
+                return Ending("failed", "the script could not go on", turn.text)
             case "broken":
                 return Ending("error", "the model's reply cannot be used", turn.text)
             case _ if not turn.requests:
@@ -125,7 +129,7 @@ class Loop:
         try:
             if go_on := await self._approver.for_person(call.quote or "none was given"):
                 self._notes.append(_GO_ON)
-                self._hands.forget_screen()
+                self._hands.eyes.forget_screen()
         except Overtaken:
             return True
         return go_on

@@ -157,7 +157,7 @@ class Session:
         task = self._job.task
         masked = task.evidence.frames == "masked"
         painted = await desktop.start(url=task.start_url, launch=task.launch, find_passwords=masked)
-        await hands.look()
+        await hands.eyes.look()
         self._job.pool.may_boot.set()
         if task.start_url and self._egress.first_fault:
             raise Ended("error", f"the start page did not load: {self._egress.first_fault}")
@@ -168,7 +168,7 @@ class Session:
         porter = Porter(self._job, View(task, desktop, self._seat), self._seat)
         await self._cleanup.enter_async_context(porter.serving())
         ending = await loop.run()
-        await hands.wait_for_writes()  # a page may send one by itself, after the last look
+        await hands.eyes.wait_for_writes()  # a page may send one by itself, after the last look
         return ending
 
     async def _gather(self, desktop: Desktop) -> None:

@@ -47,7 +47,7 @@ class Takeover:
             return False
         with self._clock.paused():
             await self._hands.let_go()
-            await self._hands.wait_for_writes()
+            await self._hands.eyes.wait_for_writes()
             if not (stint := self._seat.stint):
                 return False
             stint.begun = self.untold = True

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 
+from deskfleet.agent._aim import context_if_there
 from deskfleet.approvals import Proposal, ScreenWatch, context_change
 from deskfleet.sandbox.desktop import Desktop
 from deskfleet.screen import Observation
@@ -48,7 +49,7 @@ class Vigil:
 
     async def _context_change(self, seen: Observation) -> str | None:
         for proposal in self._proposals:
-            now = await self._desktop.context(proposal.points)
+            now = await context_if_there(self._desktop, proposal.action)
             if change := context_change(proposal.context, now):
                 return change
         return context_change(self._shown.context, seen.context)

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 
 from PIL import ImageDraw
 
-from deskfleet.actions import Action, Drag, Hold, Key, Point, Region, Size, Type
+from deskfleet.actions import (
+    Action,
+    Drag,
+    Hold,
+    Key,
+    Locator,
+    Point,
+    Region,
+    Size,
+    Type,
+    locator_of,
+)
 from deskfleet.policy import points_touched
 from deskfleet.screen import Context, Element, Frame
 
@@ -14,13 +25,15 @@ _REACH = 16
 _STROKES = (("white", 7), ("#ff00c8", 3))
 """One on the other, to show on any background."""
 _AIM = {"at", "to", "path"}
+_ON_THEIR_OWN = ("text", "value", "url", "code", "query", "files")
+"""Free text gets a line to itself, so that it cannot pass for another argument."""
 
 
 @dataclass(frozen=True)
 class Proposal:
     action: Action
     context: Context
-    """Its targets are the elements at `points`."""
+    """Its targets are the elements at `points`, or the one that a page action names."""
 
     @property
     def points(self) -> tuple[Point, ...]:
@@ -40,19 +53,24 @@ class Proposal:
         window, page = self.context.window, self.context.page
         place = (page.url, page.dialog) if page else window and window.id
         named = all(element and element.name for element in self._elements)
-        aim = () if named else self.points
-        return self.action.model_dump_json(exclude=_AIM), place, self._elements, aim
+        aim = () if named else self.points or locator_of(self.action)
+        what = self.action.model_dump_json(exclude={*_AIM, "element"})
+        return what, place, self._elements, aim
 
     def about_action(self) -> dict[str, str]:
-        arguments = self.action.model_dump(exclude={"action", "text"}, exclude_defaults=True)
+        arguments = self.action.model_dump(exclude={"action", "element"}, exclude_defaults=True)
+        texts = {name: arguments.pop(name) for name in _ON_THEIR_OWN if name in arguments}
         words = [self.action.action, *(f"{k}={_spelt(v)}" for k, v in arguments.items())]
         if self.points and not arguments.keys() & _AIM:
             words.append(f"at={_spelt(self.points[0])}")
         details = {"action": " ".join(words)}
-        if isinstance(self.action, Type):
-            details["text"] = self.action.text
+        details |= {name: _in_full(text) for name, text in texts.items()}
         if self._elements:
             details["target"] = ", then ".join(map(_named, self._elements))
+        elif locator := locator_of(self.action):
+            details["target"] = _sought(locator)
+        if self.context.tab_url is not None:
+            details["tab"] = self.context.tab_url
         if self._by_keyboard and (focus := self.context.focus) and focus.submits:
             details["form button"] = _named(focus.submits)
         return details
@@ -95,6 +113,17 @@ def _named(element: Element | None) -> str:
     if role == "generic":  # what a browser calls a part of a page that is no control
         role = "part of the page"
     return f"{role} '{element.name}'" if element.name else f"{role} with no name"
+
+
+def _sought(locator: Locator) -> str:
+    parts = locator.model_dump(exclude_none=True)
+    return "the element with " + ", ".join(f"{name} {value!r}" for name, value in parts.items())
+
+
+def _in_full(value: str | bool | tuple[str, ...]) -> str:
+    if isinstance(value, bool):
+        return "checked" if value else "not checked"
+    return value if isinstance(value, str) else ", ".join(value)
 
 
 def _spelt(value: object) -> str:

@@ -36,7 +36,7 @@ def _facts(context: Context) -> dict[str, object]:
         "address": page and page.url,
         "dialog": page and page.dialog,
         "window": context.window,
-        "target": (context.pointer, context.targets),
+        "target": (context.pointer, context.targets, context.tab_url),
         "focus": context.focus,
     }
 

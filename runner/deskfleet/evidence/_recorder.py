@@ -42,7 +42,7 @@ class Recorder:
         with writing(self._folder):
             self._folder.mkdir(0o700, parents=True)
         self.redact = Redactor(
-            host_secret(home, "redaction"), run, task.egress.allow, without_secrets
+            host_secret(home, "redaction"), run, task.egress.allow, without_secrets, task.inputs
         )
         self._signer = Signer(home)
         self._keep_head = keep_head

@@ -6,12 +6,27 @@ from collections.abc import Callable, Iterable, Mapping
 from http import HTTPMethod
 from urllib.parse import urlsplit
 
-from deskfleet.actions import Action, Hold, Key, Type, typed_by, without_ctrl
+from deskfleet.actions import (
+    HISTORY_MOVES,
+    Action,
+    Fill,
+    Find,
+    Hold,
+    Key,
+    Navigate,
+    RunScript,
+    Type,
+    Upload,
+    locator_of,
+    typed_by,
+    without_ctrl,
+)
 from deskfleet.evidence._typed import Typed
 
 _OWN_FIELDS = frozenset(
     {"action", "button", "modifiers", "keys", "hmac", "frame", "then", "rule", "status", "stop"}
     | {"changed", "phase", "address", "kind", "outcome", "id", "by", "digest", "sha256"}
+    | {"ref", "tab", "filter"}
 )
 """The runner or the operator chooses their values, so no typing can blank them."""
 _OWN_REASONS = ("limit", "failed", "interrupted")
@@ -27,8 +42,10 @@ class Redactor:
         run: str,
         allowed: Iterable[str] = (),
         without_secrets: Callable[[str], str] = str,
+        inputs: Iterable[str] = (),
     ) -> None:
-        """`allowed` holds the entries of the task's allow list."""
+        """`allowed` holds the entries of the task's allow list, and `inputs` its files' names."""
+        self._inputs = frozenset(inputs)
         self._key = key
         self._run = run
         self._without_secrets = without_secrets
@@ -40,6 +57,8 @@ class Redactor:
         match action:
             case Type():
                 self._typed.add(action.text, stream)
+            case Fill(value=str() as text) | RunScript(code=text):
+                self._typed.add(text, stream)
             case Key(keys=("BackSpace",)):
                 self._typed.backspace(action.repeat, stream)
             case Key():
@@ -75,11 +94,32 @@ class Redactor:
 
     def action(self, action: Action, step: int) -> dict[str, object]:
         fields = action.model_dump(mode="json")
-        if isinstance(action, Type):
-            fields["text"] = self.text(action.text, step)
-        elif isinstance(action, Key | Hold) and (typed := _characters(action)):
-            fields["keys"] = self.text(typed, step)
+        fields.pop("element", None)
+        if locator := locator_of(action):
+            name = {} if locator.name is None else {"name": self.text(locator.name, step)}
+            fields["element"] = locator.model_dump(exclude_none=True) | name
+        match action:
+            case Type():
+                fields["text"] = self.text(action.text, step)
+            case Key() | Hold() if typed := _characters(action):
+                fields["keys"] = self.text(typed, step)
+            case Fill(value=str() as value):
+                fields["value"] = self.text(value, step)
+            case RunScript():
+                fields["code"] = self.text(action.code, step)
+            case Find():
+                fields["query"] = self.text(action.query, step)
+            case Navigate() if action.url not in HISTORY_MOVES:
+                fields["url"] = self.address(action.url)
+                fields["hmac"] = self.text(action.url, step)["hmac"]
+            case Upload():
+                fields["files"] = [self._file(file, step) for file in action.files]
         return fields
+
+    def _file(self, file: str, step: int) -> object:
+        """What is no input's name is the model's own text."""
+        name = file.rpartition("/")[2]
+        return name if name in self._inputs else self.text(file, step)
 
     def address(self, url: str) -> str:
         """Without credentials, query or fragment."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from deskfleet.actions import ACTION_NAMES, MODIFIERS, parse_chord
+from deskfleet.actions import ACTION_NAMES, MODIFIERS, OPT_IN_NAMES, parse_chord
 from deskfleet.manifest._hints import choose_from
 from deskfleet.manifest._patterns import Pattern
 from deskfleet.manifest._region import Area
@@ -17,11 +17,18 @@ def _action(name: str) -> str:
     return name
 
 
+def _opt_in(name: str) -> str:
+    if name not in OPT_IN_NAMES:
+        raise Mistake(f"{name!r} is not an action to turn on", choose_from(name, OPT_IN_NAMES))
+    return name
+
+
 def _chord(value: object) -> object:
     return parse_chord(value) if isinstance(value, str) else value
 
 
 _Name = Annotated[str, AfterValidator(_action)]
+_OptIn = Annotated[str, AfterValidator(_opt_in)]
 _Chord = Annotated[tuple[str, ...], BeforeValidator(_chord), AfterValidator(parse_chord)]
 
 
@@ -71,6 +78,8 @@ class PolicySpec(Section):
     preset: Literal["supervised", "unattended", "observe"] = "supervised"
     rules: tuple[Rule, ...] = ()
     """The first match wins, ahead of the preset."""
+    enable: Annotated[tuple[_OptIn, ...], BeforeValidator(one_or_many)] = ()
+    """Which of the actions that are off by default to turn on. The rules still judge them."""
     caps: ActionCaps = ActionCaps()
     approval_seconds: Annotated[float, Field(gt=0, le=7 * 24 * 3600)] = 600.0
     """How long a run waits for a person's answer."""

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 from deskfleet.actions import (
     MODIFIERS,
@@ -16,17 +15,20 @@ from deskfleet.actions import (
     Input,
     Key,
     Move,
+    PageInput,
     Point,
     Scroll,
     Type,
+    locator_of,
     points_of,
     typed_by,
 )
+from deskfleet.policy._effect import TEXT_ROLES, Effect
 from deskfleet.policy._history import History
 from deskfleet.policy._keys import keys_behind, keys_down, pastes, terminal_keys, written_by
+from deskfleet.policy._pages import by_hand, page_effects
 from deskfleet.screen import Context, Element
 
-_TEXT_ROLES = {"textbox", "searchbox", "spinbutton"}
 _BUTTON_ROLES = {"button", "link", "menuitem", "tab", "option", "DisclosureTriangle"}
 _LIST_ROLES = {"combobox", "listbox"}
 _CHOICE_ROLES = {*_LIST_ROLES, "option", "radio", "menuitemradio", "tab"}
@@ -34,28 +36,9 @@ _DIAL_ROLES = {"slider", "spinbutton"}
 _STEPS = {"Up", "Down", "Left", "Right", "Home", "End", "Page_Up", "Page_Down"}
 
 
-@dataclass(frozen=True)
-class Effect:
-    kind: str
-    """The name of the action that it amounts to."""
-    implied: bool = False
-    """Another way to see the same input. Only rules with its kind or a condition judge it."""
-    is_input: bool = True
-    only_for: Literal["keys", "text"] | None = None
-    """The condition that a rule must have to judge it: a rule on keys at large is not on typing."""
-    point: Point | None = None
-    """Where it lands: under the pointer, or in the middle of the element in focus."""
-    keys: frozenset[str] = frozenset()
-    element: Element | None = None
-    """What receives it. None when that cannot be told."""
-    later: bool = False
-    """It follows a press in the same action that may have led to another page or window."""
-    from_menu: bool = False
-    """The choice of Paste in a context menu."""
-
-
 def aims_at_pointer(action: Action) -> bool:
-    return isinstance(action, ButtonDown | ButtonUp | Click | Scroll) and not points_of(action)
+    has_aim = points_of(action) or locator_of(action)
+    return isinstance(action, ButtonDown | ButtonUp | Click | Scroll) and not has_aim
 
 
 def points_touched(action: Action, pointer: Point) -> tuple[Point, ...]:
@@ -65,6 +48,8 @@ def points_touched(action: Action, pointer: Point) -> tuple[Point, ...]:
 
 
 def effects_of(action: Action, context: Context, history: History) -> list[Effect]:
+    if isinstance(action, PageInput):
+        return list(page_effects(action, context))
     if not isinstance(action, Input):
         return [Effect(action.action, is_input=False)]
     if context.page and context.page.dialog is not None:  # it takes all input from the page
@@ -72,14 +57,14 @@ def effects_of(action: Action, context: Context, history: History) -> list[Effec
     focus = None if history.menu else context.focus
     match action:
         case Type():
-            effects = list(map(_placed, dict.fromkeys(_typing(action.text, focus))))
+            effects = list(map(Effect.placed, dict.fromkeys(_typing(action.text, focus))))
         case Key() | Hold():
-            effects = list(map(_placed, dict.fromkeys(_pressing(action, focus))))
+            effects = list(map(Effect.placed, dict.fromkeys(_pressing(action, focus))))
         case _:
             effects = list(_pointing(action, context, dragging=bool(history.buttons)))
     if history.menu and not isinstance(action, Move | Scroll) and not any(context.targets):
         effects.append(Effect("type", implied=True, from_menu=True))
-    return effects
+    return [*effects, *dict.fromkeys(by_hand(action, effects, context))]
 
 
 def pieces_of(action: Action) -> list[Action]:
@@ -93,15 +78,9 @@ def pieces_of(action: Action) -> list[Action]:
             return [action]
 
 
-def _placed(effect: Effect) -> Effect:
-    if effect.element is None or (box := effect.element.box) is None:
-        return effect
-    return replace(effect, point=Point((box.left + box.right) // 2, (box.top + box.bottom) // 2))
-
-
 def _pointing(action: Action, context: Context, *, dragging: bool) -> Iterator[Effect]:
     targets = iter(context.targets)
-    for point in points_touched(action, context.pointer):
+    for point in points_touched(action, context.pointer) or [None]:  # an element not yet found
         effect = Effect(action.action, point=point, element=next(targets, None))
         yield effect
         also = replace(effect, implied=True)
@@ -174,7 +153,7 @@ def _activated(keys: frozenset[str], focus: Element | None) -> Iterator[Element 
     role, has_character = _role(focus), any(len(key) == 1 for key in keys)
     if "alt" in keys and has_character:
         yield None  # an access key reaches any element of the page
-    if "Return" in keys or ("space" in keys and role not in _TEXT_ROLES):
+    if "Return" in keys or ("space" in keys and role not in TEXT_ROLES):
         yield focus
     if "Return" in keys and focus and focus.submits:
         yield focus.submits

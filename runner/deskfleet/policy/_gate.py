@@ -4,9 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from deskfleet.actions import ACTION_NAMES, INPUT_NAMES, Action, Hold, Key, Scroll, Wait
+from deskfleet.actions import (
+    ACTION_NAMES,
+    INPUT_NAMES,
+    OPT_IN_NAMES,
+    Action,
+    Hold,
+    Key,
+    Scroll,
+    Wait,
+)
 from deskfleet.manifest import PolicySpec, Rule
-from deskfleet.policy._effects import Effect, effects_of, pieces_of
+from deskfleet.policy._effect import AMOUNTS_TO, Effect
+from deskfleet.policy._effects import effects_of, pieces_of
 from deskfleet.policy._history import History
 from deskfleet.policy._keys import bare_reading
 from deskfleet.policy._matching import Matcher
@@ -15,6 +25,7 @@ from deskfleet.policy._presets import PRESETS, STAY
 from deskfleet.screen import Context
 
 _STRICTNESS = ("allow", "ask", "deny")
+_SCRIPT = "run_script"
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,7 @@ class Gate:
 
     def __init__(self, policy: PolicySpec) -> None:
         self._caps = policy.caps
+        self._off = frozenset(OPT_IN_NAMES).difference(policy.enable)
         self._history = History()
         self._otherwise = Verdict("allow", f"preset {policy.preset}")
         self._rules = {f"rule {number}": rule for number, rule in enumerate(policy.rules, 1)} | {
@@ -67,10 +79,14 @@ class Gate:
             return Matcher(rule, action, context, self._history)
 
         stay, matchers = matcher(STAY), {name: matcher(rule) for name, rule in self._rules.items()}
-        return [
+        findings = [
             Finding(effect, max(self._candidates(effect, matchers, stay), key=_weight))
             for effect in effects
         ]
+        if action.action in self._off:
+            off = Verdict("deny", "policy.enable", reason=f"{action.action} is not turned on")
+            findings.insert(0, Finding(effects[0], off))
+        return findings
 
     def pieces_of(self, action: Action, context: Context) -> list[Action]:
         """Text that a rule restricts stays whole, since no piece of it might match."""
@@ -90,11 +106,15 @@ class Gate:
 
     def denied_outright(self) -> frozenset[str]:
         """The actions that no argument or screen gets through, to withhold from a model."""
-        return frozenset(name for name in ACTION_NAMES if self._always_denies(name))
+        return self._off.union(filter(self._always_denies, ACTION_NAMES))
 
     def _always_denies(self, name: str) -> bool:
         for rule in self._rules.values():
-            if name in rule.action or (not rule.action and name in INPUT_NAMES):
+            named = name in rule.action or AMOUNTS_TO.get(name) in rule.action
+            if name == _SCRIPT and not named:
+                if rule.then == "deny" and _binds_scripts(rule):
+                    return True
+            elif named or (not rule.action and name in INPUT_NAMES):
                 if rule.then != "deny":
                     return False
                 if not rule.has_conditions:
@@ -118,16 +138,30 @@ class Gate:
         self, effect: Effect, matchers: dict[str, Matcher], stay: Matcher
     ) -> Iterator[Verdict]:
         """Each restriction that may be the first match, so that an `ask` cannot hide a `deny`."""
+        by_name_only = False
         for name, rule in self._rules.items():
-            found = matchers[name].match(effect)
+            named = effect.kind in rule.action
+            if effect.kind == _SCRIPT and not named:
+                if _binds_scripts(rule):
+                    yield Verdict(rule.then, name, rule.has_conditions, rule.reason)
+                continue
+            found = matchers[name].match(effect) if named or not by_name_only else Match.NO
             if found is Match.CANNOT_TELL and rule.then != "allow":
                 yield Verdict(rule.then, name, blind=True, reason=rule.reason)
             elif found is Match.YES:
                 if rule.then == "allow" and not rule.keys and stay.match(effect):
                     continue  # only a permission that names such a chord lifts the ban on it
                 yield Verdict(rule.then, name, reason=rule.reason)
-                return
+                if named or not rule.action:
+                    return
+                by_name_only = True  # what a rule on typing lets through, one on `fill` may not
         yield self._otherwise
+
+
+def _binds_scripts(rule: Rule) -> bool:
+    """A script can do what any input can, on any page, except to leave the application."""
+    on_input = not rule.action or any(name in INPUT_NAMES for name in rule.action)
+    return rule.then != "allow" and on_input and rule is not STAY
 
 
 def _readings(action: Action, context: Context) -> list[Action]:

@@ -1,8 +1,22 @@
 """What earlier input has left behind that the screen does not tell. It is never stored."""
 
 from dataclasses import dataclass, field
+from urllib.parse import unquote_plus
 
-from deskfleet.actions import Action, ButtonDown, ButtonUp, Click, Hold, Key, Type, typed_by
+from deskfleet.actions import (
+    HISTORY_MOVES,
+    Action,
+    ButtonDown,
+    ButtonUp,
+    Click,
+    Fill,
+    Hold,
+    Key,
+    Navigate,
+    RunScript,
+    Type,
+    typed_by,
+)
 from deskfleet.policy._keys import BACKSPACE, pastes, written_by
 from deskfleet.screen import Context
 
@@ -26,6 +40,12 @@ class History:
         match action:
             case Type():
                 return action.text
+            case Fill(value=str() as value):
+                return value
+            case Navigate() if action.url not in HISTORY_MOVES:
+                return unquote_plus(action.url)
+            case RunScript():
+                return action.code
             case Key() | Hold() if pastes(action.keys):
                 return None
             case Hold():
@@ -38,6 +58,8 @@ class History:
         return ""
 
     def add(self, action: Action, context: Context) -> None:
+        if isinstance(action, Navigate | RunScript):
+            return  # its text goes into no field
         text = self.text_of(action) or ""
         self.tail = (self.tail + text.replace(BACKSPACE, ""))[-TAIL:]
         kept, *after_backspaces = (self.edited_tail + text).split(BACKSPACE)

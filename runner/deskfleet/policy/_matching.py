@@ -6,7 +6,7 @@ import regex
 
 from deskfleet.actions import Action
 from deskfleet.manifest import Rule
-from deskfleet.policy._effects import Effect
+from deskfleet.policy._effect import AMOUNTS_TO, Effect
 from deskfleet.policy._history import History
 from deskfleet.policy._keys import BACKSPACE, keys_down
 from deskfleet.policy._patterns import Match, Search
@@ -14,7 +14,8 @@ from deskfleet.policy._readings import read_name, read_url
 from deskfleet.screen import Context
 from deskfleet_guest.protocol import MAX_TEXT
 
-_KEYBOARD = frozenset(("type", "key", "hold"))
+_KEYBOARD = frozenset(("type", "key", "hold", "fill"))
+_WRITING = ("type", "fill", "run_script")
 _LONGEST_NAME = 500
 _LONGEST_TITLE = MAX_TEXT // 4
 """A title is cut by bytes, and a character takes up to four."""
@@ -31,6 +32,7 @@ class Matcher:
         self._permits = rule.then == "allow"
         self._chords = [keys_down(chord) for chord in rule.keys]
         self._named = cache(self._search_name)
+        self._at = cache(self._search_url)
 
     def match(self, effect: Effect) -> Match:
         if not (self._covers_kind(effect) and self._covers_keys(effect)):
@@ -57,7 +59,8 @@ class Matcher:
         if effect.only_for and not getattr(rule, effect.only_for):
             return False
         if rule.action:
-            return effect.kind in rule.action
+            also = None if effect.implied else AMOUNTS_TO.get(effect.kind)
+            return effect.kind in rule.action or also in rule.action
         return rule.has_conditions if effect.implied else effect.is_input
 
     def _covers_keys(self, effect: Effect) -> bool:
@@ -90,10 +93,12 @@ class Matcher:
     def _in_scene(self, effect: Effect) -> Match:
         if effect.later and (self._rule.window or self._rule.url):
             return Match.CANNOT_TELL
-        return min(self._window, self._url)
+        page = self._context.page
+        url = page.url if page and effect.url is None else effect.url
+        return min(self._window, self._at(url))
 
     def _with_text(self, effect: Effect) -> Match:
-        if self._rule.text and self._permits and effect.kind != "type":
+        if self._rule.text and self._permits and effect.kind not in _WRITING:
             return Match.NO
         return Match.CANNOT_TELL if self._rule.text and effect.from_menu else self.text
 
@@ -103,13 +108,12 @@ class Matcher:
         names = (window.title, window.application) if window else (None,)
         return max(self._named(self._rule.window, name, _LONGEST_TITLE) for name in names)
 
-    @cached_property
-    def _url(self) -> Match:
+    def _search_url(self, url: str | None) -> Match:
         if self._rule.url is None:
             return Match.YES
-        if not (page := self._context.page) or not page.url:
+        if not url:
             return Match.CANNOT_TELL
-        readings = read_url(page.url, MAX_TEXT)
+        readings = read_url(url, MAX_TEXT)
         if self._permits:
             return Search(self._rule.url).in_plain(readings)
         return Search(self._rule.url, regex.IGNORECASE).in_any(readings)

@@ -60,6 +60,8 @@ class Context:
     focus: Element | None = None
     targets: tuple[Element | None, ...] = ()
     """The element at each point that was asked about, in order."""
+    tab_url: str | None = None
+    """The address in the tab that an action names."""
 
 
 @dataclass(frozen=True)

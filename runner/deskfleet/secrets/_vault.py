@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
-from deskfleet.actions import Action, Type
+from deskfleet.actions import Action, Fill, Type
 from deskfleet.forms import Unreadable, UrlPattern, with_field
 from deskfleet.manifest import Task, placeholder
 from deskfleet.screen import Context
@@ -13,6 +13,7 @@ from deskfleet.secrets._echoes import echoes
 from deskfleet.secrets._headers import in_header, with_header_value
 from deskfleet.secrets._keyboard import may_type
 from deskfleet.secrets._pages import PageCharsets
+from deskfleet.secrets._scrubber import Scrubber
 from deskfleet.secrets._sources import SecretError, fetch, stored_value
 from deskfleet_network.proxy import Request
 
@@ -23,6 +24,7 @@ class Vault:
         self._addresses = {n: UrlPattern.parse(s.url) for n, s in task.secrets.items() if s.url}
         self._charsets = PageCharsets()
         self._hidden: dict[bytes, bytes] = {}
+        self._typed: dict[str, str] = {}
         self.hosts = frozenset(address.host for address in self._addresses.values())
 
     def saw(self, request: Request, response_headers: Iterable[tuple[str, str]]) -> None:
@@ -60,17 +62,16 @@ class Vault:
         return text
 
     def scrub(self, text: str) -> str:
+        return self.scrubber()(text)
+
+    def scrubber(self) -> Callable[[str], str]:
         """Unused values go too, since a host command can read the same variables and files."""
         hidden = dict(self._hidden)
         for name, secret in self._secrets.items():
             if secret.command is None:
                 with suppress(SecretError):
                     hidden |= echoes(stored_value(name, secret), placeholder(name))
-        texts = {old.decode(errors="replace"): new.decode() for old, new in hidden.items()}
-        if not texts:
-            return text
-        longest_first = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
-        return re.sub(longest_first, lambda found: texts[found[0]], text)
+        return Scrubber(hidden, self._typed)
 
     def needs_pieces(self, action: Action) -> bool:
         """Whether a keyboard secret follows a Tab or Return, and so needs a fresh context."""
@@ -79,9 +80,15 @@ class Vault:
 
     async def for_keyboard(self, action: Action, context: Context) -> Action:
         """What to send to the guest. The model's action is the one to judge and to record."""
-        if not isinstance(action, Type):
-            return action
-        text, rest = _split(action.text)
+        match action:
+            case Type():
+                text, rest = _split(action.text)
+                return action.model_copy(update={"text": await self._typing(text, context) + rest})
+            case Fill(value=str() as text):
+                return action.model_copy(update={"value": await self._typing(text, context)})
+        return action
+
+    async def _typing(self, text: str, context: Context) -> str:
         for name in self._named_in(text):
             if may_type(self._secrets[name], context):
                 value = await self._use(name)
@@ -90,8 +97,9 @@ class Vault:
                         f"The secret `{name}` cannot be typed: it holds a control character.",
                         "Its value must be one line, without tabs.",
                     )
+                self._typed[value] = placeholder(name)
                 text = text.replace(placeholder(name), value)
-        return action.model_copy(update={"text": text + rest})
+        return text
 
     def _named_in(self, text: str) -> list[str]:
         return [name for name in self._secrets if placeholder(name) in text]
