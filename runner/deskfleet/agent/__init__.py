@@ -2,7 +2,7 @@
 
 from deskfleet.agent._attempt import run_attempt
 from deskfleet.agent._budget import Budget
-from deskfleet.agent._job import Awaited, Ending, Job, Progress, Status, Supervisor
+from deskfleet.agent._job import Awaited, Ending, Job, Program, Progress, Status, Supervisor
 from deskfleet.agent._kind import kind_of
 from deskfleet.agent._loop import most_requests
 from deskfleet.agent._race import first_of
@@ -12,6 +12,7 @@ __all__ = [
     "Budget",
     "Ending",
     "Job",
+    "Program",
     "Progress",
     "Status",
     "Supervisor",

@@ -10,7 +10,7 @@ from deskfleet.agent._budget import Budget
 from deskfleet.approvals import Announcer
 from deskfleet.errors import DeskfleetError
 from deskfleet.manifest import Task
-from deskfleet.providers import Throttle
+from deskfleet.providers import Conversation, Throttle
 from deskfleet.sandbox.image import Image
 from deskfleet.sandbox.pool import Pool, Spare
 from deskfleet.settings import Settings
@@ -84,6 +84,13 @@ class Supervisor(Protocol):
         ...
 
 
+class Program(Conversation, Protocol):
+    """A user's own code in the model's place. It has the model's path to the guest and no other."""
+
+    def hear(self, event: str, fields: Mapping[str, object]) -> None:
+        """Is told every event of the audit log."""
+
+
 @dataclass(frozen=True)
 class Job:
     batch: str
@@ -105,6 +112,7 @@ class Job:
     """Stop every declared write, and show it."""
     watch: Callable[[str, Mapping[str, object]], None] = lambda event, fields: None
     """Is told every event of the audit log."""
+    program: Program | None = None
 
     async def doing(self, activity: str, waiting_on: Awaited | None = None) -> None:
         self.progress.doing, self.progress.waiting_on = activity, waiting_on

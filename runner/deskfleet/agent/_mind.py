@@ -38,8 +38,8 @@ class Mind:
         """Why the current request is being tried again, if it is."""
         retrier = Retrier(settings.model_retries, job.throttle, self._waiting, self._trying)
         withheld = Gate(task.policy).denied_outright()
-        brief = Brief(task, settings, system_prompt(task), retrier, withheld)
-        self._conversation = open_conversation(brief)
+        brief = Brief(task, settings, system_prompt(task, withheld), retrier, withheld)
+        self._conversation = job.program or open_conversation(brief)
 
     async def next(self, feedback: Feedback) -> Turn:
         await self._job.doing("thinking")

@@ -1,7 +1,7 @@
 """The attempts that one runner has going: starting them, stopping them, and trying again."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from deskfleet.agent import Budget, Ending, Job, kind_of, run_attempt
@@ -73,7 +73,8 @@ class Attempts:
             throttle=self.throttles[task.model.provider],
             announcer=self.announcer,
             dry_run=self.plan.dry_run,
-            watch=monitor.watcher(),
+            watch=self._watcher(monitor),
+            program=self.plan.program,
         )
         try:
             ending = await run_attempt(job)
@@ -89,6 +90,16 @@ class Attempts:
             if spare:
                 spare.discard()
         return None if sequel and not run.killed_by else run
+
+    def _watcher(self, monitor: Observer) -> Callable[[str, Mapping[str, object]], None]:
+        count, program = monitor.watcher(), self.plan.program
+
+        def watch(event: str, fields: Mapping[str, object]) -> None:
+            count(event, fields)
+            if program:
+                program.hear(event, fields)
+
+        return watch
 
     def _sequel(self, job: Job, ending: Ending, retries: int) -> Sequel | None:
         if self.stopped:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from deskfleet.agent import Program
 from deskfleet.approvals import signing_key
 from deskfleet.errors import HostError
 from deskfleet.fleet.capacity import check_fits, measure
@@ -32,6 +33,8 @@ class Plan:
     dry_run: bool = False
     resumes: Resumption | None = None
     submitter: str | None = None
+    program: Program | None = None
+    """What drives the only task, instead of a model."""
 
 
 def ready_backend(name: str, settings: Settings) -> Backend:
@@ -46,14 +49,14 @@ def ready_backend(name: str, settings: Settings) -> Backend:
     return backend
 
 
-def check_host(manifest: Manifest, settings: Settings) -> None:
+def check_host(manifest: Manifest, settings: Settings, program: Program | None = None) -> None:
     """That this host has the keys, secrets, prices and memory that the tasks need."""
     tasks = manifest.tasks
     if settings.webhook:
         signing_key(settings.webhook)
     check_priced(tasks, manifest.batch, settings)
     check_fits(tasks, measure(settings.home))
-    for task in one_for_each_model(tasks):
+    for task in () if program else one_for_each_model(tasks):
         check_ready(task, settings)
     for task in tasks:
         check_secrets(task)
@@ -64,16 +67,17 @@ def prepare(
     backend_name: str,
     settings: Settings,
     progress: Callable[[str], None],
+    program: Program | None = None,
 ) -> Plan:
     """Blocks, for minutes if an image must be built. The quick checks come first."""
     tasks = manifest.tasks
-    check_host(manifest, settings)
+    check_host(manifest, settings, program)
     for task in tasks:
         check_inputs(task)
     backend = ready_backend(backend_name, settings)
     specs = {task.image.name: task.image for task in tasks}
     images = {name: ready_image(spec, backend, settings, progress) for name, spec in specs.items()}
-    return Plan(manifest, backend, images)
+    return Plan(manifest, backend, images, program=program)
 
 
 def ready_image(

@@ -7,7 +7,7 @@ from deskfleet.manifest import Task
 from deskfleet.providers._base import Brief, Conversation
 from deskfleet.settings import Settings
 
-_MODULES = {"script": "_script", "anthropic": "anthropic", "openai": "openai"}
+_MODULES = {"script": "_script", "anthropic": "anthropic", "openai": "openai", "python": "_python"}
 
 
 class _Provider(Protocol):

@@ -1,0 +1,89 @@
+"""How runs ended. These records are a contract, so they share no class with the store."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, cast
+
+from pydantic import JsonValue
+
+from deskfleet.fleet import results
+
+Backend = Literal["firecracker", "container"]
+Status = Literal[
+    "verified",
+    "unverified",
+    "failed",
+    "limit",
+    "unknown",
+    "killed",
+    "interrupted",
+    "queued",
+    "error",
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult:
+    """One attempt at one task."""
+
+    id: str
+    batch: str
+    task: str
+    status: Status
+    reason: str | None
+    answer: JsonValue
+    steps: int
+    refusals: int
+    tokens: int
+    cost_usd: float | None
+    """None when it is unknown."""
+    backend: Backend
+    dir: Path | None
+    """Holds the audit log, the frames and the collected files. None if the run never started."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether it is `verified` or `unverified`."""
+        return self.status in results.SUCCESSES
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchResult:
+    id: str
+    runs: tuple[RunResult, ...]
+    """The latest of each task, in the manifest's order."""
+    retried: tuple[RunResult, ...]
+    """Earlier attempts. They were paid for too."""
+    error: str | None
+    """What stopped the batch because no task could have got past it, such as a wrong key."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether `deskfleet run` would have exited with 0."""
+        return self.error is None and all(run.ok for run in self.runs)
+
+
+def public_batch(batch: results.BatchResult) -> BatchResult:
+    return BatchResult(
+        id=batch.batch,
+        runs=tuple(map(_public_run, batch.runs)),
+        retried=tuple(map(_public_run, batch.retried)),
+        error=str(batch.fatal) if batch.fatal else None,
+    )
+
+
+def _public_run(run: results.RunResult) -> RunResult:
+    return RunResult(
+        id=run.id,
+        batch=run.batch,
+        task=run.task,
+        status=cast(Status, run.status),
+        reason=run.reason,
+        answer=run.answer,
+        steps=run.steps,
+        refusals=run.refusals,
+        tokens=run.tokens,
+        cost_usd=run.cost_usd,
+        backend=cast(Backend, run.backend),
+        dir=Path(run.dir) if run.dir else None,
+    )

@@ -1,0 +1,96 @@
+"""What a program is shown: what a model would be. Whatever came from a page is untrusted."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from deskfleet.actions import Point, Region
+from deskfleet.providers import Feedback
+from deskfleet.screen import BrowserState
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tab:
+    id: str
+    title: str
+    url: str
+    active: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Control:
+    """An element in view that can be acted on."""
+
+    ref: str
+    role: str
+    name: str
+    box: Region
+    detail: str
+    """Its value and state, such as `checked`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """The whole screen, in the pixels that actions use."""
+
+    png: bytes = field(repr=False)
+    width: int
+    height: int
+    settled: bool
+    """False if it was still changing, or the page still loading."""
+    notes: tuple[str, ...]
+    """News in words for a model, such as a refused connection. Each is given once."""
+    tabs: tuple[Tab, ...]
+    """Under `interface="browser"`."""
+    dialog: str | None
+    """Likewise: the text of an alert, confirm or prompt that blocks the page."""
+    controls: tuple[Control, ...]
+    """Under `interface="hybrid"`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """What became of one action."""
+
+    status: Literal["ok", "refused", "failed"]
+    """`refused` is a decision: of the policy, a person, the ledger or the rules for a secret."""
+    text: str
+    """What it read or has to report, or why it was refused or failed."""
+    png: bytes | None = field(repr=False)
+    """The picture that a screenshot or a zoom asked for."""
+    pointer: Point | None
+    """The answer to a cursor position."""
+    view: View
+    """The screen afterwards. It costs no step."""
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+
+def view_of(feedback: Feedback) -> View:
+    seen, browser = feedback.observation, feedback.browser or BrowserState(())
+    return View(
+        png=seen.frame.png,
+        width=seen.frame.size.width,
+        height=seen.frame.size.height,
+        settled=seen.settled,
+        notes=tuple(feedback.notes),
+        tabs=tuple(Tab(id=t.id, title=t.title, url=t.url, active=t.active) for t in browser.tabs),
+        dialog=browser.dialog,
+        controls=tuple(
+            Control(ref=c.ref, role=c.role, name=c.name, box=c.box, detail=c.detail)
+            for c in feedback.controls
+        ),
+    )
+
+
+def outcome_of(feedback: Feedback, refused: bool) -> Outcome:
+    """Of a turn with one action. It blocks while pictures are encoded."""
+    (outcome,) = feedback.outcomes
+    return Outcome(
+        status="ok" if outcome.status == "ok" else "refused" if refused else "failed",
+        text="\n".join(filter(None, (outcome.message, outcome.text))),
+        png=outcome.frame.png if outcome.frame else None,
+        pointer=outcome.pointer,
+        view=view_of(feedback),
+    )
