@@ -46,7 +46,7 @@ reacted, wait and read again before you repeat an action. Never submit something
 can see that the first did not go through.
 
 An alert, confirm or prompt dialog blocks its page until you answer it. Press Enter to accept it \
-or Escape to dismiss it, after typing what a prompt asks for. Accept only what the task calls for."""
+or Escape to dismiss it, after typing what a prompt asks for. Accept only what the task needs."""
 
 _INTERFACES = {"desktop": _DESKTOP, "hybrid": _HYBRID, "browser": _BROWSER}
 
