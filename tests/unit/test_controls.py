@@ -37,9 +37,10 @@ def test_controls_are_numbered_with_their_centres_in_the_models_picture():
 
 
 def test_the_list_is_bounded_and_says_so():
-    *listed, last = lines(*[control(name="n" * 999, detail="d" * 999)] * (MOST_CONTROLS + 7))
+    wordy = control(name="n" * 999, detail="d" * 999 + " disabled")
+    *listed, last = lines(*[wordy] * (MOST_CONTROLS + 7))
     assert (len(listed), last) == (MOST_CONTROLS, "7 more are not listed.")
-    assert max(map(len, listed)) < 210
+    assert max(map(len, listed)) < 210 and 'd disabled"' in listed[0]
 
 
 WORDS = st.text(st.sampled_from('a "\\\n\r\x85\u2028\u202e\ud800') | st.characters(), max_size=12)

@@ -12,7 +12,8 @@ from deskfleet.providers._scaling import View
 from deskfleet.screen import Control, Frame
 
 MOST_CONTROLS = 150
-_MOST_CHARACTERS = 80
+_HEAD, _TAIL = 50, 29
+"""Characters kept of a long text. Its end stays, since a state follows a value."""
 
 _HEADING = (
     "Controls of the web page that are in view now, each with its centre in the screenshot. "
@@ -114,8 +115,8 @@ def _line(number: int, shown: _Shown) -> str:
 def _quoted(text: str) -> str:
     """On one line, whatever kind of line break or control character it holds."""
     plain = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    cut = plain if len(plain) <= _MOST_CHARACTERS else f"{plain[: _MOST_CHARACTERS - 1]}…"
-    return json.dumps(cut, ensure_ascii=False)
+    cut = f"{plain[:_HEAD]}…{plain[-_TAIL:]}"
+    return json.dumps(min(plain, cut, key=len), ensure_ascii=False)
 
 
 def _colour(number: int) -> str:
