@@ -226,6 +226,15 @@ async def test_a_batch_is_refused_with_the_cause(manifest, options, told):
         await deskfleet.run_async(manifest, **options)
 
 
+def test_a_model_is_checked_for_each_interface_before_anything_boots(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
+    old = PAGE | {"prompt": "Go.", "model": {"provider": "anthropic", "name": "claude-sonnet-4-5"}}
+    tasks = [{"id": "a", "interface": "browser"}, {"id": "b"}]
+    (tmp_path / "m.yaml").write_text(json.dumps({"version": 1, "defaults": old, "tasks": tasks}))
+    with pytest.raises(InputError, match="`a` has `interface: browser`"):
+        deskfleet.run(tmp_path / "m.yaml", backend="none")
+
+
 @pytest.fixture
 def manifest(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

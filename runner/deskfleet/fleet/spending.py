@@ -10,7 +10,11 @@ from deskfleet.settings import Settings
 
 
 def one_for_each_model(tasks: Sequence[Task]) -> list[Task]:
-    by_model = {task.model.model_dump_json(exclude={"turns", "system"}): task for task in tasks}
+    """And for each interface that it is given, since not every model has every one."""
+    by_model = {
+        (task.interface, task.model.model_dump_json(exclude={"turns", "system"})): task
+        for task in tasks
+    }
     return list(by_model.values())
 
 
