@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -28,6 +28,10 @@ from deskfleet import (
     open_desktop,
     run_async,
 )
+from deskfleet.fleet.control import kill
+from deskfleet.fleet.live import Live
+from deskfleet.settings import load_settings
+from deskfleet.store import Store
 from tests.support.cli import audit, finish, until
 from tests.support.leftovers import leftovers_of_home
 from tests.support.site import Response
@@ -63,6 +67,13 @@ def start_example(deskfleet, name, address=""):
     source = (EXAMPLES / name).read_text().replace('"container"', repr(deskfleet.backend))
     command = [sys.executable, "-c", source.replace("127.0.0.1:8123", address)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def take_over_and_hand_back(desktop):
+    with Store(settings := load_settings()) as store, closing(Live(store, settings)) as live:
+        run = store.runs.find(desktop.id)
+        live.take_over(run, "ada")
+        live.hand_back(run, "ada")
 
 
 async def until_logged(deskfleet, text):
@@ -107,6 +118,13 @@ async def test_a_program_is_gated_logged_and_checked_as_a_model_is(deskfleet, te
         assert deskfleet("deny", asked["id"]).returncode == 0
         assert [each.status for each in await asyncio.gather(*calls)] == ["refused", "ok", "ok"]
 
+        take_over_and_hand_back(desktop)
+        with pytest.raises(AnswerRefused, match="A person took over"):
+            await desktop.finish({"sum": 2})
+        take_over_and_hand_back(desktop)
+        late = await desktop.act(Type(text="late"))
+        assert late.status == "failed" and "handed it back" in late.view.notes[0]
+
         with pytest.raises(InputError, match="has not ended"):
             desktop.result  # noqa: B018
         for wrong in ({"product": 3}, {"sum": {3}}, None):
@@ -115,7 +133,7 @@ async def test_a_program_is_gated_logged_and_checked_as_a_model_is(deskfleet, te
         result = await desktop.finish({"sum": 3})
 
     assert (result.status, result.answer) == ("verified", {"sum": 3}), result.reason
-    assert (result.steps, result.refusals, result.cost_usd) == (12, 2, 0)
+    assert (result.steps, result.refusals, result.cost_usd) == (13, 2, 0)
     assert result == desktop.result == await desktop.finish({"sum": 4})
     with pytest.raises(RunEnded) as ended:
         await desktop.look()
@@ -134,6 +152,18 @@ async def test_desktops_in_one_loop_each_end_in_their_own_way(deskfleet, termina
                 assert [(run["id"], run["task"]) for run in listed] == [(desktop.id, "killed")]
                 await asyncio.to_thread(deskfleet, "kill", desktop.id)
                 await acting
+        return desktop.result
+
+    async def killed_while_thinking():
+        async with terminal() as desktop:
+            with Store(settings := load_settings()) as store:
+                kill(store, settings, "enough", run=desktop.id)
+                until(lambda: store.runs.find(desktop.id).ended)
+        return desktop.result
+
+    async def owing_an_answer():
+        async with terminal(answer={"type": "number"}) as desktop:
+            pass
         return desktop.result
 
     async def out_of_steps():
@@ -163,8 +193,9 @@ async def test_desktops_in_one_loop_each_end_in_their_own_way(deskfleet, termina
         return ended.value.result
 
     ways = killed_while_acting, out_of_steps, raising, cancelled, never_opened
+    ways += killed_while_thinking, owing_an_answer
     results = await asyncio.gather(*(way() for way in ways))
-    statuses = ["killed", "limit", "interrupted", "interrupted", "error"]
+    statuses = ["killed", "limit", "interrupted", "interrupted", "error", "killed", "failed"]
     assert [result.status for result in results] == statuses
     assert [events(result, "end")[0]["status"] for result in results] == statuses
     reasons = [result.reason for result in results[2:4]]
