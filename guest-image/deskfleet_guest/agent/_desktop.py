@@ -39,7 +39,8 @@ class Desktop:
         if browser := self.pace.browser:
             browser.leave_blank(url, deadline)
         else:
-            browser = self.pace.browser = Browser(self._loop, url, self._size, self._timeouts)
+            browser = Browser(self._loop, self._windows, url, self._size, self._timeouts)
+            self.pace.browser = browser
         painted = self._await_paint(browser.process, lambda: browser.painted, deadline)
         self._browser_shown = painted or self._windows.any_shown()
         return painted

@@ -1,7 +1,7 @@
 """Moves, clicks, drags and the wheel."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from Xlib import X
@@ -46,8 +46,16 @@ class Mouse:
             else:
                 self._jump(to)
 
-    def click(self, at: Point | None, button: int, count: int, held: Keysyms) -> None:
+    def click(
+        self,
+        at: Point | None,
+        button: int,
+        count: int,
+        held: Keysyms,
+        last_check: Callable[[], None] = lambda: None,
+    ) -> None:
         self._approach(at, button)
+        last_check()
         with self._keyboard.holding(held):
             self._tap(button, 1)
             self._tap(button, count - 1, gap_ms=_CLICK_GAP_MS)

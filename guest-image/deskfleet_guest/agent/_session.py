@@ -11,6 +11,7 @@ from deskfleet_guest.agent import _system, _trust
 from deskfleet_guest.agent._desktop import Desktop
 from deskfleet_guest.agent._errors import Broken
 from deskfleet_guest.agent._loop import Loop, Timeouts
+from deskfleet_guest.agent._page_requests import PageRequests
 from deskfleet_guest.agent._process import desk_user
 from deskfleet_guest.agent._warm import warm
 from deskfleet_guest.agent.files import Files
@@ -103,7 +104,8 @@ def _dispatch(desktop: Desktop, files: Files, op: str, arguments: dict[str, Any]
         return Reply({"patches": changes.patches}, changes.pixels)
     if op == "read_file":
         return Reply(pixels=files.read(**arguments))
-    return Reply(others[op](**arguments))
+    handler = others.get(op) or PageRequests(desktop, files).handler(op)
+    return Reply(handler(**arguments))
 
 
 def _observe(desktop: Desktop, passwords: bool = False) -> Reply:

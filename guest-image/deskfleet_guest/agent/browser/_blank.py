@@ -1,7 +1,6 @@
 """The page that a browser shows while it waits for a task, and leaving it without a trace."""
 
 from deskfleet_guest.agent._loop import Deadline
-from deskfleet_guest.agent.browser._pipe import Json
 from deskfleet_guest.agent.browser._target import Target
 
 BLANK = "data:text/html,"
@@ -11,20 +10,12 @@ BLANK = "data:text/html,"
 def leave_blank(tab: Target, url: str, deadline: Deadline) -> None:
     """The browser navigates, and not the page, so the site sees no referrer and no initiator."""
     tab.painted = False
-    _command(tab, deadline, "Page.navigate", url=url, transitionType="auto_toplevel")
+    tab.command(deadline, "Page.navigate", url=url, transitionType="auto_toplevel")
     while deadline.left and not tab.pipe.closed:
-        history = _command(tab, deadline, "Page.getNavigationHistory").get("entries", [])
+        history = tab.command(deadline, "Page.getNavigationHistory").get("entries", [])
         if history and all(entry["url"] != BLANK for entry in history):
             return
         if len(history) > 1:
-            _command(tab, deadline, "Page.resetNavigationHistory")
+            tab.command(deadline, "Page.resetNavigationHistory")
         else:  # the page has not arrived yet
             tab.pipe.wait(lambda: False, deadline.within(0.01))
-
-
-def _command(tab: Target, deadline: Deadline, method: str, **params: object) -> Json:
-    """Unlike `Target.ask`, for what the browser answers itself, even while a dialog is open."""
-    replies: list[Json] = []
-    tab.pipe.send(tab.session, method, replies.append, **params)
-    tab.pipe.wait(lambda: replies, deadline)
-    return dict(replies[0].get("result", {})) if replies else {}

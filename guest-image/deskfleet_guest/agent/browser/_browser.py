@@ -8,10 +8,12 @@ from functools import partial
 
 from deskfleet_guest.agent._loop import Deadline, Loop, Timeouts
 from deskfleet_guest.agent._process import Process
-from deskfleet_guest.agent._windows import Box, Window
+from deskfleet_guest.agent._windows import Box, Window, Windows
 from deskfleet_guest.agent.browser._blank import leave_blank
 from deskfleet_guest.agent.browser._describe import Element
+from deskfleet_guest.agent.browser._front import NEXT_FRAME, Front, tab_in
 from deskfleet_guest.agent.browser._locate import Locator
+from deskfleet_guest.agent.browser._pages import Pages
 from deskfleet_guest.agent.browser._pipe import CannotTell
 from deskfleet_guest.agent.browser._tabs import Tabs
 from deskfleet_guest.agent.browser._target import Target
@@ -21,12 +23,6 @@ from deskfleet_guest.protocol import MAX_PAGE_TEXT, MAX_TEXT
 
 _MOVE_PIPE = ("sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh")
 """Chromium wants its pipe on descriptors 3 and 4. The script is fixed; the rest are arguments."""
-
-_NEXT_FRAME = """new Promise(done => {
-    if (document.hidden) done();
-    document.onvisibilitychange = () => done();  // this world's handler, not the page's
-    requestAnimationFrame(() => requestAnimationFrame(() => done()));
-})"""
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,9 @@ class Sight:
 
 
 class Browser:
-    def __init__(self, loop: Loop, url: str, size: tuple[int, int], timeouts: Timeouts) -> None:
+    def __init__(
+        self, loop: Loop, windows: Windows, url: str, size: tuple[int, int], timeouts: Timeouts
+    ) -> None:
         """The pipe is a socket, because /proc/PID/fd can reopen a pipe and not a socket."""
         flags = [
             "--remote-debugging-pipe",
@@ -64,6 +62,7 @@ class Browser:
             self.process = Process(loop, "the browser", argv, stdio=theirs.fileno())
         self._tabs = Tabs(loop, ours, timeouts)
         self._patience = timeouts.settle / 2
+        self.pages = Pages(loop, Front(self._tabs, windows, timeouts), size)
 
     @property
     def painted(self) -> bool:
@@ -93,7 +92,7 @@ class Browser:
         if not window or not (tab := self._tab_in(window, deadline)):
             return True
         with suppress(CannotTell):
-            tab.evaluate(deadline, _NEXT_FRAME)
+            tab.evaluate(deadline, NEXT_FRAME)
         return tab.blocked or not tab.unanswered
 
     def timer_is_pending(self, window: Window | None, deadline: Deadline) -> bool:
@@ -140,23 +139,7 @@ class Browser:
         return PageText(tab.url[:MAX_TEXT], text[:MAX_PAGE_TEXT], len(text) > MAX_PAGE_TEXT)
 
     def _tab_in(self, window: Window, deadline: Deadline) -> Target | None:
-        """The browser does not say which tab a window shows, so the others are ruled out."""
-        if not window.is_browser:
-            return None
-        tabs = self._tabs.all()
-        for ruled_out in ("document.hidden", "!document.hasFocus()"):
-            if len(tabs) > 1:
-                share = deadline.left / (2 * len(tabs))
-                tabs = [t for t in tabs if not _is_true(t, ruled_out, Deadline(share))] or tabs
-        if len(tabs) > 1:
-            tabs = [tab for tab in tabs if window.title.startswith(f"{tab.title} - ")]
-        return tabs[0] if len(tabs) == 1 else None
-
-
-def _is_true(tab: Target, expression: str, deadline: Deadline) -> bool:
-    with suppress(CannotTell):
-        return bool(tab.evaluate(deadline, expression))
-    return False
+        return tab_in(self._tabs, window, deadline)
 
 
 def _or_none(find: Callable[[], Element]) -> Element | None:

@@ -1,7 +1,6 @@
 """Finding the node at a point or in focus, through frames and shadow roots."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 
 from deskfleet_guest.agent._loop import Deadline
@@ -18,8 +17,8 @@ from deskfleet_guest.agent.browser._node import Node, View
 from deskfleet_guest.agent.browser._pipe import CannotTell
 from deskfleet_guest.agent.browser._tabs import Tabs
 from deskfleet_guest.agent.browser._target import Target
+from deskfleet_guest.agent.browser._views import fitted, view_inside
 
-_WIDEST_BORDER = 16
 _ACTIVE_ELEMENT = "function () { return this.activeElement }"
 _HAS_AREA = "function () { const r = this.getBoundingClientRect(); return r.width * r.height > 0 }"
 
@@ -101,15 +100,8 @@ class Locator:
 
     @cached_property
     def _top(self) -> View:
-        """The page fills its window, but for the bars above it and an even border."""
         width, height, zoom = self._viewport[:3]
-        left, _, right, bottom = self._window
-        border = max(0, int((right - left - width * zoom) / 2))
-        if border > _WIDEST_BORDER:
-            raise CannotTell
-        top = round(bottom - border - height * zoom)
-        visible = Box(max(0, left + border), max(0, top), right - border, bottom - border)
-        return View(self._tab, self._deadline, left + border, top, zoom, visible)
+        return fitted(self._tab, self._window, self._deadline, (width, height, zoom))
 
     def _view_inside(self, node: Node) -> View | None:
         """If the node is a frame that runs in another process, that frame's viewport."""
@@ -117,10 +109,7 @@ class Locator:
         if not target or target is node.view.target:
             return None
         self._asked.add(target)
-        left, top, right, _ = node.edges("content")
-        if right <= left or not (width := target.evaluate(self._deadline, "innerWidth")):
-            raise CannotTell
-        return replace(node.view, target=target, left=left, top=top, zoom=(right - left) / width)
+        return view_inside(node, target)
 
     def _focus_inside(self, node: Node) -> Node | None:
         if view := self._view_inside(node):

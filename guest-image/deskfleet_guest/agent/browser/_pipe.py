@@ -54,6 +54,15 @@ class Pipe:
         self._unsent += json.dumps(message).encode() + b"\0"
         self._flush()
 
+    def command(
+        self, session: str | None, deadline: Deadline, method: str, /, **params: object
+    ) -> Json:
+        """The result, which is empty if the command failed or was not answered in time."""
+        replies: list[Json] = []
+        self.send(session, method, replies.append, **params)
+        self.wait(lambda: replies, deadline)
+        return dict(replies[0].get("result", {})) if replies else {}
+
     def wait(self, done: Callable[[], object], deadline: Deadline) -> None:
         self._loop.until(lambda: self.closed or done(), deadline)
 

@@ -2,14 +2,19 @@
 
 import socket
 import time
+from itertools import count
 
-from deskfleet_guest.agent._loop import Loop, Timeouts
+from deskfleet_guest.agent._loop import Deadline, Loop, Timeouts
+from deskfleet_guest.agent.browser import _console
+from deskfleet_guest.agent.browser._downloads import Downloads
 from deskfleet_guest.agent.browser._pipe import Event, Json, Pipe
 from deskfleet_guest.agent.browser._requests import Requests
 from deskfleet_guest.agent.browser._target import Target
 from deskfleet_guest.agent.browser._timers import watch_timers
 
 _PAINTS = ("firstContentfulPaint", "load")
+_LEAVING = "Leave this page? Changes that you made may not be saved."
+"""The browser words a `beforeunload` dialog itself, and reports no text for it."""
 
 
 class Tabs:
@@ -18,6 +23,10 @@ class Tabs:
         self._timeouts = timeouts
         self._targets: dict[str | None, Target] = {}
         self.requests = Requests(timeouts)
+        self.downloads = Downloads()
+        self._numbers = count(1)
+        self._hears_consoles = False
+        self._pipe.send(None, "Browser.setDownloadBehavior", behavior="default", eventsEnabled=True)
         self._pipe.send(None, "Target.setDiscoverTargets", discover=True)
         self._attach_to_children(None, filter=[{"type": "page"}])
 
@@ -30,6 +39,25 @@ class Tabs:
     def frames_in(self, parent: Target) -> list[Target]:
         """Those of its frames that run in another process."""
         return [t for t in self._targets.values() if t.parent is parent and t.is_frame]
+
+    def within(self, tab: Target) -> list[Target]:
+        """The tab, and all of its frames that run in another process."""
+        return [t for t in self._targets.values() if t.tab is tab and (t.is_tab or t.is_frame)]
+
+    def command(self, deadline: Deadline, method: str, /, **params: object) -> Json:
+        return self._pipe.command(None, deadline, method, **params)
+
+    def refresh(self, deadline: Deadline) -> None:
+        """Not every change of a title is announced."""
+        for info in self.command(deadline, "Target.getTargets").get("targetInfos", ()):
+            self._retitle(info)
+
+    def hear_consoles(self) -> None:
+        """A page can detect this, so it waits for the first read. Each repeats what it has kept."""
+        if not self._hears_consoles:
+            self._hears_consoles = True
+            for target in self._targets.values():
+                self._hear_console(target)
 
     @property
     def fetching(self) -> bool:
@@ -60,11 +88,14 @@ class Tabs:
                     detached.gone = True
                     self.requests.left_target(detached)
             case "Target.targetInfoChanged":
-                info = params["targetInfo"]
-                if changed := self.find(info["targetId"]):
-                    changed.url, changed.title = info["url"], info["title"]
+                self._retitle(params["targetInfo"])
+            case "Browser.downloadWillBegin" | "Browser.downloadProgress":
+                self.downloads.note(event.method, params)
             case method if target and method.startswith("Network."):
                 self.requests.note(target, method, params)
+                target.tab.traffic.note(method, params)
+            case method if target and method in _console.EVENTS:
+                target.tab.console.note(method, params)
             case _ if target:
                 self._on_target_event(target, event.method, params)
 
@@ -75,13 +106,20 @@ class Tabs:
                 target.loading, target.arrived_at, target.loads_for_ever = True, None, False
             case "Page.frameStoppedLoading" if on_top:
                 target.loading = False
+                target.stops += 1
             case "Page.frameNavigated" if params["frame"]["id"] == target.id:
                 target.arrived_at, target.loads_for_ever = time.monotonic(), False
                 self.requests.left_page(target, params["frame"]["loaderId"])
+                target.arrivals += 1
+                target.document = target.traffic.find(params["frame"]["loaderId"])
+                target.unreachable = "unreachableUrl" in params["frame"]
+            case "Page.navigatedWithinDocument" if on_top:
+                target.arrivals += 1
             case "Page.lifecycleEvent" if on_top and params["name"] in _PAINTS:
                 self._confirm_paint(target, params["loaderId"])
             case "Page.javascriptDialogOpening":
-                target.tab.dialog = params["message"]
+                leaving = params["type"] == "beforeunload"
+                target.tab.dialog = _LEAVING if leaving else params["message"]
             case "Page.javascriptDialogClosed":
                 target.tab.dialog = None
             case "Inspector.targetCrashed":
@@ -96,13 +134,25 @@ class Tabs:
         )
         self._targets[session].is_frame = info["type"] == "iframe"
         self._pipe.send(session, "Network.enable", maxTotalBufferSize=0, maxPostDataSize=1)
+        if self._hears_consoles:
+            self._hear_console(self._targets[session])
         if is_tab:
+            self._targets[session].number = next(self._numbers)
             self._pipe.send(session, "Inspector.enable")
             self._pipe.send(session, "Page.enable")
             self._pipe.send(session, "Page.setLifecycleEventsEnabled", enabled=True)
             watch_timers(self._targets[session])
         self._attach_to_children(session, filter=[{"type": "iframe"}, {"type": "worker"}])
         self._pipe.send(session, "Runtime.runIfWaitingForDebugger")
+
+    def _retitle(self, info: Json) -> None:
+        if target := self.find(info["targetId"]):
+            target.url, target.title = info["url"], info["title"]
+
+    def _hear_console(self, target: Target) -> None:
+        if target.is_tab or target.is_frame:
+            self._pipe.send(target.session, "Log.enable")
+            self._pipe.send(target.session, "Runtime.enable")
 
     def _attach_to_children(self, session: str | None, filter: list[Json]) -> None:
         """Each waits until it is watched, so that none of its requests or dialogs is missed."""

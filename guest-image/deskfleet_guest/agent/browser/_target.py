@@ -1,10 +1,12 @@
 """A tab, or a frame or worker that runs in a process of its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from deskfleet_guest.agent._loop import Deadline
+from deskfleet_guest.agent.browser._console import Console
 from deskfleet_guest.agent.browser._pipe import CannotTell, Json, Pipe
+from deskfleet_guest.agent.browser._traffic import Exchange, Traffic
 
 
 @dataclass(eq=False)
@@ -27,6 +29,21 @@ class Target:
     """Closed or crashed."""
     dialog: str | None = None
     unanswered: int = 0
+    number: int = 0
+    """A tab's, in the order of opening."""
+    arrivals: int = 0
+    stops: int = 0
+    """How often it has come to another address, and how often it has stopped loading."""
+    document: Exchange | None = None
+    """The request that its page is the answer to."""
+    unreachable: bool = False
+    """It shows the browser's page for a network error."""
+    console: Console = field(default_factory=Console)
+    traffic: Traffic = field(default_factory=Traffic)
+
+    @property
+    def name(self) -> str:
+        return f"tab_{self.number}"
 
     @property
     def tab(self) -> "Target":
@@ -53,6 +70,14 @@ class Target:
         if not replies or "error" in replies[0] or "exceptionDetails" in replies[0]["result"]:
             raise CannotTell
         return dict(replies[0]["result"])
+
+    def command(self, deadline: Deadline, method: str, /, **params: object) -> Json:
+        """Unlike `ask`, it is sent whatever state the page is in, and a failure is empty."""
+        return self.pipe.command(self.session, deadline, method, **params)
+
+    def bring_to_front(self, deadline: Deadline) -> None:
+        """Its window is raised, and its page is given the keyboard."""
+        self.command(deadline, "Page.bringToFront")
 
     def evaluate(
         self, deadline: Deadline, expression: str, *, by_value: bool = True, frame: str = ""

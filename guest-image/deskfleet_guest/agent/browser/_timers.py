@@ -11,10 +11,13 @@ from deskfleet_guest.agent._loop import Deadline
 from deskfleet_guest.agent.browser._pipe import CannotTell
 from deskfleet_guest.agent.browser._target import Target
 
+AS_INPUT = "deskfleetinput"
+"""The event within which the agent fills a field, so that the page's timers count as an input's."""
+
 _WATCH = """const deskfleetTimerIsPending = window === top && (() => {
     const LONGEST_MS = 1000, SLACK_MS = 50;
     const INPUTS = `keydown keypress keyup input change submit
-        pointerdown pointerup mousedown mouseup click dblclick`.split(/\\s+/);
+        pointerdown pointerup mousedown mouseup click dblclick AS_INPUT`.split(/\\s+/);
     const {apply} = Reflect, now = performance.now.bind(performance);
     const later = setTimeout.bind(window);
     const events = new Set(), pending = new Set(), callbacks = new Set();
@@ -25,7 +28,7 @@ _WATCH = """const deskfleetTimerIsPending = window === top && (() => {
         return events.size > 0;
     };
     const noteInput = event => {
-        if (!event.isTrusted) return;
+        if (!event.isTrusted && event.type != "AS_INPUT") return;
         if (!inputIsBeingHandled()) inputAt = now();
         events.add(event);
     };
@@ -53,7 +56,7 @@ _WATCH = """const deskfleetTimerIsPending = window === top && (() => {
     watch("setTimeout", noteTimer);
     watch("clearTimeout", (_, id) => pending.delete(id));
     return () => pending.size > 0;
-})()"""
+})()""".replace("AS_INPUT", AS_INPUT)
 
 
 def watch_timers(tab: Target) -> None:

@@ -36,6 +36,20 @@ class Files:
                 file.seek(offset)
                 file.write(base64.b64decode(chunk))
 
+    def input_path(self, path: str) -> str:
+        """The full path, if it is that of a regular file in the inputs' folder and of no link."""
+        folder, _, name = path.rpartition("/")
+        inputs = f"{self._user.pw_dir}/{_INPUTS}"
+        if folder not in (inputs, f"~/{_INPUTS}") or "\0" in name:
+            raise Failed(f"Only the files in ~/{_INPUTS} can be uploaded.")
+        with (
+            self._home(f"~/{_INPUTS}/{name} cannot be read") as home,
+            opened_below(home, (_INPUTS, name), os.O_RDONLY) as descriptor,
+        ):
+            if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+                raise Failed(f"~/{_INPUTS}/{name} is not a file.")
+        return f"{inputs}/{name}"
+
     def find(self, patterns: Sequence[str], patience: float) -> dict[str, object]:
         self._loop.poll(lambda: not self._search(patterns).unfinished, Deadline(patience))
         search = self._search(patterns)

@@ -1,4 +1,4 @@
-"""A guest's keyboard, mouse, screen and files."""
+"""A guest's keyboard, mouse, screen, files and web pages."""
 
 import asyncio
 import secrets
@@ -17,6 +17,7 @@ from deskfleet.sandbox.desktop._channel import Channel, Request
 from deskfleet.sandbox.desktop._files import Files
 from deskfleet.sandbox.desktop._inputs import requests_for
 from deskfleet.sandbox.desktop._pages import Pages
+from deskfleet.sandbox.desktop._reading import Reading
 from deskfleet.screen import Context, Frame, Observation, PageText
 from deskfleet.settings import Timeouts
 from deskfleet_guest.protocol import VERSION, ProtocolError
@@ -36,6 +37,7 @@ class Desktop:
         self._find_passwords = False
         self.files = Files(channel, timeouts)
         self.pages = Pages(channel, timeouts, lambda: self._canvas.size)
+        self.reading = Reading(channel, timeouts)
         self.last_seen: Observation | None = None
 
     @classmethod

@@ -15,10 +15,10 @@ _ASCII_RUN, _OTHER_RUN = 200, 32
 def requests_for(action: actions.Input) -> list[Request]:
     match action:
         case actions.Move(element=actions.Locator() as on, to=to, modifiers=held):
-            return [_input("move_on", ref=_ref(on), to=to, held=_keysyms(held))]
+            return [_input("move_on", ref=_ref(on, to), to=to, held=_keysyms(held))]
         case actions.Click(element=actions.Locator() as on, at=at, modifiers=held):
             press = {"button": _BUTTONS[action.button], "count": action.count}
-            return [_input("click_on", ref=_ref(on), at=at, held=_keysyms(held), **press)]
+            return [_input("click_on", ref=_ref(on, at), at=at, held=_keysyms(held), **press)]
         case actions.Move(to=to, modifiers=held):
             return [_input("move", to=to, held=_keysyms(held))]
         case actions.Click(at=at, button=name, count=count, modifiers=held):
@@ -48,9 +48,9 @@ def _input(op: str, **arguments: object) -> Request:
     return Request(op, arguments, may_fail=True)
 
 
-def _ref(element: actions.Locator) -> str:
-    if element.ref is None:
-        raise ValueError("the element has not been identified")
+def _ref(element: actions.Locator, point: actions.Point | None) -> str:
+    if element.ref is None or point is None:
+        raise ValueError("the element has not been identified and reached")
     return element.ref
 
 

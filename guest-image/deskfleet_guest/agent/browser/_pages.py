@@ -1,0 +1,89 @@
+"""What the host's requests about pages do. They all work on the tab that is in front."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from deskfleet_guest.agent._errors import Failed
+from deskfleet_guest.agent._loop import Deadline, Loop
+from deskfleet_guest.agent.browser import _fill
+from deskfleet_guest.agent.browser._front import Front
+from deskfleet_guest.agent.browser._navigate import navigate
+from deskfleet_guest.agent.browser._pipe import Json
+from deskfleet_guest.agent.browser._reach import Reacher, describe
+from deskfleet_guest.agent.browser._refs import Held, Refs
+from deskfleet_guest.agent.browser._script import run_script
+from deskfleet_guest.agent.browser._tab_strip import TabStrip
+from deskfleet_guest.agent.browser._target import Target
+from deskfleet_guest.agent.browser._upload import upload
+from deskfleet_guest.agent.browser._words import latest
+from deskfleet_guest.agent.browser.reading import Reading
+
+
+class Pages:
+    def __init__(self, loop: Loop, front: Front, screen: tuple[int, int]) -> None:
+        self._front = front
+        self._refs = Refs()
+        self._reacher = Reacher(front, self._refs)
+        self.strip = TabStrip(loop, front, screen)
+
+    def read(self, what: str, seconds: float, arguments: Json) -> object:
+        with self._front.page() as tab:
+            top = self._front.view(tab, seconds)
+            return Reading(self._front.tabs, self._refs, top).answer(what, arguments)
+
+    def reach(self, ref: str) -> Json:
+        with self._front.page() as tab:
+            reach = self._reacher.reach(tab, ref)
+            return {"element": asdict(reach.element), "point": reach.point}
+
+    def describe(self, ref: str) -> Json:
+        with self._front.page() as tab:
+            return asdict(describe(self._node(tab, ref)))
+
+    def option(self, ref: str, value: str | bool) -> Json | None:
+        with self._front.page() as tab:
+            option = _fill.option(self._node(tab, ref), value)
+            return asdict(option) if option else None
+
+    def confirm(self, ref: str, point: Sequence[int]) -> None:
+        """Raises Failed unless input at this point gets to that element."""
+        with self._front.page() as tab:
+            if objection := self._reacher.objection(tab, ref, point[0], point[1]):
+                raise Failed(f"{ref} {objection}, so nothing was done. Look again, then retry.")
+
+    def scroll_to(self, ref: str) -> str:
+        with self._front.page() as tab:
+            self._reacher.scroll_to(tab, ref)
+            return f"Scrolled to {ref}."
+
+    def fill(self, ref: str, value: str | bool) -> str:
+        with self._front.page() as tab:
+            self._reacher.bring(tab, ref)
+            return _fill.fill(self._node(tab, ref), ref, value)
+
+    def upload(self, ref: str, paths: Sequence[str]) -> str:
+        with self._front.page() as tab:
+            return upload(self._node(tab, ref), ref, paths)
+
+    def navigate(self, url: str) -> str:
+        return navigate(self._front.free_tab(), url, self._front.timeouts)
+
+    def run_script(self, code: str) -> str:
+        with self._front.page() as tab:
+            return run_script(tab, code, self._front.timeouts)
+
+    def console(self) -> str:
+        with self._front.page() as tab:
+            self._front.tabs.hear_consoles()
+            deadline = Deadline(self._front.timeouts.settle)
+            for target in self._front.tabs.within(tab):  # answered after all that it has logged
+                if not target.unanswered:
+                    target.command(deadline, "Runtime.discardConsoleEntries")
+            return latest(*tab.console.take()) or "Nothing was logged since the last read."
+
+    def network(self) -> str:
+        lines, dropped = self._front.tab().traffic.take()
+        return latest(lines, dropped) or "Nothing was requested since the last read."
+
+    def _node(self, tab: Target, ref: str) -> Held:
+        return self._refs.node(ref, self._front.view(tab))
