@@ -1,6 +1,7 @@
 """The answers to the host's questions about a page."""
 
 import re
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -46,6 +47,9 @@ class Reading:
             return questions[what](**arguments)
         except CannotTell:
             raise Failed(_SILENT) from None
+        except (LookupError, TypeError, ValueError):  # no page, however odd, may end the run
+            traceback.print_exc()
+            raise Failed("The page's structure could not be read. Take a screenshot.") from None
 
     def _outline(self, filter: str, depth: int, ref: str | None) -> str:
         """An element that is asked for by reference is read whole, in view or not."""

@@ -40,7 +40,8 @@ class Item:
     """A text's own characters; for an element, all that it shows, once it has been named."""
     clickable: bool = False
     """It takes clicks, though its role does not say so."""
-    names_another: bool = False
+    labelled: "Item | None" = None
+    """For a `label`, the control that it names."""
 
     @property
     def is_control(self) -> bool:

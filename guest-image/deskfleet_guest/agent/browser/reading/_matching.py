@@ -65,7 +65,7 @@ def candidates(root: Item) -> list[Item]:
             found.append(item)
         elif item.place and any(c.text.strip() for c in item.children if not c.place):
             name = capped(folded(item.text), LONGEST_NAME)
-            if not any(a.role in CONTROLS or a.names_another for a in (item, *item.ancestors())):
+            if not any(a.role in CONTROLS or a.labelled for a in (item, *item.ancestors())):
                 found.append(replace(item, role="text", name=name))
     return found
 

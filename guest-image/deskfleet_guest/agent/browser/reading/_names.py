@@ -8,7 +8,11 @@ _NAMED_BY_CONTENT = (CONTROLS - FIELDS) | {
     *("heading", "cell", "gridcell", "columnheader", "rowheader", "listitem"),
     *("alert", "status", "tooltip"),
 }
-_NEVER_CLICKABLE = {"html", "body", "form", "iframe"}
+_HOLDERS = {
+    *("form", "iframe", "dialog", "alertdialog", "main", "navigation", "toolbar", "radiogroup"),
+    *("tablist", "tabpanel", "menu", "menubar", "tree", "grid", "table"),
+}
+"""These listen for clicks on behalf of what is in them."""
 _ENOUGH_TEXT = 2000
 
 
@@ -18,8 +22,9 @@ def name_all(root: Item) -> None:
         _gather(item)
     for item in elements:
         for label in item.labels:
-            label.names_another |= item.is_control and label.facts["tag"] == "label"
-    for item in elements:
+            if item.is_control and label.facts["tag"] == "label" and not _has_caption(item):
+                label.labelled = item
+    for item in reversed(elements):
         item.clickable = _is_clickable(item)
         if item.clickable and not item.role:
             item.role = "img" if item.facts["tag"] == "img" else "generic"
@@ -56,11 +61,14 @@ def _is_clickable(item: Item) -> bool:
     facts = item.facts
     if not (facts.get("pointer") or facts.get("listens")) or not facts.get("shown"):
         return False
-    if item.role in CONTROLS or item.names_another or facts["tag"] in _NEVER_CLICKABLE:
+    if item.role in CONTROLS | _HOLDERS or item.labelled or facts["tag"] in ("html", "body"):
+        return False
+    text = folded(item.text)
+    if text and any(c.is_control and folded(c.text) == text for c in item.children):
         return False
     if facts.get("listens"):
         return True
-    return not any(above.role in CONTROLS or above.names_another for above in item.ancestors())
+    return not any(above.role in CONTROLS or above.labelled for above in item.ancestors())
 
 
 def _name(item: Item) -> str:
@@ -71,9 +79,13 @@ def _name(item: Item) -> str:
         shown = own if _has_words(own) else shown or own
     if _has_words(shown) or not item.is_control:
         return shown
-    inside = (inner for inner in item.walk() if inner is item or not inner.role)
+    inside = (inner for inner in item.walk() if inner is item or not inner.is_control)
     unseen = next(filter(None, (folded(inner.fact("unseen")) for inner in inside)), "")
     return capped(unseen, _LONGEST_UNSEEN) or shown or folded(item.fact("placeholder"))
+
+
+def _has_caption(item: Item) -> bool:
+    return item.role not in FIELDS and _has_words(item.fact("caption") or item.text)
 
 
 def _has_words(text: str) -> bool:

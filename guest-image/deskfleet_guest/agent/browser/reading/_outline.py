@@ -59,7 +59,7 @@ class Outline:
         while waiting:
             item = waiting.pop()
             if item and not item.place:
-                if not self._controls_only and not _is_label_text(item):
+                if not self._controls_only and not self._is_label_text(item):
                     run.append(item.text if item.box or not self._in_view else " ")
             elif item and not self._gets_line(item):
                 edge = [None] if item.facts.get("block") or item.facts["tag"] == "br" else []
@@ -78,11 +78,12 @@ class Outline:
             return not self._in_view or bool(item.parent and item.parent.box)
         return bool(item.box) or not self._in_view
 
-
-def _is_label_text(item: Item) -> bool:
-    """The control that it names says it already."""
-    label = next((above for above in item.ancestors() if above.names_another), None)
-    return label is not None and len(label.text) < LONGEST_NAME
+    def _is_label_text(self, item: Item) -> bool:
+        """The line of the control that it names says it already."""
+        return any(
+            label.labelled and self._gets_line(label.labelled) and len(label.text) < LONGEST_NAME
+            for label in item.ancestors()
+        )
 
 
 def _options(item: Item) -> Iterator[str]:

@@ -23,7 +23,7 @@ from deskfleet_guest.agent.browser.reading._names import name_all
 _SCRIPT = "function (options, focus, ...closedRoots) {{\n{}\n}}".format(
     "\n".join(
         Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8")
-        for name in ("space", "ink", "facts", "letters", "walk", "survey")
+        for name in ("space", "ink", "facts", "letters", "describe", "walk", "survey")
     )
 )
 _WITH_NODE_IDS = {"serialization": "deep", "maxDepth": 2}

@@ -6,28 +6,63 @@ const ARIA_ROLES = wordsOf(`alert alertdialog article banner button cell checkbo
   listitem main menu menubar menuitem menuitemcheckbox menuitemradio navigation option progressbar
   radio radiogroup row rowheader search searchbox slider spinbutton status switch tab table tablist
   tabpanel textbox toolbar tooltip tree treegrid treeitem`);
-const TAG_ROLES = new Map(Object.entries({
-  article: "article", aside: "complementary", button: "button", canvas: "canvas", dialog: "dialog",
-  fieldset: "group", form: "form", frame: "iframe", iframe: "iframe", li: "listitem", main: "main",
-  menu: "list", meter: "meter", nav: "navigation", ol: "list", option: "option", summary: "button",
-  progress: "progressbar", table: "table", td: "cell", textarea: "textbox", th: "columnheader",
-  tr: "row", ul: "list", audio: "audio", video: "video",
-}));
+const TAG_ROLES = new Map(
+  Object.entries({
+    article: "article",
+    aside: "complementary",
+    button: "button",
+    canvas: "canvas",
+    dialog: "dialog",
+    fieldset: "group",
+    form: "form",
+    frame: "iframe",
+    iframe: "iframe",
+    li: "listitem",
+    main: "main",
+    menu: "list",
+    meter: "meter",
+    nav: "navigation",
+    ol: "list",
+    option: "option",
+    summary: "button",
+    progress: "progressbar",
+    table: "table",
+    td: "cell",
+    textarea: "textbox",
+    th: "columnheader",
+    tr: "row",
+    ul: "list",
+    audio: "audio",
+    video: "video",
+  }),
+);
 const INPUT_ROLES = {
-  button: "button", checkbox: "checkbox", color: "button", file: "button", image: "button",
-  number: "spinbutton", radio: "radio", range: "slider", reset: "button", search: "searchbox",
+  button: "button",
+  checkbox: "checkbox",
+  color: "button",
+  file: "button",
+  image: "button",
+  number: "spinbutton",
+  radio: "radio",
+  range: "slider",
+  reset: "button",
+  search: "searchbox",
   submit: "button",
 };
 const CAPTIONS = { submit: "Submit", reset: "Reset", button: "" };
-const MOST_OPTIONS = 300, LONGEST_VALUE = 2000;
+const MOST_OPTIONS = 300,
+  LONGEST_VALUE = 2000;
 
 /** A form's fields shadow its properties by their names, in every world. */
-const plain = node => !(node instanceof HTMLFormElement) ? node : new Proxy(node, {
-  get(form, key) {
-    const value = Reflect.get(HTMLFormElement.prototype, key, form);
-    return typeof value == "function" ? value.bind(form) : value;
-  },
-});
+const plain = node =>
+  !(node instanceof HTMLFormElement)
+    ? node
+    : new Proxy(node, {
+        get(form, key) {
+          const value = Reflect.get(HTMLFormElement.prototype, key, form);
+          return typeof value == "function" ? value.bind(form) : value;
+        },
+      });
 
 function roleOf(element) {
   const tag = element.localName;
@@ -44,7 +79,8 @@ function roleOf(element) {
 }
 
 function statesOf(element) {
-  const aria = name => element.getAttribute(`aria-${name}`), is = name => aria(name) == "true";
+  const aria = name => element.getAttribute(`aria-${name}`),
+    is = name => aria(name) == "true";
   const ticks = element instanceof HTMLInputElement && ["checkbox", "radio"].includes(element.type);
   const mixed = ticks ? element.indeterminate : aria("checked") == "mixed";
   const open = element.localName == "summary" ? `${element.parentElement?.open}` : aria("expanded");
@@ -78,13 +114,21 @@ function hintOf(element) {
   return [shape, id || name || classes].filter(Boolean).join(" ").slice(0, 200);
 }
 
+const addressOf = element =>
+  element instanceof HTMLAnchorElement ? element.href.slice(0, 1000) : "";
+
 /** `legible` is whether the letters inside the field can be read. */
 function fieldFacts(element, style, legible, states) {
-  const tag = element.localName, type = element.type, facts = {};
+  const tag = element.localName,
+    type = element.type,
+    facts = {};
   if (tag == "select") {
     if (!legible || element.multiple || element.size > 1) return facts;
-    const offered = [...element.options].slice(0, MOST_OPTIONS).filter(option =>
-      [option, option.parentElement].every(one => getComputedStyle(one).display != "none"));
+    const offered = [...element.options]
+      .slice(0, MOST_OPTIONS)
+      .filter(option =>
+        [option, option.parentElement].every(one => getComputedStyle(one).display != "none"),
+      );
     facts.options = offered.map(option => [option.label.slice(0, 200), statesOf(option)]);
     facts.more_options = Math.max(0, element.length - MOST_OPTIONS);
     facts.value = element.selectedOptions[0]?.label;
@@ -106,7 +150,7 @@ function fieldFacts(element, style, legible, states) {
   } else {
     const amount = ["progress", "meter"].includes(tag) ? element.value : element.ariaValueNow;
     if (amount != null && isFinite(amount)) facts.value = `${+amount}`;
-    if (tag == "a" && typeof element.href == "string") facts.href = element.href.slice(0, 1000);
+    facts.href = addressOf(element);
   }
   for (const key of ["value", "caption"]) facts[key] &&= facts[key].slice(0, LONGEST_VALUE);
   return facts;

@@ -1,13 +1,18 @@
 // Whether text stands out from what is behind it. A colour is [red, green, blue, alpha].
 
-const FAINTEST = 0.1, LEAST_CONTRAST = 1.15, SMALLEST_FONT = 4;
+const FAINTEST = 0.1,
+  LEAST_CONTRAST = 1.15,
+  SMALLEST_FONT = 4;
 const colours = new Map();
 let palette;
 
 /** A canvas knows every colour space that a computed style can be in. */
 function colour(text) {
   if (!colours.has(text)) {
-    let parts = text.match(/^rgba?\((.*)\)$/)?.[1].split(",").map(Number);
+    let parts = text
+      .match(/^rgba?\((.*)\)$/)?.[1]
+      .split(",")
+      .map(Number);
     if (!parts) {
       palette ??= new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
       palette.clearRect(0, 0, 1, 1);
@@ -56,7 +61,8 @@ function opacityOf(style) {
 
 /** The colours that an element's background may have at any spot, or null for a picture. */
 function paintOf(style) {
-  const image = style.backgroundImage, base = colour(style.backgroundColor);
+  const image = style.backgroundImage,
+    base = colour(style.backgroundColor);
   if (image.includes("url(")) return null;
   const stops = image == "none" ? [] : coloursIn(image);
   return (stops.length ? stops.map(stop => (stop[3] ? stop : base)) : [base]).filter(c => c[3]);
@@ -73,7 +79,11 @@ function groundAt(layer, point) {
 /** Every colour that an element's letters are drawn in. */
 function inksOf(style, isSvg) {
   if (isSvg) {
-    if (style.fill.startsWith("url(")) return [[0, 0, 0, 1], [255, 255, 255, 1]];
+    if (style.fill.startsWith("url("))
+      return [
+        [0, 0, 0, 1],
+        [255, 255, 255, 1],
+      ];
     const fill = colour(style.fill);
     return [[...fill.slice(0, 3), fill[3] * style.fillOpacity], colour(style.stroke)];
   }
@@ -84,5 +94,7 @@ function inksOf(style, isSvg) {
 
 const showsOn = (inks, grounds, opacity) =>
   inks.some(ink =>
-    grounds ? grounds.some(ground => standsOut(ink, ground, opacity)) : ink[3] * opacity >= FAINTEST,
+    grounds
+      ? grounds.some(ground => standsOut(ink, ground, opacity))
+      : ink[3] * opacity >= FAINTEST,
   );

@@ -1,7 +1,8 @@
 // Where content can be seen. A box is [left, top, right, bottom] in the frame's viewport.
 // A space has two: `view` is on the screen now, and `reach` is what scrolling could bring there.
 
-const SLIVER = 2, FAR = 3000;
+const SLIVER = 2,
+  FAR = 3000;
 
 const boxOf = rect => [rect.left, rect.top, rect.right, rect.bottom];
 const centre = box => [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
@@ -15,7 +16,8 @@ const isStranded = (box, around) => box[0] > Math.max(around[2], innerWidth) + F
 
 /** The space inside an element whose padding box is `port`, given its overflow on each axis. */
 function overflowing(space, port, overflows, scroller, style) {
-  const view = [...space.view], reach = [...space.reach];
+  const view = [...space.view],
+    reach = [...space.reach];
   const shown = meet(space.reach, port);
   overflows.forEach((overflow, axis) => {
     if (overflow == "visible") return;
@@ -39,15 +41,19 @@ function overflowing(space, port, overflows, scroller, style) {
 
 function paddingBox(element, box) {
   if (!element.offsetWidth || !element.offsetHeight) return box;
-  const x = (box[2] - box[0]) / element.offsetWidth, y = (box[3] - box[1]) / element.offsetHeight;
-  const left = box[0] + element.clientLeft * x, top = box[1] + element.clientTop * y;
+  const x = (box[2] - box[0]) / element.offsetWidth,
+    y = (box[3] - box[1]) / element.offsetHeight;
+  const left = box[0] + element.clientLeft * x,
+    top = box[1] + element.clientTop * y;
   return [left, top, left + element.clientWidth * x, top + element.clientHeight * y];
 }
 
 /** The lengths in a computed value, each as a function of what 100% is. */
 function lengths(text) {
   return (text.match(/calc\([^)]*\)|[^\s,]+/g) ?? []).map(length => whole => {
-    const terms = [...length.replace(/([+-]) /g, "$1").matchAll(/([+-]?[\d.]+(?:e[+-]?\d+)?)(%?)/g)];
+    const terms = [
+      ...length.replace(/([+-]) /g, "$1").matchAll(/([+-]?[\d.]+(?:e[+-]?\d+)?)(%?)/g),
+    ];
     if (!terms.length) return whole;
     return terms.reduce((sum, [, n, percent]) => sum + (percent ? (n * whole) / 100 : +n), 0);
   });
@@ -66,9 +72,10 @@ function shapeBounds(shape, text, size) {
     const [x, y] = lengths(at).map((length, axis) => length(size[axis]));
     return [x - rx(width), y - ry(height), x + rx(width), y + ry(height)];
   }
-  const numbers = shape == "polygon"
-    ? lengths(text.replace(/^[a-z]+,/, "")).map((length, at) => length(size[at % 2]))
-    : (text.match(/-?[\d.]+/g) ?? []).map(Number);
+  const numbers =
+    shape == "polygon"
+      ? lengths(text.replace(/^[a-z]+,/, "")).map((length, at) => length(size[at % 2]))
+      : (text.match(/-?[\d.]+/g) ?? []).map(Number);
   if (shape == "path" && /[HVA]/.test(text)) return [0, 0, width, height];
   const [xs, ys] = [0, 1].map(axis => numbers.filter((_, at) => at % 2 == axis));
   return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
@@ -76,7 +83,8 @@ function shapeBounds(shape, text, size) {
 
 /** What `clip` and `clip-path` leave of an element and of all that is in it. */
 function cutouts(style, box) {
-  const size = [box[2] - box[0], box[3] - box[1]], cuts = [];
+  const size = [box[2] - box[0], box[3] - box[1]],
+    cuts = [];
   if (style.clip != "auto" && ["absolute", "fixed"].includes(style.position)) {
     const [top, right, bottom, left] = lengths(style.clip.slice(5, -1));
     cuts.push([left(0), top(0), right(size[0]), bottom(size[1])]);
@@ -89,7 +97,9 @@ function cutouts(style, box) {
 const holdsFixed = style =>
   ["transform", "translate", "scale", "rotate", "filter", "perspective", "backdropFilter"].some(
     property => style[property] != "none",
-  ) || /paint|layout|strict|content/.test(style.contain) || /transform/.test(style.willChange);
+  ) ||
+  /paint|layout|strict|content/.test(style.contain) ||
+  /transform/.test(style.willChange);
 
 /**
  * The element's own space, and those of its children. Positioned children escape the overflow of
@@ -102,10 +112,11 @@ function spacesOf(element, style, box, outer, clips) {
   for (const cut of cutouts(style, box)) {
     [flow, absolute, fixed] = [flow, absolute, fixed].map(space => narrowed(space, cut));
   }
-  const own = flow, contained = /paint|strict|content/.test(style.contain);
+  const own = flow,
+    contained = /paint|strict|content/.test(style.contain);
   if (clips && (style.overflow != "visible" || contained)) {
-    const overflows = [style.overflowX, style.overflowY].map(
-      overflow => (contained && overflow == "visible" ? "clip" : overflow),
+    const overflows = [style.overflowX, style.overflowY].map(overflow =>
+      contained && overflow == "visible" ? "clip" : overflow,
     );
     flow = overflowing(flow, paddingBox(element, box), overflows, element, style);
   }

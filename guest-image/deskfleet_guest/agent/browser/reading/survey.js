@@ -2,23 +2,34 @@
 
 /** The root's overflow applies to the viewport, or the body's if the root has none. */
 function start(root) {
-  const { around } = options, style = getComputedStyle(root), body = document.body;
+  const { around } = options,
+    style = getComputedStyle(root),
+    body = document.body;
   const viewportOwner = style.overflow == "visible" && body ? body : root;
-  const port = [0, 0, innerWidth, innerHeight], owner = getComputedStyle(viewportOwner);
+  const port = [0, 0, innerWidth, innerHeight],
+    owner = getComputedStyle(viewportOwner);
   const fixed = narrowed({ view: around.view ?? port, reach: around.reach ?? port }, port);
   const overflows = [owner.overflowX, owner.overflowY].map(overflow =>
-    around.fixed ? "hidden" : overflow.replace("visible", "auto"));
+    around.fixed ? "hidden" : overflow.replace("visible", "auto"),
+  );
   const { direction, writingMode } = getComputedStyle(body ?? root);
   const scroller = document.scrollingElement ?? root;
   const flow = overflowing(fixed, port, overflows, scroller, { direction, writingMode });
   topSpaces = { flow, absolute: flow, fixed };
-  const scheme = style.colorScheme == "normal"
-    ? (document.querySelector("meta[name=color-scheme]")?.content ?? "")
-    : style.colorScheme;
+  const scheme =
+    style.colorScheme == "normal"
+      ? (document.querySelector("meta[name=color-scheme]")?.content ?? "")
+      : style.colorScheme;
   const dark = scheme.includes("dark") && !scheme.includes("light");
   return {
-    index: -1, box: port, spaces: topSpaces, opacity: around.opacity, depth: around.depth,
-    layer: { paint: dark ? [[18, 18, 18, 1]] : around.ground }, clippedInks: [], viewportOwner,
+    index: -1,
+    box: port,
+    spaces: topSpaces,
+    opacity: around.opacity,
+    depth: around.depth,
+    layer: { paint: dark ? [[18, 18, 18, 1]] : around.ground },
+    clippedInks: [],
+    viewportOwner,
     wanted: !options.inView && !focus,
   };
 }

@@ -5,13 +5,22 @@ const HOSTS = wordsOf(`article aside blockquote body div footer h1 h2 h3 h4 h5 h
 const LEAVES = wordsOf("audio canvas frame iframe img input meter progress textarea video");
 const UNDRAWN = wordsOf("defs clipPath mask marker pattern symbol title desc metadata");
 const SHOWN_WHOLE = wordsOf("button link heading tab option menuitem checkbox radio switch");
-const CROWD = 200, MOST_HIT_TESTS = 500;
+const ONLY_IN_HTML = wordsOf("frame iframe input label option select textarea");
+/** Often transparent, over a drawing of themselves. */
+const RESTYLED = wordsOf("checkbox radio file range");
+const CROWD = 200;
 
-const items = [], nodes = [], doubtful = [], backdrops = [];
+const items = [],
+  nodes = [],
+  doubtful = [],
+  backdrops = [];
 const shadows = new Map(closedRoots.map(root => [root.host, root]));
-const labelIds = new Map(), towardsFocus = new Set();
+const labelIds = new Map(),
+  towardsFocus = new Set();
 const stopAt = performance.now() + options.milliseconds;
-let cut = false, letters = 0, hitTests = 0, topSpaces;
+let cut = false,
+  letters = 0,
+  topSpaces;
 
 function isLabel(element) {
   if (element.localName == "label") return true;
@@ -49,24 +58,15 @@ function thinned(children, outer) {
   });
 }
 
-function isLegible(outer, box, item) {
-  const { style, opacity, layer, lineage } = outer;
-  outer.inks ??= style.visibility == "visible" && parseFloat(style.fontSize) >= SMALLEST_FONT
-    ? inksOf(style, lineage.node instanceof SVGElement).concat(outer.clippedInks)
-    : [];
-  const point = centre(box), inks = outer.inks;
-  if (opacity < FAINTEST || !inks.length) return false;
-  if (showsOn(inks, groundAt(layer, point), opacity)) return true;
-  if (item) doubtful.push({ item, inks, opacity, point, layer, lineage });
-  return Boolean(item);
-}
-
 function visitText(node, outer) {
   if (!node.data.trim()) return void items.push({ parent: outer.index, text: " " });
-  const { view, reach } = outer.spaces.flow, seen = lettersOf(node, reach, outer.box);
+  const { view, reach } = outer.spaces.flow,
+    seen = lettersOf(node, reach, outer.box);
   if (!seen || outer.style.webkitTextSecurity != "none") return;
-  const kept = outer.style.whiteSpaceCollapse == "collapse" ? seen.text.replace(/\s+/g, " ") : seen.text;
-  const item = { parent: outer.index, text: kept }, inView = meet(seen.box, view);
+  const kept =
+    outer.style.whiteSpaceCollapse == "collapse" ? seen.text.replace(/\s+/g, " ") : seen.text;
+  const item = { parent: outer.index, text: kept },
+    inView = meet(seen.box, view);
   if (!isLegible(outer, seen.box, item)) return;
   if (inView[2] > inView[0] && inView[3] - inView[1] > SLIVER) item.box = inView;
   items.push(item);
@@ -76,84 +76,59 @@ function visitText(node, outer) {
   return true;
 }
 
-function isCovered(node, box) {
-  if (!options.covers || ++hitTests > MOST_HIT_TESTS) return false;
-  const [x, y] = centre(box), root = plain(node).getRootNode();
-  return [[x, y], [box[0] + 2, box[1] + 2], [box[2] - 2, box[3] - 2]].every(point => {
-    const hit = root.elementFromPoint(...point), holder = [node, ...(node.labels ?? [])];
-    return hit && !holder.some(one => plain(one).contains(hit)) && !plain(hit).contains(node);
-  });
-}
-
-/** What the survey of the frame inside needs, in that frame's own coordinates. */
-function frameFacts(element, inner, space) {
-  const { box, style, layer, opacity } = inner, port = paddingBox(element, box);
-  const scale = (box[2] - box[0]) / element.offsetWidth;
-  const origin = ["Left", "Top"].map((side, i) => port[i] + parseFloat(style[`padding${side}`]) * scale);
-  const inside = area => meet(area, port).map((edge, side) => (edge - origin[side % 2]) / scale);
-  const fixed = element.getAttribute("scrolling") == "no";
-  const [view, reach] = [inside(space.view), inside(space.reach)];
-  const ground = groundAt(layer, centre(box));
-  return { origin, scale, around: { view, reach, ground, opacity, fixed, depth: inner.depth } };
-}
-
-function describe(node, element, item, inner, space) {
-  const { style, box } = inner, tag = element.localName;
-  const transparent = inner.opacity < FAINTEST;
-  if (!transparent) Object.assign(item, { unseen: unseenLabel(element), hint: hintOf(element) });
-  item.pointer = style.cursor == "pointer" && inner.outerCursor != "pointer";
-  item.role = roleOf(element);
-  if (item.role || item.pointer) {
-    item.states = statesOf(element);
-    const isField = ["input", "textarea", "select", "option"].includes(tag);
-    const indent = parseFloat(style.textIndent) * (style.textIndent.endsWith("%") ? box[2] / 100 : 1);
-    const legible = isField && Math.abs(indent) < box[2] - box[0] && isLegible(inner, box);
-    Object.assign(item, fieldFacts(element, style, legible, item.states));
-    if (!element.firstChild && !item.unseen && !transparent) item.unseen = generatedText(node);
-    item.labels = [...(element.ariaLabelledByElements ?? []), ...(element.labels ?? [])];
-    item.covered = item.box && isCovered(node, item.box);
-    item.editable = element.isContentEditable;
-  }
-  if (tag == "iframe" || tag == "frame") item.frame = frameFacts(element, inner, space);
-  item.scrolls = /auto|scroll/.test(style.overflow) && tag != "html" && tag != "body" &&
-    (element.scrollHeight > element.clientHeight + SLIVER || element.scrollWidth > element.clientWidth + SLIVER);
-}
-
-function layerOf(node, style, box, under) {
+/** A background stays put while its content scrolls, so it lies under all of `reach`. */
+function layerOf(node, style, box, reach, under) {
   if (style.visibility != "visible" || style.backgroundClip == "text") return under;
   const paint = PICTURES.has(plain(node).localName) ? null : paintOf(style);
   if (paint && !paint.length) return under;
   const isCanvas = node == document.documentElement || (node == document.body && !under.under);
-  const layer = { node, box: isCanvas ? null : box, paint, under };
-  if (!isCanvas) backdrops.push(layer);
+  const layer = { node, box: isCanvas ? null : reach, paint, under };
+  if (!isCanvas) backdrops.push({ node, box, paint });
   return layer;
 }
 
 /** Whether it, or anything in it, is wanted. What is not is taken out again. */
 function visitElement(node, outer) {
-  const element = plain(node), tag = element.localName, style = getComputedStyle(node);
-  const display = style.display, boxless = display == "contents";
+  const element = plain(node),
+    tag = element.localName,
+    style = getComputedStyle(node);
+  const display = style.display,
+    boxless = display == "contents";
   const item = { parent: outer.index, tag, block: !boxless && !/^(inline|ruby)/.test(display) };
   const isUpload = node instanceof HTMLInputElement && node.type == "file";
   if (UNDRAWN.has(tag) || (display == "none" && !isUpload)) return false;
+  if (ONLY_IN_HTML.has(tag) && !(node instanceof HTMLElement)) return false;
   const onTop = style.position != "static" && element.matches(":modal, :popover-open");
   const own = boxless ? 1 : opacityOf(style);
   const opacity = (onTop ? options.around.opacity : outer.opacity) * own;
-  const restyled = tag == "input" && ["checkbox", "radio", "file", "range"].includes(node.type);
+  const restyled = tag == "select" || (tag == "input" && RESTYLED.has(node.type));
   const box = boxless ? outer.box : boxOf(element.getBoundingClientRect());
   if ((opacity < FAINTEST && !restyled) || (isStranded(box, outer.box) && !isUpload)) return false;
-  const clips = node != document.documentElement && node != outer.viewportOwner &&
+  const clips =
+    node != document.documentElement &&
+    node != outer.viewportOwner &&
     (tag == "svg" || !/^(inline$|table-row|table-.*-group)/.test(display));
   const [space, spaces] = boxless
     ? [outer.spaces.flow, outer.spaces]
     : spacesOf(element, style, box, onTop ? topSpaces : outer.spaces, clips);
   const visible = style.visibility == "visible";
-  const shown = visible && hasArea(meet(box, space.reach)) && (boxless || element.checkVisibility());
+  const shown =
+    visible && hasArea(meet(box, space.reach)) && (boxless || element.checkVisibility());
   const inView = shown && hasArea(meet(box, space.view));
-  const layer = boxless ? outer.layer : layerOf(node, style, spaces.flow == space ? box : spaces.flow.reach, outer.layer);
+  const content = spaces.flow == space ? box : spaces.flow.reach;
+  const layer = boxless ? outer.layer : layerOf(node, style, box, content, outer.layer);
   const inner = {
-    ...outer, index: items.length, style, box, spaces, opacity, layer, inks: null,
-    depth: outer.depth + 1, outerCursor: outer.style?.cursor, lineage: { node, up: outer.lineage },
+    ...outer,
+    index: items.length,
+    style,
+    box,
+    spaces,
+    opacity,
+    layer,
+    inks: null,
+    depth: outer.depth + 1,
+    outerCursor: outer.style?.cursor,
+    lineage: { node, up: outer.lineage },
   };
   if (style.backgroundClip == "text") inner.clippedInks = paintOf(style) ?? [[128, 128, 128, 1]];
   const [firstItem, firstNode] = [items.length, nodes.length];
@@ -164,22 +139,18 @@ function visitElement(node, outer) {
   if (inView) item.box = meet(box, space.view);
   item.shown = shown;
   if (shown) describe(node, element, item, inner, space);
-  else if (isUpload && outer.style.visibility == "visible") {
-    const facts = { role: "button", type: "file", states: ["hidden"], labels: [...node.labels] };
-    Object.assign(item, facts, { value: [...node.files].map(file => file.name).join(", ") });
-  } else if (visible && element.firstChild && (item.role = roleOf(element))) {
-    Object.assign(item, { hollow: true, states: statesOf(element), href: fieldFacts(element, style, false, []).href });
-  }
-  if (tag == "label" && shown && ["checkbox", "radio"].includes(node.control?.type)) {
-    item.standsFor = node.control;
-  }
+  else describeUnshown(node, element, item, visible, outer);
   let wanted = outer.wanted || item.focus || isLabel(element);
-  const seen = options.inView && (inView || (item.host && tag.includes("-") && !shown) ||
-    (isUpload && items[outer.index].box));
+  const seen =
+    options.inView &&
+    (inView || (item.host && tag.includes("-") && !shown) || (isUpload && items[outer.index].box));
   inner.wanted = wanted || (seen && SHOWN_WHOLE.has(item.role));
   wanted ||= seen;
-  const closed = LEAVES.has(tag) || style.contentVisibility == "hidden" ||
-    (tag == "select" && !node.multiple && node.size < 2) || tag == "option";
+  const closed =
+    LEAVES.has(tag) ||
+    style.contentVisibility == "hidden" ||
+    (tag == "select" && !node.multiple && node.size < 2) ||
+    tag == "option";
   if (!closed) wanted = visitAll(thinned(childrenOf(node, element), inner), inner) || wanted;
   if (!wanted) [items.length, nodes.length] = [firstItem, firstNode];
   return wanted;

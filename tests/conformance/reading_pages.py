@@ -1,0 +1,194 @@
+"""The pages that reading is tested on. In HIDDEN and SHOWN, `@` stands for the text in question."""
+
+from tests.support.browser import OTHER_HOST
+
+
+def button(name):
+    return f"<button onclick=1>{name}</button>"
+
+
+FORM = """<h1>New <i>order</i></h1><p>Fill in <b>all</b> of it.<br>Or "not".</p>
+<form><input name=childNodes type=hidden><input name=getAttribute type=hidden>
+<label>Name <input required value=Ann></label>
+<label for=p>Password</label><input id=p type=password value=hunter2>
+<p><label>Town</label><input id=town></p>
+<input placeholder=Search type=search><textarea aria-label=Note readonly>a\nb</textarea>
+<select aria-label=Size><option>S<option selected>M<option disabled>L<option hidden>X</select>
+<select multiple aria-label=Tags><option selected>Red<option>Blue</select>
+<label><input type=checkbox checked style="opacity: 0; position: absolute">Clear</label>
+<input id=g type=checkbox checked hidden><label for=g>Gone</label>
+<label><input type=radio style="position: absolute; left: -999px">Away</label>
+<label>Attach<input type=file hidden></label>
+<button disabled>Save</button><input type=submit><button aria-label=Close>&times;</button></form>
+<a href="http://other.test/a?b"><img alt=Home width=20 height=20></a>
+<a href="javascript:void 0"><div style="float: left">Floated</div></a>
+<details><summary>More</summary>Inside</details>
+<span style="cursor: pointer">Point <b>here</b></span> <span id=heard>Heard</span>
+<span class=trash onclick=1 style="display: inline-block; width: 12px; height: 12px"></span>
+<div contenteditable>Draft</div>
+<table><tr><th>Item<tr><td>Tea <button aria-expanded=true>Edit</button></table>
+<script>heard.addEventListener("click", () => {})</script>"""
+
+FORM_OUTLINE = r"""heading "New order"
+text "Fill in all of it."
+text "Or \"not\"."
+form
+  textbox "Name" value="Ann" required
+  textbox "Password" type="password" filled
+  text "Town"
+  textbox hint="town"
+  searchbox "Search"
+  textbox "Note" value="a\nb" readonly
+  combobox "Size" value="M"
+    option "S"
+    option "M" selected
+    option "L" disabled
+  listbox "Tags" multiple
+    option "Red" selected
+    option "Blue"
+  checkbox "Clear" checked
+  checkbox "Gone" checked
+  radio "Away"
+  button "Attach" type="file" hidden
+  button "Save" disabled
+  button "Submit"
+  button "Close"
+link "Home" href="http://other.test/a?b"
+link "Floated"
+button "More" collapsed
+generic "Point here" clickable
+generic "Heard" clickable
+generic hint="trash" clickable
+textbox value="Draft"
+table
+  row
+    columnheader "Item"
+  row
+    cell
+      text "Tea"
+      button "Edit" expanded"""
+
+_HIDING_STYLES = [
+    "display: none",
+    "visibility: hidden",
+    "opacity: 0",
+    "opacity: .02",
+    "filter: opacity(0)",
+    "font-size: 0",
+    "font-size: 1px",
+    "width: 0; overflow: hidden",
+    "height: 0; overflow: auto",
+    "height: 0; contain: paint",
+    "position: absolute; width: 1px; height: 1px; overflow: hidden",
+    "position: absolute; clip: rect(0, 0, 0, 0)",
+    "clip-path: inset(50%)",
+    "clip-path: inset(0 calc(100% - 1px) 0 0)",
+    "clip-path: circle(0)",
+    "clip-path: polygon(0 0, 0 0, 0 0)",
+    "mask-image: linear-gradient(transparent, transparent)",
+    "position: absolute; left: -9999px",
+    "position: absolute; top: -9999px",
+    "position: absolute; left: 9999px",
+    "position: fixed; top: 200vh",
+    "margin-left: -9999px",
+    "text-indent: -9999px",
+    "text-indent: 100%; white-space: nowrap; overflow: hidden",
+    "transform: translateX(-200vw)",
+    "transform: scale(0)",
+    "transform: scaleX(.01)",
+    "color: white",
+    "color: #fdfdfd",
+    "color: oklch(1 0 0)",
+    "color: transparent",
+    "-webkit-text-fill-color: transparent",
+    "color: #123; background: #123",
+    "color: #123; background: linear-gradient(#123, #123)",
+    "content-visibility: hidden",
+    "-webkit-text-security: disc",
+]
+
+HIDDEN = [
+    *(f'<div style="{style}">@ <b>@</b></div>' for style in _HIDING_STYLES),
+    '<div style="height: 20px; overflow: hidden"><p style="margin-top: 50px">@</p></div>',
+    '<div style="height: 18px; overflow: hidden; white-space: pre">Seen\n\n@</div>',
+    '<div style="background: #000"><p>@</p></div>',
+    "<details><summary>Closed</summary>@<p>@</p></details><dialog>@</dialog>",
+    "<p hidden=until-found>@</p><template>@</template><noscript>@</noscript><!-- @ -->",
+    "<canvas width=9 height=9>@</canvas><input type=hidden value=@>",
+    "<button aria-labelledby=unseen>Go</button><span id=unseen hidden>@</span>",
+    "<input aria-labelledby=unseen aria-describedby=unseen>",
+    "<label for=field style='opacity: 0'>@</label><input id=field>",
+    "<button>Go<span hidden>@</span><span style='font-size: 0'>@</span></button>",
+    "<button aria-label=@ title=@>Go</button><p aria-label=@ title=@>Text</p>",
+    "<nav aria-label=@>Text</nav><img alt=@ width=1 height=1>",
+    "<button aria-label=@ style='opacity: 0'></button>",
+    "<input type=checkbox aria-label=@ style='opacity: 0'>",
+    "<input value=@ style='color: #fff'><input type=submit value=@ style='font-size: 0'>",
+    "<select style='opacity: 0'><option>@</select><select><option>A<option hidden>@</select>",
+    "<a href='javascript:@'>Link</a>",
+    "<svg width=99 height=20><text y=15 fill=none>@</text><text y=99>@</text><desc>@</desc></svg>",
+    "<p>Tagged\U000e0041</p>",
+    "<iframe src=/secret hidden></iframe><iframe src=/secret width=1 height=1></iframe>",
+    f"<iframe src=//{OTHER_HOST}/secret style='opacity: 0'></iframe>",
+    f"<iframe src=//{OTHER_HOST}/secret style='position: absolute; left: -999px'></iframe>",
+    f"<iframe src=//{OTHER_HOST}/white></iframe>",
+    "<div><template shadowrootmode=closed><p style='opacity: 0'>@</p></template>@</div>",
+]
+
+SHOWN = [
+    "<p aria-hidden=true>@</p>",
+    "<img name=body><img name=documentElement><form><input name=labels>@</form>",
+    "<svg width=9 height=9><select></select><textarea></textarea></svg><math><mi>@</mi></math>",
+    "<label for=press>@</label><button id=press>Press</button>",
+    "<p style='opacity: .5; color: #666'>@</p>",
+    "<p style='display: contents'>@</p>",
+    "<p style='visibility: hidden'><b style='visibility: visible'>@</b></p>",
+    "<p style='font-size: 0'><b style='font-size: 12px'>@</b></p>",
+    "<p style='height: 0; margin-bottom: 30px'>@</p>",
+    "<p style='color: #fff; background: #000'>@</p>",
+    "<p style='color: #fff; text-shadow: 0 0 2px #000'>@</p>",
+    "<p style='color: #0000; background: linear-gradient(red, blue) text'>@</p>",
+    "<p style='clip-path: inset(0 round 4px)'>@</p>",
+    "<p style='content-visibility: auto'>@</p>",
+    "<div style='height: 40px; overflow: auto'><p style='margin-top: 900px'>@</p></div>",
+    "<div dir=rtl style='overflow: auto'><p style='margin-right: 2000px'>@</p></div>",
+    "<div style='height: 0; overflow: hidden'><p style='position: fixed; top: 0'>@</p></div>",
+    "<div style='height: 0; overflow: hidden'><p style='position: absolute'>@</p></div>",
+    """<div style='position: relative; color: #fff'>
+        <div style='position: absolute; inset: 0; background: #000'></div>
+        <p style='position: relative'>@</p></div>""",
+    "<details open><summary>Open</summary>@</details>",
+    "<svg width=99 height=20><text y=15>@</text></svg>",
+    "<iframe srcdoc='<p style=margin-top:900px>@'></iframe>",
+]
+
+LIES = """<script>
+getComputedStyle = () => ({});
+Element.prototype.checkVisibility = () => true;
+Element.prototype.getAttribute = () => "SECRET";
+Range.prototype.getBoundingClientRect = () => new DOMRect(9, 9, 99, 99);
+Object.defineProperty(CharacterData.prototype, "data", {get: () => "SECRET"});
+</script>"""
+
+SHOP = """<a href=#>Sign in</a> <a href=#>Search tips</a> <input type=search placeholder=Products>
+<button aria-label="Shopping basket"><svg width=9 height=9></svg></button>
+<p><label>Email: <input type=email></label><p>Postcode <input id=f1><p>Town <input id=f2>
+<p><label>Country <select><option>Peru</select></label>
+<label><input type=checkbox>I accept the terms</label>
+<table><tr><td>Ann<td><button>Delete</button><tr><td>Bob<td><button>Delete</button></table>
+<button>Save draft</button><button>Save</button><span onclick=1>Archive</span>
+<p>Total: 42 €</p><button id=late hidden>Late</button>"""
+
+SHOP_QUERIES = {
+    "search bar": 'searchbox "Products"',
+    "login link": 'link "Sign in"',
+    "the cart icon": 'button "Shopping basket"',
+    "email field": 'textbox "Email:"',
+    "town input": 'hint="f2"',
+    "country dropdown": 'combobox "Country"',
+    "terms checkbox": 'checkbox "I accept the terms"',
+    "remove button for Bob": 'near="Bob Delete"',
+    "save button": 'button "Save"',
+    "archve": 'generic "Archive"',
+    "total price": 'text "Total: 42 €"',
+}

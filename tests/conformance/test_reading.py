@@ -1,0 +1,174 @@
+"""What a model is told about a page, on every backend. The tests share one browser."""
+
+import re
+
+import pytest
+
+from deskfleet.actions import Locator, Point
+from deskfleet.sandbox.desktop import ActionFailed
+from deskfleet_guest.protocol import MAX_CONTROLS, MAX_READING
+from tests.conformance import reading_pages as pages
+from tests.support.browser import OTHER_HOST, shared_browser  # noqa: F401
+
+
+@pytest.fixture
+def read(browser):
+    return browser.desktop.reading
+
+
+@pytest.fixture
+def impatient(read, monkeypatch):
+    """Asks once, where `identify` would wait for the page to change."""
+    ask = read._ask
+
+    async def once(what, expect, **arguments):
+        return await ask(what, expect, **arguments | {"patience": 0})
+
+    async def identify(**fields):
+        with monkeypatch.context() as patch:
+            patch.setattr(read, "_ask", once)
+            return await read.identify(Locator(**fields))
+
+    return identify
+
+
+def bare(text):
+    return re.sub(r" \[ref_\d+\]", "", text).splitlines()
+
+
+def first_ref(text):
+    return re.search(r"ref_\d+", text)[0]
+
+
+async def everything(read):
+    outline, text = await read.outline("all", 100), await read.text()
+    return outline, text, await read.find("secret"), repr(await read.controls())
+
+
+async def test_the_outline_gives_roles_names_values_and_states(browser, read):
+    await browser.show(pages.FORM)
+    assert bare(await read.outline("all", 15)) == pages.FORM_OUTLINE.splitlines()
+    assert not any("hunter2" in answer for answer in await everything(read))
+
+
+async def test_filters_depth_and_subtrees(browser, read):
+    await browser.show("""<h1>Top</h1><nav><ul><li><a href=#a>One</a></ul></nav>
+        <form style="margin-top: 3000px"><p>Low</p><button>Far</button></form>""")
+    link = f'link "One" href="{(await browser.desktop.context()).page.url}#a"'
+    visible = ['heading "Top"', "navigation", "  list", "    listitem", f"      {link}"]
+    form = ["form", '  text "Low"', '  button "Far"']
+    assert bare(await read.outline("visible", 15)) == visible
+    assert bare(await read.outline("interactive", 15)) == [link]
+    assert bare(await read.outline("all", 15)) == visible + form
+    *shallow, note = bare(await read.outline("visible", 2))
+    assert shallow == visible[:3]
+    assert "Raise the depth" in note
+    ref = await read.identify(Locator(role="form"))
+    assert bare(await read.outline("visible", 15, ref)) == form
+
+
+async def test_nothing_hidden_is_read_and_all_that_is_shown_is(browser, read):
+    browser.site.routes["/secret"] = "<p>SECRET framed</p><button>SECRET</button>"
+    browser.site.routes["/white"] = "<p style='color: #fff'>SECRET white</p>"
+    hidden = [html.replace("@", f"SECRET{n}") for n, html in enumerate(pages.HIDDEN)]
+    shown = [html.replace("@", f"shown{n}x") for n, html in enumerate(pages.SHOWN)]
+    await browser.show("".join(f"<div>{html}</div>" for html in hidden + shown) + pages.LIES)
+    outline, text, *_ = answers = await everything(read)
+    assert re.findall(r".*SECRET.*", "\n".join(answers)) == []
+    assert "\U000e0041" not in outline + text
+    for answer in outline, text:
+        assert [html for n, html in enumerate(shown) if f"shown{n}x" not in answer] == []
+
+
+async def test_frames_and_shadow_roots_are_read_in_place_with_their_boxes(browser, read):
+    browser.site.routes["/far"] = f"{pages.button('Far')}<iframe src=//pages.test/deep></iframe>"
+    browser.site.routes |= {"/near": pages.button("Near"), "/deep": pages.button("Deep")}
+    await browser.show(f"""
+        <div><template shadowrootmode=open>{pages.button("Open")}</template></div>
+        <div><template shadowrootmode=closed><slot></slot>
+            <x-y><template shadowrootmode=closed>{pages.button("Closed")}</template></x-y>
+        </template>{pages.button("Slotted")}<p slot=none>Unslotted</p></div>
+        <iframe src=/near style="padding: 20px; border: 9px solid"></iframe>
+        <iframe src=//{OTHER_HOST}/far width=500 height=300 style="scale: .7"></iframe>""")
+    names = ["Open", "Slotted", "Closed", "Near", "Far", "Deep"]
+    refs = [await read.identify(Locator(role="button", name=name)) for name in names]
+    assert (await read.text()).split() == names
+    controls = await read.controls()
+    assert [(control.ref, control.name) for control in controls] == list(
+        zip(refs, names, strict=True)
+    )
+    boxes = [control.box for control in controls]
+    centres = [Point((box[0] + box[2]) // 2, (box[1] + box[3]) // 2) for box in boxes]
+    assert [target.name for target in (await browser.desktop.context(centres)).targets] == names
+    for ref, name in zip(refs, names, strict=True):
+        assert await read.outline("all", 1, ref) == f'button "{name}" [{ref}]'
+
+
+async def test_a_reference_lasts_as_long_as_its_element(browser, read):
+    page = "<button id=a>A</button><button id=b>B</button>"
+    await browser.show(page)
+    a, b = (control.ref for control in await read.controls())
+    await browser.read("document.body.append(a), window.kept = b, b.remove()")
+    assert await read.outline("interactive", 1) == f'button "A" [{a}]'
+    with pytest.raises(ActionFailed, match=f"{b} is stale"):
+        await read.outline("all", 1, b)
+    await browser.show(page)
+    assert not {a, b} & {control.ref for control in await read.controls()}
+    with pytest.raises(ActionFailed, match=f"{a} is stale"):
+        await read.outline("all", 1, a)
+    with pytest.raises(ActionFailed, match="There is no ref_999999999"):
+        await read.outline("all", 1, "ref_999999999")
+
+
+async def test_find_puts_the_best_match_first(browser, read):
+    await browser.show(pages.SHOP)
+    for query, expected in pages.SHOP_QUERIES.items():
+        assert expected in bare(await read.find(query))[0], query
+    assert (await read.find("zeppelin")).startswith("(Nothing matches.")
+
+
+async def test_identify_wants_one_exact_match_and_says_what_there_is(browser, read, impatient):
+    await browser.show(pages.SHOP)
+    for fields, expected in [
+        ({"role": "button", "name": " Save\n"}, 'button "Save"'),
+        ({"name": "save draft"}, 'button "Save draft"'),
+        ({"role": "textbox", "name": "Email"}, 'textbox "Email:" type="email"'),
+        ({"name": "Archive"}, 'generic "Archive" clickable'),
+    ]:
+        assert bare(await read.outline("all", 1, await impatient(**fields))) == [expected]
+    second = await impatient(role="button", name="Delete", nth=2)
+    assert second == first_ref(await read.find("delete Bob"))
+    for fields, complaint in [
+        ({"name": "Delete"}, r'2 matches .* near="Ann Delete".* near="Bob Delete"'),
+        ({"name": "Delete", "nth": 3}, "only 2"),
+        ({"role": "button", "name": "Savee"}, r'no button named "Savee". The nearest: button "Sa'),
+        ({"role": "link", "name": "Save"}, r'no link named "Save".*button "Save"'),
+    ]:
+        with pytest.raises(ActionFailed, match=complaint):
+            await impatient(**fields)
+    await browser.read("void setTimeout(() => late.hidden = false, 500)")
+    assert await read.identify(Locator(name="Late")) == first_ref(await read.find("late"))
+
+
+async def test_controls_leave_out_what_is_covered_or_out_of_view(browser, read):
+    await browser.show("""<button>Under</button><p style="margin-top: 3000px"><button>Low</button>
+        <div style="position: fixed; inset: 0; background: #0008">
+        <label style="position: absolute; top: 99px"><input type=checkbox checked>Over</label>""")
+    (control,) = await read.controls()
+    assert (control.role, control.name, control.detail) == ("checkbox", "Over", "checked")
+
+
+async def test_a_huge_page_is_cut_and_can_still_be_searched(browser, read):
+    rows = (f"<tr><td>Order {n}<td>{',' * 40}<td><a href=#>Open {n}</a>" for n in range(10_000))
+    await browser.show(f"<table style='table-layout: fixed; width: 100%'>{''.join(rows)}</table>")
+    for answer in await read.outline("all", 15), await read.text():
+        assert MAX_READING - 1000 < len(answer) <= MAX_READING
+        assert answer.splitlines()[-1].startswith("(Cut short")
+    assert bare(await read.find("open link of order 9876"))[0].startswith('link "Open 9876"')
+    await browser.read("scrollTo(0, 1e9)")
+    visible = await read.outline("visible", 15)
+    assert "Order 9999" in visible
+    assert "Order 9000" not in visible
+    assert "Cut short" not in visible
+    await browser.read("void (document.body.innerHTML = '<button>x</button>'.repeat(999))")
+    assert len(await read.controls()) == MAX_CONTROLS
