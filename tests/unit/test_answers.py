@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deskfleet.actions import OPT_IN_NAMES
 from deskfleet.agent._answer import BadAnswer, read_answer
 from deskfleet.agent._prompt import system_prompt
 from deskfleet.errors import InputError
@@ -89,7 +90,7 @@ def test_a_wrong_schema_is_refused_with_the_manifest(tmp_path, schema, message):
 
 def test_only_actions_that_can_never_pass_are_withheld():
     def withheld(*rules, preset="unattended"):
-        return Gate(PolicySpec(preset=preset, rules=rules)).denied_outright()
+        return Gate(PolicySpec(preset=preset, rules=rules)).denied_outright() - set(OPT_IN_NAMES)
 
     never, somewhere = {"action": "drag", "then": "deny"}, {"region": [0, 0, 9, 9]}
     assert withheld(never) == withheld(never | somewhere, never) == {"drag"}

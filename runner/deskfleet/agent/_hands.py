@@ -11,17 +11,13 @@ from typing import cast
 
 from deskfleet.actions import (
     Action,
-    ButtonDown,
     ButtonUp,
     CursorPosition,
-    Fill,
     Input,
     InvalidAction,
     Locator,
-    Move,
     PageInput,
     PageRead,
-    Point,
     Screenshot,
     ScrollTo,
     SwitchTab,
@@ -32,6 +28,7 @@ from deskfleet.actions import (
 )
 from deskfleet.agent._aim import (
     check_possible,
+    context_if_there,
     context_of,
     identified,
     whereabouts,
@@ -41,6 +38,7 @@ from deskfleet.agent._aim import (
 from deskfleet.agent._approval import Approver
 from deskfleet.agent._customs import NOT_WHILE_TAKEN_OVER, Customs
 from deskfleet.agent._eyes import Eyes
+from deskfleet.agent._fingers import Fingers
 from deskfleet.agent._job import Job
 from deskfleet.agent._race import first_of
 from deskfleet.agent._scene import Scene
@@ -50,8 +48,6 @@ from deskfleet.policy import Gate, Verdict
 from deskfleet.providers import Feedback, Invalid, Outcome
 from deskfleet.sandbox.desktop import ActionFailed, Desktop
 from deskfleet.screen import Context, looks_same
-
-_SECRET_FAILED = "the field did not take the secret as it is"
 
 
 class Hands:
@@ -72,10 +68,10 @@ class Hands:
         self._approver = approver
         self._customs = customs
         self._gate = Gate(job.task.policy)
+        self._fingers = Fingers(desktop, recorder, self._gate, customs.vault)
         self._withheld = self._gate.denied_outright()
         self._scene: Scene | None = None
         self._acted = False
-        self._pressed_at: Point | None = None
 
     @property
     def _step(self) -> int:
@@ -126,14 +122,15 @@ class Hands:
             except Overtaken:
                 return f"Refused: {NOT_WHILE_TAKEN_OVER}."
             try:
-                await self._perform(action, context, action)
+                await self._fingers.relay(action, context)
             except ActionFailed as error:
                 return self._failure(error)
         return None
 
     async def take_back(self) -> None:
         """Let go of all that a person held, and let what they set going come to rest."""
-        await self._release()
+        await self._fingers.release()
+        self.eyes.forget_screen()
         await self._desktop.settle()
         await self.eyes.wait_for_writes()
 
@@ -175,8 +172,9 @@ class Hands:
         self.eyes.forget_screen()
         if isinstance(action, PageRead):
             await self.eyes.look()  # the page that is judged and read has come to rest
+        sense = context_if_there if action.action in self._withheld else context_of
         context, _ = await asyncio.gather(
-            context_of(self._desktop, action), self._job.doing(action.action)
+            sense(self._desktop, action), self._job.doing(action.action)
         )
         changes = isinstance(action, Input | PageInput)
         if changes and (change := self._change_to(context)):
@@ -207,7 +205,7 @@ class Hands:
         if verdict.then == "allow":
             return None
         if verdict.then == "ask":
-            if isinstance(action, ButtonUp) and context.pointer == self._pressed_at:
+            if isinstance(action, ButtonUp) and context.pointer == self._fingers.pressed_at:
                 return None  # the press was judged as the whole click, and cannot be taken back
             return await self._approver.for_action(action, context, verdict)
         self._job.progress.count_refusal(f"{action.action} refused by {verdict.rule}", action=True)
@@ -228,23 +226,10 @@ class Hands:
         return outcome
 
     async def let_go(self) -> bool:
-        """Free a button whose release a halt has skipped. True if one was down.
-
-        It goes up where it went down, since the gate allowed a click there and nowhere else.
-        """
-        if self._pressed_at is None:
-            return False
-        await self._recorder.dispatch(self._step, release_at=self._pressed_at)
-        await self._desktop.perform(Move(to=self._pressed_at))
-        await self._release()
-        self._recorder.note("result", step=self._step, status="released")
-        return True
-
-    async def _release(self) -> None:
-        await self._desktop.release()
-        self._gate.released()
-        self._pressed_at = None
-        self.eyes.forget_screen()
+        """Free a button whose release a halt has skipped. True if one was down."""
+        if was_down := await self._fingers.let_go(self._step):
+            self.eyes.forget_screen()
+        return was_down
 
     async def _execute(self, action: Action, context: Context) -> Outcome:
         match action:
@@ -267,27 +252,7 @@ class Hands:
                 return await self._send(action, context)
 
     async def _send(self, action: Input | PageInput, context: Context) -> Outcome:
-        with_secrets = await self._customs.vault.for_keyboard(action, context)
-        await self._recorder.dispatch(self._step)
-        report = await self._perform(action, context, cast(Input | PageInput, with_secrets))
-        if isinstance(action, ButtonDown | ButtonUp):
-            self._pressed_at = context.pointer if isinstance(action, ButtonDown) else None
+        report = await self._fingers.send(self._step, action, context)
         # The next action is judged on a screen that has come to rest, and tied to that one.
         self._scene, self._acted = Scene.of((await self.eyes.look()).context), True
-        return Outcome("ok", text=report and self._customs.vault.scrub(report))
-
-    async def _perform(
-        self, action: Input | PageInput, context: Context, as_sent: Input | PageInput
-    ) -> str:
-        """The gate hears of a person's input too, since Caps Lock or an open menu outlasts them."""
-        self._gate.sent(action, context)
-        if isinstance(as_sent, Input):
-            await self._desktop.perform(as_sent)
-            return ""
-        if not isinstance(action, Fill) or as_sent == action:
-            return await self._desktop.pages.perform(as_sent)
-        try:  # what the guest reads back may be the secret in a form that the page gave it
-            await self._desktop.pages.perform(as_sent)
-        except ActionFailed:
-            raise ActionFailed(_SECRET_FAILED) from None
-        return "Filled."
+        return Outcome("ok", text=report)

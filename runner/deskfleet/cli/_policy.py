@@ -8,7 +8,16 @@ from typing import Annotated, Any
 import typer
 import yaml
 
-from deskfleet.actions import MODIFIERS, Action, InvalidAction, Point, parse_action
+from deskfleet.actions import (
+    MODIFIERS,
+    Action,
+    Fill,
+    InvalidAction,
+    PageInput,
+    Point,
+    locator_of,
+    parse_action,
+)
 from deskfleet.cli._output import JsonOption, new_table, one_line, show, show_json, show_table
 from deskfleet.errors import InputError
 from deskfleet.manifest import PolicySpec, load_manifest, load_policy
@@ -31,6 +40,7 @@ def explain(
     window: Annotated[str | None, typer.Option(help="The window's title or program.")] = None,
     element: Annotated[str | None, typer.Option(help="The name of the target.")] = None,
     role: Annotated[str | None, typer.Option(help="The role of the target.")] = None,
+    option: Annotated[str | None, typer.Option(help="The option that a fill chooses.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say which rule decides an action, and through which effect. What is not given is unknown.
@@ -39,13 +49,22 @@ def explain(
     """
     gate, asked = Gate(_policy_in(file, task)), _parse(action)
     pointer = Point(0, 0)
+    if locator := locator_of(asked):
+        element, role = locator.name if element is None else element, role or locator.role
     target = None if element is role is None else Element(role or "generic", element or "")
+    on_page = bool(locator) or isinstance(asked, PageInput)
+    targets = (target,) * (1 if locator else len(points_touched(asked, pointer)))
+    if option is not None:
+        if not isinstance(asked, Fill):
+            raise InputError("Only a fill chooses an option.", "Leave out --option.")
+        targets += (Element("option", option),)
     context = Context(
         pointer,
         window=None if window is None else Window(0, window, window),
-        page=Page(url or "", loading=False) if url or target else None,
+        page=Page(url or "", loading=False) if url or target or on_page else None,
         focus=target,
-        targets=(target,) * len(points_touched(asked, pointer)),
+        targets=targets,
+        tab_url=url,
     )
     findings = gate.explain(asked, context)
     if as_json:
@@ -89,7 +108,9 @@ def _as_data(source: str) -> object:
     except ValueError:
         data, as_text = yaml.safe_load(source), yaml.load(source, yaml.BaseLoader)
     if isinstance(data, dict):
-        data |= {key: as_text[key] for key in ("text", "keys") if key in as_text}
+        data |= {key: as_text[key] for key in ("text", "keys", "query") if key in as_text}
+        if as_text.get("value", "true") not in ("true", "false"):
+            data["value"] = as_text["value"]
     return data
 
 
@@ -102,6 +123,7 @@ def _record(finding: Finding) -> dict[str, Any]:
             "keys": sorted(effect.keys),
             "point": effect.point,
             "element": effect.element.name if effect.element else None,
+            **({} if effect.url is None else {"url": effect.url or None}),
         }
     }
 
@@ -134,6 +156,7 @@ def _in_words(finding: Finding) -> str:
         "+".join(sorted(effect.keys, key=lambda key: (key not in MODIFIERS, key))),
         f"at {list(effect.point)}" if effect.point else "",
         f"on {effect.element.role} {effect.element.name!r}" if effect.element else "",
+        "" if effect.url is None else f"for {effect.url or 'an unknown address'}",
         "(implied)" if effect.implied else "",
     ]
     return " ".join(filter(None, words))

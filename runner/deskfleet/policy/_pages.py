@@ -62,9 +62,7 @@ def _on_element(
     if not (writes or isinstance(action, ScrollTo)):
         click = replace(effect, kind="click", implied=True)
         yield click
-        for option in targets[1:]:
-            yield (chosen := replace(click, element=option).placed())
-            yield replace(chosen, kind="fill", only_for="action")
+        yield from (replace(click, element=option).placed() for option in targets[1:])
 
 
 def _on_browser(action: PageInput, context: Context) -> Iterator[Effect]:

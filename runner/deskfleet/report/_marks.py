@@ -3,6 +3,7 @@
 from deskfleet.actions import Point
 from deskfleet.evidence import Record
 from deskfleet.report._fields import number, text
+from deskfleet.report._page_words import element_of, page_words
 from deskfleet.report._steps import Mark
 
 _ARROW = 70
@@ -10,14 +11,16 @@ _TIMES = {2: "double-", 3: "triple-"}
 
 
 def mark_of(action: Record, pointer: Point | None) -> Mark | None:
-    """An action that names no point happens at the `pointer`."""
-    at = _point(action.get("at") or action.get("to")) or pointer
+    """An action that names no point and no element happens at the `pointer`."""
+    at = _point(action.get("at") or action.get("to")) or (None if element_of(action) else pointer)
     match action:
         case {"action": "drag", "path": list(path)} if points := tuple(
             filter(None, map(_point, path))
         ):
             return Mark("path", points)
         case {"action": "zoom", "region": [int(left), int(top), int(right), int(bottom)]}:
+            return Mark("region", (Point(left, top), Point(right, bottom)))
+        case {"action": "fill" | "upload", "box": [int(left), int(top), int(right), int(bottom)]}:
             return Mark("region", (Point(left, top), Point(right, bottom)))
         case {"action": "scroll", "dx": int(dx), "dy": int(dy)} if at:
             return Mark("scroll", (at, Point(at.x + _arrow(dx), at.y + _arrow(dy))))
@@ -27,8 +30,12 @@ def mark_of(action: Record, pointer: Point | None) -> Mark | None:
 
 
 def words_of(action: Record, mark: Mark | None) -> str:
+    if words := page_words(action):
+        return words
     spots = [f"{x}, {y}" for x, y in mark.points] if mark else []
     where = f" at {spots[0]}" if spots else ""
+    if element := element_of(action):
+        where = f" on {element}{where}"
     match action:
         case {"action": "click", "count": int(count)}:
             button = "" if action.get("button") == "left" else f"{text(action, 'button')} "
@@ -48,6 +55,8 @@ def words_of(action: Record, mark: Mark | None) -> str:
             return f"scroll {moved}{where}"
         case {"action": "drag" | "zoom" as name} if spots:
             return f"{name} from {spots[0]} to {spots[-1]}"
+        case {"action": "move"} if element:
+            return f"hover{where}"
         case {"action": "move"} if spots:
             return f"move to {spots[0]}"
         case {"action": "invalid"}:

@@ -44,7 +44,7 @@ class Reel:
                 self._judge(step, record)
             case "dispatch":
                 step.sent, self._began = True, record
-                if step.mark:
+                if step.mark and step.mark.kind != "region":
                     self._pointer = step.mark.points[-1 if step.mark.kind == "path" else 0]
             case "result" if record.get("status") != "released":
                 step.result, step.seconds = text(record, "status"), between(self._began, record)
@@ -74,7 +74,11 @@ class Reel:
         self.steps.append(step)
 
     def _judge(self, step: Step, record: Record) -> None:
-        if step.verdict is None and self.frames:  # a pause may have brought a newer one
+        # Only now is its element found, and any scrolling to it done.
+        if aimed := "element" in record and record.get("action") == step.action:
+            step.mark, step.sent = mark_of(record, None), False
+            step.words = words_of(record, step.mark)
+        if (aimed or step.verdict is None) and self.frames:  # a pause may have brought a newer one
             step.before, step.after = self.frames[-1], None
         then, rule = text(record, "then") or "", text(record, "rule") or ""
         step.verdict, self._began = Verdict(then, rule, text(record, "reason")), record

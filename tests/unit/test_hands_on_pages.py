@@ -1,0 +1,286 @@
+"""From a page action to what the guest is sent, the model is told and the log keeps."""
+
+import json
+from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deskfleet.actions import OPT_IN_NAMES, Point, Region, Size, parse_action
+from deskfleet.agent import Progress
+from deskfleet.agent._aim import context_of
+from deskfleet.agent._customs import Customs
+from deskfleet.agent._hands import Hands
+from deskfleet.agent._rut import Rut
+from deskfleet.agent._seat import Seat
+from deskfleet.agent._vigil import Vigil
+from deskfleet.approvals import Proposal
+from deskfleet.evidence import Recorder, run_folder
+from deskfleet.manifest import placeholder
+from deskfleet.report._reel import Reel
+from deskfleet.sandbox.desktop import ActionFailed
+from deskfleet.screen import (
+    BrowserState,
+    Context,
+    Control,
+    Download,
+    Element,
+    Frame,
+    Observation,
+    Page,
+    Reach,
+    Tab,
+    Window,
+)
+from deskfleet.secrets._scrubber import Scrubber
+from deskfleet.writes._inputs import InputWatch
+from deskfleet.writes._matching import Misfit
+from tests.support.ledger import surroundings
+from tests.support.tasks import make_task
+
+SECRET, MARK = "hunter2 & <co>", placeholder("erp")
+FIELD = Element("textbox", "Salary", Region(10, 10, 110, 30))
+FRAME = Frame(Size(1, 1), b"abc")
+ON = {"element": {"role": "textbox", "name": "Salary"}}
+CLICK, FILL = {"action": "click", **ON}, {"action": "fill", "value": "zebra", **ON}
+SCRIPT = {"action": "run_script", "code": "okapi()"}
+CLAUDE = {"provider": "anthropic", "name": "claude-sonnet-5-6"}
+
+
+class Guest:
+    """A page with one field, which says `words` wherever a page can say anything."""
+
+    def __init__(self):
+        self.pages = self.reading = self
+        self.page = Page("https://erp.example/", loading=False)
+        self.words, self.in_view, self.gone, self.fault, self.sent = "", True, False, None, []
+
+    async def context(self, points=()):
+        window = Window(1, "ERP", "Chromium")
+        return Context(Point(0, 0), window, self.page, None, (FIELD,) * len(points))
+
+    async def observe(self):
+        return Observation(FRAME, True, await self.context())
+
+    async def describe(self, ref):
+        if self.gone:
+            raise ActionFailed(f"{ref} is stale")
+        return FIELD
+
+    async def identify(self, locator):
+        return "ref_7"
+
+    async def reach(self, ref):
+        return Reach(await self.describe(ref), Point(60, 20) if self.in_view else None)
+
+    async def option(self, ref, value):
+        return None
+
+    async def perform(self, action):
+        self.sent.append(action)
+        self.in_view = True
+        if self.fault:
+            raise ActionFailed(self.fault)
+        return self.words
+
+    async def state(self):
+        tabs = Tab("tab_1", self.words, self.words, True), Tab("tab_2", "", "about:blank", False)
+        download = Download("download_1", self.words, "started", self.words)
+        return BrowserState(tabs, (download,), self.words)
+
+    async def controls(self):
+        return (Control("ref_7", "textbox", self.words, FIELD.box, self.words),)
+
+    async def text(self, *_):
+        return self.words
+
+    outline = find = console = network = text
+
+
+class Run:
+    def __init__(self, home, *rules, enable=OPT_IN_NAMES, interface="browser", **more):
+        policy = {"preset": "unattended", "rules": rules, "enable": enable}
+        task = make_task(policy=policy, **more).model_copy(update={"interface": interface})
+        task = task.model_copy(update={"inputs": {"a.pdf": home / "a.pdf"}})
+        self.guest, self.log = Guest(), run_folder(home, "b", "r") / "audit.jsonl"
+        self.job = SimpleNamespace(task=task, progress=Progress(), run="r", store=None)
+        self.job.doing, self.job.dry_run = AsyncMock(), False
+        self.recorder = Recorder(home, "b", "r", task)
+        customs = Customs(self.job, self.recorder, None, surroundings(task))
+        self.hands = Hands(self.job, self.guest, self.recorder, None, customs, Seat(patience=1))
+
+    async def take(self, data):
+        await self.hands.show_model()
+        self.job.progress.steps += 1
+        self.recorder.turn(self.job.progress.steps, [action := parse_action(data)])
+        return await self.hands.take(action)
+
+    def steps(self):
+        reel = Reel({}, lambda _: True)
+        for line in self.log.read_text().splitlines():
+            reel.add(json.loads(line))
+        return reel.steps[1:]
+
+
+@pytest.fixture
+def secrets(monkeypatch):
+    monkeypatch.setenv("ERP_PASSWORD", SECRET)
+    return {"erp": {"env": "ERP_PASSWORD", "into": "keyboard", "origin": "https://erp.example"}}
+
+
+async def test_an_element_out_of_view_is_scrolled_to_and_then_clicked_at_its_point(tmp_path):
+    run = Run(tmp_path)
+    run.guest.in_view = False
+    assert (await run.take(CLICK)).browser.tabs[0].id == "tab_1"
+    scroll, click = run.guest.sent
+    assert (scroll.action, click.at, click.element.ref) == ("scroll_to", (60, 20), "ref_7")
+    (step,) = run.steps()
+    assert (step.words, step.mark.points) == ("click on textbox ref_7 at 60, 20", ((60, 20),))
+
+
+async def test_the_scrolling_is_gated_too(tmp_path):
+    run = Run(tmp_path, {"action": "scroll", "then": "deny"})
+    run.guest.in_view = False
+    assert "Refused by rule 1" in (await run.take(FILL)).message
+    assert run.guest.sent == []
+
+
+async def test_nothing_is_sent_to_a_stale_element_or_a_page_that_has_changed(tmp_path):
+    run = Run(tmp_path)
+    run.guest.gone = True
+    assert "ref_7 is stale" in (await run.take(CLICK)).message
+    run.guest.gone, run.guest.page = False, Page("https://other.example/", loading=False)
+    assert "origin has changed" in (await run.hands.take(parse_action(FILL))).message
+    assert run.guest.sent == []
+
+
+async def test_what_is_off_is_refused_before_its_element_or_files_matter(tmp_path):
+    run = Run(tmp_path, enable=[])
+    run.guest.gone = True
+    outcome = await run.take({"action": "upload", "element": {"ref": "ref_1"}, "files": ["b"]})
+    assert "policy.enable" in outcome.message
+    assert (run.steps()[0].result, run.guest.sent) == ("refused", [])
+
+
+@pytest.mark.parametrize("action", [CLICK, FILL, {"action": "read_text"}])
+async def test_a_vendors_model_has_no_pages_under_the_desktop_interface(tmp_path, action):
+    run = Run(tmp_path, interface="desktop", model=CLAUDE)
+    assert (await run.take(action)).message.startswith("Invalid action")
+
+
+async def test_only_input_files_are_uploaded(tmp_path):
+    run, path = Run(tmp_path), "/home/desk/Documents/a.pdf"
+    for file in ("/etc/passwd", "../a.pdf", "/home/desk/Downloads/a.pdf", "a.pdf/..", ""):
+        outcome = await run.take({"action": "upload", "files": ["a.pdf", file], **ON})
+        assert outcome.message.endswith("can be uploaded: a.pdf")
+    await run.take({"action": "upload", "files": ["a.pdf", path], **ON})
+    assert [action.files for action in run.guest.sent] == [(path, path)]
+
+
+async def test_a_switch_to_the_active_tab_is_no_input(tmp_path):
+    run = Run(tmp_path, {"action": "switch_tab", "then": "deny"})
+    outcomes = [await run.take({"action": "switch_tab", "tab": f"tab_{n}"}) for n in (1, 2)]
+    assert ([each.status for each in outcomes], run.guest.sent) == (["ok", "failed"], [])
+
+
+async def test_a_secret_goes_only_into_a_field_at_its_origin(tmp_path, secrets):
+    run = Run(tmp_path, secrets=secrets)
+    await run.take(FILL | {"value": MARK})
+    await run.take({"action": "navigate", "url": f"erp.example/{MARK}"})
+    await run.take(SCRIPT | {"code": MARK})
+    run.guest.page = Page("https://other.example/", loading=False)
+    run.hands.eyes.forget_screen()
+    await run.take(FILL | {"value": MARK})
+    assert [SECRET in repr(action) for action in run.guest.sent] == [True, False, False, False]
+
+
+@pytest.mark.parametrize("interface", ["browser", "hybrid"])
+async def test_a_secret_never_comes_back(tmp_path, secrets, interface):
+    run = Run(tmp_path, secrets=secrets, interface=interface)
+    run.guest.words = f'{SECRET} ?p=hunter2+%26+%3Cco%3E value="hunter" hunter2…'
+    reads = ("read_page", "read_text", "list_tabs", "read_console", "read_network")
+    actions = [FILL | {"value": MARK}, SCRIPT, {"action": "find", "query": "x"}]
+    told = [await run.take(each) for each in (*actions, *({"action": name} for name in reads))]
+    told.append(await run.hands.show_model())
+    assert all(MARK in repr(each) for each in told[1:])
+    run.guest.fault = run.guest.words
+    told.append(await run.take(SCRIPT))
+    run.guest.fault = f"it holds {SECRET.upper()}"
+    told.append(await run.take(FILL | {"value": MARK}))
+    assert "hunt" not in (repr(told) + run.log.read_text()).lower()
+
+
+@given(st.text('ab "\\é', min_size=4, max_size=12).filter(str.strip), st.integers(4, 12))
+def test_the_start_of_a_typed_secret_is_hidden_in_a_field(value, room):
+    line = f"textbox value={json.dumps(value[:room], ensure_ascii=False)}"
+    assert "MARK" in Scrubber({}, {value: "MARK"})(line)
+
+
+def test_a_word_that_only_begins_like_a_secret_is_left_alone():
+    text = 'textbox "password" value="passport" Passes... pas…'
+    assert Scrubber({}, {"password123": "MARK"})(text) == text
+
+
+async def test_under_hybrid_the_model_is_told_of_a_dialog(tmp_path):
+    run = Run(tmp_path, interface="hybrid")
+    run.guest.page = replace(run.guest.page, dialog="Really?")
+    (note,) = (await run.hands.show_model()).notes
+    assert "'Really?'" in note
+
+
+async def test_the_log_tells_each_step_without_its_text(tmp_path):
+    run = Run(tmp_path)
+    run.guest.words = "walrus"
+    told = {
+        "fill textbox ref_7 with 5 characters": FILL,
+        "uncheck textbox ref_7": FILL | {"value": False},
+        "go to https://erp.example/[typed]": {
+            "action": "navigate",
+            "url": "https://ann:lemur@erp.example/zebra?q=lemur#lemur",
+        },
+        "run a script of 7 characters": SCRIPT,
+        "search the page": {"action": "find", "query": "lemur"},
+        "read textbox ref_7": {"action": "read_page", **ON},
+        "upload an unknown file to textbox": {"action": "upload", "files": ["lemur"], **ON},
+        "close tab_2": {"action": "close_tab", "tab": "tab_2"},
+    }
+    for action in told.values():
+        await run.take(action)
+    assert [step.words for step in run.steps()] == list(told)
+    assert run.steps()[0].mark.points == ((10, 10), (110, 30))
+    log = run.log.read_text()
+    assert not [word for word in ("zebra", "okapi", "lemur", "walrus", "Salary") if word in log]
+
+
+@pytest.mark.parametrize("data", [FILL, CLICK | {"at": [60, 20]}])
+async def test_an_approval_is_for_that_very_element(data):
+    guest, action = Guest(), parse_action(data | {"element": {"ref": "ref_7"}})
+    proposal = Proposal(action, await context_of(guest, action))
+    details = proposal.about_action()
+    assert (details["target"], details.get("value")) == ("textbox 'Salary'", data.get("value"))
+    assert FIELD.box in proposal.areas(Size(800, 600))
+    vigil = Vigil(guest, await guest.observe(), [proposal])
+    assert await vigil.change() is None
+    guest.gone = True
+    assert await vigil.change() == "target"
+
+
+async def test_a_write_that_is_a_click_cannot_be_made_by_another_action():
+    write = {"name": "pay", "match": {"element": "Pay"}, "key": {"n": "1"}}
+    watch, box = InputWatch(make_task(writes=[write])), Element("checkbox", "Pay")
+    context = replace(await Guest().context(), targets=(box,))
+    assert watch.write_of(parse_action(FILL | {"value": True}), context).name == "pay"
+    assert watch.write_of(parse_action({"action": "navigate", "url": "back"}), context) is None
+    with pytest.raises(Misfit):
+        watch.write_of(parse_action(SCRIPT), context)
+
+
+def test_reading_is_no_rut_and_filling_the_same_again_is():
+    rut = Rut()
+    reads = [parse_action({"action": "switch_tab", "tab": "tab_1"})]
+    reads.append(parse_action({"action": "read_page"}))
+    assert [rut.repeats(reads, FRAME) for _ in range(3)] == [0, 0, 0]
+    assert [rut.repeats([parse_action(FILL)], FRAME) for _ in range(3)] == [0, 1, 2]
