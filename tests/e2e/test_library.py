@@ -17,11 +17,15 @@ from PIL import Image
 
 from deskfleet import (
     AnswerRefused,
+    Click,
     CursorPosition,
     InputError,
     Key,
+    Locator,
     Move,
+    ReadPage,
     RunEnded,
+    RunScript,
     Type,
     Wait,
     Zoom,
@@ -218,6 +222,29 @@ async def test_the_manuals_loop_drives_a_task_whose_model_has_no_key(deskfleet, 
         result = await drive(desktop, decide)
     assert heard == [("Say b.", 640, ""), ("Say b.", 640, "ok: ")]
     assert (result.task, result.status, result.answer) == ("b", "unverified", "b")
+
+
+@pytest.mark.parametrize("interface", ["browser", "hybrid"])
+async def test_a_program_is_shown_what_its_interface_shows(deskfleet, site, interface):
+    site.routes["/"] = """<title>Orders</title><img src=http://tracker.example/>
+        <button onclick="confirm('Sure?')">Ship</button>"""
+    async with open_desktop(
+        backend=deskfleet.backend,
+        interface=interface,
+        start_url="http://erp.example/",
+        egress={"allow": ["erp.example"], "resolve": {"erp.example": site.address}},
+        policy={"preset": "unattended"},
+    ) as desktop:
+        read = await desktop.act(ReadPage())
+        assert 'button "Ship" [ref_' in read.text
+        assert any("tracker.example" in note for note in read.view.notes)
+        assert (await desktop.act(RunScript(code="1"))).status == "refused"
+        if interface == "hybrid":
+            assert [(each.role, each.name) for each in read.view.controls] == [("button", "Ship")]
+        else:
+            assert [(tab.title, tab.active) for tab in read.view.tabs] == [("Orders", True)]
+            assert (await desktop.act(Click(element=Locator(name="Ship")))).view.dialog == "Sure?"
+    assert desktop.result.status == "unverified"
 
 
 def test_the_manuals_shipment_is_entered_once(deskfleet, site, monkeypatch):
