@@ -28,7 +28,7 @@ export function inboxPage({ query, redraw }) {
     const waiting = [
       ...approvals.map((approval) => ({
         id: approval.id,
-        title: sentence(ASKS[approval.action] ?? approval.action),
+        title: sentence(ASKS[approval.action] ?? approval.action.replaceAll("_", " ")),
         approval,
       })),
       ...writes
