@@ -18,16 +18,17 @@ _STEPS = {"back": -1, "forward": 1}
 def navigate(tab: Target, url: str, timeouts: Timeouts) -> str:
     deadline = Deadline(timeouts.action)
     method, params = _command(tab, url, deadline)
-    if tab.unanswered:
+    if tab.unanswered:  # it waits for a slow site, or is hung and would never let go
+        tab.command(deadline, "Page.stopLoading")
         interrupt(tab, Deadline(timeouts.settle / 2))
     arrivals, stops = tab.arrivals, tab.stops
     replies: list[Json] = []
 
     def is_over() -> bool:
-        if tab.dialog is not None or tab.arrivals > arrivals:
+        if tab.dialog is not None:
             return True
         ended = tab.stops > stops and not tab.loading and method != "Page.navigate"
-        return bool(replies) and (ended or bool(_error(replies[0])))
+        return bool(replies) and (tab.arrivals > arrivals or ended or bool(_error(replies[0])))
 
     tab.pipe.send(tab.session, method, replies.append, **params)
     tab.pipe.wait(is_over, deadline)

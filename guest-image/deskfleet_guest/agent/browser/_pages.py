@@ -76,10 +76,25 @@ class Pages:
         with self._front.page() as tab:
             self._front.tabs.hear_consoles()
             deadline = Deadline(self._front.timeouts.settle)
-            for target in self._front.tabs.within(tab):  # answered after all that it has logged
-                if not target.unanswered:
-                    target.command(deadline, "Runtime.discardConsoleEntries")
-            return latest(*tab.console.take()) or "Nothing was logged since the last read."
+            targets = self._front.tabs.within(tab)
+            for target in targets:
+                if not target.unanswered:  # the answer comes after all that it has logged
+                    target.command(deadline, "Page.getFrameTree")
+
+            def preview(session: str, handle: str) -> Json | None:
+                return tab.pipe.command(
+                    session,
+                    deadline,
+                    "Runtime.callFunctionOn",
+                    objectId=handle,
+                    functionDeclaration="function () { return this }",
+                    generatePreview=True,
+                ).get("result")
+
+            lines, dropped = tab.console.take(preview)
+            for target in targets:
+                tab.pipe.send(target.session, "Runtime.releaseObjectGroup", objectGroup="console")
+            return latest(lines, dropped) or "Nothing was logged since the last read."
 
     def network(self) -> str:
         lines, dropped = self._front.tab().traffic.take()

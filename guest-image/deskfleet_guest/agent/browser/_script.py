@@ -89,6 +89,7 @@ class _Run:
             raise _Asking
         if replies or tab.gone:
             raise Failed("The script's value is lost, since the page was left or has crashed.")
-        ended = interrupt(tab, Deadline(self._timeouts.settle / 2))
+        is_leaving = tab.loading and tab.arrived_at is None  # and so silent, though not busy
+        ended = not is_leaving and interrupt(tab, Deadline(self._timeouts.settle / 2))
         fate = "was ended" if ended else "is no longer waited for, though it may still go on"
         raise Failed(f"The script did not finish within {self._seconds:g} s, and {fate}.")

@@ -95,7 +95,7 @@ class Tabs:
                 self.requests.note(target, method, params)
                 target.tab.traffic.note(method, params)
             case method if target and method in _console.EVENTS:
-                target.tab.console.note(method, params)
+                target.tab.console.note(target.session, method, params)
             case _ if target:
                 self._on_target_event(target, event.method, params)
 
