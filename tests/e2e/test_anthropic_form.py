@@ -1,18 +1,22 @@
 """A manifest, the real SDK and Chromium, from the command to a checked result.
 
-It also runs on Firecracker in an emulated host, so the stand-in looks before it acts and never
-assumes that the page has caught up. There the guest's memory is searched for the form's password.
+The browser interface's case also runs on Firecracker in an emulated host, so the stand-in looks
+before it acts and never assumes that the page has caught up. There the guest's memory is searched
+for the form's password.
 """
 
 import os
 import warnings
 
+import pytest
 from PIL import ImageChops
 
 from deskfleet.manifest import placeholder
 from tests.firecracker import memory
 from tests.standins.anthropic import KEY, AnthropicStandIn, act, call, finish
+from tests.standins.anthropic_browser import Seen, at, browse
 from tests.support.cli import audit
+from tests.support.outline import Outline, click, fill, read
 
 HOST = "erp.example"
 ORDER = {"reference": "SH-1042", "customer": "Müller & 订单 <b>"}
@@ -55,9 +59,7 @@ class Clerk:
     def __call__(self, sent):
         screen = sent.pictures[-1]
         if find(screen, SAVED):
-            if memory.VARIABLE in os.environ:
-                self.in_memory = memory.in_guest_memory(PASSWORD, PLACEHOLDER)
-            return finish("The order is saved.")
+            return self.sign_off()
         field, button = find(screen, FIELD), find(screen, BUTTON)
         if self.filled or not (field and button):
             return act(call("wait", duration=2))
@@ -70,8 +72,44 @@ class Clerk:
             call("left_click", coordinate=button),
         )
 
+    def sign_off(self):
+        if memory.VARIABLE in os.environ:
+            self.in_memory = memory.in_guest_memory(PASSWORD, PLACEHOLDER)
+        return finish("The order is saved.")
 
-def test_claude_fills_in_a_form_and_the_run_is_verified(deskfleet, site, image):
+
+class BrowsingClerk(Clerk):
+    """Types the first field where a screenshot shows it, and does the rest by references.
+
+    It saves only once the page reads back both values. Whatever fails, it looks again.
+    """
+
+    def __call__(self, sent):
+        seen, look = Seen(sent), (browse("screenshot"), read())
+        if seen.errors or not seen.results:
+            self.filled = False
+            return act(browse("wait", duration=1), *look)
+        page, screen = Outline(seen.results[-1]), sent.pictures[-1]
+        if "Saved" in page.words:
+            return self.sign_off()
+        fields = {line.name: line for line in page.all("textbox")}
+        spot = find(screen, FIELD)
+        if self.filled or not (spot and page.all("button", "Save")):
+            return act(browse("wait", duration=2), *look)
+        if {key: fields[key.title()].value for key in ORDER} == ORDER:
+            self.filled = True
+            password = fill(fields["Password"], PLACEHOLDER)
+            return act(password, click(page.one("button", "Save")), *look)
+        return act(
+            browse("triple_click", target=at(*spot)),
+            browse("type", text=ORDER["reference"]),
+            fill(fields["Customer"], ORDER["customer"]),
+            *look,
+        )
+
+
+@pytest.mark.parametrize("interface", ["desktop", "browser"])
+def test_claude_fills_in_a_form_and_the_run_is_verified(deskfleet, site, image, interface):
     def orders():
         forms = [request.form for request in site.received("/orders", "POST")]
         return [form for form in forms if form.pop("password") == PASSWORD]
@@ -83,6 +121,7 @@ def test_claude_fills_in_a_form_and_the_run_is_verified(deskfleet, site, image):
         + " with ${secrets.erp}.",
         "secrets": {"erp": {"env": "ERP", "url": f"http://{HOST}/orders", "field": "password"}},
         "model": {"provider": "anthropic", "name": "claude-sonnet-5-6"},
+        "interface": interface,
         "start_url": f"http://{HOST}/new",
         "screen": "800x600",
         "sandbox": {"vcpus": 1},
@@ -91,7 +130,8 @@ def test_claude_fills_in_a_form_and_the_run_is_verified(deskfleet, site, image):
         "policy": {"preset": "unattended"},
         "verify": [{"http": {"url": f"http://{site.address}/api/orders", "json": [ORDER]}}],
     }
-    with AnthropicStandIn(clerk := Clerk()) as api:
+    clerk = BrowsingClerk() if interface == "browser" else Clerk()
+    with AnthropicStandIn(clerk) as api:
         run = deskfleet.run(deskfleet.manifest([task]), env=api.env | {"ERP": PASSWORD})["order"]
 
     assert (run["status"], run["answer"]) == ("verified", "The order is saved.")

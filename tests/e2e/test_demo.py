@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from deskfleet.demo import give_account, open_stage
+from deskfleet.demo import _pages, give_account, open_stage, write_batch
 from tests.standins.anthropic import AnthropicStandIn, finish
 from tests.support.cli import audit, until
 
@@ -47,6 +47,38 @@ def test_the_demo_verifies_its_records_reconciles_a_lost_response_and_refuses_th
         "received nothing",
     ):
         assert told in done.stderr
+
+
+def enter_a_shipment(deskfleet, monkeypatch, redesign, code):
+    """The demo's own script, on a form that `redesign` has changed."""
+    bundled = _pages._read
+    monkeypatch.setattr(_pages, "_read", lambda name: redesign(bundled(name), name))
+    with open_stage() as stage:
+        manifest = write_batch(deskfleet.home, stage, None)
+        runs = deskfleet.run(manifest, "--only", TASKS[0], code=code)
+    return runs[TASKS[0]], stage.office.books.created
+
+
+def test_the_script_survives_a_new_layout(deskfleet, monkeypatch, image):
+    def redesign(text, name):
+        """The menu changes sides, the fields their order, and Save goes far below the fold."""
+        lines = text.splitlines()
+        fields = [line for line in lines if "<label>" in line]
+        text = "\n".join(fields.pop() if "<label>" in line else line for line in lines)
+        moved = "body { flex-direction: row-reverse } .body { height: 2000px; padding-top: 600px }"
+        return text + moved if name == "style.css" else text
+
+    run, (shipment,) = enter_a_shipment(deskfleet, monkeypatch, redesign, code=0)
+    assert (run["status"], shipment.destination) == ("verified", "Tromsø")
+
+
+def test_the_script_stops_at_a_field_that_is_gone_and_says_which(deskfleet, monkeypatch, image):
+    def redesign(text, name):
+        return text.replace("<label>Destination", "<label>Port")
+
+    run, created = enter_a_shipment(deskfleet, monkeypatch, redesign, code=1)
+    assert (run["status"], run["steps"], created) == ("failed", 3, [])
+    assert 'the script could not go on: turn 1, fill textbox "Destination": ' in run["reason"]
 
 
 def test_a_model_that_only_claims_success_gets_an_honest_account(deskfleet):

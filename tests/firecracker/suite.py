@@ -50,7 +50,7 @@ class Suite:
     snapshots: bool = False
     """In the emulated host. One pays for itself only where a shape is booted several times."""
     browsers: tuple[str, ...] = ()
-    """Those files of the selection whose tests boot a browser."""
+    """Those entries of the selection whose tests boot a browser."""
 
     def patience(self, test):
         return BROWSER_STALL_SECONDS if test.startswith(self.browsers) else STALL_SECONDS

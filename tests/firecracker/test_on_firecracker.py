@@ -13,7 +13,10 @@ from tests.firecracker.suite import DEADLINE, Suite, SuiteRun
 
 INSIDE = "tests/firecracker/inside"
 LIFECYCLE = "tests/conformance/test_lifecycle.py"  # It signals the keeper, as only root may.
-FORM = "tests/e2e/test_anthropic_form.py"  # The longest, so it starts first.
+# The longest, so it starts first. It goes by pixels and by references, for the price of one boot.
+FORM = (
+    "tests/e2e/test_anthropic_form.py::test_claude_fills_in_a_form_and_the_run_is_verified[browser]"
+)
 AS_ROOT = (f"{INSIDE}/test_as_root.py", LIFECYCLE)
 AS_USER = (FORM, f"{INSIDE}/test_as_user.py", "tests/conformance", f"--ignore={LIFECYCLE}")
 SUITES = (
