@@ -38,7 +38,7 @@ form
   text "Town"
   textbox hint="town"
   searchbox "Search"
-  textbox "Note" value="a\nb" readonly
+  textbox "Note" value="a\nb" readonly multiline
   combobox "Size" value="M"
     option "S"
     option "M" selected

@@ -1,4 +1,4 @@
-"""What a model is told about a page, on every backend. The tests share one browser."""
+"""What a model is told about a page. The tests share one browser."""
 
 import re
 

@@ -96,6 +96,7 @@ function statesOf(element) {
     required: element.required === true || is("required"),
     invalid: element.matches(":user-invalid") || is("invalid"),
     multiple: element.multiple === true,
+    multiline: element.localName == "textarea" || is("multiline"),
     focused: element.matches(":focus"),
   };
   return Object.keys(states).filter(state => states[state]);
