@@ -18,7 +18,10 @@ FORM = (
     "tests/e2e/test_anthropic_form.py::test_claude_fills_in_a_form_and_the_run_is_verified[browser]"
 )
 AS_ROOT = (f"{INSIDE}/test_as_root.py", LIFECYCLE)
-AS_USER = (FORM, f"{INSIDE}/test_as_user.py", "tests/conformance", f"--ignore={LIFECYCLE}")
+# These would boot more browsers, and ask nothing of the backend that the form does not.
+NO_PAGES = ("--ignore-glob=*/test_acting*.py", "--ignore-glob=*/test_reading*.py")
+CONFORMANCE = ("tests/conformance", f"--ignore={LIFECYCLE}", *NO_PAGES)
+AS_USER = (FORM, f"{INSIDE}/test_as_user.py", *CONFORMANCE)
 SUITES = (
     Suite("root", AS_ROOT, cgroups="v1", as_root=True, snapshots=True),
     Suite("user", AS_USER, cgroups="v2", as_root=False, browsers=(FORM,)),

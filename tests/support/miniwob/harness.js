@@ -28,7 +28,7 @@ addEventListener("load", () => {
   };
   core.EPISODE_MAX_TIME = 3600 * 1000;
   core.countdownTimer = () => {};
-  Math.seedrandom("deskfleet");
+  Math.seedrandom(core.QueryString.seed ?? "deskfleet");
   core.startEpisodeReal();
 
   if (core.QueryString.then) {

@@ -54,18 +54,31 @@ class MiniWoB(Site):
     def __init__(self):
         files = (path for path in _PAGES.rglob("*") if path.is_file())
         super().__init__({f"/{path.relative_to(_PAGES)}": _serve for path in files})
-        self.routes |= {"/ruler": _RULER, "/ruler-shown": "", "/origin": ""}
+        self.routes |= {
+            "/": "<h1>MiniWoB++</h1>",
+            "/ruler": _RULER,
+            "/ruler-shown": "",
+            "/origin": "",
+        }
 
     def episode(self, name, run):
         """The keys of a task that opens the page `name` and passes only on its full reward."""
-        self.routes[f"/reward/{run}"] = ""
-        self.routes[f"/score/{run}"] = lambda _: {"rewards": self.rewards(run)}
-        solved = {"url": f"http://{self.address}/score/{run}", "json": {"rewards": [1]}}
+        return self._task(run, f"http://{HOST}/miniwob/{name}.html?run={run}", [run])
+
+    def tour(self, names, seed):
+        """The same for a task that is to visit each name's `address_of`."""
+        return self._task(seed, f"http://{HOST}/", [f"{name}-{seed}" for name in names])
+
+    def _task(self, task_id, start_url, runs):
+        for run in runs:
+            self.routes[f"/reward/{run}"] = ""
+            self.routes[f"/score/{run}"] = lambda _, run=run: {"rewards": self.rewards(run)}
+        scores = [f"http://{self.address}/score/{run}" for run in runs]
         return {
-            "id": run,
-            "start_url": f"http://{HOST}/miniwob/{name}.html?run={run}",
+            "id": task_id,
+            "start_url": start_url,
             "egress": {"allow": [HOST], "resolve": {HOST: self.address}},
-            "verify": [{"http": solved}],
+            "verify": [{"http": {"url": url, "json": {"rewards": [1]}}} for url in scores],
         }
 
     def rewards(self, run):
@@ -86,12 +99,16 @@ class MiniWoB(Site):
         return {name: _page(self.wait_for(f"/layout/{name}").json, *origin) for name in names}
 
 
+def address_of(name, seed):
+    return f"http://{HOST}/miniwob/{name}.html?run={name}-{seed}&seed={seed}"
+
+
 def _serve(request):
     body = (_PAGES / request.path.lstrip("/")).read_bytes()
     kind = mimetypes.guess_type(request.path)[0] or "application/octet-stream"
     if kind == "text/html":
         body = body.replace(b"</head>", _HARNESS)
-    return Response(body, content_type=kind)
+    return Response(body, content_type=kind, headers={"Cache-Control": "max-age=3600"})
 
 
 def _page(layout, left, top):
