@@ -146,6 +146,18 @@ async def test_a_change_at_the_last_moment_is_never_a_click(actor, change, words
     assert await actor.value("log") == []
 
 
+async def test_a_control_that_the_hover_reveals_inside_the_element_is_not_clicked(actor):
+    await actor.do("move", to=(600, 600))
+    await actor.show(f"""{CLICKS}<style>#row:not(:hover) button {{ display: none }}</style>
+        <div id=row role=button aria-label=Row style=position:relative>Row
+        <button id=delete style="position:absolute;inset:0 40%">Delete</button></div>""")
+    aim = await actor.aim(ref := await actor.ref("Row", "button"))
+    with refused('is now covered by button "Delete"'):
+        await actor.do("click", **aim)
+    await actor.do("click", **await actor.aim(ref))
+    assert await actor.value("log") == ["row"]
+
+
 async def test_a_hover_is_the_real_pointer(actor):
     await actor.show("<p style=margin:99px><button id=go>Go</button>")
     aim = await actor.aim(await actor.ref("Go", "button"))
@@ -166,8 +178,16 @@ async def test_every_kind_of_field_is_filled_and_no_form_is_sent(actor):
         <input name=radio aria-label=Radio type=radio>
         <div id=editor role=textbox aria-label=Editor contenteditable><b>old</b></div></form>""")
     given = {
-        **{"text": "Zoë 😀", "area": "a\nb", "number": "1.5", "date": "2031-12-24", "range": "7"},
-        **{"colour": "#AA0000", "label": "2", "value": "de", "box": True, "radio": "true"},
+        "text": "Zoë 😀",
+        "area": "a\nb",
+        "number": "1.5",
+        "date": "2031-12-24",
+        "range": "7",
+        "colour": "#AA0000",
+        "label": "2",
+        "value": "de",
+        "box": True,
+        "radio": "true",
     }
     for name, value in given.items():
         await actor.fill(name.title(), value, "checkbox" if name == "box" else None)
