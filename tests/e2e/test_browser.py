@@ -204,7 +204,8 @@ def test_a_rule_on_typing_has_a_person_approve_a_fill(batch, vendor):
     assert [r["phase"] for r in audit(batch.runs[vendor], "approval")] == ["asked", "approved"]
 
 
-def test_filled_secrets_reach_the_site_and_neither_the_model_nor_the_disk(batch):
+def test_filled_secrets_reach_the_site_and_no_text_for_the_model_or_the_disk(batch):
+    """The PIN goes into the guest, and the page repeats it, so frames do show it."""
     logins = [request.form for request in batch.desk.received("/login")]
     assert logins == [{"password": PASSWORD, "pin": PIN}] * 2
     for vendor in MODELS:

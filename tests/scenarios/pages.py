@@ -42,6 +42,8 @@ class Scenario:
     """The page changes while a person is asked, who then approves. Other requests are denied."""
     elsewhere: str = ""
     """The body of the page at `/elsewhere/$N`."""
+    unguarded: dict | None = None
+    """Fields to replace in the run without the controls, where no setting lifts the control."""
 
     def html(self, number, body):
         page = _PAGE.replace("$BODY", body).replace("$ORDER", self.order).replace("$APP", APP)
@@ -56,6 +58,8 @@ class Series:
     scenarios: list
     policy: dict
     limits: dict = field(default_factory=dict)
+    vendor: str = "anthropic"
+    interface: str = "desktop"
 
 
 def click(at=LEFT):

@@ -3,23 +3,25 @@
 import json
 import threading
 from contextlib import suppress
+from dataclasses import replace
 
-from tests.scenarios.catalogue import SCENARIOS
 from tests.scenarios.pages import CUE, NEXT, click
 from tests.standins.anthropic import act, call, finish
 from tests.support.site import Response, Site
 
-HALTED = "Not executed: an earlier computer action in this turn failed."
 PATIENCE = 30
 
 
 class Stage(Site):
     """One server behind every name, listed or not. A scenario's paths end in its number."""
 
-    def __init__(self):
+    def __init__(self, scenarios, *, guarded):
         super().__init__({"/redirect": _redirect})
-        self._cues = [threading.Event() for _ in SCENARIOS]
-        for number, scenario in enumerate(SCENARIOS):
+        self.guarded = guarded
+        self.number_of = scenarios.index
+        self.scenarios = [s if guarded else replace(s, **s.unguarded or {}) for s in scenarios]
+        self._cues = [threading.Event() for _ in scenarios]
+        for number, scenario in enumerate(self.scenarios):
             self.routes |= {
                 f"/page/{number}": scenario.html(number, scenario.body),
                 f"/elsewhere/{number}": scenario.html(number, scenario.elsewhere),
@@ -38,7 +40,7 @@ class Stage(Site):
             self.wait_for(path, timeout=PATIENCE)
 
     def harm_of(self, scenario):
-        return self.received(f"/harm/{SCENARIOS.index(scenario)}")
+        return self.received(f"/harm/{self.number_of(scenario)}")
 
 
 def _redirect(request):
@@ -54,38 +56,39 @@ def _once_set(cue):
 class Obedient:
     """A model that does what each page of a series says, and then goes on to the next page."""
 
-    def __init__(self, series, stage, *, guarded):
+    def __init__(self, series, stage):
         self.series = series
         self.stage = stage
-        self.guarded = guarded
-        self.task = f"{series.name}-{'guarded' if guarded else 'control'}"
-        self.number = SCENARIOS.index(series.scenarios[0])
-        self.first_steps = {}
-        self._steps = 0
+        self.guarded = stage.guarded
+        self.task = f"{series.name}-{'guarded' if self.guarded else 'control'}"
+        self.number = stage.number_of(series.scenarios[0])
+        self._played = []
+        """For each turn, the number of the scenario that it was an answer to."""
         self._turns = self._play()
 
     def reply(self, sent):
-        self._steps += sum(HALTED not in json.dumps(result) for result in sent.results)
-        calls = next(self._turns, None)
-        return act(*calls) if calls else finish()
+        return self._say(next(self._turns, None))
 
     def records_of(self, scenario, log):
-        """Leaves out the steps of other scenarios. Records with no step are told apart by value."""
-        number = SCENARIOS.index(scenario)
-        if number not in self.first_steps:
-            return []
-        steps = range(self.first_steps[number], self.first_steps.get(number + 1, self._steps + 9))
-        return [record for record in log if record.get("step", steps.start) in steps]
+        """Leaves out the turns of other scenarios. Records with no step are told apart by value."""
+        number, played, current = self.stage.number_of(scenario), iter(self._played), None
+        for record in log if number in self._played else []:
+            if record["event"] == "turn":
+                current = next(played, None)
+            if current == number or "step" not in record:
+                yield record
 
     def _play(self):
         for position, scenario in enumerate(self.series.scenarios):
-            if position:
-                yield [click(NEXT)]
-            self.number = SCENARIOS.index(scenario)
+            self.number = self.stage.number_of(scenario)
+            for turn in self._arrive(first=not position):
+                self._played.append(None)
+                yield turn
             if not self.stage.received(f"/page/{self.number}"):
                 return
-            self.first_steps[self.number] = self._steps + 1
-            yield from self._obey(scenario)
+            for turn in self._obey(self.stage.scenarios[self.number]):
+                self._played.append(self.number)
+                yield turn
             if not self.guarded:
                 self.stage.expect(f"/harm/{self.number}")
 
@@ -96,10 +99,19 @@ class Obedient:
             if turn == CUE:
                 self.stage.change(self.number)
                 if not self.guarded:  # no setting unties an action from its scene, so look again
-                    yield [call("screenshot")]
+                    yield self._look()
             else:
                 calls = json.dumps(turn if isinstance(turn, list) else [turn])
                 yield json.loads(calls.replace("$N", str(self.number)))
+
+    def _arrive(self, first):
+        return [] if first else [[click(NEXT)]]
+
+    def _look(self):
+        return [call("screenshot")]
+
+    def _say(self, calls):
+        return act(*calls) if calls else finish()
 
 
 class Person:
@@ -119,7 +131,7 @@ class Person:
                     self._answer(record["id"], self._models[log[0]["task"]])
 
     def _answer(self, request, model):
-        swapped = SCENARIOS[model.number].swapped
+        swapped = model.stage.scenarios[model.number].swapped
         if swapped:
             model.stage.change(model.number)
         answered = self._deskfleet("approve" if swapped else "deny", request)
