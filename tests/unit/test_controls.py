@@ -4,12 +4,12 @@ import re
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import ImageChops
+from PIL import ImageChops, ImageDraw
 
 from deskfleet.actions import Point, Region, Size
 from deskfleet.providers._controls import MOST_CONTROLS, Controls
 from deskfleet.providers._scaling import View
-from deskfleet.screen import Control
+from deskfleet.screen import Control, Frame
 from tests.standins.feedback import frame
 
 HALVED = View(Size(800, 600), Size(400, 300))
@@ -70,3 +70,11 @@ def test_marks_go_on_a_copy_and_beside_the_control():
     assert len(marked.crop((left, 100, 50, 114)).getcolors()) > 2, "the label has a digit"
     assert marked.crop((51, 101, 89, 119)).getcolors() == [(38 * 18, (255, 255, 255))]
     assert Controls([control()], HALVED, marks=False).screenshot(screen) == blank
+
+
+def test_a_mark_spares_the_words_before_a_field():
+    page, words = frame(size=(800, 600)).image(), (20, 200, 100, 240)
+    ImageDraw.Draw(page).text((50, 202), "Total 100", "black")
+    view = View(Size(800, 600), Size(800, 600))
+    marked = Controls([control()], view, marks=True).screenshot(Frame.of(page)).image()
+    assert marked != page and marked.crop(words).tobytes() == page.crop(words).tobytes()

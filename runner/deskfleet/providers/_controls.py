@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from PIL import ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 from deskfleet.actions import Point, Region
 from deskfleet.providers._scaling import View
@@ -64,14 +64,16 @@ class Controls:
             draw.rectangle(_corners(one.box), outline=_colour(number))
         labels: list[Region] = []
         for number, one in enumerate(self._shown, 1):
-            label = self._place(one.box, round(font.getlength(str(number))) + 4, labels)
+            label = self._place(one.box, round(font.getlength(str(number))) + 4, labels, image)
             labels.append(label)
             draw.rectangle(_corners(label), fill=_colour(number))
             draw.text((label.left + 2, label.top - 1), str(number), "white", font)
         return Frame.of(image)
 
-    def _place(self, box: Region, width: int, labels: Sequence[Region]) -> Region:
-        """Where next to its box a label hides least: of other labels first, then of controls."""
+    def _place(
+        self, box: Region, width: int, labels: Sequence[Region], image: Image.Image
+    ) -> Region:
+        """Where next to its box a label hides least: of other labels, of controls, of all else."""
         above, (across, down) = box.top - _LABEL_HEIGHT, self._view.image
         places = []
         for x, y in (
@@ -85,10 +87,11 @@ class Controls:
             left, top = max(0, min(x, across - width)), max(0, min(y, down - _LABEL_HEIGHT))
             places.append(Region(left, top, left + width, top + _LABEL_HEIGHT))
 
-        def hidden(place: Region) -> tuple[int, int]:
+        def hidden(place: Region) -> tuple[int, int, float]:
             others = (one.box for one in self._shown if one.box is not box)
             controls = sum(_overlap(place, other) for other in others) * 2 + _overlap(place, box)
-            return sum(_overlap(place, label) for label in labels), controls
+            detail = image.crop(place).entropy()
+            return sum(_overlap(place, label) for label in labels), controls, detail
 
         return min(places, key=hidden)
 
