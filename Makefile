@@ -1,7 +1,7 @@
 BIN := .venv/bin
 SUITES := suite-firecracker suite-e2e suite-integration suite-fleet suite-others
 
-.PHONY: help install demo test $(SUITES) test-live bench quick lint format constraints dev
+.PHONY: help install demo test $(SUITES) test-install test-live bench quick lint format constraints dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -32,6 +32,9 @@ suite-fleet:
 
 suite-others:
 	$(BIN)/pytest --ignore tests/firecracker --ignore tests/e2e --ignore tests/integration --ignore tests/fleet
+
+test-install: dev ## The demo from a wheel and from a git URL; WHEEL_PYTHON and GIT_PYTHON pick Pythons
+	$(BIN)/pytest tests/installs.py
 
 test-live: dev ## One cheap task for each vendor whose key is set; it costs a few cents
 	$(BIN)/python -m tests.live
