@@ -34,7 +34,7 @@ anthropic_platform: api   # or bedrock, or vertex
 model_retries: 5          # after a fault; rate limits are not counted
 retention_days: 7         # for frames, prompts, rows, answers and remarks
 
-fleet:                    # for `submit` and `worker`; docs/fleet.md explains the times
+fleet:                    # for `submit` and `worker`; docs/reference/fleet.md explains the times
   cut_off: 45             # a worker that cannot reach both servers stops its sandboxes
   lease: 120              # a silent worker's tasks go to others
   heartbeat: 120          # Temporal's heartbeat timeout

@@ -14,7 +14,7 @@ tests:
           - exp_labels: {instance: bad, severity: critical}
             exp_annotations:
               summary: A write may have happened, and nothing has settled it.
-              runbook: docs/runbook.md#deskfleetunknownwrites
+              runbook: docs/reference/runbook.md#deskfleetunknownwrites
 
   - interval: 1m
     input_series:
@@ -29,7 +29,7 @@ tests:
           - exp_labels: {instance: bad, severity: critical}
             exp_annotations:
               summary: Over a tenth of a batch's runs ended in error.
-              runbook: docs/runbook.md#deskfleetrunsinerror
+              runbook: docs/reference/runbook.md#deskfleetrunsinerror
 
   - interval: 1m
     input_series:
@@ -44,7 +44,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: Over a quarter of a batch's runs failed or hit a limit.
-              runbook: docs/runbook.md#deskfleetrunsfailing
+              runbook: docs/reference/runbook.md#deskfleetrunsfailing
 
   - interval: 1m
     input_series:
@@ -59,7 +59,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: A batch has work waiting and is held.
-              runbook: docs/runbook.md#deskfleetqueueheld
+              runbook: docs/reference/runbook.md#deskfleetqueueheld
 
   - interval: 1m
     input_series:
@@ -72,7 +72,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: Runs have been waiting for a person for five minutes.
-              runbook: docs/runbook.md#deskfleetapprovalwaiting
+              runbook: docs/reference/runbook.md#deskfleetapprovalwaiting
 
   - interval: 1m
     input_series:
@@ -85,7 +85,7 @@ tests:
           - exp_labels: {instance: bad, severity: info}
             exp_annotations:
               summary: The ledger kept a write from being repeated.
-              runbook: docs/runbook.md#deskfleetduplicatewritesstopped
+              runbook: docs/reference/runbook.md#deskfleetduplicatewritesstopped
 
   - interval: 1m
     input_series:
@@ -98,7 +98,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: A runner has spent over 50 dollars in an hour.
-              runbook: docs/runbook.md#deskfleetspendingfast
+              runbook: docs/reference/runbook.md#deskfleetspendingfast
 
   - interval: 1m
     input_series:
@@ -111,7 +111,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: A model has no price, so the cost shown is too low.
-              runbook: docs/runbook.md#deskfleetpriceunknown
+              runbook: docs/reference/runbook.md#deskfleetpriceunknown
 
   - interval: 1m
     input_series:
@@ -124,7 +124,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: The model's vendor is failing or limiting requests.
-              runbook: docs/runbook.md#deskfleetmodelretrying
+              runbook: docs/reference/runbook.md#deskfleetmodelretrying
 
   - interval: 1m
     input_series:
@@ -141,7 +141,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: Runs take over 30 seconds to show their first frame.
-              runbook: docs/runbook.md#deskfleetslowstarts
+              runbook: docs/reference/runbook.md#deskfleetslowstarts
 
   - interval: 1m
     input_series:
@@ -154,7 +154,7 @@ tests:
           - exp_labels: {instance: bad, severity: critical}
             exp_annotations:
               summary: The runner is overloaded or stuck.
-              runbook: docs/runbook.md#deskfleeteventlooplagging
+              runbook: docs/reference/runbook.md#deskfleeteventlooplagging
 
   - interval: 1m
     input_series:
@@ -167,7 +167,7 @@ tests:
           - exp_labels: {instance: bad, severity: critical}
             exp_annotations:
               summary: Under 5 GB is free for evidence.
-              runbook: docs/runbook.md#deskfleetdisklow
+              runbook: docs/reference/runbook.md#deskfleetdisklow
 
   - interval: 1m
     input_series:
@@ -180,7 +180,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: Monitoring has lost events or readings.
-              runbook: docs/runbook.md#deskfleetmonitoringfaults
+              runbook: docs/reference/runbook.md#deskfleetmonitoringfaults
 
   - interval: 1m
     input_series:
@@ -194,7 +194,7 @@ tests:
           - exp_labels: {instance: bad, kind: version, severity: critical}
             exp_annotations:
               summary: A worker cannot take work, or not all of it.
-              runbook: docs/runbook.md#deskfleetworkerunhealthy
+              runbook: docs/reference/runbook.md#deskfleetworkerunhealthy
 
   - interval: 1m
     input_series:
@@ -207,7 +207,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: A worker has stopped answering.
-              runbook: docs/runbook.md#deskfleetworkergone
+              runbook: docs/reference/runbook.md#deskfleetworkergone
 
   - interval: 1m
     input_series:
@@ -222,4 +222,4 @@ tests:
           - exp_labels: {job: bad, severity: warning}
             exp_annotations:
               summary: Submitted tasks wait behind a hold.
-              runbook: docs/runbook.md#deskfleetfleetheld
+              runbook: docs/reference/runbook.md#deskfleetfleetheld

@@ -1,4 +1,4 @@
-# Each alert has an entry in docs/runbook.md, and a test in alerts.test.yml.
+# Each alert has an entry in docs/reference/runbook.md, and a test in alerts.test.yml.
 # Counters start from zero with each batch, so a rule on a total is a rule on one batch.
 groups:
   - name: deskfleet
@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A write may have happened, and nothing has settled it.
-          runbook: docs/runbook.md#deskfleetunknownwrites
+          runbook: docs/reference/runbook.md#deskfleetunknownwrites
 
       - alert: DeskfleetRunsInError
         expr: >-
@@ -17,7 +17,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Over a tenth of a batch's runs ended in error.
-          runbook: docs/runbook.md#deskfleetrunsinerror
+          runbook: docs/reference/runbook.md#deskfleetrunsinerror
 
       - alert: DeskfleetRunsFailing
         expr: >-
@@ -26,7 +26,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over a quarter of a batch's runs failed or hit a limit.
-          runbook: docs/runbook.md#deskfleetrunsfailing
+          runbook: docs/reference/runbook.md#deskfleetrunsfailing
 
       - alert: DeskfleetQueueHeld
         expr: deskfleet_queue_holds > 0 and deskfleet_queue_depth > 0
@@ -34,7 +34,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A batch has work waiting and is held.
-          runbook: docs/runbook.md#deskfleetqueueheld
+          runbook: docs/reference/runbook.md#deskfleetqueueheld
 
       - alert: DeskfleetApprovalWaiting
         expr: deskfleet_approvals_waiting > 0
@@ -42,35 +42,35 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Runs have been waiting for a person for five minutes.
-          runbook: docs/runbook.md#deskfleetapprovalwaiting
+          runbook: docs/reference/runbook.md#deskfleetapprovalwaiting
 
       - alert: DeskfleetDuplicateWritesStopped
         expr: deskfleet_duplicate_writes_stopped_total > 0
         labels: {severity: info}
         annotations:
           summary: The ledger kept a write from being repeated.
-          runbook: docs/runbook.md#deskfleetduplicatewritesstopped
+          runbook: docs/reference/runbook.md#deskfleetduplicatewritesstopped
 
       - alert: DeskfleetSpendingFast
         expr: increase(deskfleet_cost_usd_total[1h]) > 50
         labels: {severity: warning}
         annotations:
           summary: A runner has spent over 50 dollars in an hour.
-          runbook: docs/runbook.md#deskfleetspendingfast
+          runbook: docs/reference/runbook.md#deskfleetspendingfast
 
       - alert: DeskfleetPriceUnknown
         expr: deskfleet_unpriced_requests_total > 0
         labels: {severity: warning}
         annotations:
           summary: A model has no price, so the cost shown is too low.
-          runbook: docs/runbook.md#deskfleetpriceunknown
+          runbook: docs/reference/runbook.md#deskfleetpriceunknown
 
       - alert: DeskfleetModelRetrying
         expr: increase(deskfleet_model_retries_total[10m]) > 20
         labels: {severity: warning}
         annotations:
           summary: The model's vendor is failing or limiting requests.
-          runbook: docs/runbook.md#deskfleetmodelretrying
+          runbook: docs/reference/runbook.md#deskfleetmodelretrying
 
       - alert: DeskfleetSlowStarts
         expr: histogram_quantile(0.95, rate(deskfleet_start_seconds_bucket[10m])) > 30
@@ -78,7 +78,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Runs take over 30 seconds to show their first frame.
-          runbook: docs/runbook.md#deskfleetslowstarts
+          runbook: docs/reference/runbook.md#deskfleetslowstarts
 
       - alert: DeskfleetEventLoopLagging
         expr: deskfleet_event_loop_lag_seconds > 1
@@ -86,7 +86,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The runner is overloaded or stuck.
-          runbook: docs/runbook.md#deskfleeteventlooplagging
+          runbook: docs/reference/runbook.md#deskfleeteventlooplagging
 
       - alert: DeskfleetDiskLow
         expr: deskfleet_disk_free_bytes < 5e9
@@ -94,14 +94,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Under 5 GB is free for evidence.
-          runbook: docs/runbook.md#deskfleetdisklow
+          runbook: docs/reference/runbook.md#deskfleetdisklow
 
       - alert: DeskfleetMonitoringFaults
         expr: deskfleet_monitoring_faults_total > 0
         labels: {severity: warning}
         annotations:
           summary: Monitoring has lost events or readings.
-          runbook: docs/runbook.md#deskfleetmonitoringfaults
+          runbook: docs/reference/runbook.md#deskfleetmonitoringfaults
 
       - alert: DeskfleetWorkerUnhealthy
         expr: deskfleet_worker_problem{kind!="batch"} > 0
@@ -109,7 +109,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A worker cannot take work, or not all of it.
-          runbook: docs/runbook.md#deskfleetworkerunhealthy
+          runbook: docs/reference/runbook.md#deskfleetworkerunhealthy
 
       - alert: DeskfleetWorkerGone
         expr: >-
@@ -118,7 +118,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A worker has stopped answering.
-          runbook: docs/runbook.md#deskfleetworkergone
+          runbook: docs/reference/runbook.md#deskfleetworkergone
 
       - alert: DeskfleetFleetHeld
         expr: >-
@@ -127,4 +127,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Submitted tasks wait behind a hold.
-          runbook: docs/runbook.md#deskfleetfleetheld
+          runbook: docs/reference/runbook.md#deskfleetfleetheld

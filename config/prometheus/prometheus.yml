@@ -1,4 +1,4 @@
-# Scrapes `deskfleet run --metrics 9477` and `deskfleet worker --metrics 9477`. See docs/monitoring.md.
+# Scrapes `deskfleet run --metrics 9477` and `deskfleet worker --metrics 9477`. See docs/reference/monitoring.md.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

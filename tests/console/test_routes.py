@@ -18,7 +18,7 @@ from tests.support.console import NAMES, Console
 from tests.support.prometheus import fetch, figures, free_port, promtool
 from tests.support.tasks import make_task
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/reference"
 ROLES = list(NAMES)
 PAGES = {"/", "/static"}
 ROUTES = [

@@ -50,7 +50,7 @@ def test_every_series_is_there_at_zero_and_in_the_manual(monitor):
     found = figures(exposition)
     assert {name for name, value in found.items() if value} == {"queue_depth", "disk_free_bytes"}
     assert {"runs_total:unknown", "refusals_total:human", "tokens_total:output"} <= set(found)
-    manual = (CONFIG.parent / "docs/monitoring.md").read_text()
+    manual = (CONFIG.parent / "docs/reference/monitoring.md").read_text()
     for name in re.findall(r"# TYPE deskfleet_(\w+)", exposition):
         assert re.search(rf"`{name}[`{{]", manual), name
 
@@ -166,6 +166,7 @@ def test_every_alert_has_a_test_and_a_runbook_entry():
     alerts = [rule["alert"] for rule in RULES]
     cases = yaml.safe_load((CONFIG / "prometheus/alerts.test.yml").read_text())["tests"]
     assert [case["alert_rule_test"][0]["alertname"] for case in cases] == alerts
-    assert re.findall(r"\n## (.*)", (CONFIG.parent / "docs/runbook.md").read_text()) == alerts
+    runbook = (CONFIG.parent / "docs/reference/runbook.md").read_text()
+    assert re.findall(r"\n## (.*)", runbook) == alerts
     links = [rule["annotations"]["runbook"] for rule in RULES]
-    assert links == [f"docs/runbook.md#{alert.lower()}" for alert in alerts]
+    assert links == [f"docs/reference/runbook.md#{alert.lower()}" for alert in alerts]

@@ -9,7 +9,7 @@ from temporalio.testing import WorkflowEnvironment
 _ONE_PARTITION = [
     f"--dynamic-config-value=matching.numTaskqueue{way}Partitions=1" for way in ("Read", "Write")
 ]
-"""As docs/fleet.md has it: priorities hold only within a partition."""
+"""As docs/reference/fleet.md has it: priorities hold only within a partition."""
 
 
 class TemporalServer:

@@ -24,7 +24,13 @@ from deskfleet.fleet.hosts import Member, roster
 from deskfleet.settings import Settings, load_settings
 from deskfleet.store import Host, Store
 
-hosts = typer.Typer(no_args_is_help=True, help="Set up and look after workers' machines, over SSH.")
+hosts = typer.Typer(
+    no_args_is_help=True,
+    help="""Set up and look after workers' machines, over SSH.
+
+    Example: deskfleet hosts add fleet@metal-1
+    """,
+)
 
 _Name = Annotated[str, typer.Argument(help="As `hosts list` shows it.")]
 _POLL_SECONDS = 0.5
@@ -176,7 +182,7 @@ def _fleet(settings: Settings) -> Iterator[Store]:
     if not (settings.database_url or "").startswith("postgres"):
         raise InputError(
             "Hosts share a PostgreSQL database, and none is set.",
-            "Set DESKFLEET_DATABASE_URL. docs/fleet.md says how to start one.",
+            "Set DESKFLEET_DATABASE_URL. docs/reference/fleet.md says how to start one.",
         )
     with Store(settings) as store:
         yield store

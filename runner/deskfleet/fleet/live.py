@@ -1,4 +1,4 @@
-"""Watching a running run and taking it over, wherever it runs. docs/takeover.md is the manual."""
+"""Watching a run and taking it over, wherever it runs. See docs/reference/takeover.md."""
 
 import json
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Workers' machines, reached over SSH. docs/hosts.md is the manual.
+"""Workers' machines, reached over SSH. docs/reference/hosts.md is the manual.
 
 What prepares a host is in `provision`, since `kill` and `show` must not wait for its imports.
 """

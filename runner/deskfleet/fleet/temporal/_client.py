@@ -34,12 +34,13 @@ def check_configured(settings: Settings) -> None:
     if not (settings.database_url or "").startswith("postgres"):
         raise InputError(
             "A fleet needs a PostgreSQL database.",
-            "Set DESKFLEET_DATABASE_URL to postgresql://USER@HOST/NAME. docs/fleet.md says more.",
+            "Set DESKFLEET_DATABASE_URL to postgresql://USER@HOST/NAME. "
+            "docs/reference/fleet.md says more.",
         )
     if not settings.temporal.address:
         raise InputError(
             "A fleet needs a Temporal server.",
-            "Set DESKFLEET_TEMPORAL_ADDRESS to its HOST:PORT. docs/fleet.md says more.",
+            "Set DESKFLEET_TEMPORAL_ADDRESS to its HOST:PORT. docs/reference/fleet.md says more.",
         )
     times = settings.fleet
     if (stopped := times.cut_off + settings.timeouts.lease) >= 0.9 * min(
