@@ -3,6 +3,12 @@
 # debian_mirror: http://mirror.example/debian   # for image builds; unset is mmdebstrap's own
 # ssh_config: /etc/deskfleet/ssh_config         # for `hosts`; unset is what ssh reads
 
+# upstream_proxy:                        # for tasks, checks and the webhook; HTTPS_PROXY is not read
+#   url: http://proxy.corp.example:3128
+#   credentials_env: PROXY_CREDENTIALS   # the variable that holds user:password
+#   direct: ["*.corp.example"]           # reached without it
+# authorities: [/etc/deskfleet/company-ca.pem]   # trusted by this host and by its guests
+
 snapshots: true   # false boots every microVM, so that none shares memory with another
 
 timeouts:        # seconds; raise them on a slow or crowded host
@@ -45,7 +51,11 @@ temporal:
   # address: temporal.example:7233   # or DESKFLEET_TEMPORAL_ADDRESS
   namespace: default
   task_queue: deskfleet
-  # tls: {ca: /etc/deskfleet/ca.pem, cert: /etc/deskfleet/worker.pem, key: /etc/deskfleet/worker.key}
+  # tls:
+  #   ca: /etc/deskfleet/ca.pem
+  #   cert: /etc/deskfleet/worker.pem
+  #   key: /etc/deskfleet/worker.key
+  #   server_name: temporal.example  # if the address has another
   # api_key_env: TEMPORAL_API_KEY
 
 # webhook:                # announces requests for approval, and batches that end or are held
@@ -53,4 +63,4 @@ temporal:
 #   secret_env: DESKFLEET_WEBHOOK_SECRET
 
 # prices:                 # US dollars for a million tokens; they win over the built-in ones
-#   my-model: {input: 2, output: 10, cache_read: 0.1, cache_write: 2.5}
+#   my-model: {input: 2, output: 10, cache_read: 0.1, cache_write: 2.5, cache_write_long: 4}
