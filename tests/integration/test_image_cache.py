@@ -81,6 +81,12 @@ def test_a_built_image_is_found_again_without_any_work(image, settings):
     assert said == []
 
 
+def test_an_image_is_as_old_as_its_base_however_new_its_agent(image, settings):
+    base = find_base(store_of(settings), settings.debian_mirror)
+    assert image.fetched.timestamp() == pytest.approx(int(base.name.split("-")[2]) / 1e9, abs=1)
+    assert image.fetched < image.built
+
+
 def test_the_image_lists_its_packages_and_holds_no_setuid_file_or_mirror(image):
     versions = dict(line.split("\t") for line in image.packages.read_text().splitlines())
     assert {"chromium", "xvfb", "openbox", "python3-xlib"} <= versions.keys()

@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections import deque
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
@@ -47,6 +48,10 @@ def ensure_base(store: Path, mirror: str | None, progress: Progress, *, refresh:
             include = ",".join(_recipe.entries("packages.txt"))
             _bootstrap(folder, ["--variant=minbase", f"--include={include}"], mirror, progress)
         return entry
+
+
+def fetched(base_name: str) -> datetime:
+    return datetime.fromtimestamp(int(base_name.rpartition("-")[2]) / 1e9, UTC)
 
 
 def extended_path(base: Path, packages: Sequence[str]) -> Path:

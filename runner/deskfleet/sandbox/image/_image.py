@@ -43,6 +43,8 @@ class Image:
     packages: Path
     """Each Debian package and its version, one to a line."""
     built: datetime
+    fetched: datetime
+    """When Debian's packages, and so the browser, were downloaded."""
     _below: Path
 
     def machine(self, progress: Progress = silent) -> Machine:
@@ -132,5 +134,6 @@ def _open(entry: Path) -> Image:
         entry / "root",
         entry / "packages.txt",
         record.built,
+        _debian.fetched(record.layers[0]),
         entry.with_name(record.layers[-1]),
     )
