@@ -50,6 +50,7 @@ def test_the_demo_runs_from_a_clean_install(source, variable, tmp_path, request,
     command, backend = venv / "bin/deskfleet", request.config.getoption("--backend")
     done = run(command, "demo", "--backend", backend, "--json", cwd=tmp_path)
     assert {result["status"] for result in json.loads(done.stdout)["runs"]} == {"verified"}
+    assert "Error" not in done.stderr
     assert "enter-SH-1041" in Path(done.stderr.split()[-1]).read_text()
 
     # The demo imports only part of the code. The rest must not need a package of the tests either.

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 
 from pydantic import JsonValue
 
@@ -33,19 +33,20 @@ class Porter:
     async def serving(self) -> AsyncIterator[None]:
         """Leaving may cut a capture short, which closes the desktop."""
         path = hatch_of(self._job.settings.home, self._job.run)
+        lent = ExitStack()  # Python 3.13 looks the address up again when the server closes.
         try:
             path.parent.mkdir(0o700, exist_ok=True)
-            with short_address(path) as address:
-                server = await asyncio.start_unix_server(
-                    self._admit, address, limit=MOST_REQUEST_BYTES
-                )
+            address = lent.enter_context(short_address(path))
+            server = await asyncio.start_unix_server(self._admit, address, limit=MOST_REQUEST_BYTES)
         except OSError as error:
+            lent.close()
             cure = "Point DESKFLEET_HOME at a local disk that has room."
             raise HostError(f"The socket {path} cannot be made: {error.strerror}.", cure) from None
         try:
             yield
         finally:
             server.close()
+            lent.close()
             path.unlink(missing_ok=True)
             for visit in self._visits:
                 visit.cancel()
