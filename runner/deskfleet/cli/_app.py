@@ -20,8 +20,8 @@ app = typer.Typer(
 )
 
 
-def _version(wanted: bool) -> None:
-    if wanted:
+def _version(ctx: typer.Context, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
         print(f"deskfleet {__version__}")
         raise typer.Exit
 
@@ -32,7 +32,10 @@ def _root(
         bool, typer.Option("--version", callback=_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Run computer-use agents unattended: one microVM per task, and a checked result."""
+    """Run computer-use agents unattended: one microVM per task, and a checked result.
+
+    Example: deskfleet demo
+    """
 
 
 def main() -> None:

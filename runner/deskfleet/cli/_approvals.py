@@ -7,12 +7,18 @@ import typer
 
 from deskfleet.approvals import read_exhibit
 from deskfleet.cli._card import card, how_to_answer, subject
+from deskfleet.cli._complete import approval_ids
 from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, one_line, printable, show, show_json
 from deskfleet.fleet.control import operator
 from deskfleet.fleet.retention import erase_exhibits
 
-_Id = Annotated[str, typer.Argument(metavar="ID", help="A request's id, or the start of it.")]
+_Id = Annotated[
+    str,
+    typer.Argument(
+        metavar="ID", help="A request's id, or the start of it.", autocompletion=approval_ids
+    ),
+]
 
 
 def approvals(as_json: JsonOption = False) -> None:

@@ -9,6 +9,8 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from deskfleet.cli._help import bare_flags
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -26,6 +28,8 @@ PANELS = {
         Entry("image", "_host", "Build and tidy the images that sandboxes boot."),
     ),
     "Run": (
+        Entry("init", "_init", "Write a first manifest, which runs with no API key."),
+        Entry("schema", "_init", "Print the manifest's JSON Schema, for editors."),
         Entry("validate", "_run", "Check a manifest, and say the most that it can cost."),
         Entry("run", "_run", "Run a manifest's tasks, each in a fresh sandbox."),
         Entry("resume", "_run", "Run what a batch has left undone."),
@@ -74,15 +78,20 @@ class LazyCommands(TyperGroup):
                     TyperCommand(entry.name, help=entry.summary, rich_help_panel=panel)
                 )
 
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        bare_flags(self, ctx)
+        super().format_help(ctx, formatter)
+
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if module := _MODULES.get(name := args[0]):
             found = getattr(_load(module), name)
-            holder = typer.Typer()
+            holder = typer.Typer(add_completion=False)
             if isinstance(found, typer.Typer):
                 holder.add_typer(found, name=name)
             else:
                 holder.command(name)(found)
             self.add_command(typer.main.get_group(holder).commands[name])
+            bare_flags(self.commands[name], ctx)
         return super().resolve_command(ctx, args)
 
 

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from deskfleet.cli._complete import run_ids
 from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, one_line, say, show, show_json
 from deskfleet.errors import InputError
@@ -23,10 +24,19 @@ _RUN_ID = re.compile(r"r-[0-9a-f]{12}")
 _KEY_BYTES = 1024
 
 Target = Annotated[
-    str, typer.Argument(metavar="RUN|PATH", help="A run's id, or its folder or log.")
+    str,
+    typer.Argument(
+        metavar="RUN|PATH", help="A run's id, or its folder or log.", autocompletion=run_ids
+    ),
 ]
 
-audit = typer.Typer(no_args_is_help=True, help="Check that a run's evidence is untouched.")
+audit = typer.Typer(
+    no_args_is_help=True,
+    help="""Check that a run's evidence is untouched.
+
+    Example: deskfleet audit verify r-3f9a
+    """,
+)
 
 
 @audit.command()

@@ -13,7 +13,13 @@ from deskfleet.cli._run import BackendName
 from deskfleet.manifest import ImageSpec, load_manifest
 from deskfleet.settings import load_settings
 
-image = typer.Typer(no_args_is_help=True, help="Build and tidy the images that sandboxes boot.")
+image = typer.Typer(
+    no_args_is_help=True,
+    help="""Build and tidy the images that sandboxes boot.
+
+    Example: deskfleet image build
+    """,
+)
 
 
 def doctor(
@@ -52,7 +58,7 @@ def doctor(
 
 def setup(
     user: Annotated[
-        str | None, typer.Option(help="The ordinary user who will run deskfleet [default: sudo's].")
+        str | None, typer.Option(help="The ordinary user who will run deskfleet. Unset is sudo's.")
     ] = None,
 ) -> None:
     """Once, as root: install Firecracker, and let one user start microVMs and nothing else.

@@ -27,7 +27,13 @@ from deskfleet.screen import Context, Element, Page, Window
 _LISTED = 10
 _FORM = "Write it like '{action: click, at: [640, 400]}', and put quotes around text."
 
-policy = typer.Typer(no_args_is_help=True, help="Try a policy without booting anything.")
+policy = typer.Typer(
+    no_args_is_help=True,
+    help="""Try a policy without booting anything.
+
+    Example: deskfleet policy explain rules.yaml '{action: key, keys: Enter}'
+    """,
+)
 
 
 @policy.command()

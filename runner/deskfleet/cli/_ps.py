@@ -13,6 +13,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from deskfleet.cli._complete import batch_ids
 from deskfleet.cli._holds import notice
 from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, out, printable, show, show_json, show_table
@@ -67,7 +68,9 @@ def ps(
         list[_Status] | None,
         typer.Option(metavar="NAME", help="Only this status, finished or not. Repeatable."),
     ] = None,
-    batch: Annotated[str | None, typer.Option(metavar="ID", help="Only this batch.")] = None,
+    batch: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this batch.", autocompletion=batch_ids)
+    ] = None,
     cause: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Only runs whose reason holds this.")
     ] = None,

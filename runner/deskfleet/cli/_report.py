@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from deskfleet.cli._complete import batch_ids
 from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, one_line, printable, say, show, show_json
 from deskfleet.report import REPLAYS, write_report
@@ -13,7 +14,12 @@ _NOTICES = 3
 
 
 def report(
-    batch: Annotated[str, typer.Argument(metavar="BATCH", help="Its id, or the start of it.")],
+    batch: Annotated[
+        str,
+        typer.Argument(
+            metavar="BATCH", help="Its id, or the start of it.", autocompletion=batch_ids
+        ),
+    ],
     out: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="Write it here, where it never expires."),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from deskfleet.cli._complete import batch_ids
 from deskfleet.cli._output import JsonOption, new_table, one_line, show, show_json, show_table
 from deskfleet.manifest import chosen_tasks, load_manifest
 from deskfleet.settings import Settings, load_settings
@@ -124,7 +125,12 @@ def run(
 
 
 def resume(
-    batch: Annotated[str, typer.Argument(metavar="BATCH", help="A batch's id, or its start.")],
+    batch: Annotated[
+        str,
+        typer.Argument(
+            metavar="BATCH", help="A batch's id, or its start.", autocompletion=batch_ids
+        ),
+    ],
     status: Annotated[
         list[_Status] | None,
         typer.Option(metavar="S", help="Run tasks of this status instead. Repeatable."),

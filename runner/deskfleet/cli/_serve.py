@@ -17,7 +17,13 @@ from deskfleet.fleet.control import operator
 from deskfleet.settings import load_settings
 from deskfleet.store import Role, Store, Token
 
-tokens = typer.Typer(no_args_is_help=True, help="Make and revoke the console's tokens.")
+tokens = typer.Typer(
+    no_args_is_help=True,
+    help="""Make and revoke the console's tokens.
+
+    Example: deskfleet tokens create night-shift
+    """,
+)
 
 _Name = Annotated[str, typer.Argument(metavar="NAME", help="Who uses it, for the record.")]
 _FIRST_NAME = "admin"

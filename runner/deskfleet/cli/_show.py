@@ -9,6 +9,7 @@ import typer
 
 from deskfleet.cli import _output
 from deskfleet.cli._batches import show_batch
+from deskfleet.cli._complete import run_and_batch_ids
 from deskfleet.cli._holds import moment, show_holds
 from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, one_line, printable, show_json
@@ -25,7 +26,12 @@ _LINES = 10
 
 def show(
     target: Annotated[
-        str, typer.Argument(metavar="ID", help="A run's or batch's id, or the start of it.")
+        str,
+        typer.Argument(
+            metavar="ID",
+            help="A run's or batch's id, or the start of it.",
+            autocompletion=run_and_batch_ids,
+        ),
     ],
     as_json: JsonOption = False,
 ) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from deskfleet.cli._complete import batch_ids, run_and_batch_ids
 from deskfleet.cli._holds import how_to_lift, show_holds, subject
 from deskfleet.cli._output import JsonOption, one_line, printable, show, show_json
 from deskfleet.errors import InputError
@@ -15,9 +16,16 @@ from deskfleet.settings import load_settings
 from deskfleet.store import EVERYTHING, Batch, Run, Store
 
 _Id = Annotated[
-    str | None, typer.Argument(metavar="[ID]", help="A run's or batch's id, or the start of it.")
+    str | None,
+    typer.Argument(
+        metavar="[ID]",
+        help="A run's or batch's id, or the start of it.",
+        autocompletion=run_and_batch_ids,
+    ),
 ]
-_Batch = Annotated[str | None, typer.Option(metavar="ID", help="This batch.")]
+_Batch = Annotated[
+    str | None, typer.Option(metavar="ID", help="This batch.", autocompletion=batch_ids)
+]
 _All = Annotated[bool, typer.Option("--all", help="Every batch in this home, later ones too.")]
 _Reason = Annotated[str | None, typer.Option(metavar="WHY", help="Why, for the record.")]
 
