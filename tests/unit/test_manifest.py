@@ -92,6 +92,13 @@ def test_a_json_check_has_json_values_only_where_they_are_plain_and_canonical(ma
     assert repr(task.verify[0].http.json_) == repr(expected)
 
 
+def test_a_truth_value_in_json_can_have_yamls_capitals(manifests):
+    check = '[{http: {url: "http://a.example", json: [True, FALSE, Null, "True", tRue, "${n}"]}}]'
+    (task,) = manifests.tasks([{"n": "TRUE"}], verify=check, answer="{uniqueItems: True}")
+    assert repr(task.verify[0].http.json_) == repr([True, False, None, "True", "tRue", "TRUE"])
+    assert task.answer["uniqueItems"] is True
+
+
 def test_turns_have_three_forms_and_take_numbers_from_rows(manifests):
     turns = """[{action: click, at: ["${x}", 2]}, [{action: key, keys: 1}, {action: wait, \
     seconds: 0.5}], {actions: [{action: type, text: "${x}"}], say: Hm}, {say: Done}]"""

@@ -69,6 +69,8 @@ def test_one_mistake_gets_one_message(manifests, key, value, below, hint):
         ("version: 1\ntask: []\n", "m.yaml:2: task: unknown key.\n  Did you mean `tasks`?"),
         ("a: 1\nb: 2\na: 3\n", "m.yaml:3: a: duplicate key; it is already given on line 1"),
         ("a:\n\tb: 1\n", "Indent with spaces"),
+        ("```yaml\nversion: 1\n```\n", "Remove the lines of backticks"),
+        ("a: 1\nb:\xa02\nc: 3\n", "Line 2 has a no-break space"),
         ("a: {b: ${c}}\n", "put quotes around"),
         ("a: 1\n---\nb: 2\n", "m.yaml:2: a second document"),
         ("a: 1\nb: \x07\n", "m.yaml:2: holds a control character"),

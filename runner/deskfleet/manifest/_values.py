@@ -13,7 +13,11 @@ from deskfleet.manifest._yaml import Keys, Node
 Reader = Callable[[Template, Values], object]
 
 _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
-_JSON_WORDS = {"true": True, "false": False, "null": None}
+_JSON_WORDS = {
+    spelling: value
+    for word, value in (("true", True), ("false", False), ("null", None))
+    for spelling in (word, word.title(), word.upper())
+}
 _ACTION_NUMBERS = {"at", "to", "path", "region", "count", "dx", "dy", "repeat", "seconds"}
 _ACTION_NUMBERS |= {"nth", "depth"}
 _OPTIONAL = {
@@ -104,7 +108,7 @@ def _in_secret(keys: Keys, template: Template, before: Sequence[str]) -> Reader:
 
 def _in_check(keys: Keys, node: Node, template: Template, before: Sequence[str]) -> Reader:
     match keys:
-        case (_, "json") if node.plain and node.value in ("null", "~", ""):
+        case (_, "json") if node.plain and node.value in ("null", "Null", "NULL", "~", ""):
             raise Mistake("is empty, so it would check nothing", "Give it a value, or remove it.")
         case (_, "json", *_):
             return _json if node.plain else Template.fill

@@ -4,6 +4,7 @@ No value is given a type here, because YAML's guesses turn `007` into 7 and `NO`
 tree is built from the parser's events, so that each limit applies before memory is spent.
 """
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -79,8 +80,13 @@ def _syntax(path: Path, text: str, error: yaml.MarkedYAMLError) -> Problem:
     cause = f"this is not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != number:
         cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+    near = list(enumerate(text.split("\n")[: number + 1], 1))[-3:]
     if line.lstrip(" ").startswith("\t"):
         cure = "Indent with spaces, not tabs."
+    elif line.startswith("```"):
+        cure = "Remove the lines of backticks, which came with the text when it was copied."
+    elif spaced := [n for n, each in near if re.search(r"(^ *-?|:)\xa0", each)]:
+        cure = f"Line {spaced[0]} has a no-break space, as copied text may. Type a plain one."
     elif "${" in line and "flow" in (error.context or ""):
         cure = 'Inside [...] or {...}, put quotes around a value that holds "${...}".'
     else:
