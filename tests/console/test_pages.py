@@ -5,15 +5,12 @@ cannot run without those above it, and once one has failed the rest fail at once
 """
 
 import re
-from typing import get_args
 
 import pytest
 from playwright.sync_api import expect
 
-from deskfleet.agent import Status
 from deskfleet.fleet.ownership import owning
 from deskfleet.manifest import load_manifest
-from deskfleet.report._words import tone
 from tests.conftest import make_home
 from tests.console import shift
 from tests.console.chromium import launched
@@ -263,10 +260,21 @@ def test_a_run_is_paused_and_then_killed_only_once_that_is_confirmed(visit, runs
     assert re.fullmatch(r"b-\w+\.csv", download.value.suggested_filename)
 
 
-def test_a_status_has_the_same_colour_as_in_a_report(visit):
-    statuses = ["queued", "running", *get_args(Status)]
-    tones = "async words => words.map((await import('/static/js/parts.js')).tone)"
-    assert visit(None).evaluate(tones, statuses) == [tone(status) for status in statuses]
+def test_a_badge_has_the_tone_of_its_word_whatever_is_around_it(visit):
+    tones = {"verified": "good", "failed": "bad", "unknown": "warn", "running": "accent"}
+    tones |= {"queued": "muted", "dry run": "muted"}
+    colours = """async ([word, tone]) => {
+        const { patch } = await import('/static/js/dom.js');
+        const { badge, note } = await import('/static/js/parts.js');
+        const place = document.body.appendChild(document.createElement('div'));
+        patch(place, note('bad', badge(word)));
+        const style = getComputedStyle(place.querySelector('.badge'));
+        return ['tone', tone].map((name) => style.getPropertyValue(`--${name}`));
+    }"""
+    page = visit(None)
+    for pair in tones.items():
+        shown, wanted = page.evaluate(colours, list(pair))
+        assert shown == wanted != ""
 
 
 def test_a_batch_of_ten_thousand_is_paged_and_keeps_focus_and_scroll(visit, console):

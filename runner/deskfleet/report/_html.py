@@ -22,7 +22,7 @@ from deskfleet.report._selection import Exhibit
 from deskfleet.report._statistics import BOUNDS
 
 _SHEETS = ("console/static/theme.css", "report/templates/report.css")
-_FILTERS = (money, _words.duration, _words.percent, _words.counted, _words.date, _words.tone)
+_FILTERS = (money, _words.duration, _words.percent, _words.counted, _words.date)
 
 
 class Pictures:

@@ -2,9 +2,6 @@
 
 from datetime import UTC, datetime
 
-_TONES = {"verified": "good", "running": "busy", "failed": "bad", "error": "bad"}
-_TONES |= dict.fromkeys(("unknown", "limit"), "warn")
-
 
 def duration(seconds: float | None) -> str:
     if seconds is None:
@@ -29,7 +26,3 @@ def counted(count: int, noun: str = "") -> str:
 
 def date(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%d %H:%M UTC")
-
-
-def tone(status: str) -> str:
-    return _TONES.get(status, "plain")

@@ -3,23 +3,6 @@
 import { h } from "./dom.js";
 import { number, total, words } from "./format.js";
 
-const TONES = {
-  good: ["verified", "passed", "ok", "allow", "approved", "used", "confirmed"],
-  bad: ["failed", "error", "deny", "denied", "refused", "invalid"],
-  warn: [
-    "unknown",
-    "limit",
-    "paused",
-    "ask",
-    "stale",
-    "expired",
-    "void",
-    "lost",
-    "stopped",
-    "abandoned",
-  ],
-  busy: ["running"],
-};
 const ORDER = [
   "verified",
   "unverified",
@@ -35,8 +18,8 @@ const ORDER = [
 const WAITS = { approval: "needs approval", person: "needs a person", pause: "paused" };
 const ESCAPE = /(\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|.))/;
 
-export const tone = (word) =>
-  Object.keys(TONES).find((each) => TONES[each].includes(word)) ?? "plain";
+/** The classes by which theme.css colours a word. */
+export const tone = (word) => `plain is-${word.replaceAll(" ", "-")}`;
 export const badge = (word) => h("span.badge", { class: tone(word) }, words(word));
 export const button = (label, onclick, props) =>
   h("button", { type: "button", onclick, ...props }, label);
@@ -102,7 +85,7 @@ export function progress(counts) {
     statuses.map((status) =>
       h("span", {
         key: status,
-        class: `${tone(status)} is-${status}`,
+        class: tone(status),
         style: { flexGrow: counts[status] },
       }),
     ),
