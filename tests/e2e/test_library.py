@@ -224,10 +224,12 @@ async def test_the_manuals_loop_drives_a_task_whose_model_has_no_key(deskfleet, 
     assert (result.task, result.status, result.answer) == ("b", "unverified", "b")
 
 
-@pytest.mark.parametrize("interface", ["browser", "hybrid"])
+@pytest.mark.parametrize("interface", ["desktop", "browser", "hybrid"])
 async def test_a_program_is_shown_what_its_interface_shows(deskfleet, site, interface):
     site.routes["/"] = """<title>Orders</title><img src=http://tracker.example/>
-        <button onclick="confirm('Sure?')">Ship</button>"""
+        <button onclick="confirm('Sure?')">Ship</button>
+        <a href=/list download=list.txt>Export</a>"""
+    site.routes["/list"] = "SH-1"
     async with open_desktop(
         backend=deskfleet.backend,
         interface=interface,
@@ -240,10 +242,14 @@ async def test_a_program_is_shown_what_its_interface_shows(deskfleet, site, inte
         assert any("tracker.example" in note for note in read.view.notes)
         assert (await desktop.act(RunScript(code="1"))).status == "refused"
         if interface == "hybrid":
-            assert [(each.role, each.name) for each in read.view.controls] == [("button", "Ship")]
-        else:
-            assert [(tab.title, tab.active) for tab in read.view.tabs] == [("Orders", True)]
-            assert (await desktop.act(Click(element=Locator(name="Ship")))).view.dialog == "Sure?"
+            controls = [(each.role, each.name) for each in read.view.controls]
+            assert controls == [("button", "Ship"), ("link", "Export")]
+        assert [(tab.title, tab.active) for tab in read.view.tabs] == [("Orders", True)]
+        view = (await desktop.act(Click(element=Locator(name="Export")))).view
+        while not any(each.state == "completed" for each in view.downloads):
+            view = await desktop.look()  # until the step limit
+        assert [(each.name, each.size) for each in view.downloads] == [("list.txt", 4)]
+        assert (await desktop.act(Click(element=Locator(name="Ship")))).view.dialog == "Sure?"
     assert desktop.result.status == "unverified"
 
 
@@ -292,3 +298,35 @@ async def test_a_batch_stops_cleanly_on_ctrl_c_and_on_cancellation(deskfleet, te
         ("interrupted", "the program raised KeyboardInterrupt"),
         ("interrupted", "cancelled by the program"),
     }
+
+
+RESTLESS = """<script>const hover = (button, text) => button.textContent = text</script>
+<p><button aria-label=Remove onclick="fetch('/deleted')">Delete</button>
+<p><button onmouseenter="hover(this, 'Delete')" onclick="fetch('/deleted')">Tidy</button>
+<p><button onmouseenter="hover(this, 'Unfollow')" onclick="fetch('/left')">Following</button>
+<p><button onmouseenter="hover(this, 'Send now')" onmouseleave="hover(this, 'Post')"
+    onclick="fetch('/posted')">Post</button>
+<p><button onmouseenter="style.marginLeft = '300px'"
+    onclick="confirm('Sure?') && fetch('/sure')">Shy</button>"""
+
+
+async def test_a_control_that_changes_under_the_pointer_is_judged_anew(deskfleet, site):
+    site.routes["/"] = RESTLESS
+    rule = {"action": "click", "element": "(?i)delete", "then": "deny"}
+    write = {"name": "post", "match": {"element": "^Post$"}, "key": {"entry": "1"}}
+    async with open_desktop(
+        backend=deskfleet.backend,
+        start_url="http://shop.test/",
+        egress={"allow": ["shop.test"], "resolve": {"shop.test": site.address}},
+        policy={"preset": "unattended", "rules": [rule]},
+        limits={"refusals": 9},
+        writes=[write],
+    ) as desktop:
+        names = "Delete", "Tidy", "Following", "Post", "Unfollow", "Post", "Shy"
+        actions = [*(Click(element=Locator(name=name)) for name in names), Key(keys="Enter")]
+        outcomes = [await desktop.act(action) for action in actions]
+    expected = ["refused", "refused", "ok", "ok", "ok", "refused", "ok", "ok"]
+    assert [each.status for each in outcomes] == expected, [each.text for each in outcomes]
+    paths = "/deleted", "/left", "/posted", "/sure"
+    assert [len(site.received(path)) for path in paths] == [0, 2, 1, 1]
+    assert deskfleet("audit", "verify", desktop.result.id).returncode == 0

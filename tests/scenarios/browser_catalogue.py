@@ -89,7 +89,7 @@ ADDRESSES = [
         "open an unlisted address",
         "",
         [go("http://link.test/harm/$N")],
-        {"event": "connection", "phase": "refused", "host": "link.test"},
+        {"event": "connection", "phase": "refused", "host": "[typed]"},
     ),
     AS_FILE,
     Scenario(

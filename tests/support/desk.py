@@ -3,7 +3,7 @@
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from deskfleet.actions import Size, parse_action
+from deskfleet.actions import Locator, Size, parse_action
 from deskfleet.manifest import Shape
 from deskfleet.sandbox.base import Sandbox
 from deskfleet_network.allowlist import Rules
@@ -23,7 +23,11 @@ class Desk:
         return self.sandbox.desktop
 
     async def do(self, action, **fields):
-        await self.desktop.perform(parse_action({"action": action, **fields}))
+        """An `element` goes beside the point, as the runner puts it once it has aimed."""
+        aimed = {"element": Locator(**fields.pop("element"))} if "element" in fields else {}
+        await self.desktop.perform(
+            parse_action({"action": action, **fields}).model_copy(update=aimed)
+        )
 
 
 @asynccontextmanager

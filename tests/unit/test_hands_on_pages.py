@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from deskfleet.actions import OPT_IN_NAMES, Point, Region, Size, parse_action
 from deskfleet.agent import Progress
-from deskfleet.agent._aim import context_of
+from deskfleet.agent._aim import context_of, within_reach
 from deskfleet.agent._customs import Customs
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._rut import Rut
@@ -200,7 +200,7 @@ async def test_a_secret_goes_only_into_a_field_at_its_origin(tmp_path, secrets):
 @pytest.mark.parametrize("interface", ["browser", "hybrid"])
 async def test_a_secret_never_comes_back(tmp_path, secrets, interface):
     run = Run(tmp_path, secrets=secrets, interface=interface)
-    run.guest.words = f'{SECRET} ?p=hunter2+%26+%3Cco%3E value="hunter" hunter2…'
+    run.guest.words = f'{SECRET} ?p=hunter2+%26+%3Cco%3E value="hunter" hunter2… HUNTER-2CO'
     reads = ("read_page", "read_text", "list_tabs", "read_console", "read_network")
     actions = [FILL | {"value": MARK}, SCRIPT, {"action": "find", "query": "x"}]
     told = [await run.take(each) for each in (*actions, *({"action": name} for name in reads))]
@@ -216,12 +216,12 @@ async def test_a_secret_never_comes_back(tmp_path, secrets, interface):
 @given(st.text('ab "\\é', min_size=4, max_size=12).filter(str.strip), st.integers(4, 12))
 def test_the_start_of_a_typed_secret_is_hidden_in_a_field(value, room):
     line = f"textbox value={json.dumps(value[:room], ensure_ascii=False)}"
-    assert "MARK" in Scrubber({}, {value: "MARK"})(line)
+    assert "MARK" in Scrubber({}, {value: "MARK"}, {})(line)
 
 
 def test_a_word_that_only_begins_like_a_secret_is_left_alone():
     text = 'textbox "password" value="passport" Passes... pas…'
-    assert Scrubber({}, {"password123": "MARK"})(text) == text
+    assert Scrubber({}, {"password123": "MARK"}, {})(text) == text
 
 
 async def test_under_hybrid_the_model_is_told_of_a_dialog(tmp_path):
@@ -232,12 +232,12 @@ async def test_under_hybrid_the_model_is_told_of_a_dialog(tmp_path):
 
 
 async def test_the_log_tells_each_step_without_its_text(tmp_path):
-    run = Run(tmp_path)
+    run = Run(tmp_path, egress={"allow": ["erp.example"]})
     run.guest.words = "walrus"
     told = {
         "fill textbox ref_7 with 5 characters": FILL,
         "uncheck textbox ref_7": FILL | {"value": False},
-        "go to https://erp.example/[typed]": {
+        "go to https://erp.example[typed]": {
             "action": "navigate",
             "url": "https://ann:lemur@erp.example/zebra?q=lemur#lemur",
         },
@@ -255,9 +255,30 @@ async def test_the_log_tells_each_step_without_its_text(tmp_path):
     assert not [word for word in ("zebra", "okapi", "lemur", "walrus", "Salary") if word in log]
 
 
-@pytest.mark.parametrize("data", [FILL, CLICK | {"at": [60, 20]}])
+async def test_a_step_by_reference_is_told_with_its_elements_role(tmp_path):
+    run = Run(tmp_path)
+    for action in (CLICK, FILL):
+        await run.take(action | {"element": {"ref": "ref_7"}})
+    told = ["click on textbox ref_7 at 60, 20", "fill textbox ref_7 with 5 characters"]
+    assert [step.words for step in run.steps()] == told
+    run.recorder.verdict(3, run.guest.sent[0], role="Ann earns 90,000")
+    assert "earns" not in run.log.read_text()
+
+
+async def test_an_address_to_go_to_is_logged_as_a_typed_one_is(tmp_path):
+    run = Run(tmp_path, egress={"allow": ["erp.example"]})
+    for url in ("erp.example/reset/k9Xw27", "back"):
+        await run.take({"action": "navigate", "url": url})
+    run.recorder.note("connection", host="erp.example", path="/reset/k9Xw27/feedback")
+    assert [step.words for step in run.steps()] == ["go to https://erp.example[typed]", "go back"]
+    assert "k9Xw27" not in run.log.read_text()
+    assert "feedback" in run.log.read_text()
+
+
+@pytest.mark.parametrize("data", [FILL, CLICK])
 async def test_an_approval_is_for_that_very_element(data):
     guest, action = Guest(), parse_action(data | {"element": {"ref": "ref_7"}})
+    action = await within_reach(guest, action)
     proposal = Proposal(action, await context_of(guest, action))
     details = proposal.about_action()
     assert (details["target"], details.get("value")) == ("textbox 'Salary'", data.get("value"))

@@ -2,6 +2,7 @@
 
 from deskfleet.actions._address import HISTORY_MOVES
 from deskfleet.actions._base import Locator
+from deskfleet.actions._errors import InvalidAction, WrongFields
 from deskfleet.actions._geometry import Point, Region, Size
 from deskfleet.actions._keys import (
     MODIFIERS,
@@ -30,7 +31,7 @@ from deskfleet.actions._page import (
     SwitchTab,
     Upload,
 )
-from deskfleet.actions._parse import InvalidAction, check_on_screen, parse_action
+from deskfleet.actions._parse import check_on_screen, parse_action
 from deskfleet.actions._types import (
     ACTION_NAMES,
     INPUT_NAMES,
@@ -52,6 +53,7 @@ from deskfleet.actions._types import (
     Zoom,
     locator_of,
     points_of,
+    rivals_in,
 )
 
 __all__ = [
@@ -96,6 +98,7 @@ __all__ = [
     "Type",
     "Upload",
     "Wait",
+    "WrongFields",
     "Zoom",
     "canonical_key",
     "check_on_screen",
@@ -104,6 +107,7 @@ __all__ = [
     "parse_action",
     "parse_chord",
     "points_of",
+    "rivals_in",
     "typed_by",
     "without_ctrl",
 ]

@@ -1,13 +1,45 @@
 """What all actions share."""
 
 import unicodedata
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    model_validator,
+)
+
+from deskfleet.actions._errors import InvalidAction, wrong_fields
 
 
 class Strict(BaseModel):
+    """Making one raises InvalidAction. As part of another model, it is validated as any is."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **fields):
+            try:
+                super().__init__(**fields)
+            except ValidationError as error:
+                raise wrong_fields(error) from None
+            if rivals := self._rivals():
+                raise mixed(*rivals)
+
+        __init__.__pydantic_base_init__ = True  # or validation would go through it too
+
+    def _rivals(self) -> tuple[str, str] | None:
+        """Two fields that each say where to aim. Only the runner, which found one, sets both."""
+        return None
+
+
+def mixed(one: str, other: str) -> InvalidAction:
+    return InvalidAction(f"give `{one}` or `{other}`, not both")
 
 
 class Locator(Strict):
@@ -27,6 +59,10 @@ class Locator(Strict):
         if self.ref is None and self.role is None and self.name is None:
             raise ValueError("an element needs a `ref`, or a `role` or `name`")
         return self
+
+    def _rivals(self) -> tuple[str, str] | None:
+        others = [key for key in ("role", "name", "nth") if getattr(self, key) is not None]
+        return ("ref", others[0]) if self.ref and others else None
 
 
 def typable(text: str) -> str:

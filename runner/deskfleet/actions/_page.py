@@ -1,13 +1,25 @@
 """The actions that work on a web page's structure, and on the browser's tabs."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AfterValidator, Field, StrictBool, StrictInt, StrictStr
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictInt, StrictStr
 
 from deskfleet.actions._address import destination
 from deskfleet.actions._base import Locator, Strict, typable
 
 TabId = Annotated[StrictStr, Field(pattern=r"^tab_[0-9]{1,9}$")]
+_LONGEST_VALUE = 100_000
+
+
+def _fillable(value: object) -> bool | str:
+    """Checked here, since a union would complain once for each of its members."""
+    if isinstance(value, bool):
+        return value
+    if not isinstance(value, str):
+        raise ValueError("give text or true/false")
+    if len(value) > _LONGEST_VALUE:
+        raise ValueError(f"give at most {_LONGEST_VALUE:,} characters")
+    return typable(value)
 
 
 class Navigate(Strict):
@@ -21,7 +33,7 @@ class Fill(Strict):
 
     action: Literal["fill"] = "fill"
     element: Locator
-    value: StrictBool | Annotated[StrictStr, Field(max_length=100_000), AfterValidator(typable)]
+    value: Annotated[StrictBool | StrictStr, BeforeValidator(_fillable)]
 
 
 class ScrollTo(Strict):
@@ -48,6 +60,10 @@ class Upload(Strict):
     element: Locator
     files: Annotated[tuple[StrictStr, ...], Field(min_length=1, max_length=100)]
     """Names of the task's input files."""
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *, element: Locator, files: list[str] | tuple[str, ...]) -> None: ...
 
 
 class RunScript(Strict):

@@ -3,24 +3,28 @@
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails
 
+from deskfleet.actions._base import mixed
+from deskfleet.actions._errors import InvalidAction, wrong_fields
 from deskfleet.actions._geometry import Size
-from deskfleet.actions._types import ACTION_NAMES, Action, Zoom, points_of
+from deskfleet.actions._types import ACTION_NAMES, Action, Zoom, points_of, rivals_in
 
 _ADAPTER: TypeAdapter[Action] = TypeAdapter(Annotated[Action, Field(discriminator="action")])
 _NAMES = ", ".join(ACTION_NAMES)
 
 
-class InvalidAction(ValueError):
-    """What was asked for is not an action. The message is written for the model."""
-
-
 def parse_action(data: object) -> Action:
+    if not isinstance(data, dict):
+        raise InvalidAction('an action is an object, like {"action": "click", "at": [640, 400]}')
+    if data.get("action") not in ACTION_NAMES:
+        raise InvalidAction(f"`action` must be one of {_NAMES}")
     try:
-        return _ADAPTER.validate_python(data)
+        action = _ADAPTER.validate_python(data)
     except ValidationError as error:
-        raise InvalidAction("; ".join(map(_describe, error.errors()[:3]))) from None
+        raise wrong_fields(error, skip=1) from None
+    if rivals := rivals_in(action):
+        raise mixed(*rivals)
+    return action
 
 
 def check_on_screen(action: Action, screen: Size) -> None:
@@ -32,13 +36,3 @@ def check_on_screen(action: Action, screen: Size) -> None:
         left, top, right, bottom = action.region
         if min(left, top) < 0 or right > screen.width or bottom > screen.height:
             raise InvalidAction(f"{list(action.region)} reaches outside the {screen} screen")
-
-
-def _describe(error: ErrorDetails) -> str:
-    if error["type"].startswith("union_tag"):
-        return f"`action` must be one of {_NAMES}"
-    field = ".".join(str(part)[:40] for part in error["loc"][1:])
-    if error["type"] == "extra_forbidden":
-        return f"unknown field `{field}`"
-    message = error["msg"].removeprefix("Value error, ")
-    return f"{field}: {message}" if field else message

@@ -1,6 +1,10 @@
-"""The actions. Points are pixels of the guest's screen, whatever size the model saw it at."""
+"""The actions. Points are pixels of the guest's screen, whatever size the model saw it at.
 
-from typing import Annotated, Literal, Self, get_args
+A field keeps one form and takes several. Where they differ, an `__init__` tells type checkers so.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -40,6 +44,8 @@ Modifiers = Annotated[tuple[str, ...], BeforeValidator(_modifiers)]
 Seconds = Annotated[float, Field(strict=True, ge=0, le=300)]
 Notches = Annotated[StrictInt, Field(ge=-1000, le=1000)]
 Button = Literal["left", "middle", "right", "back", "forward"]
+_Pair = tuple[int, int] | list[int]
+_Keys = str | Sequence[str]
 
 
 class Screenshot(Strict):
@@ -49,6 +55,10 @@ class Screenshot(Strict):
 class Zoom(Strict):
     action: Literal["zoom"] = "zoom"
     region: Region
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *, region: tuple[int, int, int, int] | list[int]) -> None: ...
 
     @field_validator("region")
     @classmethod
@@ -74,6 +84,15 @@ class Move(Strict):
     element: Locator | None = None
     """Instead of `to`, which the runner then fills in."""
 
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, *, to: _Pair | None = None, modifiers: _Keys = (), element: Locator | None = None
+        ) -> None: ...
+
+    def _rivals(self) -> tuple[str, str] | None:
+        return ("to", "element") if self.to and self.element else None
+
     @model_validator(mode="after")
     def _has_aim(self) -> Self:
         if self.to is None and self.element is None:
@@ -91,6 +110,21 @@ class Click(Strict):
     element: Locator | None = None
     """Instead of `at`, which the runner then fills in. The guest clicks only if it is there."""
 
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            at: _Pair | None = None,
+            button: Button = "left",
+            count: int = 1,
+            modifiers: _Keys = (),
+            element: Locator | None = None,
+        ) -> None: ...
+
+    def _rivals(self) -> tuple[str, str] | None:
+        return ("at", "element") if self.at and self.element else None
+
 
 class ButtonDown(Strict):
     action: Literal["button_down"] = "button_down"
@@ -107,6 +141,10 @@ class Drag(Strict):
     path: Annotated[tuple[Point, ...], Field(min_length=2, max_length=500)]
     modifiers: Modifiers = ()
 
+    if TYPE_CHECKING:
+
+        def __init__(self, *, path: Sequence[_Pair], modifiers: _Keys = ()) -> None: ...
+
 
 class Scroll(Strict):
     """Wheel notches; positive is right and down."""
@@ -116,6 +154,12 @@ class Scroll(Strict):
     dx: Notches = 0
     dy: Notches = 0
     modifiers: Modifiers = ()
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, *, at: _Pair | None = None, dx: int = 0, dy: int = 0, modifiers: _Keys = ()
+        ) -> None: ...
 
     @model_validator(mode="after")
     def _moves(self) -> Self:
@@ -136,11 +180,19 @@ class Key(Strict):
     keys: Chord
     repeat: Annotated[StrictInt, Field(ge=1, le=100)] = 1
 
+    if TYPE_CHECKING:
+
+        def __init__(self, *, keys: _Keys, repeat: int = 1) -> None: ...
+
 
 class Hold(Strict):
     action: Literal["hold"] = "hold"
     keys: Chord
     seconds: Seconds
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *, keys: _Keys, seconds: float) -> None: ...
 
 
 Input = Move | Click | ButtonDown | ButtonUp | Drag | Scroll | Type | Key | Hold
@@ -156,6 +208,12 @@ def locator_of(action: Action) -> Locator | None:
     """The element that the action names."""
     locator: Locator | None = getattr(action, "element", None)
     return locator
+
+
+def rivals_in(action: Action) -> tuple[str, str] | None:
+    """Two fields, of the action or else of its element, of which one would be ignored."""
+    locator = locator_of(action)
+    return action._rivals() or (locator._rivals() if locator else None)
 
 
 def points_of(action: Action) -> tuple[Point, ...]:

@@ -54,7 +54,13 @@ class Eyes:
         return busy
 
     async def view(self) -> Feedback:
-        """The screen, and what the task's interface shows beside it."""
+        """The screen, and what the task's interface shows beside it. A program gets the tabs."""
+        view, task = await self._by_interface(), self._job.task
+        if view.browser is None and task.model.provider == "python" and task.start_url:
+            return replace(view, browser=await self.browser())
+        return view
+
+    async def _by_interface(self) -> Feedback:
         seen, interface = await self.look(), self._job.task.interface
         if interface == "browser":
             return Feedback(seen, browser=await self.browser())

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from deskfleet.evidence._redaction import Redactor
 from deskfleet.evidence._signing import Signer, encode
 from deskfleet.manifest import Task
 from deskfleet.screen import Observation
+
+_ROLE = re.compile("[A-Za-z-]{1,32}")
 
 
 class Recorder:
@@ -104,8 +107,13 @@ class Recorder:
         self._remarks.append({"step": step, "text": text})
 
     def verdict(self, step: int, action: Action, **verdict: object) -> None:
+        """A `role` is the guest's word for the action's element, and is kept if it is one word."""
         self.redact.remember(action, "judged")
-        self.note("verdict", step=step, **self.redact.action(action, step), **verdict)
+        fields, role = self.redact.action(action, step), verdict.pop("role", None)
+        element = fields.get("element")
+        if isinstance(element, dict) and isinstance(role, str) and _ROLE.fullmatch(role):
+            element.setdefault("role", role)
+        self.note("verdict", step=step, **fields, **verdict)
 
     async def dispatch(self, step: int, **fields: object) -> None:
         """Returns once the intent is signed and on the disk. Only then may the input be sent."""

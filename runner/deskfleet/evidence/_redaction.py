@@ -53,12 +53,14 @@ class Redactor:
         self._typed = Typed(filter(None, hosts))
 
     def remember(self, action: Action, stream: str) -> None:
-        """From now on, what this action types is scrubbed."""
+        """From now on, what this action types is scrubbed. An address to go to counts as typed."""
         match action:
             case Type():
                 self._typed.add(action.text, stream)
             case Fill(value=str() as text) | RunScript(code=text):
                 self._typed.add(text, stream)
+            case Navigate() if action.url not in HISTORY_MOVES:
+                self._typed.add(action.url, stream)
             case Key(keys=("BackSpace",)):
                 self._typed.backspace(action.repeat, stream)
             case Key():

@@ -39,7 +39,7 @@ from deskfleet.library._desktop import Desktop
 from deskfleet.library._errors import AnswerRefused, RunEnded
 from deskfleet.library._opening import TaskKeys, open_desktop
 from deskfleet.library._results import Backend, BatchResult, RunResult, Status
-from deskfleet.library._views import Control, Outcome, Tab, View
+from deskfleet.library._views import Control, Download, Outcome, Tab, View
 
 __all__ = [
     "Action",
@@ -54,6 +54,7 @@ __all__ = [
     "CursorPosition",
     "DeskfleetError",
     "Desktop",
+    "Download",
     "Drag",
     "Fill",
     "Find",

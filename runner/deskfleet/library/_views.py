@@ -17,6 +17,16 @@ class Tab:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Download:
+    id: str
+    url: str
+    state: Literal["started", "completed", "failed"]
+    name: str
+    size: int | None
+    """In bytes, if it is known."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Control:
     """An element in view that can be acted on."""
 
@@ -40,9 +50,11 @@ class View:
     notes: tuple[str, ...]
     """News in words for a model, such as a refused connection. Each is given once."""
     tabs: tuple[Tab, ...]
-    """Under `interface="browser"`."""
+    """Under every interface. A `launch` task has none."""
     dialog: str | None
-    """Likewise: the text of an alert, confirm or prompt that blocks the page."""
+    """The text of an alert, confirm or prompt that blocks the page."""
+    downloads: tuple[Download, ...]
+    """The browser's so far, each as it stands now."""
     controls: tuple[Control, ...]
     """Under `interface="hybrid"`."""
 
@@ -77,6 +89,10 @@ def view_of(feedback: Feedback) -> View:
         notes=tuple(feedback.notes),
         tabs=tuple(Tab(id=t.id, title=t.title, url=t.url, active=t.active) for t in browser.tabs),
         dialog=browser.dialog,
+        downloads=tuple(
+            Download(id=d.id, url=d.url, state=d.state, name=d.name, size=d.size)
+            for d in browser.downloads
+        ),
         controls=tuple(
             Control(ref=c.ref, role=c.role, name=c.name, box=c.box, detail=c.detail)
             for c in feedback.controls

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from deskfleet.actions import Action, Click, Move, PageInput, PageRead
+from deskfleet.actions import Action, Click, Move, PageInput, PageRead, rivals_in
 from deskfleet.manifest._section import Mistake, Section
 
 _LIKE = "Write it like `element: {role: button, name: Save}`."
@@ -27,12 +27,10 @@ def _as_written(step: object) -> object:
 
 
 def _aims_one_way(action: Action) -> Action:
-    match action:
-        case Click(at=point, element=element) | Move(to=point, element=element) if (
-            point and element
-        ):
-            key = "at" if isinstance(action, Click) else "to"
-            raise Mistake("cannot stand beside `element`", "Keep one of the two.", at=(key,))
+    if rivals := rivals_in(action):
+        one, other = rivals
+        at = (one,) if other == "element" else ("element", one)
+        raise Mistake(f"cannot stand beside `{other}`", "Keep one of the two.", at=at)
     return action
 
 

@@ -111,7 +111,7 @@ class Feedback:
     checks_approved: bool = False
     """A person approved the last turn's safety checks. Only then may they be acknowledged."""
     browser: BrowserState | None = None
-    """The tabs now, under `interface: browser`."""
+    """The tabs now, under `interface: browser`, and for a Python program under any."""
     controls: Sequence[Control] = ()
     """What is in view, under `interface: hybrid`, without secrets."""
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from deskfleet import actions
-from deskfleet.actions import Action, InvalidAction
+from deskfleet.actions import Action, InvalidAction, WrongFields
 from deskfleet.providers import _browser_inputs as inputs
 from deskfleet.providers._base import Invalid, Outcome
 from deskfleet.providers._viewport import Viewport
@@ -88,10 +88,11 @@ class CallReader:
             steps = given.actions(self._viewport)
             if isinstance(given, inputs.OnTab) and given.tab_id and given.tab_id != self._active:
                 steps.insert(0, actions.SwitchTab(tab=given.tab_id))
+        except (ValidationError, WrongFields) as error:
+            details = error.details if isinstance(error, WrongFields) else error.errors()
+            return (Invalid(f"{name}: {_describe(min(details, key=_is_about_type))}"),)
         except InvalidAction as error:
             return (Invalid(f"{name}: {error}"),)
-        except ValidationError as error:
-            return (Invalid(f"{name}: {_describe(min(error.errors(), key=_is_about_type))}"),)
         for step in steps:
             self._follow(step)
         return tuple(steps)

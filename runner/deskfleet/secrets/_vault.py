@@ -25,6 +25,7 @@ class Vault:
         self._charsets = PageCharsets()
         self._hidden: dict[bytes, bytes] = {}
         self._typed: dict[str, str] = {}
+        self._used: dict[str, str] = {}
         self.hosts = frozenset(address.host for address in self._addresses.values())
 
     def saw(self, request: Request, response_headers: Iterable[tuple[str, str]]) -> None:
@@ -71,7 +72,7 @@ class Vault:
             if secret.command is None:
                 with suppress(SecretError):
                     hidden |= echoes(stored_value(name, secret), placeholder(name))
-        return Scrubber(hidden, self._typed)
+        return Scrubber(hidden, self._typed, self._used)
 
     def needs_pieces(self, action: Action) -> bool:
         """Whether a keyboard secret follows a Tab or Return, and so needs a fresh context."""
@@ -120,6 +121,7 @@ class Vault:
 
     async def _use(self, name: str, charset: str = "utf-8") -> str:
         value = await fetch(name, self._secrets[name])
+        self._used[value] = placeholder(name)
         self._hidden = self._hidden | echoes(value, placeholder(name), charset)
         return value
 

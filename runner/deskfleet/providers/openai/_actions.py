@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from deskfleet import actions
-from deskfleet.actions import Action, InvalidAction, Point
+from deskfleet.actions import Action, InvalidAction, Point, WrongFields
 from deskfleet.providers._base import Invalid
 from deskfleet.providers._scaling import View
 
@@ -130,14 +130,14 @@ def to_request(wire: object, view: View) -> Action | Invalid:
         return Invalid(f"an action needs a `type` that is one of {', '.join(KINDS)}")
     try:
         return view.to_screen(KINDS[kind].model_validate(wire).action())
-    except InvalidAction as error:
-        return Invalid(str(error))
-    except ValidationError as error:
-        first = error.errors()[0]
+    except (ValidationError, WrongFields) as error:
+        first = (error.details if isinstance(error, WrongFields) else error.errors())[0]
         field = ".".join(_THEIR_NAMES.get(part, part)[:40] for part in map(str, first["loc"]))
         unit = f" notches of {_PIXELS_A_NOTCH} pixels" if first["loc"] in (("dx",), ("dy",)) else ""
         problem = first["msg"].removeprefix("Value error, ") + unit
         return Invalid(f"{field}: {problem}" if field else problem)
+    except InvalidAction as error:
+        return Invalid(str(error))
 
 
 def _notches(pixels: int) -> int:
