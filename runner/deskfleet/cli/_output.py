@@ -64,6 +64,16 @@ def prepare_streams() -> None:
     threading.excepthook = sys.unraisablehook = _log_fault
 
 
+def flush_output() -> None:
+    """Python would do it on exit, too late for a failure to be explained."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for its second try
+        raise
+
+
 out = Console(highlight=False, markup=False, emoji=False)
 err = Console(stderr=True, highlight=False, markup=False, emoji=False)
 

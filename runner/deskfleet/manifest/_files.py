@@ -23,6 +23,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
+    except IsADirectoryError:
+        raise Problem(Place(path), "is a folder", "Name the file in it.") from None
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise Problem(Place(path), f"cannot be read: {reason}", "Check the path.") from None
