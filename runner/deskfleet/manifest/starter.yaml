@@ -13,7 +13,7 @@ tasks:
     # One task for each row. Its columns are the names in ${...}. TSV, JSON and xlsx work too.
     for_each: ROWS
     # The program to open. This one saves each line that is typed into it.
-    launch: [xterm, -maximized, -e, sh, -c, "cat > ~/Documents/note.txt"]
+    launch: [xterm, -maximized, -e, sh, -c, "cat > ~/note.txt"]
     prompt: Type "Order ${number} is for ${customer}." in the terminal, and press Enter.
     # A script plays listed turns. To let a model work from the prompt instead, set
     # ANTHROPIC_API_KEY and write: model: {provider: anthropic, name: claude-sonnet-5-6}
@@ -23,10 +23,10 @@ tasks:
         - {action: click, at: [300, 200]}
         - {action: type, text: "Order ${number} is for ${customer}.\n"}
         - say: The note is saved.
-    outputs: [Documents/note.txt]  # copied out before the desktop is destroyed
+    outputs: [note.txt]  # copied out before the desktop is destroyed
     # Only checks make a run `verified`. What the model says proves nothing.
     verify:
-      - file: {name: Documents/note.txt, contains: "Order ${number} is for ${customer}."}
+      - file: {name: note.txt, contains: "Order ${number} is for ${customer}."}
 
   # A task on the web, for a model. Set ANTHROPIC_API_KEY, and uncomment the lines below.
   # - id: debian-founder
