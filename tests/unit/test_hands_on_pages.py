@@ -237,7 +237,7 @@ async def test_the_log_tells_each_step_without_its_text(tmp_path):
     told = {
         "fill textbox ref_7 with 5 characters": FILL,
         "uncheck textbox ref_7": FILL | {"value": False},
-        "go to https://erp.example[typed]": {
+        "go to https://erp.example/[typed]": {
             "action": "navigate",
             "url": "https://ann:lemur@erp.example/zebra?q=lemur#lemur",
         },
