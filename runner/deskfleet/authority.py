@@ -1,11 +1,6 @@
-"""Who is trusted on each side of an inspected connection."""
+"""The host's own certificate authority, which signs for inspected hosts."""
 
-import ssl
-from functools import cache
-from pathlib import Path
-
-from deskfleet.errors import HostError, InputError
-from deskfleet.manifest import Task
+from deskfleet.errors import HostError
 from deskfleet.settings import Settings
 from deskfleet_network.proxy import Authority
 
@@ -20,24 +15,3 @@ def host_authority(settings: Settings) -> Authority:
             f"The certificate authority in {folder} cannot be used: {error}.",
             "Remove the folder, and a new one is made. Only running guests trust the old one.",
         ) from None
-
-
-def upstream_trust(task: Task) -> ssl.SSLContext:
-    """The host's authorities, and those of the task's image. The first call reads files."""
-    return _trust(task.image.authorities)
-
-
-@cache
-def _trust(authorities: tuple[Path, ...]) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    # Python 3.13 turns this on, and would refuse many a company's authority that browsers accept.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    for path in authorities:
-        try:
-            context.load_verify_locations(path)
-        except OSError as error:
-            raise InputError(
-                f"{path} cannot be read as a certificate: {error.strerror}.",
-                "Check the image's `authorities`.",
-            ) from None
-    return context

@@ -4,7 +4,7 @@ import difflib
 import os
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 import yaml
 from pydantic import (
@@ -15,6 +15,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     ValidationError,
+    model_validator,
 )
 
 from deskfleet.errors import InputError
@@ -95,6 +96,23 @@ class Webhook(_Section):
     """The variable that holds the signing secret."""
 
 
+class Upstream(_Section):
+    """A company's proxy, through which tasks, checks and the webhook reach sites."""
+
+    url: str
+    credentials_env: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = None
+    """The variable that holds `user:password`."""
+    direct: tuple[str, ...] = ()
+    """Hosts that are reached without it, written like `egress.allow`."""
+
+    @model_validator(mode="after")
+    def _can_be_used(self) -> Self:
+        from deskfleet_network.allowlist import UpstreamProxy  # few hosts need it
+
+        UpstreamProxy.parse(self.url, self.direct)
+        return self
+
+
 class Tls(_Section):
     ca: Path | None = None
     """Unset trusts the system's authorities."""
@@ -142,6 +160,9 @@ class Settings(_Section):
     debian_mirror: str | None = None
     ssh_config: Path | None = None
     """Read instead of the user's and the system's SSH configuration."""
+    upstream_proxy: Upstream | None = None
+    authorities: tuple[Path, ...] = ()
+    """A company's, in PEM, for this host and its guests. Relative paths start at the home."""
     timeouts: Timeouts = Timeouts()
     admission: Admission = Admission()
     pool: WarmPool = WarmPool()
@@ -180,7 +201,10 @@ def load_settings() -> Settings:
 
 def _folder(variable: str) -> Path | None:
     value = os.environ.get(variable)
-    return Path(value).expanduser().absolute() if value else None
+    try:
+        return Path(value).expanduser().absolute() if value else None
+    except (OSError, RuntimeError):  # no such user, or the working folder is gone
+        raise InputError(f"{variable}={value} leads nowhere.", "Give an absolute path.") from None
 
 
 def _xdg(variable: str, default: str) -> Path:
@@ -192,7 +216,12 @@ def _read(path: Path) -> dict[str, Any]:
         values = yaml.safe_load(path.read_bytes())
     except FileNotFoundError:
         return {}
-    except (OSError, yaml.YAMLError) as error:
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        if not os.path.lexists(path):
+            raise InputError(
+                f"The home {path.parent} is not a folder that you may open.",
+                "Point DESKFLEET_HOME at a folder that you may write to.",
+            ) from None
         raise InputError(f"{path} cannot be read: {error}", "Mend or remove the file.") from None
     if not isinstance(values, dict | None):
         raise InputError(f"{path} is not a map of settings.", "Write lines like `key: value`.")
@@ -203,7 +232,8 @@ def _explain(path: Path, error: ValidationError) -> InputError:
     first = error.errors()[0]
     key = ".".join(map(str, first["loc"]))
     if first["type"] != "extra_forbidden":
-        return InputError(f"{path}: {key}: {first['msg']}.")
+        problem = first["msg"].removeprefix("Value error, ").removesuffix(".")
+        return InputError(f"{path}: {key}: {problem}.")
     section: Any = Settings
     for name in first["loc"][:-1]:
         if get_origin(section) is dict:

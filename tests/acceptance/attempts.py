@@ -6,8 +6,9 @@ import ssl
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from deskfleet.authority import host_authority, upstream_trust
+from deskfleet.authority import host_authority
 from deskfleet.manifest import Manifest
+from deskfleet.outbound import Outbound
 from deskfleet.outcomes import Surroundings
 from deskfleet.secrets import Vault
 from deskfleet.store import Store
@@ -44,7 +45,7 @@ class Host:
                 lambda _: None,
                 inspector=attempt,
                 authority=self.authority,
-                trust=upstream_trust(task),
+                trust=Outbound().trust(task.image.authorities),
             )
             async with proxy.serving(listener):
                 yield attempt

@@ -26,6 +26,7 @@ from deskfleet.manifest import Manifest, placeholder
 from deskfleet.report._findings import findings_of
 from deskfleet.report._selection import exhibits_of
 from deskfleet.screen import Context, Frame, Observation
+from deskfleet.settings import load_settings
 from deskfleet.store import Host, Shown, Store
 from deskfleet.writes import look_again
 from deskfleet.writes._identity import claim_of
@@ -282,7 +283,7 @@ def test_a_lost_workers_write_is_settled_from_a_host_with_a_fast_clock(
     (entry,) = laptop.store.writes.listed("unknown")
     with monkeypatch.context() as patch:
         patch.setattr(time, "time", lambda now=time.time: now() + 3600)
-        looked = asyncio.run(look_again(entry, laptop.store, 30, "ops"))
+        looked = asyncio.run(look_again(entry, laptop.store, load_settings(), "ops"))
     assert (looked.receipt.answer, looked.entry.state) == ("absent", "unknown")
     site.routes["/paid"] = "yes"
     assert laptop.command.json("reconcile")["writes"][0]["state"] == "confirmed"

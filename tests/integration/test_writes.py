@@ -332,13 +332,15 @@ async def test_enter_counts_as_the_click_and_doubt_spends_nothing(store, shop):
     assert "must not be repeated" in await guard.before_input(Click(at=INSIDE), on_button)
 
 
-async def test_a_receipt_is_found_with_a_secret_that_the_ledger_does_not_hold(store, shop, secrets):
+async def test_a_receipt_is_found_with_a_secret_that_the_ledger_does_not_hold(
+    store, here, shop, secrets
+):
     headers = {"X-Token": placeholder("token")}
     receipt = {"http": {"url": f"{SHOP}/receipt", "json": ORDER, "headers": headers}}
     await lose_an_order(store, shop, shop.task(receipt=receipt, secrets=secrets))
     assert not {"correct horse", "Do it.", "/login"} & set(entry(store).lookup.split('"'))
     shop.orders.append(ORDER)
-    assert (await look_again(entry(store), store, 30, "ann")).entry.state == "confirmed"
+    assert (await look_again(entry(store), store, here, "ann")).entry.state == "confirmed"
     assert shop.site.requests[-1].headers["X-Token"] == "correct horse"
 
 

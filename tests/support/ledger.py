@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx2
 
 from deskfleet.manifest import Manifest
+from deskfleet.outbound import Outbound
 from deskfleet.outcomes import Surroundings
 from deskfleet.secrets import Vault
 from deskfleet.writes import WriteGuard
@@ -62,8 +63,8 @@ class Shop:
         return self.orders[0] if self.orders else Response("Nothing.", 404)
 
 
-def surroundings(task):
-    return Surroundings(task, PATIENCE, Vault(task))
+def surroundings(task, outbound=None):
+    return Surroundings(task, PATIENCE, Vault(task), outbound or Outbound())
 
 
 def start_run(store, task):
@@ -75,10 +76,11 @@ def start_run(store, task):
 class Attempt:
     """One run's guard, as the proxy's inspector, with an approver who gives `answer`."""
 
-    def __init__(self, store, task, *, dry_run=False):
+    def __init__(self, store, task, *, dry_run=False, outbound=None):
         self.run = start_run(store, task)
         self.events, self.asked, self.answer, self.client = [], [], None, None
-        self._around = surroundings(task)
+        self._around = surroundings(task, outbound)
+        self.upstream = self._around.outbound.proxy()
         self.guard = WriteGuard(
             task, self.run, store, self._around, self._note, self._approve, dry_run
         )
@@ -110,7 +112,9 @@ class Attempt:
 async def attempting(store, task, **options):
     attempt = Attempt(store, task, **options)
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        proxy = Proxy(task.egress.rules(), lambda _: None, inspector=attempt)
+        proxy = Proxy(
+            task.egress.rules(), lambda _: None, inspector=attempt, upstream=attempt.upstream
+        )
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         transport = httpx2.AsyncHTTPTransport(proxy=address, verify=False)
         client = httpx2.AsyncClient(transport=transport, trust_env=False, timeout=PATIENCE)

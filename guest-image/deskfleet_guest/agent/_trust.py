@@ -1,6 +1,7 @@
-"""The host's certificate authority, for the hosts whose TLS its proxy terminates."""
+"""The authorities that the host names: its own, for the TLS that it ends, and a company's."""
 
 import json
+import re
 from pathlib import Path
 
 FOLDER = Path("/run/trust")
@@ -10,6 +11,7 @@ _POLICY = FOLDER / "chromium.json"
 _BUNDLE = FOLDER / "bundle.pem"
 _IMAGE_POLICY = Path("/etc/chromium/policies/managed/authorities.json")
 _IMAGE_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)")
 _VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO")
 
 
@@ -29,8 +31,8 @@ def environment() -> dict[str, str]:
 def _policy_with(authority: str) -> dict[str, list[str]]:
     """Chromium takes a policy from the last file that sets it, so the image's list is repeated."""
     own = json.loads(_IMAGE_POLICY.read_bytes()) if _IMAGE_POLICY.exists() else {}
-    added = "".join(line for line in authority.splitlines() if not line.startswith("-----"))
-    return {"CACertificates": [*own.get("CACertificates", ()), added]}
+    added = ["".join(body.split()) for body in _CERTIFICATE.findall(authority)]
+    return {"CACertificates": [*own.get("CACertificates", ()), *added]}
 
 
 def _write(path: Path, content: bytes) -> None:

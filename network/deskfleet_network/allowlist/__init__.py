@@ -3,11 +3,13 @@
 from deskfleet_network.allowlist._addresses import Address, destination, parse_address
 from deskfleet_network.allowlist._names import Endpoint, normalise_host, parse_endpoint
 from deskfleet_network.allowlist._rules import Rules
+from deskfleet_network.allowlist._upstream import UpstreamProxy
 
 __all__ = [
     "Address",
     "Endpoint",
     "Rules",
+    "UpstreamProxy",
     "destination",
     "normalise_host",
     "parse_address",

@@ -24,9 +24,9 @@ async def exchange(gate: Gate, guest: Guest, attempt: Attempt, request: h11.Requ
     It gets a connection of its own. So there is no stale one to fail and tempt a retry, and
     nothing that a server mistakes for a second request has an answer or a successor to corrupt.
     """
-    cleared = await gate.clear(attempt.target)
-    async with connected(gate, attempt, cleared) as server:
-        path, websocket = attempt.path or "/", asks_for_websocket(request)
+    route = await gate.clear(attempt.target)
+    path, websocket = attempt.path or "/", asks_for_websocket(request)
+    async with connected(gate, attempt, route, tunnel=websocket) as server:
         await server.send(for_server(request, "http", attempt.target, path, websocket=websocket))
         await duplex(_upload(guest, server), _download(server, guest))
         if guest.http.our_state is h11.SWITCHED_PROTOCOL:

@@ -11,10 +11,10 @@ from http import HTTPStatus
 
 import h11
 
-from deskfleet_network.allowlist import Endpoint
 from deskfleet_network.proxy._authority import Authority
 from deskfleet_network.proxy._bodies import Memory, Share
-from deskfleet_network.proxy._gate import Gate
+from deskfleet_network.proxy._errand import Answer, Errand
+from deskfleet_network.proxy._gate import Gate, Route
 from deskfleet_network.proxy._hiding import Hider
 from deskfleet_network.proxy._http import switch_to_websocket
 from deskfleet_network.proxy._inspector import Inspector, Lost, NotSent, Request, Response, Scheme
@@ -28,7 +28,7 @@ from deskfleet_network.proxy._translation import (
     head_for_server,
     request_of,
 )
-from deskfleet_network.proxy._upstream import Answer, Upstream
+from deskfleet_network.proxy._upstream import may_be_its_own
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class Inspection:
     async def exchange(
         self, gate: Gate, guest: Guest, attempt: Attempt, head: h11.Request, scheme: Scheme
     ) -> None:
-        cleared = await gate.clear(attempt.target)
+        route = await gate.clear(attempt.target)
         with self.memory.share() as share:
             body = await _read_upload(guest, attempt, head, share)
             request = request_of(head, scheme, attempt.target, attempt.path or "/", body)
-            await _Case(self, gate, attempt, cleared, share, request).settle(guest)
+            await _Case(self, gate, attempt, route, share, request).settle(guest)
 
 
 async def _read_upload(guest: Guest, attempt: Attempt, head: h11.Request, share: Share) -> bytes:
@@ -68,7 +68,7 @@ class _Case:
     inspection: Inspection
     gate: Gate
     attempt: Attempt
-    cleared: list[Endpoint]
+    route: Route
     share: Share
     asked: Request
     """As the guest sent it."""
@@ -91,14 +91,15 @@ class _Case:
     async def _send(self, request: Request) -> Response:
         if request.websocket:
             raise NotSent("a WebSocket has no whole answer to wait for")
-        upstream = self._upstream()
+        errand = self._errand()
         try:
-            async with self._ask(upstream, request) as answer:
+            async with self._ask(errand, request) as answer:
                 body = await self.share.collect(answer.body)
         except (Failure, Refusal) as stop:
             self.attempt.fault = str(stop)
-            raise (Lost if upstream.may_have_sent else NotSent)(str(stop)) from None
-        return Response(answer.status, answer.headers, body)
+            raise (Lost if errand.may_have_sent else NotSent)(str(stop)) from None
+        doubtful = self.route.via is not None and may_be_its_own(answer.status)
+        return Response(answer.status, answer.headers, body, maybe_from_proxy=doubtful)
 
     async def _reply(self, guest: Guest, response: Response) -> None:
         hider = self._hider()
@@ -112,7 +113,7 @@ class _Case:
                 await guest.send(event)
 
     async def _pass_on(self, guest: Guest, request: Request) -> None:
-        async with self._ask(self._upstream(), request) as answer:
+        async with self._ask(self._errand(), request) as answer:
             hider = self._hider()
             length = None if hider.hides_anything else answer.length
             await guest.send(head_for_guest(answer.status, answer.headers, hider, length))
@@ -125,17 +126,17 @@ class _Case:
             await guest.send(h11.EndOfMessage())
 
     @asynccontextmanager
-    async def _ask(self, upstream: Upstream, request: Request) -> AsyncIterator[Answer]:
+    async def _ask(self, errand: Errand, request: Request) -> AsyncIterator[Answer]:
         asked = self.asked
         if (request.scheme, request.host, request.port) != (asked.scheme, asked.host, asked.port):
             raise Failure("an inspected request cannot be sent to another server")
-        async with upstream.ask(request, head_for_server(request, self._hider())) as answer:
+        async with errand.ask(request, head_for_server(request, self._hider())) as answer:
             with _consulting():
                 self.inspection.inspector.saw(asked, answer.status, answer.headers)
             yield answer
 
-    def _upstream(self) -> Upstream:
-        return Upstream(self.gate, self.attempt, self.cleared, self.inspection.trust)
+    def _errand(self) -> Errand:
+        return Errand(self.gate, self.attempt, self.route, self.inspection.trust)
 
     def _hider(self) -> Hider:
         """Asked for anew each time, since a one-time code is known only once it has been used."""

@@ -41,6 +41,8 @@ class Response:
     status: int
     headers: Headers = field(default=(), repr=False)
     body: bytes = field(default=b"", repr=False)
+    maybe_from_proxy: bool = False
+    """An upstream proxy may have written it, so it proves nothing about what the server did."""
 
     def header(self, name: str) -> str | None:
         return _header(self.headers, name)

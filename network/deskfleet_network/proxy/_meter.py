@@ -106,6 +106,10 @@ class Attempt:
         self._received += received
         self.keep_active()
 
+    def heard_only_the_proxy(self) -> None:
+        """What was received came from an upstream proxy, and nothing from the server."""
+        self._received = 0
+
     def keep_active(self) -> None:
         if self._idle and not self._idle.expired():
             now = asyncio.get_running_loop().time()

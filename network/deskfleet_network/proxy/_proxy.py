@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
-from deskfleet_network.allowlist import Rules
+from deskfleet_network.allowlist import Rules, UpstreamProxy
 from deskfleet_network.proxy._authority import Authority
 from deskfleet_network.proxy._bodies import Memory
 from deskfleet_network.proxy._gate import Gate
@@ -42,6 +42,7 @@ class Proxy:
         log: Callable[[ConnectionEvent], None],
         *,
         caps: Caps = _DEFAULT_CAPS,
+        upstream: UpstreamProxy | None = None,
         resolver: Resolver = system_resolver,
         dialer: Dialer = system_dialer,
         inspector: Inspector | None = None,
@@ -51,7 +52,7 @@ class Proxy:
         self._caps = caps
         outside = Outside(resolver, dialer, caps.dial_seconds)
         inspects = (lambda _: False) if inspector is None else inspector.inspects
-        self._gate = Gate(rules, Meter(caps, log), outside, inspects)
+        self._gate = Gate(rules, Meter(caps, log), outside, inspects, upstream)
         self._inspection = None
         if inspector is not None:
             trust = trust or ssl.create_default_context()

@@ -46,6 +46,7 @@ class ConnectionEvent:
     path: str | None = None
     """Without the query. None for a TLS tunnel."""
     address: str | None = None
+    """What was dialled: the server, or an upstream proxy."""
     reason: str | None = None
     sent: int = 0
     received: int = 0

@@ -5,21 +5,34 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from deskfleet_network.allowlist import Endpoint
-from deskfleet_network.proxy._gate import Gate
+from deskfleet_network.proxy._gate import Gate, Route
 from deskfleet_network.proxy._meter import Attempt
 from deskfleet_network.proxy._peers import Guest, Peer, Server
 from deskfleet_network.proxy._stops import Failure
+from deskfleet_network.proxy._upstream import Forwarder, open_tunnel
 
 Flow = Coroutine[Any, Any, None]
 
 
 @asynccontextmanager
-async def connected(gate: Gate, attempt: Attempt, cleared: list[Endpoint]) -> AsyncIterator[Server]:
-    """A new connection for this attempt alone, closed when the block ends or falls idle."""
-    with await gate.dial(attempt, cleared) as sock:
+async def connected(
+    gate: Gate, attempt: Attempt, route: Route, *, tunnel: bool
+) -> AsyncIterator[Server]:
+    """A new connection for this attempt alone, closed when the block ends or falls idle.
+
+    TLS and WebSockets need a `tunnel`, if the route is through an upstream proxy.
+    """
+    caps = gate.meter.caps
+    with await gate.dial(attempt, route) as sock:
+        server: Server
+        if route.via and not tunnel:
+            server = Forwarder(sock, caps.head_bytes, attempt, route.via)
+        else:
+            server = Server(sock, caps.head_bytes, attempt)
+            if route.via:
+                server.unread(await open_tunnel(sock, route.via, attempt.target, caps))
         async with attempt.while_active():
-            yield Server(sock, gate.meter.caps.head_bytes, attempt)
+            yield server
 
 
 async def duplex(up: Flow, down: Flow) -> None:

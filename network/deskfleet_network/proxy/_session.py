@@ -70,7 +70,7 @@ class Session:
     async def _open_tunnel(self, attempt: Attempt) -> None:
         """A tunnel carries TLS, or else HTTP: browsers send ws:// this way. Nothing else passes."""
         guest = self._guest
-        cleared = await self._gate.clear(attempt.target)
+        route = await self._gate.clear(attempt.target)
         await guest.next_event()  # the end of the CONNECT, which has no body
         await self._in_time(guest.send(h11.Response(status_code=200, reason="OK", headers=[])))
         guest.leave_http()
@@ -79,7 +79,7 @@ class Session:
         if first and first[0] == HANDSHAKE:
             inspection = self._inspection_of(attempt.target)
             if inspection is None:
-                await tunnel_tls(self._gate, guest, attempt, cleared)
+                await tunnel_tls(self._gate, guest, attempt, route)
                 return
             await terminate_tls(self._gate, guest, attempt, inspection.authority)
             self._scheme = "https"

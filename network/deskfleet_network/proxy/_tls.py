@@ -3,10 +3,10 @@
 import ssl
 from contextlib import suppress
 
-from deskfleet_network.allowlist import Endpoint, normalise_host, parse_address
+from deskfleet_network.allowlist import normalise_host, parse_address
 from deskfleet_network.proxy._authority import Authority
 from deskfleet_network.proxy._cipher import Cipher
-from deskfleet_network.proxy._gate import Gate
+from deskfleet_network.proxy._gate import Gate, Route
 from deskfleet_network.proxy._hello import HelloReader
 from deskfleet_network.proxy._meter import Attempt
 from deskfleet_network.proxy._peers import Guest
@@ -16,9 +16,9 @@ from deskfleet_network.proxy._stops import Failure, Hangup, Refusal
 _ACCESS_DENIED_ALERT = bytes([21, 3, 3, 0, 2, 2, 49])
 
 
-async def tunnel_tls(gate: Gate, guest: Guest, attempt: Attempt, cleared: list[Endpoint]) -> None:
+async def tunnel_tls(gate: Gate, guest: Guest, attempt: Attempt, route: Route) -> None:
     await _check_greeting(gate, guest, attempt)
-    async with connected(gate, attempt, cleared) as server:
+    async with connected(gate, attempt, route, tunnel=True) as server:
         await relay(guest, server)
 
 

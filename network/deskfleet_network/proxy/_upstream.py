@@ -1,91 +1,106 @@
-"""One judged request on a connection of its own, and the answer as it comes."""
+"""Speaking to a company's proxy. Only its status is ever quoted, since it knows our password."""
 
 import asyncio
-import ssl
+import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from http import HTTPStatus
+from urllib.parse import quote_from_bytes
 
 import h11
 
-from deskfleet_network.allowlist import Endpoint
-from deskfleet_network.proxy._cipher import Cipher
-from deskfleet_network.proxy._coding import decoded
-from deskfleet_network.proxy._gate import Gate
-from deskfleet_network.proxy._http import heads_from
-from deskfleet_network.proxy._inspector import Headers, Request
-from deskfleet_network.proxy._messages import FRAMING, tokens
+from deskfleet_network.allowlist import Endpoint, UpstreamProxy
+from deskfleet_network.proxy._hiding import Hider
 from deskfleet_network.proxy._meter import Attempt
-from deskfleet_network.proxy._peers import Server
-from deskfleet_network.proxy._relay import connected
+from deskfleet_network.proxy._peers import Peer, Server
+from deskfleet_network.proxy._records import Caps
 from deskfleet_network.proxy._stops import Failure, Refusal
-from deskfleet_network.proxy._translation import CODING, declared_length, has_content, headers_of
-
-_PIECE = 64 * 1024
 
 
-@dataclass(frozen=True)
-class Answer:
-    status: int
-    headers: Headers
-    body: AsyncIterator[bytes]
-    """With its content coding undone."""
-    length: int | None
-    server: Server
+def may_be_its_own(status: int) -> bool:
+    """A proxy answers so when it has lost the server's answer, or has blocked it."""
+    return status >= 500 or status in (403, 407, 451)
 
 
-class Upstream:
-    def __init__(
-        self, gate: Gate, attempt: Attempt, cleared: list[Endpoint], trust: ssl.SSLContext
-    ) -> None:
-        self._gate = gate
-        self._attempt = attempt
-        self._cleared = cleared
-        self._trust = trust
-        self.may_have_sent = False
-
-    @asynccontextmanager
-    async def ask(self, request: Request, head: h11.Request) -> AsyncIterator[Answer]:
-        async with connected(self._gate, self._attempt, self._cleared) as server:
-            if request.scheme == "https":
-                await self._secure(server)
-            self.may_have_sent = True
-            await server.send(head)
-            uploading = asyncio.create_task(_upload(server, request.body))
-            try:
-                yield await self._answer(server, request.method)
-            finally:
-                uploading.cancel()
-                await asyncio.gather(uploading, return_exceptions=True)
-
-    async def _secure(self, server: Server) -> None:
-        target = self._attempt.target
-        try:
-            async with asyncio.timeout(self._gate.meter.caps.dial_seconds):
-                await server.start_tls(Cipher(self._trust, target.host))
-        except ssl.SSLCertVerificationError as error:
-            cause = error.verify_message.rstrip(".")
-            raise Failure(f"the certificate of {target} is not trusted: {cause}") from None
-        except (OSError, Failure):
-            raise Failure(f"{target} did not complete a TLS handshake") from None
-
-    async def _answer(self, server: Server, method: str) -> Answer:
-        async for head in heads_from(server):
-            last = head
-        codings = [each for each in tokens(last, b"content-encoding") if each != b"identity"]
-        body = server.body()
-        if has_content(method, last.status_code):
-            body = decoded(body, codings, self._gate.meter.caps.body_bytes)
-        length = None if codings else declared_length(last)
-        return Answer(last.status_code, headers_of(last, FRAMING | CODING), body, length, server)
-
-
-async def _upload(server: Server, body: bytes) -> None:
-    """Beside the download, as a server may answer and hang up without reading the whole body."""
+async def open_tunnel(
+    sock: socket.socket, proxy: UpstreamProxy, target: Endpoint, caps: Caps
+) -> bytes:
+    """Returns what came after the proxy's consent. If it raises, nothing was sent to `target`."""
+    peer = _Opener(sock, h11.Connection(h11.CLIENT, caps.head_bytes))
+    headers = [(b"Host", str(target).encode()), *_login(proxy)]
     try:
-        with suppress(Failure):
-            for start in range(0, len(body), _PIECE):
-                await server.send(h11.Data(body[start : start + _PIECE]))
-            await server.send(h11.EndOfMessage())
-    except Refusal:  # the task's bytes are used up, so the server must not wait for the rest
-        server.end_writing()
+        async with asyncio.timeout(caps.dial_seconds):
+            await peer.send(h11.Request(method="CONNECT", target=str(target), headers=headers))
+            await peer.send(h11.EndOfMessage())
+            while not isinstance(head := await peer.next_event(), h11.Response):
+                pass
+    except TimeoutError:
+        reason = f"the upstream proxy did not open a tunnel to {target} in time"
+        raise Failure(reason, HTTPStatus.GATEWAY_TIMEOUT) from None
+    if (status := head.status_code) < 300:
+        return peer.http.trailing_data[0]
+    if status == 407:
+        raise _not_logged_in(proxy)
+    if status in (403, 451):
+        raise Refusal(f"the upstream proxy refused a tunnel to {target} (status {status})")
+    raise Failure(f"the upstream proxy did not open a tunnel to {target} (status {status})")
+
+
+class _Opener(Peer):
+    """What is said before a tunnel opens is not the server's, so it is not counted."""
+
+    def _lost(self) -> Exception:
+        return Failure("the upstream proxy hung up")
+
+    def _garbled(self, error: h11.RemoteProtocolError) -> Exception:
+        return Failure("the upstream proxy did not answer in valid HTTP/1.1")
+
+
+class Forwarder(Server):
+    """The proxy in a server's place, for plain HTTP: most allow CONNECT only to port 443."""
+
+    def __init__(
+        self, sock: socket.socket, head_bytes: int, attempt: Attempt, proxy: UpstreamProxy
+    ) -> None:
+        super().__init__(sock, head_bytes, attempt)
+        self._proxy = proxy
+        self._hider = Hider({})
+
+    async def send(self, event: h11.Event) -> None:
+        if isinstance(event, h11.Request):
+            if event.method.upper() == b"TRACE":  # the answer would be our request, login and all
+                raise Refusal("TRACE is not sent through an upstream proxy")
+            url = b"http://" + dict(event.headers)[b"host"] + event.target
+            headers = [*event.headers.raw_items(), *_login(self._proxy)]
+            event = h11.Request(method=event.method, target=url, headers=headers)
+        await super().send(event)
+
+    async def next_event(self) -> h11.Event | type[h11.PAUSED]:
+        event = await super().next_event()
+        if isinstance(event, h11.Response) and event.status_code >= 400:
+            if event.status_code == 407:  # a browser would take it for ours, and ask for a login
+                self._attempt.heard_only_the_proxy()
+                raise _not_logged_in(self._proxy)
+            self._hider = _hider_of(self._proxy)
+        return event
+
+    async def body(self) -> AsyncIterator[bytes]:
+        async for part in super().body():
+            yield self._hider.feed(part)
+        if rest := self._hider.finish():
+            yield rest
+
+
+def _login(proxy: UpstreamProxy) -> list[tuple[bytes, bytes]]:
+    return [(b"Proxy-Authorization", b"Basic " + proxy.token.encode())] if proxy.token else []
+
+
+def _hider_of(proxy: UpstreamProxy) -> Hider:
+    """An error page may quote the request, plainly or in a link. Its length stays the same."""
+    token = proxy.token.encode().rstrip(b"=")
+    spellings = {token, *(quote_from_bytes(token, safe).encode() for safe in ("", "/"))}
+    return Hider({text: b"*" * len(text) for text in spellings})
+
+
+def _not_logged_in(proxy: UpstreamProxy) -> Failure:
+    what = "did not accept the credentials" if proxy.credentials else "wants credentials"
+    return Failure(f"the upstream proxy {what} (status 407); see upstream_proxy.credentials_env")

@@ -15,6 +15,7 @@ from deskfleet.agent._session import Session
 from deskfleet.agent._verify import Verifier
 from deskfleet.errors import AccountError, DeskfleetError
 from deskfleet.evidence import Recorder
+from deskfleet.outbound import Outbound
 from deskfleet.outcomes import Surroundings
 from deskfleet.secrets import Vault
 from deskfleet.writes import unknown_writes
@@ -28,7 +29,8 @@ class Course:
     def __init__(self, job: Job, recorder: Recorder, vault: Vault) -> None:
         self._job = job
         self._recorder = recorder
-        self._around = Surroundings(job.task, job.settings.timeouts.check, vault)
+        outbound = Outbound.of(job.settings)
+        self._around = Surroundings(job.task, job.settings.timeouts.check, vault, outbound)
         self._hooks = Hooks(job, recorder, vault)
         self._verifier = Verifier(job, recorder)
 

@@ -13,7 +13,11 @@ _PRIVATE = "not recorded during a take-over"
 
 
 class EgressWatch:
-    def __init__(self, recorder: Recorder, progress: Progress, start_url: str | None) -> None:
+    def __init__(
+        self, recorder: Recorder, progress: Progress, start_url: str | None, hint: str = ""
+    ) -> None:
+        """`hint` is added to a start page's fault, unless that was a refusal."""
+        self._hint = hint
         self._recorder = recorder
         self._progress = progress
         self._untold: dict[str, None] = {}
@@ -35,7 +39,8 @@ class EgressWatch:
             and event.phase in ("refused", "failed")
             and not event.received
         ):
-            self.first_fault = event.reason
+            hint = self._hint if event.phase == "failed" else ""
+            self.first_fault = f"{event.reason}{hint}"
         if event.phase == "refused":
             self._progress.count_refusal(f"connection refused: {event.reason}")
             if len(self._untold) < _TOLD_AT_ONCE:

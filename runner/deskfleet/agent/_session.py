@@ -22,7 +22,6 @@ from deskfleet.agent._race import first_of
 from deskfleet.agent._seat import Seat
 from deskfleet.agent._takeover import Takeover
 from deskfleet.agent._view import View
-from deskfleet.authority import upstream_trust
 from deskfleet.errors import GuestLost, SandboxError
 from deskfleet.evidence import FILES, Recorder, run_folder
 from deskfleet.outcomes import Surroundings
@@ -53,7 +52,9 @@ class Session:
         self._recorder = recorder
         self._cleanup = cleanup
         self._clock = Clock(job.task.limits.seconds)
-        self._egress = EgressWatch(recorder, job.progress, job.task.start_url)
+        self._egress = EgressWatch(
+            recorder, job.progress, job.task.start_url, around.outbound.hint()
+        )
         self._seat = Seat(job.settings.timeouts.takeover)
         self._guard: WriteGuard | None = None
         self._spare: Spare | None = None
@@ -146,10 +147,12 @@ class Session:
         self, sandbox: Sandbox, customs: Customs, authority: Authority | None
     ) -> None:
         """Start the proxy. `authority` is the one that the guest trusts, if any host needs one."""
-        task, egress = self._job.task, self._job.task.egress
-        proxy = partial(Proxy, egress.rules(), self._egress.log, caps=egress.caps())
+        task, egress, outbound = self._job.task, self._job.task.egress, self.around.outbound
+        proxy = partial(
+            Proxy, egress.rules(), self._egress.log, caps=egress.caps(), upstream=outbound.proxy()
+        )
         if is_inspected(task):
-            trust = await asyncio.to_thread(upstream_trust, task)
+            trust = await asyncio.to_thread(outbound.trust, task.image.authorities)
             proxy = partial(proxy, inspector=customs, authority=authority, trust=trust)
         await self._cleanup.enter_async_context(proxy().serving(sandbox.listener))
 

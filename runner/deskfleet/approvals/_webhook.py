@@ -10,9 +10,11 @@ import time
 import uuid
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from typing import Self
 
 from deskfleet.errors import InputError
-from deskfleet.settings import Webhook
+from deskfleet.outbound import Outbound
+from deskfleet.settings import Settings, Webhook
 from deskfleet.store import Approval
 
 _log = logging.getLogger(__name__)
@@ -51,11 +53,21 @@ def signed_headers(key: bytes, message_id: str, timestamp: int, body: bytes) -> 
 class Announcer:
     """Delivers in the background, so that no receiver can hold up or fail a run."""
 
-    def __init__(self, webhook: Webhook | None, pauses: Sequence[float] = _PAUSES) -> None:
+    def __init__(
+        self,
+        webhook: Webhook | None,
+        pauses: Sequence[float] = _PAUSES,
+        outbound: Outbound | None = None,
+    ) -> None:
+        self._outbound = outbound or Outbound()
         self._url = webhook.url if webhook else None
         self._key = signing_key(webhook) if webhook else b""
         self._pauses = pauses
         self._deliveries: set[asyncio.Task[None]] = set()
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.webhook, outbound=Outbound.of(settings))
 
     def announce(self, approval: Approval) -> None:
         data = {name: getattr(approval, name) for name in _ANNOUNCED}
@@ -84,17 +96,17 @@ class Announcer:
         for pause in self._pauses:
             await asyncio.sleep(pause)
             headers = signed_headers(self._key, id_, int(time.time()), body)
-            if not (fault := await _post(url, headers, body)):
+            if not (fault := await _post(self._outbound, url, headers, body)):
                 return
         _log.warning("The webhook could not announce %s: %s.", id_, fault)
 
 
-async def _post(url: str, headers: dict[str, str], body: bytes) -> str | None:
+async def _post(outbound: Outbound, url: str, headers: dict[str, str], body: bytes) -> str | None:
     """What went wrong, without the address, which may itself be a secret."""
     import httpx2  # slow to import, and `approve` has no use for it
 
     try:
-        client = await asyncio.to_thread(httpx2.AsyncClient, trust_env=False, timeout=None)
+        client = await outbound.client(httpx2.URL(url))
         async with (
             asyncio.timeout(_TRY_SECONDS),
             client,

@@ -19,6 +19,7 @@ from deskfleet.cli._output import (
 )
 from deskfleet.errors import InputError
 from deskfleet.fleet.control import operator
+from deskfleet.settings import Settings
 from deskfleet.store import Entry, Store
 from deskfleet.writes import Looked, decide, look_again, what_is_known
 
@@ -91,18 +92,18 @@ def reconcile(
             )
             results = [Looked(entry, None)]
         else:
-            results = asyncio.run(_look_for_all(entries, store, settings.timeouts.check))
+            results = asyncio.run(_look_for_all(entries, store, settings))
         _report(results, store, as_json)
     if any(result.entry.state == "unknown" for result in results):
         raise typer.Exit(1)
 
 
-async def _look_for_all(entries: list[Entry], store: Store, timeout: float) -> list[Looked]:
+async def _look_for_all(entries: list[Entry], store: Store, settings: Settings) -> list[Looked]:
     room = asyncio.Semaphore(_AT_ONCE)
 
     async def look(entry: Entry) -> Looked:
         async with room:
-            return await look_again(entry, store, timeout, operator())
+            return await look_again(entry, store, settings, operator())
 
     return await asyncio.gather(*map(look, entries))
 

@@ -2,22 +2,26 @@
 
 import os
 import shutil
+from datetime import UTC, datetime
 from pathlib import Path
 
+from deskfleet.doctor._upstream import inspect_upstream
 from deskfleet.errors import DeskfleetError
 from deskfleet.manifest import ImageSpec
 from deskfleet.sandbox.base import Finding
-from deskfleet.sandbox.image import find_image, inspect_builder
+from deskfleet.sandbox.image import Image, find_image, inspect_builder
 from deskfleet.settings import Settings
 from deskfleet.store import Store
 
 _GIB = 2**30
 _ROOM_GIB = 5
+_FRESH_DAYS = 30
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
 
 
 def inspect_host(settings: Settings) -> list[Finding]:
-    return [_user(), _state(settings), _cache(settings.cache), _image(settings), _model_key()]
+    found = [_user(), _state(settings), _cache(settings.cache), _image(settings), _model_key()]
+    return found + inspect_upstream(settings)
 
 
 def _user() -> Finding:
@@ -52,11 +56,20 @@ def _image(settings: Settings) -> Finding:
     except DeskfleetError as error:
         return Finding("image", False, error.cause, error.cure)
     if image:
-        return Finding("image", True, f"{image.digest[:12]}, built on {image.built:%Y-%m-%d}.")
+        return _age(image)
     if missing := inspect_builder():
         cure = f"Run `sudo apt-get install {' '.join(missing)}`."
         return Finding("image", False, "It is not built, and the tools for that are missing.", cure)
     return Finding("image", True, "It is not built yet.", "Run `deskfleet image build`.")
+
+
+def _age(image: Image) -> Finding:
+    """By its packages. An upgrade of deskfleet builds a new image around the same browser."""
+    detail = f"{image.digest[:12]}, with Debian's packages of {image.fetched:%Y-%m-%d}."
+    if (days := (datetime.now(UTC) - image.fetched).days) <= _FRESH_DAYS:
+        return Finding("image", True, detail)
+    detail += f" After {days} days, its browser probably lacks security fixes."
+    return Finding("image", True, detail, "Run `deskfleet image build --refresh`.")
 
 
 def _model_key() -> Finding:

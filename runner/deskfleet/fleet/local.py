@@ -40,7 +40,7 @@ class LocalScheduler:
         self._store = store
         self._settings = settings
         self._tell = tell
-        announcer = Announcer(settings.webhook)
+        announcer = Announcer.of(settings)
         self._pool = Pool(plan.backend, settings)
         self._attempts = Attempts(plan, self._pool, store, settings, on_change, announcer)
         self._herald = Herald(self.batch, spec.name, announcer, tell)

@@ -11,6 +11,7 @@ from deskfleet.fleet.capacity import check_fits, measure
 from deskfleet.fleet.resumption import Resumption
 from deskfleet.fleet.spending import check_priced, one_for_each_model
 from deskfleet.manifest import ImageSpec, Manifest
+from deskfleet.outbound import Outbound
 from deskfleet.providers import check_ready
 from deskfleet.sandbox.backends import make_backend
 from deskfleet.sandbox.base import Backend
@@ -52,6 +53,7 @@ def ready_backend(name: str, settings: Settings) -> Backend:
 def check_host(manifest: Manifest, settings: Settings, program: Program | None = None) -> None:
     """That this host has the keys, secrets, prices and memory that the tasks need."""
     tasks = manifest.tasks
+    Outbound.of(settings).check()
     if settings.webhook:
         signing_key(settings.webhook)
     check_priced(tasks, manifest.batch, settings)

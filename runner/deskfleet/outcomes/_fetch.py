@@ -7,8 +7,7 @@ from urllib.parse import quote, urlsplit
 
 import httpx2
 
-from deskfleet.authority import upstream_trust
-from deskfleet.manifest import HttpCheck, Task
+from deskfleet.manifest import HttpCheck
 from deskfleet.outcomes._surroundings import Surroundings
 from deskfleet_network.proxy import Response
 
@@ -40,12 +39,19 @@ async def fetch(check: HttpCheck, around: Surroundings) -> Reply:
             cookie = b"; ".join([*own, cookies.encode("latin-1")])
             headers = httpx2.Headers([*headers.raw, (b"Cookie", cookie)])
         async with asyncio.timeout(around.timeout):
-            return Reply(await _get(url, headers, around.task), check.session and not cookies)
+            return Reply(await _get(url, headers, around), check.session and not cookies)
     except TimeoutError:
-        raise Unreachable(f"no answer within {around.timeout:g} s") from None
+        raise Unreachable(
+            f"no answer within {around.timeout:g} s{around.outbound.hint()}"
+        ) from None
     except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
         # Their own messages quote the value, in spellings that scrubbing does not know.
         raise Unreachable("the address or a header holds a character that cannot be sent") from None
+    except httpx2.ProxyError as error:
+        status = str(error).partition(" ")[0]  # the rest is the proxy's own words
+        raise Unreachable(f"the upstream proxy did not open a tunnel (status {status})") from None
+    except httpx2.ConnectError as error:
+        raise Unreachable(f"{str(error) or 'no connection'}{around.outbound.hint()}") from None
     except (httpx2.HTTPError, OSError) as error:
         raise Unreachable(str(error) or type(error).__name__) from None
 
@@ -59,15 +65,15 @@ async def _address(check: HttpCheck, around: Surroundings) -> httpx2.URL:
     return httpx2.URL(parts._replace(path=path, query=query, fragment="").geturl())
 
 
-async def _get(url: httpx2.URL, headers: httpx2.Headers, task: Task) -> Response:
-    name = url.raw_host.decode()
+async def _get(url: httpx2.URL, headers: httpx2.Headers, around: Surroundings) -> Response:
+    task, name = around.task, url.raw_host.decode()
     headers["Host"] = url.netloc.decode()
     port = url.port or (443 if url.scheme == "https" else 80)
     if override := task.egress.rules().override(name, port):
         url = url.copy_with(host=override[0], port=override[1])
-    trust = await asyncio.to_thread(upstream_trust, task)
+    client = await around.outbound.client(url, task.image.authorities, pinned=bool(override))
     async with (
-        httpx2.AsyncClient(verify=trust, trust_env=False, timeout=None) as client,
+        client,
         client.stream("GET", url, headers=headers, extensions={"sni_hostname": name}) as response,
     ):
         body = bytearray()

@@ -10,7 +10,7 @@ from deskfleet_network.proxy import Response
 
 def is_rejection(rejected: Rejected | None, response: Response) -> bool:
     """All that is given must hold, and something must be given: this helps to free a key."""
-    if rejected is None:
+    if rejected is None or response.maybe_from_proxy:
         return False
     page = Document.read(response.body, response.header("Content-Type"))
     holds = []

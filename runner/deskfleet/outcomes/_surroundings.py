@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from deskfleet.manifest import Task
+from deskfleet.outbound import Outbound
 from deskfleet.outcomes._cookies import SessionCookies
 from deskfleet.screen import PageText
 from deskfleet.secrets import Vault
@@ -17,6 +18,7 @@ class Surroundings:
     timeout: float
     """Seconds for one request."""
     vault: Vault
+    outbound: Outbound = field(default_factory=Outbound)
     cookies: SessionCookies = field(default_factory=SessionCookies)
     answer: JsonValue = None
     page: PageText | None = None

@@ -12,6 +12,7 @@ from deskfleet.actions import Size
 from deskfleet.authority import host_authority
 from deskfleet.errors import DeskfleetError
 from deskfleet.manifest import Shape
+from deskfleet.outbound import Outbound
 from deskfleet.sandbox.base import Backend, Sandbox
 from deskfleet.sandbox.image import Image
 from deskfleet.settings import Settings
@@ -40,8 +41,9 @@ class Kind:
         authority = None
         if self.trusts_authority:
             authority = await asyncio.to_thread(host_authority, settings)
-        certificate = authority.certificate_pem if authority else None
-        await sandbox.desktop.configure(self.screen, authority=certificate)
+        own = authority.certificate_pem if authority else ""
+        certificates = own + Outbound.of(settings).certificates()
+        await sandbox.desktop.configure(self.screen, authority=certificates or None)
         return authority
 
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from deskfleet.errors import InputError
+from deskfleet.outbound import Outbound
 from deskfleet.outcomes import Receipt, Surroundings
 from deskfleet.secrets import Vault
+from deskfleet.settings import Settings
 from deskfleet.store import Entry, Store
 from deskfleet.writes._lookup import task_of
 from deskfleet.writes._receipts import reconcile
@@ -17,11 +19,11 @@ class Looked:
     """None if the write is settled, or declares none."""
 
 
-async def look_again(entry: Entry, store: Store, timeout: float, by: str) -> Looked:
+async def look_again(entry: Entry, store: Store, settings: Settings, by: str) -> Looked:
     if entry.lookup is None:
         return Looked(entry, None)
     with task_of(entry.lookup) as task:
-        around = Surroundings(task, timeout, Vault(task))
+        around = Surroundings(task, settings.timeouts.check, Vault(task), Outbound.of(settings))
         found = await reconcile(task.writes[0], store, around, by, wait=True)
     return Looked(found.entry or entry, found.receipt)
 

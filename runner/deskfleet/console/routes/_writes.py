@@ -69,7 +69,7 @@ def list_writes(page: Page, using: Using, state: WriteState = "unknown") -> Writ
 @router.post("/{write}/look")
 def look_for_receipt(token: Operator, write: _TheWrite, using: Using) -> Finding:
     """Look for its receipt again, from the console's host, and settle it if that tells."""
-    looked = asyncio.run(look_again(write, using.store, using.settings.timeouts.check, token.name))
+    looked = asyncio.run(look_again(write, using.store, using.settings, token.name))
     return Finding(write=_row(looked.entry, using.store), receipt=looked.receipt)
 
 

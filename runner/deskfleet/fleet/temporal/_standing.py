@@ -81,7 +81,7 @@ class Standing:
         if not await asyncio.to_thread(store.submissions.close, self.submission, self.stopped):
             return False
         summary = await asyncio.to_thread(store.reports.summary, self.batch)
-        herald = self.herald(Announcer(self.settings.webhook), lambda _: None)
+        herald = self.herald(Announcer.of(self.settings), lambda _: None)
         await herald.ended(self.stopped, summary.counts, exit_code_of(summary.counts))
         return True
 

@@ -96,7 +96,7 @@ async def wait_for(
 ) -> BatchResult:
     """The batch does not depend on this, and goes on if it is cut short."""
     client, told = await connect(settings.temporal), None
-    announcer, herald = Announcer(settings.webhook), None
+    announcer, herald = Announcer.of(settings), None
     for poll in count():
         if not (standing := await asyncio.to_thread(Standing.of, store, settings, batch)):
             break

@@ -61,7 +61,7 @@ class Worker:
         self._health = Health(name, self._monitor, tell)
         self._lease = lease = Lease(store, settings, name, slots)
         self._fitness = Fitness(name, backend, tell)
-        self._announcer = Announcer(settings.webhook)
+        self._announcer = Announcer.of(settings)
         file_name = f"w-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
         self._room = Room(settings, file_name, 0)
         claims = Claims(store, settings, lease, self._room)

@@ -60,7 +60,7 @@ class Desktop:
     async def configure(self, screen: Size, authority: str | None = None) -> None:
         """Give the guest the time and fresh entropy, then start X and the window manager.
 
-        `authority` is a certificate in PEM, which the browser and other programs then trust.
+        `authority` is certificates in PEM, which the browser and other programs then trust.
         """
         arguments = {
             "now": time.time(),

@@ -1,0 +1,142 @@
+"""The host's settings for a company's proxy: its own requests, the ledger, and mistakes."""
+
+import base64
+import socket
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deskfleet.approvals import Announcer
+from deskfleet.doctor._upstream import inspect_upstream
+from deskfleet.errors import InputError
+from deskfleet.outbound import Outbound
+from deskfleet.outcomes import Surroundings, run_check
+from deskfleet.secrets import Vault
+from deskfleet.settings import load_settings
+from deskfleet.store import Store
+from deskfleet_network.allowlist import UpstreamProxy
+from tests.support.company import CREDENTIALS, CompanyProxy, answer
+from tests.support.egress import PATIENCE, Authority
+from tests.support.ledger import Shop, attempting
+from tests.support.tasks import make_task
+
+SHOP = "shop.example"
+URL = "http://proxy.example:3128"
+
+
+@pytest.fixture
+def configure(tmp_path, monkeypatch):
+    monkeypatch.setenv("DESKFLEET_HOME", str(tmp_path))
+    monkeypatch.setenv("LOGIN", CREDENTIALS)
+
+    def configure(proxy=None, **values):
+        if proxy:
+            values["upstream_proxy"] = {
+                "url": f"http://{proxy.address}",
+                "credentials_env": "LOGIN",
+            }
+        (tmp_path / "config.yaml").write_text(yaml.safe_dump(values))
+        return load_settings()
+
+    return configure
+
+
+async def check(settings, url, **fields):
+    task = make_task(verify=[{"http": {"url": url, "contains": "here", "wait": 0}}], **fields)
+    around = Surroundings(task, PATIENCE, Vault(task), Outbound.of(settings))
+    return await run_check(task.verify[0], around)
+
+
+async def test_checks_and_the_webhook_go_the_same_way(configure, site, tmp_path, monkeypatch):
+    monkeypatch.setenv("DESKFLEET_WEBHOOK_SECRET", base64.b64encode(bytes(32)).decode())
+    site.routes |= {"/": "here", "/hook": ""}
+    company = Authority(tmp_path, [SHOP])
+    async with CompanyProxy({f"{SHOP}:80": site, f"{SHOP}:443": site}, company) as proxy:
+        hook = {"url": f"https://{SHOP}/hook"}
+        settings = configure(proxy, authorities=[company.path.name], webhook=hook)
+        pin = {"egress": {"resolve": {"pinned.example": site.address}}}
+        passed = [
+            await check(settings, f"http://{SHOP}/"),
+            await check(settings, f"https://{SHOP}/"),
+            await check(settings, "http://pinned.example/", **pin),
+            await check(settings, f"http://{site.address}/"),
+        ]
+        assert [result.outcome for result in passed] == ["passed"] * 4
+        announcer = Announcer.of(settings)
+        announcer.send("batch.ended", {})
+        await announcer.close(PATIENCE)
+        assert site.received("/hook")
+        assert proxy.asked == [f"GET http://{SHOP}/", *[f"CONNECT {SHOP}:443"] * 2]
+        refused = await check(settings, "https://other.example/")
+        assert refused.detail == "the upstream proxy did not open a tunnel (status 403)"
+        assert "CERTIFICATE" in (await check(configure(proxy), f"https://{SHOP}/")).detail
+
+
+@pytest.mark.parametrize(
+    ("status", "phase"),
+    [(502, "lost"), (504, "lost"), (503, "response"), (403, "response"), (422, "freed")],
+)
+async def test_what_may_be_the_proxys_own_answer_frees_no_write(configure, site, status, phase):
+    shop = Shop(site)
+    shop.commits = False  # so the receipt is absent, as it also is while a commit is under way
+    task = shop.task(egress={"resolve": {}}, rejected={"contains": "error"})
+    async with CompanyProxy({f"{SHOP}:80": site}) as proxy:
+        proxy.instead = answer(status, b"An error occurred.")
+        settings = configure(proxy)
+        with Store(settings) as store:
+            async with attempting(store, task, outbound=Outbound.of(settings)) as attempt:
+                await attempt.order()
+                await attempt.order()
+    assert phase in attempt.phases
+    assert len(shop.posts) == (2 if phase == "freed" else 1)
+
+
+async def test_a_proxy_in_the_environment_is_not_used_but_is_mentioned(configure, monkeypatch):
+    async with CompanyProxy({}) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", f"http://ann:hunter2@{proxy.address}")
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))
+            result = await check(configure(), f"https://127.0.0.1:{closed.getsockname()[1]}/")
+    (finding,) = inspect_upstream(configure())
+    assert not proxy.heads
+    for words in (result.detail, finding.detail + finding.cure):
+        assert "HTTPS_PROXY" in words
+        assert "`upstream_proxy`" in words
+        assert "hunter2" not in words
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"upstream_proxy": {"url": "http://ann:hunter2@proxy.example:80"}}, "credentials_env"),
+        ({"upstream_proxy": {"url": "socks5://proxy.example:1080"}}, "must be http://"),
+        ({"upstream_proxy": {"url": "http://proxy.example"}}, "a host and a port"),
+        ({"upstream_proxy": {"url": URL, "direct": [".corp.example"]}}, r"\*\.shop\.example"),
+        ({"upstream_proxy": {"url": URL, "credentials_env": "ann:hunter2"}}, "credentials_env"),
+        ({"upstream_proxy": {"url": URL, "credentials_env": "NEVER_SET"}}, "user:password"),
+        ({"upstream_proxy": {"url": URL, "direkt": []}}, "Did you mean `direct`"),
+        ({"authorities": ["missing.pem"]}, "cannot be read"),
+        ({"authorities": ["config.yaml"]}, "not an authority's PEM certificate"),
+    ],
+)
+def test_a_mistake_is_explained_without_the_password(configure, values, message):
+    with pytest.raises(InputError, match=message) as raised:
+        Outbound.of(configure(**values)).check()
+    assert "hunter2" not in str(raised.value)
+
+
+def test_guests_get_an_authoritys_certificate_and_never_a_key_beside_it(configure, tmp_path):
+    certificate = Authority(tmp_path, [SHOP]).path.read_text()
+    (tmp_path / "both.pem").write_text(certificate + (tmp_path / "site.pem").read_text())
+    assert Outbound.of(configure(authorities=["both.pem"])).certificates() == certificate
+
+
+@given(st.text() | st.text("ap.:/@[]13").map("http://{}".format))
+def test_any_url_is_an_address_that_reads_back_or_a_value_error(url):
+    try:
+        proxy = UpstreamProxy.parse(url)
+    except ValueError:
+        return
+    assert UpstreamProxy.parse(f"http://{proxy.address}") == proxy
