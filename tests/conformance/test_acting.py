@@ -6,7 +6,7 @@ import pytest
 
 from deskfleet.actions import Navigate
 from deskfleet.sandbox.backends import make_backend
-from deskfleet.sandbox.desktop import ActionFailed
+from deskfleet.sandbox.desktop import ActionFailed, Missed
 from deskfleet.transfer import put_inputs
 from deskfleet_guest.protocol import MAX_REPORT
 from tests.support.acting import Actor
@@ -86,12 +86,56 @@ async def test_what_is_out_of_view_is_scrolled_to_in_frames_and_scrollers(actor)
     assert await actor.value("log") == ["Inner", "Near", "Far"]
 
 
-async def test_what_is_under_a_fixed_bar_is_scrolled_clear(actor):
+@pytest.mark.parametrize("footer", ["0", "60vh"])
+async def test_what_is_under_a_fixed_bar_is_scrolled_clear(actor, footer):
     await actor.show(f"""{CLICKS}{TALL}<button id=go>Go</button>{TALL}
-        <div style="position:fixed;inset:0 0 auto;height:90px;background:red">Bar</div>""")
+        <div style="position:fixed;inset:0 0 auto;height:90px;background:red">Bar</div>
+        <div style="position:fixed;inset:auto 0 0;height:{footer};background:red"></div>""")
     await actor.run("$('go').scrollIntoView()")
     await actor.click("Go", "button")
     assert await actor.value("log") == ["go"]
+
+
+async def test_a_frame_is_scrolled_out_from_under_a_tall_bar(actor):
+    actor.site.routes["/framed"] = "<button onclick=\"top.eval('log.push(1)')\">Go</button>"
+    await actor.show(f"""{TALL}<iframe src=/framed></iframe>{TALL}
+        <div style="position:fixed;inset:0 0 auto;height:70vh;background:red">Bar</div>""")
+    await actor.click("Go", "button")
+    assert await actor.value("log") == [1]
+
+
+async def test_an_element_is_told_under_its_accessible_name_and_as_it_is_shown(actor):
+    expected = {
+        "<button>A0</button>": ("A0", ""),
+        "<button aria-label=Remove>A1</button>": ("Remove", "A1"),
+        "<button aria-label=Remove><b aria-hidden=true>A2</b></button>": ("Remove", "A2"),
+        "<button><b aria-label=Remove role=img>A3</b></button>": ("Remove", "A3"),
+        "<button title=A4>+</button>": ("+", "A4"),
+        "<input type=submit aria-label=Remove value=A5>": ("Remove", "A5"),
+        "<label>A6 <input aria-label=Remove></label>": ("Remove", "A6"),
+        "<span aria-label=Remove onclick=;>A7</span>": ("Remove", "A7"),
+        "<span onclick=;><i>A8</i> <b>of the rows</b></span>": ("A8", "A8 of the rows"),
+        "<label>A9 <select><option>Delete</select></label>": ("A9", ""),
+    }
+    await actor.show("<p>".join(expected))
+    for name, shown in expected.values():
+        aim = await actor.aim(await actor.ref(shown or name))
+        [target] = (await actor.desktop.context([aim["at"]])).targets
+        assert (target.name, target.shown) == (name, shown)
+    await actor.run("document.querySelector('[aria-label]').focus()")
+    assert (await actor.desktop.context()).focus.shown == "A1"
+
+
+async def test_a_locator_falls_back_to_the_accessible_name(actor):
+    await actor.show(f"""{CLICKS}<style>.sr {{ position: absolute; clip: rect(0 0 0 0) }}</style>
+        <label class=sr for=query>Search orders</label><input id=query>
+        <button id=close aria-label=Close>X</button>
+        <button id=edit>Edit<span class=sr> Bob</span></button>
+        <button id=other aria-label=Save>Keep</button><button id=save>Save</button>""")
+    for name in "Search orders", "close", "Edit Bob", "Save":
+        await actor.click(name)
+    assert await actor.value("log") == ["query", "close", "edit", "save"]
+    assert not re.search("orders|Close|Bob", await actor.desktop.reading.outline("all", 15))
 
 
 async def test_an_element_is_waited_for(actor):
@@ -138,8 +182,10 @@ async def test_a_change_at_the_last_moment_is_never_a_click(actor, change, words
     await actor.show(f"{CLICKS}<button id=go>Go</button><button id=other>Other</button>")
     aim = await actor.aim(await actor.ref("Go", "button"))
     await actor.run(f"$('go').onmouseenter = () => {{ {change} }}" if on_hover else change)
-    with refused(words):
+    with refused(words) as failure:
         await actor.do("click", **aim)
+    worth_another_aim = words == "has moved" or (on_hover and "has changed" in words)
+    assert isinstance(failure.value, Missed) == worth_another_aim
     if not on_hover:
         with refused(words):
             await actor.do("move", element=aim["element"], to=aim["at"])
@@ -251,6 +297,17 @@ async def test_a_value_is_read_back_and_a_password_is_never_echoed(actor):
         await actor.fill("Secret", "hunter2")
     assert "hunter2" not in str(failure.value)
     assert (await actor.pages.describe(await actor.ref("Secret"))).password
+
+
+async def test_a_value_that_a_mask_lays_out_is_kept_and_reported(actor):
+    mask = "oninput=\"value = value.replace(/(...)(...)/, '($1) $2-')\""
+    await actor.show(f"<input aria-label=Phone {mask}><input aria-label=PIN type=password {mask}>")
+    assert 'wrote as "(555) 123-4567"' in await actor.fill("Phone", "5551234567")
+    with refused("now holds something else"):
+        await actor.fill("PIN", "5551234567")
+    await actor.pages.check_fill(ref := await actor.ref("Phone"), "1")
+    with refused("takes text"):
+        await actor.pages.check_fill(ref, True)
 
 
 async def test_a_value_never_follows_a_stolen_focus(actor):

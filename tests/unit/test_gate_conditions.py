@@ -207,13 +207,44 @@ def test_a_name_that_makes_an_expression_explode_is_refused_in_bounded_time():
         ("url", {"page": None}),
         ("window", {"window": None}),
         ("role", {"on": None}),
-        ("element", {"page": replace(PAGE, dialog="")}),
     ],
 )
 @pytest.mark.parametrize("action", [CLICK, key("Return")])
 def test_what_is_unknown_never_allows(condition, unknown, action):
     assert denies({condition: "never"}, action, **unknown)
     assert not permits({condition: ".*"}, action, **unknown)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name", "shown", "permitted"),
+    [
+        ("^Delete$", "Remove", "Delete", False),
+        ("^Remove$", "Remove", "Delete", False),
+        ("^(Remove|Delete)$", "Remove", "Delete", True),
+        ("^Close$", "Close", "X", True),
+        ("^X$", "Delete", "X", False),
+        ("^Edit Bob$", "Edit Bob", "edit", True),
+        ("^Save$", "Save", "Save and delete", False),
+        ("^Unlock$", "Unlock", "Lock", False),
+    ],
+)
+@pytest.mark.parametrize("action", [CLICK, key("Return")])
+def test_a_restriction_needs_one_name_and_a_permission_both(
+    pattern, name, shown, permitted, action
+):
+    on = replace(BUTTON, name=name, shown=shown)
+    assert denies({"element": pattern}, action, on=on)
+    assert permits({"element": pattern}, action, on=on) == permitted
+
+
+@pytest.mark.parametrize("rule", [NO_DELETING, {"element": "Delete", "then": "deny"}])
+def test_a_dialog_is_an_element_named_by_its_text(rule):
+    inputs = key("Return"), key("space"), CLICK, key("Escape")
+    for text, answers in ("Delete this?", ["deny"] * 3 + ["allow"]), ("Send?", ["allow"] * 4):
+        assert Run(rule).answers(*inputs, on=None, page=replace(PAGE, dialog=text)) == answers
+    there = {"on": None, "page": replace(PAGE, dialog="")}
+    assert denies({"role": "dialog"}, key("Return"), **there)
+    assert denies({"role": "toolbar"}, CLICK, **there)
 
 
 @pytest.mark.parametrize("action", [typing("x\ny"), key("Return+y"), key("Return") | {"repeat": 2}])

@@ -5,6 +5,10 @@ class Failed(Exception):
     """The action was not done, and the desktop is well. The message is for the model."""
 
 
+class Missed(Failed):
+    """Nothing was pressed, and the same element is worth aiming at again."""
+
+
 class Broken(Exception):
     """The desktop cannot be used again. The message is for the operator."""
 

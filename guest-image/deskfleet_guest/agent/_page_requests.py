@@ -17,13 +17,14 @@ class PageRequests:
         self._files = files
 
     def handler(self, op: str) -> Callable[..., object]:
-        if op in ("read", "reach", "describe", "option", "console", "network"):
+        if op in ("read", "reach", "describe", "option", "check_fill", "console", "network"):
             question: Callable[..., object] = getattr(self._pages, op)
             return question
         others: dict[str, Callable[..., object]] = {
             "browser_state": self._state,
             "page_input": self._input,
             "move_on": self._move_on,
+            "hover_on": self._hover_on,
             "click_on": self._click_on,
         }
         return others[op]
@@ -57,13 +58,17 @@ class PageRequests:
         with self._desktop.delivering():
             self._desktop.mouse.move(to, held)
 
+    def _hover_on(self, ref: str, at: Point) -> None:
+        self._move_on(ref, at, ())
+        self._pages.confirm(ref, at, hovered=True)
+
     def _click_on(self, ref: str, at: Point, button: int, count: int, held: Keysyms) -> None:
         """The pointer's arrival may itself change the page, so the element is confirmed twice."""
         pace = self._desktop.pace
 
         def confirm_under_pointer() -> None:
             pace.handled(Deadline(pace.timeouts.settle))
-            self._pages.confirm(ref, at)
+            self._pages.confirm(ref, at, hovered=True)
 
         self._pages.confirm(ref, at)
         with self._desktop.delivering():

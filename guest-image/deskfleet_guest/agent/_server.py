@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from deskfleet_guest import protocol
-from deskfleet_guest.agent._errors import Broken, Failed, HostGone
+from deskfleet_guest.agent._errors import Broken, Failed, HostGone, Missed
 from deskfleet_guest.agent._loop import Deadline, Loop
 from deskfleet_guest.agent._session import Session
 
@@ -72,7 +72,7 @@ def _answer(session: Session, request: dict[str, Any]) -> bytes:
     except HostGone:
         raise
     except Failed as error:
-        status, message = "failed", str(error)
+        status, message = "missed" if isinstance(error, Missed) else "failed", str(error)
     except Broken as error:
         status, message = "broken", str(error)
     except Exception as error:

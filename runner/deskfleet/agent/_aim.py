@@ -28,6 +28,9 @@ from deskfleet.screen import Context, Element
 _INPUTS = PurePosixPath("/home/desk/Documents")
 _PROGRAMS = ("script", "python")
 """The operator wrote these, so they may use pages under any interface."""
+_CONTROLS = {"button", "link", "checkbox", "radio", "textbox", "combobox", "tab", "menuitem"}
+
+Aim = tuple[Action, Context]
 
 
 def check_possible(action: Action, task: Task) -> None:
@@ -79,7 +82,17 @@ async def context_of(desktop: Desktop, action: Action) -> Context:
         if isinstance(action, Fill) and (option := await desktop.pages.option(ref, action.value)):
             targets.append(option)
         return replace(context, focus=targets[0], targets=tuple(targets))
+    if isinstance(action, Click | Move) and (ref := _ref_of(action)) and context.targets:
+        return replace(context, targets=(await _as_part_of(desktop, ref, context.targets[0]),))
     return context
+
+
+async def _as_part_of(desktop: Desktop, ref: str, hit: Element | None) -> Element | None:
+    """A point does not tell where a `div` that listens for clicks ends, but its reference does."""
+    if hit is None or hit.role in _CONTROLS or hit.shown:
+        return hit
+    whole = await desktop.pages.describe(ref)
+    return hit if (shown := whole.shown or whole.name) == hit.name else replace(hit, shown=shown)
 
 
 async def context_if_there(desktop: Desktop, action: Action) -> Context:
@@ -93,9 +106,11 @@ async def context_if_there(desktop: Desktop, action: Action) -> Context:
 
 
 def whereabouts(action: Action, context: Context) -> dict[str, object]:
-    """For the log: where the element of an action without a point is."""
-    target = context.targets[0] if isinstance(action, PageInput) and context.targets else None
-    return {"box": target.box} if target and target.box else {}
+    """For the log: the role of an action's element, and where it is if the action has no point."""
+    if not (locator_of(action) and context.targets and (target := context.targets[0])):
+        return {}
+    where = {"box": target.box} if isinstance(action, PageInput) and target.box else {}
+    return {"role": target.role, **where}
 
 
 def _ref_of(action: Action) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from deskfleet.actions import Action
+from deskfleet.agent._aim import Aim
 from deskfleet.agent._approval import Approver
 from deskfleet.agent._job import Ended, Ending, Job
 from deskfleet.agent._seat import Overtaken
@@ -60,7 +61,9 @@ class Customs:
     def hidden(self) -> Mapping[bytes, bytes]:
         return self.vault.hidden()
 
-    async def before_input(self, action: Action, context: Context) -> str | None:
+    async def before_input(
+        self, action: Action, context: Context, counts_as: Aim | None = None
+    ) -> str | None:
         """Why an input that is a write may not go. Its approval is tied to the screen."""
 
         async def approve(name: str, key: Sequence[tuple[str, str]]) -> str | None:
@@ -68,7 +71,7 @@ class Customs:
             verdict = Verdict("ask", f"the write {name}", reason=reason)
             return await self._approver.for_action(action, context, verdict)
 
-        return await self.guard.before_input(action, context, approve)
+        return await self.guard.before_input(*counts_as or (action, context), approve)
 
     async def failed(self) -> Ending:
         """Returns when something at the proxy ends the run."""

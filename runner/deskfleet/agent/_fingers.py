@@ -2,7 +2,18 @@
 
 from typing import cast
 
-from deskfleet.actions import ButtonDown, ButtonUp, Fill, Input, Move, PageInput, Point
+from deskfleet.actions import (
+    Action,
+    ButtonDown,
+    ButtonUp,
+    Click,
+    Fill,
+    Input,
+    Locator,
+    Move,
+    PageInput,
+    Point,
+)
 from deskfleet.evidence import Recorder
 from deskfleet.policy import Gate
 from deskfleet.sandbox.desktop import ActionFailed, Desktop
@@ -34,6 +45,15 @@ class Fingers:
         if isinstance(as_sent, Fill) and as_sent != action:
             return await self._fill_secret(as_sent)
         return self._vault.scrub(await self._desktop.pages.perform(as_sent))
+
+    async def rehearse(self, step: int, action: Action) -> None:
+        """Meet the guest's objections to input on an element, short of the press or the change."""
+        match action:
+            case Click(element=Locator(ref=str(ref)), at=Point() as at):
+                await self._recorder.dispatch(step)
+                await self._desktop.pages.hover(ref, at)
+            case Fill(element=Locator(ref=str(ref))):
+                await self._desktop.pages.check_fill(ref, action.value)
 
     async def relay(self, action: Input, context: Context) -> None:
         """The gate hears of a person's input too, since Caps Lock or an open menu outlasts them."""

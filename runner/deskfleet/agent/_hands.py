@@ -12,10 +12,12 @@ from typing import cast
 from deskfleet.actions import (
     Action,
     ButtonUp,
+    Click,
     CursorPosition,
     Input,
     InvalidAction,
     Locator,
+    Move,
     PageInput,
     PageRead,
     Screenshot,
@@ -27,6 +29,7 @@ from deskfleet.actions import (
     locator_of,
 )
 from deskfleet.agent._aim import (
+    Aim,
     check_possible,
     context_if_there,
     context_of,
@@ -46,8 +49,13 @@ from deskfleet.agent._seat import Overtaken, Seat
 from deskfleet.evidence import Recorder
 from deskfleet.policy import Gate, Verdict
 from deskfleet.providers import Feedback, Invalid, Outcome
-from deskfleet.sandbox.desktop import ActionFailed, Desktop
+from deskfleet.sandbox.desktop import ActionFailed, Desktop, Missed
 from deskfleet.screen import Context, looks_same
+
+
+class _AimAgain(Exception):
+    def __init__(self, aim: Aim) -> None:
+        self.aim = aim
 
 
 class Hands:
@@ -156,18 +164,25 @@ class Hands:
             return await self._judge_and_execute(action)
         await self._job.doing(action.action)
         action = await identified(self._desktop, action)
+        try:
+            return await self._reach_and_go(action)
+        except _AimAgain as miss:
+            self._recorder.note("result", step=self._step, status="stale", changed="element")
+            return await self._reach_and_go(action, missed=miss.aim)
+
+    async def _reach_and_go(self, action: Action, missed: Aim | None = None) -> Outcome:
         if (aimed := await within_reach(self._desktop, action)) is None:
             scroll = ScrollTo(element=cast(Locator, locator_of(action)))
             if (scrolled := await self._judge_and_execute(scroll)).status != "ok":
                 return replace(scrolled, message=f"Its element is out of view. {scrolled.message}")
             if (aimed := await within_reach(self._desktop, action)) is None:
                 raise ActionFailed("scrolling does not bring its element into view")
-        return await self._judge_and_execute(aimed)
+        return await self._judge_and_execute(aimed, missed)
 
     async def _is_active(self, tab: str) -> bool:
         return any(t.id == tab and t.active for t in (await self._desktop.pages.state()).tabs)
 
-    async def _judge_and_execute(self, action: Action) -> Outcome:
+    async def _judge_and_execute(self, action: Action, missed: Aim | None = None) -> Outcome:
         self._seat.check()
         self.eyes.forget_screen()
         if isinstance(action, PageRead):
@@ -188,15 +203,30 @@ class Hands:
             self._step, action, **asdict(verdict), **whereabouts(action, context)
         )
         objection = await self._objection(action, context, verdict)
-        if not objection and changes:
-            self._seat.check()
-            objection = await self._customs.before_input(action, context)
-        if objection:
-            self._recorder.note("result", step=self._step, status="refused")
-            return Outcome("failed", objection)
-        outcome = await self._execute(action, context)
+        write = self._write_among((action, context), missed) if changes else None
+        may_repeat = not missed and isinstance(action, Click | Move)
+        try:
+            if not objection and changes:
+                self._seat.check()
+                if write:  # once it is in the ledger, a miss could not be made good
+                    await self._fingers.rehearse(self._step, action)
+                    self._seat.check()
+                    may_repeat = False
+                objection = await self._customs.before_input(action, context, write)
+            if objection:
+                self._recorder.note("result", step=self._step, status="refused")
+                return Outcome("failed", objection)
+            outcome = await self._execute(action, context)
+        except Missed:
+            if may_repeat:
+                raise _AimAgain((action, context)) from None
+            raise
         self._recorder.note("result", step=self._step, status=outcome.status)
         return outcome
+
+    def _write_among(self, *aims: Aim | None) -> Aim | None:
+        """A control that the hover has renamed is still the write that it was."""
+        return next((aim for aim in aims if aim and self._customs.guard.is_write(*aim)), None)
 
     def _change_to(self, context: Context) -> str | None:
         return self._scene.change_to(Scene.of(context)) if self._scene else "screen"

@@ -65,7 +65,9 @@ class Proposal:
             words.append(f"at={_spelt(self.points[0])}")
         details = {"action": " ".join(words)}
         details |= {name: _in_full(text) for name, text in texts.items()}
-        if self._elements:
+        if self._elements and self.context.page and (dialog := self.context.page.modal):
+            details["target"] = _named(dialog)
+        elif self._elements:
             details["target"] = ", then ".join(map(_named, self._elements))
         elif locator := locator_of(self.action):
             details["target"] = _sought(locator)
@@ -112,7 +114,8 @@ def _named(element: Element | None) -> str:
     role = "password field" if element.password else element.role
     if role == "generic":  # what a browser calls a part of a page that is no control
         role = "part of the page"
-    return f"{role} '{element.name}'" if element.name else f"{role} with no name"
+    named = f"{role} '{element.name}'" if element.name else f"{role} with no name"
+    return f"{named}, shown as '{element.shown}'" if element.shown else named
 
 
 def _sought(locator: Locator) -> str:

@@ -26,7 +26,7 @@ from deskfleet.actions import (
 from deskfleet.policy._effect import TEXT_ROLES, Effect
 from deskfleet.policy._history import History
 from deskfleet.policy._keys import keys_behind, keys_down, pastes, terminal_keys, written_by
-from deskfleet.policy._pages import by_hand, page_effects
+from deskfleet.policy._pages import TOOLBAR, by_hand, page_effects
 from deskfleet.screen import Context, Element
 
 _BUTTON_ROLES = {"button", "link", "menuitem", "tab", "option", "DisclosureTriangle"}
@@ -52,9 +52,11 @@ def effects_of(action: Action, context: Context, history: History) -> list[Effec
         return list(page_effects(action, context))
     if not isinstance(action, Input):
         return [Effect(action.action, is_input=False)]
-    if context.page and context.page.dialog is not None:  # it takes all input from the page
-        context = replace(context, focus=None, targets=())
     focus = None if history.menu else context.focus
+    if dialog := context.page and context.page.modal:
+        if isinstance(action, Key) and action.keys == ("Escape",):
+            dialog = replace(dialog, name="")  # to dismiss it is not to do what it says
+        focus, context = dialog, replace(context, targets=(dialog,) * len(context.targets))
     match action:
         case Type():
             effects = list(map(Effect.placed, dict.fromkeys(_typing(action.text, focus))))
@@ -62,6 +64,8 @@ def effects_of(action: Action, context: Context, history: History) -> list[Effec
             effects = list(map(Effect.placed, dict.fromkeys(_pressing(action, focus))))
         case _:
             effects = list(_pointing(action, context, dragging=bool(history.buttons)))
+            if dialog:  # the guest cannot tell it from the browser's bars, which still work
+                effects += [replace(each, implied=True, element=TOOLBAR) for each in effects]
     if history.menu and not isinstance(action, Move | Scroll) and not any(context.targets):
         effects.append(Effect("type", implied=True, from_menu=True))
     return [*effects, *dict.fromkeys(by_hand(action, effects, context))]

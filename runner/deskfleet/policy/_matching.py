@@ -11,7 +11,7 @@ from deskfleet.policy._history import History
 from deskfleet.policy._keys import BACKSPACE, keys_down
 from deskfleet.policy._patterns import Match, Search
 from deskfleet.policy._readings import read_name, read_url
-from deskfleet.screen import Context
+from deskfleet.screen import Context, Element
 from deskfleet_guest.protocol import MAX_TEXT
 
 _KEYBOARD = frozenset(("type", "key", "hold", "fill"))
@@ -86,9 +86,19 @@ class Matcher:
     def _on_element(self, effect: Effect) -> Match:
         element = effect.element
         return min(
-            self._named(self._rule.element, element.name if element else None),
+            self._called(element) if element else self._named(self._rule.element, None),
             self._named(self._rule.role, element.role if element else None),
         )
+
+    def _called(self, element: Element) -> Match:
+        """Either name is enough for a restriction. For a permission the other may add nothing."""
+        names = (element.name, element.shown) if element.shown else (element.name,)
+        found = {name: self._named(self._rule.element, name) for name in names}
+        if not self._permits:
+            return max(found.values())
+        covered = [name for name in names if found[name] is Match.YES]
+        agree = all(any(_says_no_more(name, than) for than in covered) for name in names)
+        return Match.YES if agree else Match.NO
 
     def _in_scene(self, effect: Effect) -> Match:
         if effect.later and (self._rule.window or self._rule.url):
@@ -127,3 +137,8 @@ class Matcher:
             return Match.CANNOT_TELL
         readings, search = read_name(name, longest), Search(pattern)
         return search.in_plain(readings) if self._permits else search.in_any(readings)
+
+
+def _says_no_more(name: str, than: str) -> bool:
+    """It is a single sign, such as the X on a button, or a run of the other's words."""
+    return len(name) < 2 or f" {name.casefold()} " in f" {than.casefold()} "

@@ -20,7 +20,7 @@ from deskfleet.policy._effect import TEXT_ROLES, Effect
 from deskfleet.policy._keys import keys_down
 from deskfleet.screen import Context, Element
 
-_TOOLBAR = Element("toolbar", "")
+TOOLBAR = Element("toolbar", "")
 _UNKNOWN = ""
 _SETTABLE = {"checkbox", "radio", "switch", "combobox", "listbox", "option", "slider", "spinbutton"}
 
@@ -71,7 +71,7 @@ def _on_browser(action: PageInput, context: Context) -> Iterator[Effect]:
     if isinstance(action, Navigate):
         shortcut = action.url if action.url in HISTORY_MOVES else "address"
         url = {"address": action.url, "reload": None}.get(shortcut, _UNKNOWN)
-    effect = Effect(action.action, element=_TOOLBAR, url=url)
+    effect = Effect(action.action, element=TOOLBAR, url=url)
     yield effect
     also = replace(effect, implied=True, url=None)
     for keys in _SHORTCUTS[shortcut]:
@@ -89,7 +89,7 @@ def by_hand(action: Input, effects: Sequence[Effect], context: Context) -> Itera
         if _fills(effect):
             yield replace(also, kind="fill")
         for kind, url in _browser_moves(action, effect):
-            yield replace(also, kind=kind, url=url, element=_TOOLBAR, point=None)
+            yield replace(also, kind=kind, url=url, element=TOOLBAR, point=None)
 
 
 def _fills(effect: Effect) -> bool:

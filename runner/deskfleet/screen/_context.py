@@ -23,6 +23,11 @@ class Page:
     dialog: str | None = None
     """The text of an open alert, confirm or prompt."""
 
+    @property
+    def modal(self) -> "Element | None":
+        """That dialog, which takes all input from the page."""
+        return None if self.dialog is None else Element("dialog", self.dialog)
+
 
 @dataclass(frozen=True)
 class PageText:
@@ -48,6 +53,8 @@ class Element:
     password: bool = False
     submits: "Element | None" = None
     """The button that Enter presses from this field."""
+    shown: str = ""
+    """What a person or an outline would call it, if that is not its name."""
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,12 @@ class WriteGuard:
         except Barred as barred:
             raise Refusal(self._stop(write, barred)) from None
 
+    def is_write(self, action: Action, context: Context) -> bool:
+        try:
+            return self._inputs.write_of(action, context) is not None
+        except Misfit:
+            return False
+
     async def before_input(
         self, action: Action, context: Context, approve: Approve | None = None
     ) -> str | None:

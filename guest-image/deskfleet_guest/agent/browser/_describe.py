@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from deskfleet_guest.agent._windows import Box
+from deskfleet_guest.agent.browser._captions import captions, says_it_all
 from deskfleet_guest.agent.browser._node import Node
 from deskfleet_guest.agent.browser._pipe import CannotTell, Json
 
@@ -15,20 +16,6 @@ _CONTROLS = {
     *("textbox", "searchbox", "combobox", "listbox", "option", "tab", "treeitem"),
     *("menuitem", "menuitemcheckbox", "menuitemradio", "DisclosureTriangle"),
 }
-
-_TEXT = """function () {
-    const element = this.element ?? this;  // a ::before or ::after stands for its element
-    if (element.nodeType != 1 || ["HTML", "BODY"].includes(element.tagName)) return "";
-    if (["submit", "image"].includes(element.type))  // one that is hidden still submits
-        return element.ariaLabel || element.textContent || element.alt || element.value;
-    const pointing = node => node && getComputedStyle(node).cursor == "pointer";
-    let whole = element.closest("label");
-    for (let node = element; pointing(node); node = node.parentElement) whole = node;
-    if (whole) return whole.innerText || whole.title || "";
-    return [...element.childNodes].filter(n => n.nodeType == 3).map(n => n.data).join(" ");
-}"""
-"""Many pages make a button from a `div`. It has no accessible name, but it does show text."""
-
 
 _LABELLED = """function () {
     return (this.element ?? this).closest?.("label")?.control ?? null;
@@ -49,34 +36,46 @@ class Element:
     box: Box | None
     password: bool
     submits: "Element | None" = None
+    shown: str = ""
+    """What a person or an outline would call it, if that is not its name."""
 
 
 TOOLBAR = Element("toolbar", "", None, password=False)
 """Any of the browser's own controls, which are known not to be part of the page."""
 
 
-def describe(node: Node) -> Element:
-    """The text or icon inside a control stands for that control."""
+def describe(node: Node, *, whole: bool = False) -> Element:
+    """The text or icon inside a control stands for that control.
+
+    With `whole`, the node is known to be all that is meant, and not a part of it.
+    """
     lineage = list(_lineage(node))
     control = next((entry for entry in lineage if _value(entry, "role") in _CONTROLS), None)
     entry = control or lineage[0]
     name = _value(entry, "name")
     if control and control.get("backendDOMNodeId", node.id) != node.id:
         node = Node(node.view, control["backendDOMNodeId"])
-    elif not control and not name:
-        name = str(node.call(_TEXT) or "")
+    shown = ""
+    if not (control and says_it_all(control, node)):
+        text, shown = captions(node, whole=whole or bool(control))
+        name = name if control or name else text
+    name, shown = (" ".join(words.split())[:_NAME_LENGTH] for words in (name, shown))
     role = "generic" if entry["ignored"] else _value(entry, "role")
-    return Element(role, " ".join(name.split())[:_NAME_LENGTH], _box(node), is_password(node.facts))
+    shown = "" if shown == name else shown
+    return Element(role, name, _box(node), is_password(node.facts), shown=shown)
 
 
-def describe_target(node: Node) -> Element:
+def describe_target(node: Node, *, whole: bool = False) -> Element:
     """A click on a label is a click on the control that it is for."""
-    element = describe(node)
+    element = describe(node, whole=whole)
     if element.role in _CONTROLS or not (handle := node.call(_LABELLED, by_value=False)):
         return element
     control = describe(node.view.node(handle))
     names = [control.name] + ([] if element.name in control.name else [element.name])
-    return replace(control, name=" ".join(names).strip(), box=element.box)
+    name = " ".join(names).strip()
+    return replace(
+        control, name=name, box=element.box, shown=control.shown * (control.shown != name)
+    )
 
 
 def describe_focus(node: Node) -> Element:
@@ -93,10 +92,12 @@ def _lineage(node: Node) -> Iterator[Json]:
     if not entries:
         raise CannotTell
     by_id = {entry["nodeId"]: entry for entry in entries}
+    roles = {entry["nodeId"]: _value(entry, "role") for entry in entries}
     parents = {child: entry for entry in entries for child in entry.get("childIds", ())}
     entry = next((e for e in entries if e.get("backendDOMNodeId") == node.id), entries[0])
     while entry and by_id.pop(entry["nodeId"], None):
-        yield entry
+        inside = [roles.get(child) for child in entry.get("childIds", ())]
+        yield entry | {"holdsText": inside == ["StaticText"]}
         entry = by_id.get(entry.get("parentId")) or parents.get(entry["nodeId"])
 
 

@@ -7,6 +7,7 @@ from deskfleet_guest.agent._errors import Failed
 from deskfleet_guest.agent.browser import _fill_scripts as scripts
 from deskfleet_guest.agent.browser._describe import Element
 from deskfleet_guest.agent.browser._front import NEXT_FRAME
+from deskfleet_guest.agent.browser._masks import means_the_same
 from deskfleet_guest.agent.browser._pipe import CannotTell, Json
 from deskfleet_guest.agent.browser._refs import Held
 from deskfleet_guest.agent.browser._words import dialog_advice, quoted
@@ -48,13 +49,13 @@ def option(node: Held, value: str | bool) -> Element | None:
 
 def fill(node: Held, ref: str, value: str | bool) -> str:
     tab, deadline = node.view.target.tab, node.view.deadline
-    was_password = _plan(node, ref, value)["password"]
+    was_password = plan_of(node, ref, value)["password"]
     tab.bring_to_front(deadline)
     node.call(scripts.FOCUS)
     tab.evaluate(deadline, NEXT_FRAME)  # in which an editor hears of the selection
     if node.call(scripts.READ) is None:
         raise Failed(f"The page replaced {ref} when it got the focus. Read the page again.")
-    plan = _plan(node, ref, value)  # a handler of the focus may have changed the field
+    plan = plan_of(node, ref, value)  # a handler of the focus may have changed the field
     try:
         result = _set(node, value, plan["wanted"])
     except CannotTell:
@@ -66,15 +67,19 @@ def fill(node: Held, ref: str, value: str | bool) -> str:
     with suppress(CannotTell):  # the change may have led to another page
         tab.evaluate(deadline, NEXT_FRAME)
         result = node.call(scripts.READ) or result
+    report = f"Filled {ref}."
     if (kept := result["kept"]) != plan["wanted"]:
+        password = was_password or plan["password"]
         held = quoted(kept) if isinstance(kept, str) else json.dumps(kept)
-        held = "something else" if was_password or plan["password"] else held
-        raise Failed(f"The page did not keep the value as given: {ref} now holds {held}.")
+        if password or plan["kind"] != "text" or not means_the_same(plan["wanted"], kept):
+            held = "something else" if password else held
+            raise Failed(f"The page did not keep the value as given: {ref} now holds {held}.")
+        report = f"Filled {ref}, which the page wrote as {held}."
     lost_focus = plan["kind"] in ("text", "editor") and not result["focused"]
-    return f"Filled {ref}.{' The page has moved the focus elsewhere.' * lost_focus}"
+    return f"{report}{' The page has moved the focus elsewhere.' * lost_focus}"
 
 
-def _plan(node: Held, ref: str, value: str | bool) -> Json:
+def plan_of(node: Held, ref: str, value: str | bool) -> Json:
     plan: Json = node.call(scripts.PLAN, value)
     if problem := plan.get("problem"):
         detail = plan["detail"][:_DETAIL_LENGTH]

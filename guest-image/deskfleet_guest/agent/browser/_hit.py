@@ -27,8 +27,8 @@ _RELATION = """function (hit) {
             return inner ? "inner" : "itself";
         inner ||= node != this.control && node.matches(CONTROLS);
         if (slotted.includes(node)) return inner ? "inner" : "itself";
-        if (["fixed", "sticky"].includes(getComputedStyle(node).position))
-            bar ||= node.getBoundingClientRect().height < innerHeight / 2;
+        if (["fixed", "sticky"].includes(getComputedStyle(node).position) && !node.contains(this))
+            bar ||= node.getBoundingClientRect().height < innerHeight * 0.95;
     }
     return bar ? "bar" : "other";
 }"""

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from deskfleet_guest.agent._errors import Failed
 from deskfleet_guest.agent._loop import Deadline, Loop
 from deskfleet_guest.agent.browser import _fill
 from deskfleet_guest.agent.browser._front import Front
@@ -45,11 +44,14 @@ class Pages:
             option = _fill.option(self._node(tab, ref), value)
             return asdict(option) if option else None
 
-    def confirm(self, ref: str, point: Sequence[int]) -> None:
+    def confirm(self, ref: str, point: Sequence[int], *, hovered: bool = False) -> None:
         """Raises Failed unless input at this point gets to that element."""
         with self._front.page() as tab:
-            if objection := self._reacher.objection(tab, ref, point[0], point[1]):
-                raise Failed(f"{ref} {objection}, so nothing was done. Look again, then retry.")
+            self._reacher.confirm(tab, ref, point[0], point[1], hovered=hovered)
+
+    def check_fill(self, ref: str, value: str | bool) -> None:
+        with self._front.page() as tab:
+            _fill.plan_of(self._node(tab, ref), ref, value)
 
     def scroll_to(self, ref: str) -> str:
         with self._front.page() as tab:

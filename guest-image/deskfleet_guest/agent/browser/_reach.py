@@ -1,10 +1,11 @@
 """Waiting until an element can be acted on, and making sure of it at the last moment."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
-from deskfleet_guest.agent._errors import Failed
+from deskfleet_guest.agent._errors import Failed, Missed
 from deskfleet_guest.agent._loop import Deadline
 from deskfleet_guest.agent.browser._describe import Element, describe_target
 from deskfleet_guest.agent.browser._front import NEXT_FRAME, Front
@@ -12,13 +13,20 @@ from deskfleet_guest.agent.browser._hit import Hit, hit_at
 from deskfleet_guest.agent.browser._node import View
 from deskfleet_guest.agent.browser._pipe import CannotTell
 from deskfleet_guest.agent.browser._refs import Held, Refs
-from deskfleet_guest.agent.browser._surface import Rect, Surface, scroll_into_view, surface_of
+from deskfleet_guest.agent.browser._surface import (
+    Rect,
+    Surface,
+    scroll_into_view,
+    shift,
+    surface_of,
+)
 from deskfleet_guest.agent.browser._target import Target
 from deskfleet_guest.agent.browser._words import named
 
 T = TypeVar("T")
 
 _A_WINDOW = "a menu or another window, which Escape may close"
+_HEIGHTS = 16
 
 _UNANNOUNCED = """function () {
     const field = this.control ?? this;
@@ -60,6 +68,8 @@ class Reacher:
         node, _, _ = self._patiently(tab, ref, lambda: self._shown(tab, ref))
         scroll_into_view(node)
         tab.evaluate(Deadline(self._front.timeouts.settle), NEXT_FRAME)
+        with suppress(CannotTell):
+            self._clear_of_bars(tab, ref)
         _, _, surface = self._measure(tab, ref)
         self._scrolled = ref, surface.boxes
 
@@ -69,24 +79,56 @@ class Reacher:
             self.scroll_to(tab, ref)
             self.reach(tab, ref)
 
-    def objection(self, tab: Target, ref: str, x: int, y: int) -> str | None:
-        """Why input at this point would not get to the element as it was reached."""
+    def confirm(self, tab: Target, ref: str, x: int, y: int, *, hovered: bool) -> None:
+        """Raises Failed unless input at this point would get to the element as it was reached.
+
+        A name that changed before the pointer came may be another record's, so that is no miss.
+        """
+
+        def refuse(why: str, kind: type[Failed] = Failed) -> NoReturn:
+            raise kind(f"{ref} {why}, so nothing was done. Look again, then retry.")
+
         node, top, surface = self._measure(tab, ref)
         promised = self._promised.get(ref)
-        if not any(box.holds(x, y) for box in surface.in_view):
-            return "has moved" if surface.boxes else "is no longer visible"
+        if not surface.boxes:
+            refuse("is no longer visible")
         if surface.disabled:
-            return "is now disabled"
-        if promised:
-            was, now = promised.element, describe(node)
-            if (was.role, was.name) != (now.role, now.name):
-                return f"has changed from {named(was)} to {named(now)}"
+            refuse("is now disabled")
+        renamed = promised and _renaming(promised.element, describe(node))
+        if renamed and not hovered:
+            refuse(renamed)
+        if not any(box.holds(x, y) for box in surface.in_view):
+            refuse("has moved", Missed)
         if not self._front.shows_page_at(x, y):
-            return f"is now covered by {_A_WINDOW}"
+            refuse(f"is now covered by {_A_WINDOW}")
         hit = hit_at(self._front.tabs, top, node, x, y)
-        if hit.relation == "itself" or (promised and promised.inner == _inner(hit) is not None):
-            return None
-        return f"is now covered by {hit}"
+        if hit.relation != "itself" and not (
+            promised and promised.inner == _inner(hit) is not None
+        ):
+            refuse(f"is now covered by {hit}")
+        if renamed:
+            refuse(renamed, Missed)
+
+    def _clear_of_bars(self, tab: Target, ref: str) -> None:
+        """If a bar lies over the middle of the view, try the nearest heights that none covers."""
+        node, top, surface = self._measure(tab, ref)
+
+        def relation_at(x: int, y: int) -> str:
+            return hit_at(self._front.tabs, top, node, x, y).relation
+
+        if not surface.in_view or relation_at(*(spot := surface.spots()[0])) != "bar":
+            return
+        heights = (Rect(*top.visible).spot(0, step / _HEIGHTS)[1] for step in range(1, _HEIGHTS))
+        for y in sorted(heights, key=lambda y: abs(y - spot[1])):
+            if relation_at(spot[0], y) != "bar":
+                shift(node, top, surface.boxes[0].spot(0.5, 0.5)[1] - y)
+                tab.evaluate(top.deadline, NEXT_FRAME)
+                node, top, surface = self._measure(tab, ref)
+                if not surface.boxes or (
+                    surface.in_view and relation_at(*surface.spots()[0]) != "bar"
+                ):
+                    return
+        scroll_into_view(node)
 
     def _patiently(self, tab: Target, ref: str, attempt: Callable[[], T]) -> T:
         timeouts = self._front.timeouts
@@ -140,10 +182,15 @@ class Reacher:
 
 
 def describe(node: Held) -> Element:
-    element = describe_target(node)
+    element = describe_target(node, whole=True)
     if element.role in ("generic", "none") and (found := node.call(_UNANNOUNCED)):
         return replace(element, role=found[0], name=" ".join(found[1].split()))
     return element
+
+
+def _renaming(was: Element, now: Element) -> str | None:
+    same = (was.role, was.name, was.shown) == (now.role, now.name, now.shown)
+    return None if same else f"has changed from {named(was)} to {named(now)}"
 
 
 def _inner(hit: Hit) -> int | None:

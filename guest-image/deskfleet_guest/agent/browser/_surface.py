@@ -54,6 +54,16 @@ _SCROLL = f"""function () {{ {_SURFACES}
     node?.scrollIntoView({{block, inline: "nearest", behavior: "instant"}});
 }}"""
 
+_SHIFT = f"""function (down) {{ {_SURFACES}
+    for (let node = above(surfaces[0] ?? this); node && Math.abs(down) >= 1; node = above(node)) {{
+        const scroller = node == document.documentElement ? document.scrollingElement : node;
+        const before = scroller.scrollTop;
+        scroller.scrollBy({{top: down, behavior: "instant"}});
+        down -= scroller.scrollTop - before;
+    }}
+    return down;
+}}"""
+
 _THINNEST = 2
 _SPOTS = [(0.5, 0.5)] + [
     (x, y) for y in (0.5, 0.15, 0.85) for x in (0.5, 0.1, 0.9) if (x, y) != (0.5, 0.5)
@@ -125,3 +135,10 @@ def surface_of(node: Held, top: View) -> Surface:
 
 def scroll_into_view(node: Held) -> None:
     node.call(_SCROLL)
+
+
+def shift(node: Held, top: View, pixels: float) -> None:
+    """Scroll down by this much: the innermost scroller first, then those around it."""
+    left = pixels / top.zoom
+    for each in (node, *owners(node, top)):
+        left = each.call(_SHIFT, left)

@@ -14,7 +14,8 @@ def quoted(text: str, most: int = 200) -> str:
 
 
 def named(element: Element) -> str:
-    return f"{element.role} {quoted(element.name)}" if element.name else element.role
+    words = f"{element.role} {quoted(element.name)}" if element.name else element.role
+    return f"{words} (shown as {quoted(element.shown)})" if element.shown else words
 
 
 def dialog_advice(text: str) -> str:

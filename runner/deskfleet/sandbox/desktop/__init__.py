@@ -1,7 +1,7 @@
 """The host's end of the input agent. Every byte that comes back is untrusted."""
 
-from deskfleet.sandbox.desktop._channel import ActionFailed
+from deskfleet.sandbox.desktop._channel import ActionFailed, Missed
 from deskfleet.sandbox.desktop._client import Desktop
 from deskfleet.sandbox.desktop._files import GuestFile
 
-__all__ = ["ActionFailed", "Desktop", "GuestFile"]
+__all__ = ["ActionFailed", "Desktop", "GuestFile", "Missed"]

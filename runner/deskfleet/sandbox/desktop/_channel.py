@@ -25,6 +25,10 @@ class ActionFailed(Exception):
     """The guest is well but could not do what was asked. The message is written for the model."""
 
 
+class Missed(ActionFailed):
+    """Nothing was pressed, since the element moved or the pointer's arrival renamed it."""
+
+
 @dataclass(frozen=True)
 class Request:
     op: str
@@ -105,8 +109,8 @@ class Channel:
         pixels = await self._wire.read(lengths.pixels)
         if isinstance(reply, Done):
             return Reply(reply.value, pixels)
-        if reply.status == "failed" and request.may_fail:
-            raise ActionFailed(reply.value)
+        if reply.status != "broken" and request.may_fail:
+            raise (Missed if reply.status == "missed" else ActionFailed)(reply.value)
         raise SandboxError(f"The guest reports: {reply.value}")
 
 

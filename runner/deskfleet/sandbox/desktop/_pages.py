@@ -1,9 +1,10 @@
 """Acting on the pages and tabs of a guest's browser."""
 
 from collections.abc import Callable
+from types import NoneType
 from typing import TypeVar
 
-from deskfleet.actions import Locator, Navigate, PageInput, RunScript, Size
+from deskfleet.actions import Locator, Navigate, PageInput, Point, RunScript, Size
 from deskfleet.sandbox.desktop import _page_replies as replies
 from deskfleet.sandbox.desktop._channel import Channel, Request
 from deskfleet.screen import BrowserState, Element, Reach
@@ -37,6 +38,14 @@ class Pages:
         """The option that filling this list with the value would choose. None if it is no list."""
         reply = await self._ask("option", replies.MaybeDescribed, ref=ref, value=value)
         return reply.root.record() if reply.root else None
+
+    async def hover(self, ref: str, at: Point) -> None:
+        """All of a click on the element but the press, with the same checks."""
+        await self._ask("hover_on", NoneType, ref=ref, at=at)
+
+    async def check_fill(self, ref: str, value: str | bool) -> None:
+        """Fails as a fill would if the value does not fit. Nothing is changed."""
+        await self._ask("check_fill", NoneType, ref=ref, value=value)
 
     async def perform(self, action: PageInput) -> str:
         """A short report for the model, or a script's value. An element must have its `ref`."""

@@ -33,7 +33,7 @@ class Done(_Strict, Generic[T]):
 
 
 class NotDone(_Strict):
-    status: Literal["failed", "broken"]
+    status: Literal["failed", "missed", "broken"]
     value: Text
 
 
@@ -54,10 +54,11 @@ class _Control(_Strict):
     name: Text
     box: _Box | None
     password: bool
+    shown: Text = ""
 
     def record(self) -> screen.Element:
         box = Region(*self.box) if self.box else None
-        return screen.Element(self.role, self.name, box, self.password)
+        return screen.Element(self.role, self.name, box, self.password, shown=self.shown)
 
 
 class _Submit(_Control):

@@ -110,7 +110,7 @@ class Reading:
         items: list[Item] | None = None
         while True:
             with suppress(CannotTell):  # as when one page gives way to the next
-                survey, partly = self._search(None if nth else name)
+                survey, partly = self._search(None if nth else name, spoken=bool(name))
                 items = candidates(survey.root)
                 found = exactly(items, role, name)
                 settled = len(found) >= nth if nth else len(found) == 1
@@ -145,12 +145,13 @@ class Reading:
         words += [f"near={quoted(capped(near, 80))}"] * bool(near)
         return " ".join(words + ["offscreen"] * (not item.box))
 
-    def _search(self, text: str | None) -> tuple[Survey, bool]:
+    def _search(self, text: str | None, *, spoken: bool = False) -> tuple[Survey, bool]:
         """The whole page or, if that is too much, the parts of it that have these words."""
-        survey = self._survey(Scope())
+        survey = self._survey(Scope(spoken=spoken))
         if not survey.cut or not text:
             return survey, survey.cut
-        return self._survey(Scope(words=re.findall(r"\w+", text.lower())[:20])), True
+        words = re.findall(r"\w+", text.lower())[:20]
+        return self._survey(Scope(words=words, spoken=spoken)), True
 
     def _survey(self, scope: Scope) -> Survey:
         return Survey(self._tabs, self._top, scope)

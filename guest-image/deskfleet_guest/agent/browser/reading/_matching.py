@@ -142,7 +142,10 @@ def _just_before(item: Item) -> str:
 
 
 def exactly(items: Sequence[Item], role: str | None, name: str | None) -> list[Item]:
-    """Case, and a label's colon or star, are overlooked only if nothing matches with them."""
+    """Case, and a label's colon or star, are overlooked only if nothing matches with them.
+
+    A control's accessible name is the last resort.
+    """
     if role is not None:
         roles = {"generic", "text"} if role == "generic" and name else {role}
         items = [item for item in items if item.role.casefold() in map(str.casefold, roles)]
@@ -159,6 +162,12 @@ def exactly(items: Sequence[Item], role: str | None, name: str | None) -> list[I
         ]
         if found:
             return _innermost([item for item in found if item.is_control] or found)
+    for form in forms:
+        controls = (item for item in items if item.is_control and form(name))
+        if found := [
+            i for i in controls if form(i.fact("spoken") or i.fact("unseen")) == form(name)
+        ]:
+            return _innermost(found)
     return []
 
 

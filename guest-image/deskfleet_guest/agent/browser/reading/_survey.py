@@ -44,6 +44,8 @@ class Scope:
     covers: bool = False
     """Whether to find out which controls lie under something else."""
     letters: int = 1_000_000
+    spoken: bool = False
+    """Whether to find out each control's accessible name."""
 
 
 class Survey:
@@ -137,6 +139,7 @@ class Survey:
                 "inView": scope.in_view and frame not in scope.focus,
                 "words": scope.words,
                 "covers": scope.covers,
+                "spoken": scope.spoken,
                 "letters": scope.letters,
                 "items": self._items_left,
                 "deepest": _DEEPEST,

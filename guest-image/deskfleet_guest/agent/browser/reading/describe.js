@@ -1,5 +1,7 @@
 // What is recorded about an element that the walk has reached.
 
+const SPOKEN = wordsOf(`button link checkbox radio switch option tab treeitem menuitem textbox
+  menuitemcheckbox menuitemradio searchbox combobox listbox slider spinbutton`);
 const MOST_HIT_TESTS = 500;
 let hitTests = 0;
 
@@ -50,6 +52,7 @@ function describe(node, element, item, inner, space) {
     if (!element.firstChild && !item.unseen && !transparent) item.unseen = generatedText(node);
     item.labels = [...(element.ariaLabelledByElements ?? []), ...(element.labels ?? [])];
     item.covered = item.box && isCovered(node, item.box);
+    if (options.spoken && (item.pointer || SPOKEN.has(item.role))) item.spoken = spokenName(element);
     item.editable = element.isContentEditable;
   }
   if (tag == "label" && ["checkbox", "radio"].includes(node.control?.type)) {

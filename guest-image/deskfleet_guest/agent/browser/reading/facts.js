@@ -109,6 +109,25 @@ function unseenLabel(element) {
   return (label.find(Boolean) ?? (title ? title.textContent : "")).slice(0, LONGEST_VALUE);
 }
 
+/** What a screen reader would call it. It is compared with a locator's name, and never told. */
+function spokenName(element) {
+  const said = (node, outermost) => {
+    if (!(node instanceof Element)) return node instanceof Text ? node.data : "";
+    const inner = plain(node),
+      { display } = getComputedStyle(node);
+    const skipped = display == "none" || inner.ariaHidden == "true" || node == element;
+    if (!outermost && skipped) return "";
+    const words = inner.ariaLabel || inner.getAttribute("alt");
+    const text = words || [...inner.childNodes].map(child => said(child)).join("");
+    return display == "inline" ? text : ` ${text} `;
+  };
+  const all = nodes => [...(nodes ?? [])].map(node => said(node, true)).join(" ");
+  const content = element.matches("select, textarea") || element.isContentEditable ? [] : [element];
+  const names = [element.ariaLabelledByElements, element.labels, content].map(all);
+  names.splice(1, 0, element.ariaLabel ?? "");
+  return (names.find(name => name.trim()) ?? unseenLabel(element)).slice(0, LONGEST_VALUE);
+}
+
 function hintOf(element) {
   const [name, id, classes] = ["name", "id", "class"].map(key => element.getAttribute(key));
   const shape = element instanceof SVGElement ? element.localName : "";
