@@ -3,14 +3,16 @@
 import asyncio
 import os
 import ssl
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
+from urllib.parse import urlsplit
 
 from deskfleet.errors import InputError
 from deskfleet.settings import Settings, Upstream
-from deskfleet_network.allowlist import UpstreamProxy, normalise_host
+from deskfleet_network.allowlist import Rules, UpstreamProxy, is_local, normalise_host
 
 if TYPE_CHECKING:
     import httpx2
@@ -53,10 +55,17 @@ class Outbound:
         """The variable that names a proxy, if the settings name none."""
         return None if self.upstream else next(filter(os.environ.get, _VARIABLES), None)
 
-    def hint(self) -> str:
-        """What to add to the reason why a site could not be reached."""
-        name = self.ignored_variable()
-        return f" ({name} is set, but only the `upstream_proxy` setting is used)" if name else ""
+    def hint(self, url: str | None, rules: Rules) -> str:
+        """What to add to the reason why this address could not be reached, if a proxy might."""
+        if not url or not (name := self.ignored_variable()):
+            return ""
+        with suppress(ValueError):
+            parts = urlsplit(url)
+            host = parts.hostname or ""
+            port = parts.port or (443 if parts.scheme == "https" else 80)
+            if not (rules.override(host, port) or is_local(normalise_host(host))):
+                return f" ({name} is set, but only the `upstream_proxy` setting is used)"
+        return ""
 
     async def client(
         self, url: "httpx2.URL", more: tuple[Path, ...] = (), *, pinned: bool = False
@@ -77,7 +86,7 @@ def _normalised(host: str) -> str:
     try:
         return normalise_host(host)
     except ValueError:
-        return host  # whoever resolves it will say so
+        raise InputError("The address does not name a valid host.") from None
 
 
 def _credentials(name: str) -> bytes:

@@ -2,6 +2,7 @@
 
 import base64
 import socket
+from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -96,9 +97,9 @@ async def test_what_may_be_the_proxys_own_answer_frees_no_write(configure, site,
 async def test_a_proxy_in_the_environment_is_not_used_but_is_mentioned(configure, monkeypatch):
     async with CompanyProxy({}) as proxy:
         monkeypatch.setenv("HTTPS_PROXY", f"http://ann:hunter2@{proxy.address}")
-        with socket.socket() as closed:
-            closed.bind(("127.0.0.1", 0))
-            result = await check(configure(), f"https://127.0.0.1:{closed.getsockname()[1]}/")
+        monkeypatch.setattr(socket, "getaddrinfo", Mock(side_effect=socket.gaierror("no DNS")))
+        result = await check(configure(), f"https://{SHOP}/")
+        assert "PROXY" not in (await check(configure(), "https://localhost/")).detail
     (finding,) = inspect_upstream(configure())
     assert not proxy.heads
     for words in (result.detail, finding.detail + finding.cure):

@@ -172,7 +172,7 @@ async def test_inspected_tls_is_sent_only_if_the_companys_authority_is_trusted(s
     assert [request.body for request in site.requests] == [b"secret"]
 
 
-@pytest.mark.parametrize("reply", [answer(403), answer(407), answer(502), b"", b"nonsense\r\n\r\n"])
+@pytest.mark.parametrize("reply", [*map(answer, (401, 403, 407, 502)), b"", b"nonsense\r\n\r\n"])
 async def test_without_a_tunnel_nothing_was_sent(company, ours, reply):
     async with RawServer(reply) as proxy:
         outcome = await sent_through(proxy, f"https://{SHOP}/", ours, company.client)

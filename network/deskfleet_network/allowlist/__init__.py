@@ -3,7 +3,7 @@
 from deskfleet_network.allowlist._addresses import Address, destination, parse_address
 from deskfleet_network.allowlist._names import Endpoint, normalise_host, parse_endpoint
 from deskfleet_network.allowlist._rules import Rules
-from deskfleet_network.allowlist._upstream import UpstreamProxy
+from deskfleet_network.allowlist._upstream import UpstreamProxy, is_local
 
 __all__ = [
     "Address",
@@ -11,6 +11,7 @@ __all__ = [
     "Rules",
     "UpstreamProxy",
     "destination",
+    "is_local",
     "normalise_host",
     "parse_address",
     "parse_endpoint",

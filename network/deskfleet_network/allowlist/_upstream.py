@@ -38,10 +38,10 @@ class UpstreamProxy:
 
     def carries(self, host: str, port: int) -> bool:
         """`host` is already normalised."""
-        return not (_is_local(host) or any(entry.matches(host, port) for entry in self.direct))
+        return not (is_local(host) or any(entry.matches(host, port) for entry in self.direct))
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
     """At the proxy, these would mean the proxy's own machine."""
     if address := parse_address(host):
         return address.is_loopback or address.is_link_local or address.is_unspecified

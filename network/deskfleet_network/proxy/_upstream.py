@@ -38,8 +38,8 @@ async def open_tunnel(
         raise Failure(reason, HTTPStatus.GATEWAY_TIMEOUT) from None
     if (status := head.status_code) < 300:
         return peer.http.trailing_data[0]
-    if status == 407:
-        raise _not_logged_in(proxy)
+    if status in (401, 407):  # tinyproxy answers a wrong password with 401
+        raise _not_logged_in(proxy, status)
     if status in (403, 451):
         raise Refusal(f"the upstream proxy refused a tunnel to {target} (status {status})")
     raise Failure(f"the upstream proxy did not open a tunnel to {target} (status {status})")
@@ -79,7 +79,7 @@ class Forwarder(Server):
         if isinstance(event, h11.Response) and event.status_code >= 400:
             if event.status_code == 407:  # a browser would take it for ours, and ask for a login
                 self._attempt.heard_only_the_proxy()
-                raise _not_logged_in(self._proxy)
+                raise _not_logged_in(self._proxy, 407)
             self._hider = _hider_of(self._proxy)
         return event
 
@@ -101,6 +101,6 @@ def _hider_of(proxy: UpstreamProxy) -> Hider:
     return Hider({text: b"*" * len(text) for text in spellings})
 
 
-def _not_logged_in(proxy: UpstreamProxy) -> Failure:
+def _not_logged_in(proxy: UpstreamProxy, status: int) -> Failure:
     what = "did not accept the credentials" if proxy.credentials else "wants credentials"
-    return Failure(f"the upstream proxy {what} (status 407); see upstream_proxy.credentials_env")
+    return Failure(f"the upstream proxy {what} ({status}); see upstream_proxy.credentials_env")

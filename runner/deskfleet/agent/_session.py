@@ -52,9 +52,8 @@ class Session:
         self._recorder = recorder
         self._cleanup = cleanup
         self._clock = Clock(job.task.limits.seconds)
-        self._egress = EgressWatch(
-            recorder, job.progress, job.task.start_url, around.outbound.hint()
-        )
+        hint = around.outbound.hint(job.task.start_url, job.task.egress.rules())
+        self._egress = EgressWatch(recorder, job.progress, job.task.start_url, hint)
         self._seat = Seat(job.settings.timeouts.takeover)
         self._guard: WriteGuard | None = None
         self._spare: Spare | None = None

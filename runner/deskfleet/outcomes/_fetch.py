@@ -41,9 +41,7 @@ async def fetch(check: HttpCheck, around: Surroundings) -> Reply:
         async with asyncio.timeout(around.timeout):
             return Reply(await _get(url, headers, around), check.session and not cookies)
     except TimeoutError:
-        raise Unreachable(
-            f"no answer within {around.timeout:g} s{around.outbound.hint()}"
-        ) from None
+        raise Unreachable(f"no answer within {around.timeout:g} s{_hint(check, around)}") from None
     except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
         # Their own messages quote the value, in spellings that scrubbing does not know.
         raise Unreachable("the address or a header holds a character that cannot be sent") from None
@@ -51,9 +49,13 @@ async def fetch(check: HttpCheck, around: Surroundings) -> Reply:
         status = str(error).partition(" ")[0]  # the rest is the proxy's own words
         raise Unreachable(f"the upstream proxy did not open a tunnel (status {status})") from None
     except httpx2.ConnectError as error:
-        raise Unreachable(f"{str(error) or 'no connection'}{around.outbound.hint()}") from None
+        raise Unreachable(f"{str(error) or 'no connection'}{_hint(check, around)}") from None
     except (httpx2.HTTPError, OSError) as error:
         raise Unreachable(str(error) or type(error).__name__) from None
+
+
+def _hint(check: HttpCheck, around: Surroundings) -> str:
+    return around.outbound.hint(check.url, around.task.egress.rules())
 
 
 async def _address(check: HttpCheck, around: Surroundings) -> httpx2.URL:
