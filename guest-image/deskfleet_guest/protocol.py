@@ -54,9 +54,16 @@ class Lengths(NamedTuple):
 
 
 def encode(message: Mapping[str, object], pixels: bytes = b"") -> bytes:
-    """Half of a surrogate pair, which any page can put in its title, becomes a question mark."""
+    return encode_head(message, len(pixels)) + pixels
+
+
+def encode_head(message: Mapping[str, object], pixels: int) -> bytes:
+    """All of a packet but its pixels, of which so many bytes must follow.
+
+    Half of a surrogate pair, which any page can put in its title, becomes a question mark.
+    """
     text = json.dumps(message, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
-    return _HEADER.pack(len(text), len(pixels)) + text + pixels
+    return _HEADER.pack(len(text), pixels) + text
 
 
 def decode_header(header: bytes, *, max_pixels: int = 0) -> Lengths:

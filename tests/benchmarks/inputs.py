@@ -11,6 +11,8 @@ from tests.support.site import Site
 
 _LENGTH = 1000
 _PATIENCE = 60
+_ROUNDED_OFF = 1
+"""Milliseconds. `Date.now` and the X server's stamp each drop half of one, on average."""
 _PAGE = """<!doctype html><body style="margin: 0">
 <textarea style="width: 99vw; height: 95vh" spellcheck=false></textarea><script>
 const tell = (path, what) => fetch(path, {method: "POST", body: JSON.stringify(what)});
@@ -47,11 +49,11 @@ async def _clicks(run, site, samples):
     for number in range(samples):
         x = 200 + number % 2 * 100
         began, released = await _told(site, "/click", run.turn({"action": "click", "at": [x, 300]}))
-        ours.append(released - began)
+        ours.append(released + _ROUNDED_OFF - began)
         click = asyncio.ensure_future(run.usual.click(x, 500))
         began, released = await _told(site, "/click", click)
         usual.append(click.result().seconds * 1000)
-        usual_arrived.append(released - began)
+        usual_arrived.append(released + _ROUNDED_OFF - began)
         await run.desktop.settle()
     name, target = "gated click", Target(1 / 10, relative=True)
     return [

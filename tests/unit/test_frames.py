@@ -29,7 +29,7 @@ NO_HEADER = (80).to_bytes(4) + bytes(76)
 @st.composite
 def screens(draw):
     """Black, and then each the one before with some boxes drawn on it."""
-    width, height = size = Size(draw(st.integers(1, 12)), draw(st.integers(1, 120)))
+    width, height = size = Size(draw(st.integers(1, 40)), draw(st.integers(1, 120)))
     corner = st.tuples(st.integers(0, width - 1), st.integers(0, height - 1))
     extent = st.tuples(st.integers(1, width), st.integers(1, height))
     box = st.tuples(corner, extent, st.tuples(*[st.integers(0, 255)] * 3))
@@ -61,11 +61,21 @@ def test_the_hosts_png_has_exactly_the_guests_pixels(images):
 
 
 @given(screens())
-def test_no_patch_could_be_smaller_on_any_side(images):
+def test_no_patch_could_be_smaller_unless_it_is_nearly_whole_rows(images):
     for before, after, changes in zip(images, images[1:], sent(images), strict=False):
         for box in changes.patches:
             difference = ImageChops.difference(before, after).crop(box)
-            assert difference.getbbox() == (0, 0, *difference.size)
+            left, top, right, bottom = difference.getbbox()
+            assert (top, bottom) == (0, difference.height)
+            assert right - left == difference.width or right - left > 15 / 16 * after.width
+
+
+def test_a_screen_that_changes_but_for_its_border_goes_whole():
+    images = [Image.new("RGB", (64, 2)) for _ in range(2)]
+    images[1].paste((1, 2, 3), (1, 0, 63, 2))
+    (changes,) = sent(images)
+    assert changes.patches == [(0, 0, 64, 2)]
+    assert changes.pixels == images[1].tobytes("raw", "BGRX")
 
 
 @given(screens())

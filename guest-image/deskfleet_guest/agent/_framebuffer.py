@@ -15,6 +15,8 @@ _XWD_SIZES = struct.Struct("!I72xI")
 _XWD_COLOUR_BYTES = 12
 _PATCH_ROWS = 32
 """A taller patch would carry more unchanged pixels, and a lower one is more work for both sides."""
+_NEARLY_WHOLE = 15 / 16
+"""Of the width. Cutting so little off every row would cost both sides more than sending it."""
 
 Patch = tuple[int, int, int, int]
 """Left, top, right and bottom. The last two are just outside it."""
@@ -24,7 +26,8 @@ Patch = tuple[int, int, int, int]
 class Changes:
     patches: list[Patch]
     """From the top down. No two share a row."""
-    pixels: bytes
+    pixels: bytes | memoryview
+    """Good until the next changes are asked for."""
 
 
 class Framebuffer:
@@ -45,7 +48,9 @@ class Framebuffer:
         """What differs from the last call. Both sides start from a black screen."""
         os.preadv(self._fd, [self._now], self._offset)
         patches = [self._patch(rows) for rows in self._changed_rows()]
-        pixels = b"".join(piece for patch in patches for piece in self._pieces(*patch))
+        pieces = [piece for patch in patches for piece in self._pieces(*patch)]
+        whole = sum(map(len, pieces)) == len(self._now)
+        pixels = memoryview(self._now) if whole else b"".join(pieces)
         self._before, self._now = self._now, self._before
         return Changes(patches, pixels)
 
@@ -62,13 +67,16 @@ class Framebuffer:
                 yield from (rows[at : at + _PATCH_ROWS] for at in range(0, len(rows), _PATCH_ROWS))
 
     def _patch(self, rows: Sequence[int]) -> Patch:
-        """The smallest box round the changes. A row is searched only if it widens the box."""
+        """A box round the changes. A row is searched only if it widens the box."""
         left, right = self._width, 0
         for row in rows:
             if left and not self._same(row, 0, left):
                 left = self._first_change(row)
             if right < self._width and not self._same(row, right, self._width):
                 right = self._end_of_changes(row)
+            if right - left > _NEARLY_WHOLE * self._width:
+                left, right = 0, self._width
+                break
         return left, rows[0], right, rows[-1] + 1
 
     def _first_change(self, row: int) -> int:

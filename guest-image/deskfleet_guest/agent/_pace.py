@@ -21,6 +21,8 @@ class Pace:
         self._motion = Motion(x.framebuffer.pixels, x.width, timeouts)
         self._head_start: float | None = None
         """Stillness from this moment on counts for the next look, though that begins later."""
+        self._rested_since: float | None = None
+        """The start of the last stillness that the desktop was asked about, and confirmed."""
         self.timeouts = timeouts
         self.browser: Browser | None = None
 
@@ -103,19 +105,21 @@ class Pace:
             since = max(since, self._stirred_at())
             if (missing := since + _ASK_AFTER * quiet - time.monotonic()) > 0:
                 self._loop.pause(deadline.within(min(missing, quiet / 2)))
-            elif self._timer_is_pending(deadline) or not self.handled(deadline):
+            elif since != self._rested_since and not self._confirms_rest(deadline):
                 since = time.monotonic()
             else:
                 self._loop.pause(Deadline(since + quiet - time.monotonic()))
                 self.idle(deadline.within(self.timeouts.lasting))
                 self.pause(0)
                 if self._stirred_at() <= since:
+                    self._rested_since = since
                     return since
         return None
 
-    def _timer_is_pending(self, deadline: Deadline) -> bool:
-        browser = self.browser
-        return browser is not None and browser.timer_is_pending(self._windows.active(), deadline)
+    def _confirms_rest(self, deadline: Deadline) -> bool:
+        if self.browser and self.browser.timer_is_pending(self._windows.active(), deadline):
+            return False
+        return self.handled(deadline)
 
     def _stirred_at(self) -> float:
         """When something last happened that may be the last input's effect."""

@@ -12,7 +12,7 @@ from deskfleet_guest.agent._loop import Deadline, Loop
 from deskfleet_guest.agent._session import Session
 
 _IDLE = 3600
-_WRITE_BYTES = 16 << 10
+_VSOCK_WRITE_BYTES = 16 << 10
 """Linux splits a larger vsock write over several buffers, and an older Firecracker sends the
 first of those twice when the host is slow to read."""
 
@@ -50,25 +50,29 @@ def serve(host: socket.socket, session: Session, loop: Loop) -> None:
         with suppress(HostGone):
             while True:
                 if loop.until(lambda: inbox.requests, Deadline(_IDLE)):
-                    _send(host, _answer(session, inbox.requests.pop(0)))
+                    for part in _answer(session, inbox.requests.pop(0)):
+                        _send(host, memoryview(part))
     finally:
         loop.forget(host.fileno())
         session.release()
 
 
-def _send(host: socket.socket, packet: bytes) -> None:
-    view = memoryview(packet)
+def _send(host: socket.socket, data: memoryview) -> None:
+    most = len(data) if host.family == socket.AF_UNIX else _VSOCK_WRITE_BYTES
     try:
-        for at in range(0, len(view), _WRITE_BYTES):
-            host.sendall(view[at : at + _WRITE_BYTES])
+        while data:
+            host.sendall(data[:most])
+            data = data[most:]
     except OSError:
         raise HostGone from None
 
 
-def _answer(session: Session, request: dict[str, Any]) -> bytes:
+def _answer(session: Session, request: dict[str, Any]) -> list[bytes | memoryview]:
+    """The packet in parts, so that a screen's pixels are not copied."""
     try:
         reply = session.handle(request.pop("op"), request)
-        return protocol.encode({"status": "ok", "value": reply.value}, reply.pixels)
+        head = protocol.encode_head({"status": "ok", "value": reply.value}, len(reply.pixels))
+        return [head, reply.pixels]
     except HostGone:
         raise
     except Failed as error:
@@ -78,4 +82,4 @@ def _answer(session: Session, request: dict[str, Any]) -> bytes:
     except Exception as error:
         traceback.print_exc()
         status, message = "broken", f"the agent failed with {error!r}"
-    return protocol.encode({"status": status, "value": message[: protocol.MAX_TEXT]})
+    return [protocol.encode({"status": status, "value": message[: protocol.MAX_TEXT]})]

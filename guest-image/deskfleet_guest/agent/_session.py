@@ -21,7 +21,7 @@ from deskfleet_guest.protocol import VERSION
 @dataclass(frozen=True)
 class Reply:
     value: object = None
-    pixels: bytes = b""
+    pixels: bytes | memoryview = b""
 
 
 class Session:

@@ -62,7 +62,7 @@ class Frame:
             [b"", *(pixels[at : at + stride] for at in range(0, len(pixels), stride))]
         )
         header = struct.pack(">IIBBBBB", *self.size, 8, 2, 0, 0, 0)
-        chunks = (b"IHDR", header), (b"IDAT", isal_zlib.compress(rows, 2)), (b"IEND", b"")
+        chunks = (b"IHDR", header), (b"IDAT", isal_zlib.compress(rows, 1)), (b"IEND", b"")
         return b"\x89PNG\r\n\x1a\n" + b"".join(_chunk(*chunk) for chunk in chunks)
 
 

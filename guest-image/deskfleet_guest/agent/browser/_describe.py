@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from deskfleet_guest.agent._windows import Box
 from deskfleet_guest.agent.browser._captions import captions, says_it_all
-from deskfleet_guest.agent.browser._node import Node
+from deskfleet_guest.agent.browser._node import ACCESSIBILITY, Node
 from deskfleet_guest.agent.browser._pipe import CannotTell, Json
 
 _NAME_LENGTH = 500
@@ -88,7 +88,7 @@ def describe_focus(node: Node) -> Element:
 
 def _lineage(node: Node) -> Iterator[Json]:
     """The node's entry in the accessibility tree, then those of its ancestors."""
-    entries = node.view.ask("Accessibility.getPartialAXTree", backendNodeId=node.id)["nodes"]
+    entries = node.ask(ACCESSIBILITY)["nodes"]
     if not entries:
         raise CannotTell
     by_id = {entry["nodeId"]: entry for entry in entries}

@@ -13,7 +13,7 @@ from deskfleet_guest.agent.browser._describe import (
     in_view,
     is_password,
 )
-from deskfleet_guest.agent.browser._node import Node, View
+from deskfleet_guest.agent.browser._node import Glimpsed, Node, View
 from deskfleet_guest.agent.browser._pipe import CannotTell
 from deskfleet_guest.agent.browser._tabs import Tabs
 from deskfleet_guest.agent.browser._target import Target
@@ -47,7 +47,7 @@ class Locator:
                 x=round((x - view.left) / view.zoom + scroll_x),
                 y=round((y - view.top) / view.zoom + scroll_y),
             )
-            node = Node(view, hit["backendNodeId"])
+            node = Glimpsed(view, hit["backendNodeId"])
             view = self._view_inside(node)
         return describe_target(node)
 

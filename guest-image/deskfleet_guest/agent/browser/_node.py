@@ -9,6 +9,11 @@ from deskfleet_guest.agent._windows import Box
 from deskfleet_guest.agent.browser._pipe import CannotTell, Json
 from deskfleet_guest.agent.browser._target import Target
 
+ACCESSIBILITY = "Accessibility.getPartialAXTree"
+_FACTS = "DOM.describeNode"
+_BOXES = "DOM.getBoxModel"
+_OPTIONS: dict[str, Json] = {_FACTS: {"depth": 0}, ACCESSIBILITY: {}, _BOXES: {}}
+
 
 @dataclass(frozen=True)
 class View:
@@ -37,9 +42,12 @@ class Node:
     view: View
     id: int
 
+    def ask(self, method: str) -> Json:
+        return self.view.ask(method, backendNodeId=self.id, **_OPTIONS[method])
+
     @cached_property
     def facts(self) -> Json:
-        return dict(self.view.ask("DOM.describeNode", backendNodeId=self.id, depth=0)["node"])
+        return dict(self.ask(_FACTS)["node"])
 
     def call(self, function: str, *, by_value: bool = True) -> Any:
         found = self.view.ask("DOM.resolveNode", backendNodeId=self.id, objectGroup="agent")
@@ -54,7 +62,21 @@ class Node:
     def edges(self, layer: str) -> tuple[float, float, float, float]:
         """Left, top, right and bottom of its `border` or `content` box, on the screen."""
         view = self.view
-        quad = view.ask("DOM.getBoxModel", backendNodeId=self.id)["model"][layer]
+        quad = self.ask(_BOXES)["model"][layer]
         xs = [view.left + x * view.zoom for x in quad[0::2]]
         ys = [view.top + y * view.zoom for y in quad[1::2]]
         return min(xs), min(ys), max(xs), max(ys)
+
+
+class Glimpsed(Node):
+    """A node as it was at the first question. A click waits for them all, so they go together."""
+
+    def ask(self, method: str) -> Json:
+        if (answer := self._answers[method]) is None:
+            raise CannotTell
+        return answer
+
+    @cached_property
+    def _answers(self) -> dict[str, Json | None]:
+        methods = {method: {"backendNodeId": self.id, **rest} for method, rest in _OPTIONS.items()}
+        return self.view.target.ask_each(self.view.deadline, methods)

@@ -1,6 +1,8 @@
 """A tab, or a frame or worker that runs in a process of its own."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from deskfleet_guest.agent._loop import Deadline
@@ -55,21 +57,29 @@ class Target:
         return self.gone or self.tab.dialog is not None
 
     def ask(self, deadline: Deadline, method: str, /, **params: object) -> Json:
-        """A page that left one question unanswered is hung, and is not waited for again."""
+        if (result := self.ask_each(deadline, {method: params})[method]) is None:
+            raise CannotTell
+        return result
+
+    def ask_each(self, deadline: Deadline, methods: Mapping[str, Json]) -> dict[str, Json | None]:
+        """In one round trip. None is for a question that was refused, or not answered in time.
+
+        A page that left one question unanswered is hung, and is not waited for again.
+        """
         if self.unanswered or self.blocked or not deadline.left:
             raise CannotTell
-        replies: list[Json] = []
+        results: dict[str, Json | None] = {}
 
-        def answered(reply: Json) -> None:
+        def answered(method: str, reply: Json) -> None:
             self.unanswered -= 1
-            replies.append(reply)
+            refused = "error" in reply or "exceptionDetails" in reply["result"]
+            results[method] = None if refused else reply["result"]
 
-        self.unanswered += 1
-        self.pipe.send(self.session, method, answered, **params)
-        self.pipe.wait(lambda: replies or self.blocked, deadline)
-        if not replies or "error" in replies[0] or "exceptionDetails" in replies[0]["result"]:
-            raise CannotTell
-        return dict(replies[0]["result"])
+        for method, params in methods.items():
+            self.unanswered += 1
+            self.pipe.send(self.session, method, partial(answered, method), **params)
+        self.pipe.wait(lambda: len(results) == len(methods) or self.blocked, deadline)
+        return {method: results.get(method) for method in methods}
 
     def command(self, deadline: Deadline, method: str, /, **params: object) -> Json:
         """Unlike `ask`, it is sent whatever state the page is in, and a failure is empty."""
