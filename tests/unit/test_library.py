@@ -74,7 +74,7 @@ PAGE = {"start_url": "http://erp.example/", "egress": {"allow": ["erp.example"]}
 def test_the_names_are_these_and_each_is_documented():
     promised = {*CALLS, *MEMBERS, *ACTIONS, *ERRORS, *TYPES}
     assert set(deskfleet.__all__) == set(library.__all__) == promised <= set(dir(deskfleet))
-    words = set(re.findall(r"\w+", (ROOT / "docs/python.md").read_text()))
+    words = set(re.findall(r"\w+", (ROOT / "docs/reference/python.md").read_text()))
     assert promised | set(deskfleet.TaskKeys.__annotations__) <= words
     assert set(" ".join(MEMBERS.values()).split()) <= words
 
@@ -124,7 +124,9 @@ def test_importing_the_package_imports_nothing_else():
 
 
 def test_the_manuals_examples_are_the_files_that_are_run_and_type_checked():
-    shown = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    shown = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL
+    )
     assert sorted(shown) == sorted(f.read_text() for f in (ROOT / "docs/examples").glob("*.py"))
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     assert "docs/examples" in project["tool"]["mypy"]["files"]
