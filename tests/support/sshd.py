@@ -11,6 +11,11 @@ from pathlib import Path
 from tests.support.cli import until
 
 SSHD = Path(sys.prefix, "openssh/usr/sbin/sshd")
+# From OpenSSH 9.8 on, sshd runs further programs, and shuts out an address whose logins fail.
+_NEWER = {
+    "sshd-session": ["SshdSessionPath {}", "PerSourcePenalties no"],
+    "sshd-auth": ["SshdAuthPath {}"],
+}
 USER = pwd.getpwuid(os.getuid()).pw_name
 
 # sshd wants /run/sshd and an account named sshd. It gets both in a mount namespace of its own.
@@ -65,6 +70,9 @@ class Sshd:
             *("PidFile none", "StrictModes no", "UsePAM no", "PermitUserRC no"),
             *("AuthenticationMethods publickey", "Subsystem sftp internal-sftp"),
         ]
+        for name, options in _NEWER.items():
+            if (program := SSHD.parents[1] / "lib/openssh" / name).exists():
+                lines += [option.format(program) for option in options]
         (self.folder / "sshd_config").write_text("\n".join(lines) + "\n")
         argv = [SSHD, "-D", "-E", self.log, "-f", self.folder / "sshd_config"]
         if os.geteuid() == 0:
