@@ -15,6 +15,15 @@ display.create_resource_object("window", 0x200000).kill_client()
 display.sync()
 """
 
+LOAD_THEN_TURN_GREEN = r"""
+import time
+end = time.monotonic() + 2.5
+while time.monotonic() < end:
+    pass
+print("\033[48;2;0;255;0m\033[2J", end="", flush=True)
+input()
+"""
+
 
 async def look_until_it_fails(desk, settings):
     async with asyncio.timeout(settings.timeouts.start):
@@ -40,6 +49,13 @@ async def test_a_program_that_ends_without_a_window_has_not_painted(backend, ima
     async with open_desk(backend, image, launch=["true"]) as desk:
         assert not desk.painted
         assert (await desk.desktop.observe()).context.window is None
+
+
+async def test_the_first_frame_waits_for_a_program_that_loads_behind_its_window(backend, image):
+    argv = ["xterm", "-maximized", "-e", "python3", "-c", LOAD_THEN_TURN_GREEN]
+    async with open_desk(backend, image, launch=argv) as desk:
+        frame = (await desk.desktop.observe()).frame
+    assert frame.image().getpixel((400, 300)) == (0, 255, 0)
 
 
 async def test_a_program_that_crashes_ends_the_desktop(backend, image, settings):

@@ -46,8 +46,13 @@ class Desktop:
         return painted
 
     def launch(self, argv: Sequence[str]) -> bool:
+        """A program may show an empty window, and answer pings, while it loads its document."""
         program = Process(self._loop, f"`{argv[0]}`", argv)
-        return self._await_paint(program, lambda: True, Deadline(self._timeouts.start))
+        deadline = Deadline(self._timeouts.start)
+        if not self._await_paint(program, lambda: True, deadline):
+            return False
+        self.pace.idle(deadline.within(self._timeouts.settle))
+        return True
 
     @contextmanager
     def delivering(self) -> Iterator[None]:
