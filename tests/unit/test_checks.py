@@ -226,6 +226,14 @@ async def test_a_command_gets_its_secret_in_the_environment_and_cannot_quote_it(
     assert (await result(around)).detail == f"exit status 1: got {TOKEN}"
 
 
+async def test_a_command_is_told_where_the_collected_files_are(tmp_path):
+    (tmp_path / "total.txt").write_text("560")
+    code = "import os; print(open(os.environ['DESKFLEET_FILES'] + '/total.txt').read())"
+    check = {"command": {"argv": [sys.executable, "-ISc", code], "contains": "560"}}
+    assert (await result(surround(check, files=tmp_path))).outcome == "passed"
+    assert (await result(surround(check))).outcome == "error"
+
+
 @pytest.mark.parametrize(
     ("wanted", "outcome"),
     [

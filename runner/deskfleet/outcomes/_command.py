@@ -11,6 +11,8 @@ from deskfleet.outcomes._words import shows
 async def ask_command(check: CommandCheck, around: Surroundings, key: tuple[str, ...]) -> Finding:
     """Secrets go in the environment: any user of the host can read a process's arguments."""
     env = {name: await around.vault.reveal(value) for name, value in check.env.items()}
+    if around.files:
+        env["DESKFLEET_FILES"] = str(around.files.absolute())
     finished = await run_command(check.argv, seconds=check.seconds, cwd=check.cwd, env=env)
     if finished.status == 0:
         return _judge_output(check, finished, Sought(key, " ".join(check.argv)))
