@@ -164,7 +164,7 @@ class Session:
         if task.start_url and self._egress.first_fault:
             raise Ended("error", f"the start page did not load: {self._egress.first_fault}")
         if not painted:
-            what = "start page" if task.start_url else "program"
+            what = "start page" if task.start_url else "program ended, or"
             seconds = self._job.settings.timeouts.start
             raise Ended("error", f"the {what} did not paint within {seconds:g} s (timeouts.start)")
         porter = Porter(self._job, View(task, desktop, self._seat), self._seat)
