@@ -128,6 +128,13 @@ def test_an_id_can_be_shortened_while_it_stays_unique(store):
             store.runs.find(nonsense)
 
 
+@sqlite_only
+def test_options_in_a_sqlite_address_are_refused(here):
+    url = f"sqlite:///{here.home}/other.db?timeout=x"
+    with pytest.raises(InputError, match="takes no options"):
+        Store(here.model_copy(update={"database_url": url}))
+
+
 def test_a_newer_database_is_refused_and_left_alone(store, here):
     with connected(here) as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")

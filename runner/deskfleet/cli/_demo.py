@@ -52,7 +52,7 @@ def demo(
     ]
     with Store(settings) as store:
         account = give_account(stage, outcomes, store.writes.listed(), scripted=model is None)
-        report = write_report(store, settings, store.reports.batch(result.batch))
+        report = write_report(store, settings, store.batches.find(result.batch))
     say("\n" + "\n".join(account.lines))
     say(f"\nThe report, with a replay of each run: {report.html}")
     raise typer.Exit(result.exit_code or int(not account.as_promised))

@@ -93,7 +93,7 @@ def ps(
             which = Selection(
                 finished_too=bool(everything or statuses or cause),
                 statuses=statuses,
-                batch=None if batch is None else store.reports.batch(printable(batch)).id,
+                batch=None if batch is None else store.batches.find(printable(batch)).id,
                 cause=cause and printable(cause),
             )
             runs = store.reports.runs(which, limit or (None if as_json else _ROWS))

@@ -37,7 +37,7 @@ def report(
     Example: deskfleet report b-81c4 --out ./march --embed-frames
     """
     with opened() as (store, settings):
-        found = store.reports.batch(printable(batch))
+        found = store.batches.find(printable(batch))
         written = write_report(store, settings, found, out=out, replays=replays, embed=embed_frames)
     paths = {name: str(getattr(written, name)) for name in ("html", "csv", "json", "junit")}
     if as_json:

@@ -126,5 +126,5 @@ def _chosen(
     if (target is not None) + (batch is not None) + everything != 1:
         raise InputError(f"Say what to {verb}.", "Give one of an id, --batch ID and --all.")
     if batch is not None:
-        return store.reports.batch(printable(batch))
+        return store.batches.find(printable(batch))
     return None if target is None else store.reports.run_or_batch(printable(target))

@@ -60,6 +60,8 @@ def _url(settings: Settings) -> URL:
 
 def _database(url: URL, patience: float) -> Database:
     if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
+        if url.query:
+            raise InputError("A SQLite address takes no options.", "Remove all from the `?` on.")
         return SQLite(url, patience)
     if url.drivername not in ("postgresql", "postgres", "postgresql+psycopg"):
         raise InputError("The database must be PostgreSQL or a SQLite file.", _FORMS)

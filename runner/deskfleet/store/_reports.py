@@ -7,7 +7,7 @@ from pathlib import PurePath
 from sqlalchemy import ColumnElement, func, or_, select
 
 from deskfleet.store._database import Database, retrying
-from deskfleet.store._lookup import by_prefix, in_any
+from deskfleet.store._lookup import in_any
 from deskfleet.store._records import Batch, Run
 from deskfleet.store._run_rows import select_runs
 from deskfleet.store._sql import Position
@@ -74,10 +74,6 @@ class Cause:
 class Reports:
     def __init__(self, database: Database) -> None:
         self._database = database
-
-    def batch(self, prefix: str) -> Batch:
-        with self._database.read() as connection:
-            return Batch(**by_prefix(connection, batches, prefix, "batch"))
 
     def run_or_batch(self, prefix: str) -> Run | Batch:
         with self._database.read() as connection:

@@ -46,7 +46,7 @@ def _run(run: str, using: Using) -> Run:
 
 def find_batch(batch: str, using: Using) -> Batch:
     with failing_as("not_found"):
-        return using.store.reports.batch(batch)
+        return using.store.batches.find(batch)
 
 
 Page = Annotated[_Page, Depends()]
