@@ -40,3 +40,26 @@ def test_help_has_an_example_that_parses(path):
     leaf = max((known for known in COMMANDS if tuple(words[: len(known)]) == known), key=len)
     assert not isinstance(COMMANDS[leaf], TyperGroup)
     COMMANDS[leaf].make_context(leaf[-1], words[len(leaf) :])
+
+
+@pytest.mark.parametrize(
+    ("words", "path"),
+    [
+        ("", ""),
+        ("help", ""),
+        ("run", "run"),
+        ("hosts drain", "hosts drain"),
+        ("run m.yaml --backend", "run"),
+        ("run -- m.yaml", "run"),
+    ],
+)
+def test_the_word_help_shows_the_help_and_runs_nothing(words, path):
+    shown = CliRunner().invoke(app, f"help {words}")
+    assert shown.exit_code == 0
+    assert shown.output == CliRunner().invoke(app, f"{path} --help").output
+
+
+def test_help_on_an_unknown_command_says_so():
+    shown = CliRunner().invoke(app, "help runn")
+    assert shown.exit_code == 2
+    assert "No such command 'runn'" in shown.output

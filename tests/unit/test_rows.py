@@ -112,6 +112,9 @@ def test_one_column_needs_no_delimiter(tmp_path):
         ('[{"reference": 1, "customer name": "\\ud800"}]', "no character"),
         ('[\n{"reference": 1,,}]', "csv:2: this is not valid JSON"),
         (json.dumps(OBJECTS)[:-1], "not closed"),
+        (json.dumps({"rows": OBJECTS}), "csv:1: .* under `rows`.\n  Give the list itself"),
+        (json.dumps({"count": 0, "data": []}, indent=2), "under `data`"),
+        (json.dumps({"reference": 1, "lines": OBJECTS}), "is not a column"),
         ('{"a": ' + "[" * 200_000, "nested too deeply"),
         (workbook([HEADER, *ROWS], [HEADER, *ROWS]), "both have the task's columns"),
         (workbook([HEADER, [1, "=1+1"]]), "csv:2: customer_name: is a formula with no saved"),
@@ -157,3 +160,35 @@ def test_a_workbook_is_measured_before_it_is_unpacked(read, monkeypatch):
     monkeypatch.setattr(_bounds, "WORKBOOK_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to more than"):
         read(SAVED["book.xlsx"])
+
+
+def test_a_missing_column_is_told_once_at_its_first_use(tmp_path):
+    told = Manifests(tmp_path).refusal(rows=[{"n": 1}], id="${a}", prompt="${a} ${b}", lock="${b}")
+    assert [line.split(" is not a column")[0] for line in told.splitlines()[::2]] == [
+        "m.yaml:3: tasks[0].id: `${a}`",
+        "m.yaml:4: tasks[0].prompt: `${b}`",
+    ]
+
+
+KEYED = '[{name: w, match: {element: Save}, key: {number: "${v}"}}]'
+
+
+@pytest.mark.parametrize("value", ["1.23457E+11", "1,23457E+11", "1E+11", "1.2345e+21"])
+@pytest.mark.parametrize("use", [{"id": "order-${v}"}, {"id": "${n}", "writes": KEYED}])
+def test_a_shortened_number_identifies_nothing(tmp_path, value, use):
+    (tmp_path / "r.csv").write_text(table([["n", "v"], ["1", "7"], ["2", value]]))
+    told = Manifests(tmp_path).refusal(for_each="r.csv", **use)
+    assert f"`v` is {value}, a number that a spreadsheet has shortened" in told
+    assert "the row at r.csv:3" in told
+    assert "formatted as text" in told
+
+
+def test_a_reference_that_only_resembles_a_shortened_number_is_kept(tmp_path):
+    values = ["12E45", "1E5", "1.2E10", "12E+45", "1E-11", "A1.2E+11", "123456789012"]
+    tasks = Manifests(tmp_path).tasks([{"v": v} for v in values], id="${v}", writes=KEYED)
+    assert [task.id for task in tasks] == values
+    assert [task.writes[0].key["number"] for task in tasks] == values
+
+
+def test_a_shortened_number_may_stand_anywhere_else(read):
+    assert read(table([HEADER, ["a", "1.23457E+11"]])) == [["a", "1.23457E+11"]]

@@ -3,6 +3,7 @@
 import gc
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import takewhile
 from types import ModuleType
 from typing import Any
 
@@ -77,6 +78,13 @@ class LazyCommands(TyperGroup):
                 self.add_command(
                     TyperCommand(entry.name, help=entry.summary, rich_help_panel=panel)
                 )
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """`help run` is `run --help`. Options are dropped: one could take `--help` as its value."""
+        if args[:1] == ["help"]:
+            words = takewhile(lambda word: not word.startswith("-"), args)
+            args = [*(word for word in words if word != "help"), "--help"]
+        return super().parse_args(ctx, args)
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         bare_flags(self, ctx)

@@ -88,10 +88,11 @@ class Expansion:
         try:
             rows = read_rows(source, {use.column for use in uses})
         except MissingColumns as missing:
-            for use in uses:
-                if use.column in missing.columns:
-                    cure = choose_from(use.column, missing.header)
-                    self._blame([use], f"is not a column of {missing.place}", cure)
+            for column in sorted(missing.columns):
+                its_uses = (use for use in uses if use.column == column)
+                first = min(its_uses, key=lambda use: use.node.place.line or 0)
+                cure = choose_from(column, missing.header)
+                self._blame([first], f"is not a column of {missing.place}", cure)
             return []
         except Problem as problem:
             self._problems.add(problem)

@@ -13,6 +13,7 @@ from deskfleet.manifest._yaml import Keys, Node
 Reader = Callable[[Template, Values], object]
 
 _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
+_ROUNDED = re.compile(r"-?[1-9]([.,][0-9]+)?[Ee]\+[0-9]{2,3}")
 _JSON_WORDS = {
     spelling: value
     for word, value in (("true", True), ("false", False), ("null", None))
@@ -33,7 +34,7 @@ def reader_for(keys: Keys, node: Node, template: Template, before: Sequence[str]
         return lambda template, row: None
     match keys:
         case ("id",):
-            return _escapes.name
+            return _identity
         case ("start_url",):
             return _escapes.url
         case ("answer", *rest) if node.plain and "type" not in rest[-2:]:
@@ -131,7 +132,7 @@ def _in_write(keys: Keys, node: Node, template: Template) -> Reader:
             cure = "Use a field that names the record, such as its number."
             raise Mistake("a secret cannot identify a write, since the ledger keeps its key", cure)
         case ("key", _):
-            return _escapes.name
+            return _identity
         case ("match", "url"):
             return _url_pattern(template)
         case ("match", "body" | "element" | "window"):
@@ -153,6 +154,18 @@ def _url_pattern(template: Template) -> Reader:
 def _may_be_unset(keys: Keys) -> bool:
     in_a_secret = keys[0] == "secrets" and len(keys) == 3
     return keys in _OPTIONAL or (keys[0], keys[-1]) == ("model", "at") or in_a_secret
+
+
+def _identity(template: Template, row: Values) -> object:
+    """A spreadsheet saves many different long numbers as the same `1.23457E+11`."""
+    for column in template.columns:
+        if _ROUNDED.fullmatch(value := row[column].strip()):
+            raise Mistake(
+                f"`{column}` is {value}, a number that a spreadsheet has shortened, "
+                "so two references could become one",
+                "Export the rows again from their source, with that column formatted as text.",
+            )
+    return _escapes.name(template, row)
 
 
 def _number(template: Template, row: Values) -> object:

@@ -6,7 +6,15 @@ from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 
 from deskfleet.manifest._problems import Place, Problem
-from deskfleet.manifest._rows._table import Cell, Line, Row, Unclear, pick, positions
+from deskfleet.manifest._rows._table import (
+    Cell,
+    Line,
+    MissingColumns,
+    Row,
+    Unclear,
+    pick,
+    positions,
+)
 from deskfleet.manifest._yaml import Node
 
 _FORM = "Write a list of objects, or one object on each line."
@@ -44,8 +52,21 @@ def json_rows(path: Path, text: str, columns: Set[str]) -> Iterator[Row]:
             raise Problem(Place(path, line), "is nested too deeply", _FORM) from None
         if not isinstance(pairs, tuple):
             raise Problem(Place(path, line), "a row must be an object", _FORM)
+        if position == len(text) and not text[:start].strip():
+            _refuse_a_wrapper(Place(path, line), pairs, columns)
         if pairs:
             yield _row(Place(path, line), pairs, columns)
+
+
+def _refuse_a_wrapper(place: Place, pairs: Sequence[tuple[str, object]], columns: Set[str]) -> None:
+    """A file's only object may be a row, unless it lacks columns and holds a list of objects."""
+    try:
+        positions(Line(place, [name for name, _ in pairs]), columns)
+    except MissingColumns as missing:
+        for name, value in pairs if missing.columns == columns else ():
+            if isinstance(value, list) and all(isinstance(item, tuple) for item in value):
+                cause = f"the rows are inside an object, under `{name}`"
+                raise Problem(place, cause, "Give the list itself: `[{...}, {...}]`.") from None
 
 
 def _row(place: Place, pairs: Sequence[tuple[str, object]], columns: Set[str]) -> Row:
