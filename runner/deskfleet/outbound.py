@@ -29,7 +29,8 @@ class Outbound:
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        paths = (settings.home / path.expanduser() for path in settings.authorities)
+        # Unlike Path's, this leaves an unknown `~user` alone, to be reported as a missing file.
+        paths = (settings.home / name for name in map(os.path.expanduser, settings.authorities))
         return cls(settings.upstream_proxy, tuple(paths))
 
     def check(self) -> None:
@@ -67,15 +68,22 @@ class Outbound:
                 return f" ({name} is set, but only the `upstream_proxy` setting is used)"
         return ""
 
+    def proxy_for(self, url: "httpx2.URL", *, pinned: bool = False) -> UpstreamProxy | None:
+        """The proxy that carries the host's own request to this address."""
+        proxy = self.proxy()
+        port = url.port or (443 if url.scheme == "https" else 80)
+        if proxy and not pinned and proxy.carries(_normalised(url.raw_host.decode()), port):
+            return proxy
+        return None
+
     async def client(
         self, url: "httpx2.URL", more: tuple[Path, ...] = (), *, pinned: bool = False
     ) -> "httpx2.AsyncClient":
         """For the host's own request to this address."""
         import httpx2  # slow to import, and most commands have no use for it
 
-        proxy, through = self.proxy(), None
-        port = url.port or (443 if url.scheme == "https" else 80)
-        if proxy and not pinned and proxy.carries(_normalised(url.raw_host.decode()), port):
+        through = None
+        if proxy := self.proxy_for(url, pinned=pinned):
             login = {"Proxy-Authorization": f"Basic {proxy.token}"} if proxy.token else None
             through = httpx2.Proxy(f"http://{proxy.address}", headers=login)
         trust = await asyncio.to_thread(self.trust, more)

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
@@ -15,6 +16,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
@@ -100,10 +102,25 @@ class Upstream(_Section):
     """A company's proxy, through which tasks, checks and the webhook reach sites."""
 
     url: str
-    credentials_env: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = None
+    credentials_env: str | None = None
     """The variable that holds `user:password`."""
     direct: tuple[str, ...] = ()
     """Hosts that are reached without it, written like `egress.allow`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_just_the_url(cls, value: object) -> object:
+        return {"url": value} if isinstance(value, str) else value
+
+    @field_validator("credentials_env")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise ValueError(
+                "must name an environment variable, such as PROXY_CREDENTIALS. "
+                "Put `user:password` in that variable, not in this file"
+            )
+        return name
 
     @model_validator(mode="after")
     def _can_be_used(self) -> Self:

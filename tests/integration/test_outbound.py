@@ -19,7 +19,7 @@ from deskfleet.settings import load_settings
 from deskfleet.store import Store
 from deskfleet_network.allowlist import UpstreamProxy
 from tests.support.company import CREDENTIALS, CompanyProxy, answer
-from tests.support.egress import PATIENCE, Authority
+from tests.support.egress import PATIENCE, Authority, RawServer
 from tests.support.ledger import Shop, attempting
 from tests.support.tasks import make_task
 
@@ -76,13 +76,19 @@ async def test_checks_and_the_webhook_go_the_same_way(configure, site, tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("status", "phase"),
-    [(502, "lost"), (504, "lost"), (503, "response"), (403, "response"), (422, "freed")],
+    ("status", "rejected", "phase"),
+    [
+        *[(status, {"contains": "error"}, "lost") for status in (401, 403, 408, 429, 502, 503)],
+        (400, {"status": 400}, "response"),
+        (422, {"status": 422, "contains": "error"}, "freed"),
+    ],
 )
-async def test_what_may_be_the_proxys_own_answer_frees_no_write(configure, site, status, phase):
+async def test_what_may_be_the_proxys_own_answer_frees_no_write(
+    configure, site, status, rejected, phase
+):
     shop = Shop(site)
     shop.commits = False  # so the receipt is absent, as it also is while a commit is under way
-    task = shop.task(egress={"resolve": {}}, rejected={"contains": "error"})
+    task = shop.task(egress={"resolve": {}}, rejected=rejected)
     async with CompanyProxy({f"{SHOP}:80": site}) as proxy:
         proxy.instead = answer(status, b"An error occurred.")
         settings = configure(proxy)
@@ -92,6 +98,33 @@ async def test_what_may_be_the_proxys_own_answer_frees_no_write(configure, site,
                 await attempt.order()
     assert phase in attempt.phases
     assert len(shop.posts) == (2 if phase == "freed" else 1)
+
+
+@pytest.mark.parametrize(
+    ("path", "page", "wanted", "doubt"),
+    [
+        ("/s/SH-1", f"Blocked: http://{SHOP}/s/SH-1.", {"contains": "SH-1"}, "only the address"),
+        ("/s/SH-1", "Blocked: %2Fs%2FSH-1 /s/SH-1", {"contains": "SH-1"}, "only the address"),
+        ("/?q=SH 1", f"Blocked: {SHOP}/?q=SH 1", {"contains": "SH 1"}, "only the address"),
+        ("/s/SH-1", "<p>/s/SH-1</p>", {"selector": "p", "text": "SH-1"}, "only the address"),
+        ("/s/SH-1", "Blocked", {}, "a status alone"),
+        ("/s/SH-1", "Shipment SH-1 is at /s/SH-1", {"contains": "SH-1"}, None),
+        ("/s/SH-1", '{"self": "/s/SH-1"}', {"json": {"self": "/s/SH-1"}}, None),
+    ],
+)
+async def test_a_block_page_is_not_taken_for_the_record(configure, path, page, wanted, doubt):
+    task = make_task(verify=[{"http": {"url": f"http://{SHOP}{path}", "wait": 0, **wanted}}])
+    async with RawServer(answer(200, page.encode())) as proxy:
+        around = Surroundings(task, PATIENCE, Vault(task), Outbound.of(configure(proxy)))
+        result = await run_check(task.verify[0], around)
+    assert (result.outcome == "passed") == (doubt is None)
+    if doubt:
+        assert doubt in result.detail
+        assert "upstream_proxy.direct" in result.detail
+
+
+def test_the_proxy_may_be_given_as_its_url_alone(configure):
+    assert configure(upstream_proxy=URL) == configure(upstream_proxy={"url": URL})
 
 
 async def test_a_proxy_in_the_environment_is_not_used_but_is_mentioned(configure, monkeypatch):
@@ -115,7 +148,9 @@ async def test_a_proxy_in_the_environment_is_not_used_but_is_mentioned(configure
         ({"upstream_proxy": {"url": "socks5://proxy.example:1080"}}, "must be http://"),
         ({"upstream_proxy": {"url": "http://proxy.example"}}, "a host and a port"),
         ({"upstream_proxy": {"url": URL, "direct": [".corp.example"]}}, r"\*\.shop\.example"),
-        ({"upstream_proxy": {"url": URL, "credentials_env": "ann:hunter2"}}, "credentials_env"),
+        ({"upstream_proxy": {"url": URL, "credentials_env": "ann:hunter2"}}, "must name an env"),
+        ({"upstream_proxy": "http://ann:hunter2@proxy.example:80"}, "credentials_env"),
+        ({"authorities": ["~nobodyx/ca.pem"]}, "~nobodyx/ca.pem cannot be read"),
         ({"upstream_proxy": {"url": URL, "credentials_env": "NEVER_SET"}}, "user:password"),
         ({"upstream_proxy": {"url": URL, "direkt": []}}, "Did you mean `direct`"),
         ({"authorities": ["missing.pem"]}, "cannot be read"),

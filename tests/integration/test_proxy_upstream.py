@@ -12,7 +12,7 @@ from websockets.asyncio.client import connect as open_websocket
 from deskfleet_network.allowlist import UpstreamProxy
 from deskfleet_network.proxy import Authority, Lost, NotSent, Response
 from tests.support import egress
-from tests.support.company import TOKEN, CompanyProxy, answer
+from tests.support.company import CREDENTIALS, TOKEN, CompanyProxy, answer
 from tests.support.egress import RawServer, client_hello, connect, echo_server, get, status, until
 from tests.support.inspection import OTHER, SHOP, Scripted, trusting
 
@@ -121,16 +121,20 @@ async def test_the_proxy_may_have_a_name_and_is_blamed_when_it_is_missing():
                 assert words in await rig.ask(get(f"http://{SHOP}/"))
 
 
-async def test_the_credentials_reach_neither_the_guest_nor_the_log():
+@pytest.mark.parametrize("code", [200, 302, 503])
+async def test_the_credentials_reach_neither_the_guest_nor_the_log(code):
     async def quote_the_request(_, writer):
         head = proxy.heads[-1]
-        writer.write(answer(503, head + quote(head).encode() + quote(head, safe="").encode()))
+        body = head + (quote(head) + quote(head, safe="") + CREDENTIALS).encode()
+        writer.write(answer(code, body).replace(b"No", b"%b\r\nX-Login: %b" % (TOKEN, TOKEN), 1))
 
     async with RawServer(quote_the_request) as proxy, behind(proxy) as rig:
         page = await rig.ask(get(f"http://{SHOP}/"))
         assert status(await rig.ask(get(f"http://{SHOP}/", method="TRACE"))) == 403
     assert [TOKEN in head for head in proxy.heads] == [True]
     assert page.count(b"Proxy-Authorization") == 3
+    assert b"X-Login: ***" in page
+    assert CREDENTIALS.encode() not in page
     assert TOKEN[:8] not in page + repr(rig.events).encode()
 
 

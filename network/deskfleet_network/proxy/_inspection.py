@@ -28,7 +28,6 @@ from deskfleet_network.proxy._translation import (
     head_for_server,
     request_of,
 )
-from deskfleet_network.proxy._upstream import may_be_its_own
 
 
 @dataclass(frozen=True)
@@ -98,8 +97,9 @@ class _Case:
         except (Failure, Refusal) as stop:
             self.attempt.fault = str(stop)
             raise (Lost if errand.may_have_sent else NotSent)(str(stop)) from None
-        doubtful = self.route.via is not None and may_be_its_own(answer.status)
-        return Response(answer.status, answer.headers, body, maybe_from_proxy=doubtful)
+        return Response(
+            answer.status, answer.headers, body, through_proxy=self.route.via is not None
+        )
 
     async def _reply(self, guest: Guest, response: Response) -> None:
         hider = self._hider()

@@ -41,8 +41,14 @@ class Response:
     status: int
     headers: Headers = field(default=(), repr=False)
     body: bytes = field(default=b"", repr=False)
-    maybe_from_proxy: bool = False
-    """An upstream proxy may have written it, so it proves nothing about what the server did."""
+    through_proxy: bool = False
+    """It came by way of an upstream proxy, which can answer with any status."""
+
+    @property
+    def maybe_from_proxy(self) -> bool:
+        """A proxy answers so when it has lost the server's answer, or has blocked it."""
+        own = self.status >= 500 or self.status in (401, 403, 407, 408, 429, 451)
+        return self.through_proxy and own
 
     def header(self, name: str) -> str | None:
         return _header(self.headers, name)

@@ -15,10 +15,8 @@ from deskfleet_network.proxy._peers import Peer, Server
 from deskfleet_network.proxy._records import Caps
 from deskfleet_network.proxy._stops import Failure, Refusal
 
-
-def may_be_its_own(status: int) -> bool:
-    """A proxy answers so when it has lost the server's answer, or has blocked it."""
-    return status >= 500 or status in (403, 407, 451)
+_DISTINCTIVE = 8
+"""A shorter text may occur in a download by chance, and blanking it would spoil the file."""
 
 
 async def open_tunnel(
@@ -76,16 +74,24 @@ class Forwarder(Server):
 
     async def next_event(self) -> h11.Event | type[h11.PAUSED]:
         event = await super().next_event()
-        if isinstance(event, h11.Response) and event.status_code >= 400:
-            if event.status_code == 407:  # a browser would take it for ours, and ask for a login
-                self._attempt.heard_only_the_proxy()
-                raise _not_logged_in(self._proxy, 407)
-            self._hider = _hider_of(self._proxy)
-        return event
+        if not isinstance(event, h11.Response | h11.InformationalResponse):
+            return event
+        if event.status_code == 407:  # a browser would take it for ours, and ask for a login
+            self._attempt.heard_only_the_proxy()
+            raise _not_logged_in(self._proxy, 407)
+        self._hider = _hider_of(self._proxy, 1 if event.status_code >= 400 else _DISTINCTIVE)
+        hide = self._hider.whole
+        return type(event)(
+            status_code=event.status_code,
+            headers=[(name, hide(value)) for name, value in event.headers.raw_items()],
+            http_version=event.http_version,
+            reason=hide(event.reason),
+        )
 
     async def body(self) -> AsyncIterator[bytes]:
         async for part in super().body():
-            yield self._hider.feed(part)
+            if shown := self._hider.feed(part):
+                yield shown
         if rest := self._hider.finish():
             yield rest
 
@@ -94,11 +100,11 @@ def _login(proxy: UpstreamProxy) -> list[tuple[bytes, bytes]]:
     return [(b"Proxy-Authorization", b"Basic " + proxy.token.encode())] if proxy.token else []
 
 
-def _hider_of(proxy: UpstreamProxy) -> Hider:
-    """An error page may quote the request, plainly or in a link. Its length stays the same."""
-    token = proxy.token.encode().rstrip(b"=")
-    spellings = {token, *(quote_from_bytes(token, safe).encode() for safe in ("", "/"))}
-    return Hider({text: b"*" * len(text) for text in spellings})
+def _hider_of(proxy: UpstreamProxy, shortest: int) -> Hider:
+    """A page may quote the request, plainly or in a link. Its length stays the same."""
+    plain = {proxy.token.encode().rstrip(b"="), proxy.credentials or b""}
+    quoted = {quote_from_bytes(text, safe).encode() for text in plain for safe in ("", "/")}
+    return Hider({text: b"*" * len(text) for text in plain | quoted if len(text) >= shortest})
 
 
 def _not_logged_in(proxy: UpstreamProxy, status: int) -> Failure:

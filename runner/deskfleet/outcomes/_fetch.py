@@ -1,7 +1,7 @@
 """One GET from the host, to the same address that the task's browser would reach."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from urllib.parse import quote, urlsplit
 
@@ -23,6 +23,8 @@ class Reply:
     response: Response
     lacked_session: bool
     """The check wants the task's login, and there was none to send."""
+    url: str = field(repr=False)
+    """As it was sent, secrets included."""
 
 
 async def fetch(check: HttpCheck, around: Surroundings) -> Reply:
@@ -39,7 +41,8 @@ async def fetch(check: HttpCheck, around: Surroundings) -> Reply:
             cookie = b"; ".join([*own, cookies.encode("latin-1")])
             headers = httpx2.Headers([*headers.raw, (b"Cookie", cookie)])
         async with asyncio.timeout(around.timeout):
-            return Reply(await _get(url, headers, around), check.session and not cookies)
+            response = await _get(url, headers, around)
+        return Reply(response, check.session and not cookies, str(url))
     except TimeoutError:
         raise Unreachable(f"no answer within {around.timeout:g} s{_hint(check, around)}") from None
     except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
@@ -83,4 +86,6 @@ async def _get(url: httpx2.URL, headers: httpx2.Headers, around: Surroundings) -
             body += chunk
             if len(body) > _MAX_BYTES:
                 raise Unreachable(f"the response is over {_MAX_BYTES >> 20} MiB")
-        return Response(response.status_code, tuple(response.headers.multi_items()), bytes(body))
+    proxied = around.outbound.proxy_for(url, pinned=bool(override)) is not None
+    received = tuple(response.headers.multi_items())
+    return Response(response.status_code, received, bytes(body), through_proxy=proxied)

@@ -4,6 +4,7 @@ import asyncio
 from urllib.parse import unquote, urlsplit
 
 from deskfleet.manifest import Absent, HttpCheck
+from deskfleet.outcomes._block_page import doubt
 from deskfleet.outcomes._document import Document
 from deskfleet.outcomes._fetch import Unreachable, fetch
 from deskfleet.outcomes._findings import PRESENT, Finding, Verdict
@@ -28,6 +29,9 @@ async def ask_site(check: HttpCheck, around: Surroundings, key: tuple[str, ...])
         # A site may show a stranger a 404, an empty list or its front page.
         why = "there is no login session for this address"
         return Finding(Verdict.UNAVAILABLE, f"{why}; {finding.detail}".removesuffix("; "))
+    if finding.verdict is Verdict.PRESENT and reply.response.through_proxy:
+        reason = await asyncio.to_thread(doubt, check, reply.response, reply.url)
+        return Finding(Verdict.UNAVAILABLE, reason) if reason else finding
     return finding
 
 

@@ -14,12 +14,14 @@ def is_rejection(rejected: Rejected | None, response: Response) -> bool:
         return False
     page = Document.read(response.body, response.header("Content-Type"))
     holds = []
-    if rejected.status:
-        holds.append(response.status in rejected.status)
     if rejected.selector is not None:
         holds.append(bool(page.select(rejected.selector)))
     if rejected.contains is not None:
         holds.append(shows(page.text, rejected.contains))
     if rejected.json_ is not None:
         holds.append(judge_json(rejected.json_, page.source, Sought()) is PRESENT)
+    if response.through_proxy and not holds:
+        return False  # the status alone does not say who wrote the answer
+    if rejected.status:
+        holds.append(response.status in rejected.status)
     return bool(holds) and all(holds)

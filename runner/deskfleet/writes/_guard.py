@@ -168,4 +168,5 @@ class WriteGuard:
 def _phase_of(write: Write, response: Response) -> Phase:
     if write.rejected and is_rejection(write.rejected, response):
         return "rejected"
-    return "lost" if response.status in _GATEWAY_FAILURES else "response"
+    lost = response.maybe_from_proxy or response.status in _GATEWAY_FAILURES
+    return "lost" if lost else "response"
