@@ -74,7 +74,8 @@ def resolve(destination: str, config: Path | None) -> Route:
         return re.sub("%(.)", lambda m: quote(tokens[m[1]]) if m[1] in tokens else m[0], text)
 
     def path(text: str) -> Path:
-        return Path(os.path.expandvars(expand(text))).expanduser()
+        # Path.expanduser raises for an unknown user, where this leaves a path that does not exist.
+        return Path(os.path.expanduser(os.path.expandvars(expand(text))))  # noqa: PTH111
 
     files = f"{said.get('userknownhostsfile', '')} {said.get('globalknownhostsfile', '')}"
     agent = dict(lines).get("identityagent", "SSH_AUTH_SOCK")
