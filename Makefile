@@ -1,7 +1,7 @@
 BIN := .venv/bin
-SUITES := suite-firecracker suite-e2e suite-integration suite-fleet suite-others
+SUITES := suite-firecracker suite-e2e suite-others suite-integration suite-fleet
 
-.PHONY: help install demo test $(SUITES) test-install test-live bench quick lint format constraints dev
+.PHONY: help install demo test image $(SUITES) test-install test-live bench quick lint format constraints dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -13,11 +13,14 @@ demo: install ## Run a small batch against a bundled app; no API key is needed
 	@scripts/bootstrap firecracker
 	@$(BIN)/deskfleet demo
 
-test: lint ## Everything: lint, types, and all suites on real parts
-	$(BIN)/deskfleet image build
-	$(MAKE) --jobs 2 --keep-going --output-sync=target --no-print-directory $(SUITES)
+test: dev ## Everything: lint, types, and all suites on real parts
+	$(MAKE) --jobs 2 --no-print-directory lint image
+	$(MAKE) --jobs 3 --keep-going --output-sync=target --no-print-directory $(SUITES)
 
-# Two at a time, the longest first: each keeps about one core busy.
+image: dev
+	$(BIN)/deskfleet image build
+
+# The longest first. Each spends part of its time waiting, so it takes three to fill two cores.
 suite-firecracker:
 	$(BIN)/pytest tests/firecracker
 
