@@ -17,8 +17,8 @@ from pathlib import Path
 
 from tests.firecracker.emulator.host import JOB_ENDED, PROJECT, Job
 
-DEADLINE = 1380
-"""Seconds for a whole suite, with all its hosts. On an idle machine it needs a fraction of that."""
+DEADLINE = 1620
+"""Seconds for a whole suite, with all its hosts. Beside other suites it needs about two thirds."""
 FRESH_HOSTS = 2
 FROZEN_SECONDS = 120
 """Without a pulse on the console."""
@@ -30,7 +30,7 @@ BROWSER_STALL_SECONDS = 600
 PYTEST = (
     *("-m", "pytest", "--disable-plugin-autoload", "-p", "no:cacheprovider"),
     *("-p", "pytest_asyncio.plugin", "-p", "pytest_timeout", "-p", "tests.firecracker.reporter"),
-    *("--backend=firecracker", "--timeout=900", "--tb=short", "--color=no", "--durations=15"),
+    *("--backend=firecracker", "--timeout=1200", "--tb=short", "--color=no", "--durations=15"),
 )
 _GUEST_ENDED = "The guest exited with status 0"
 # A guest that ends of itself prints one of these, from its init or from its kernel.
