@@ -1,6 +1,7 @@
 """What the members' inputs have in common."""
 
 import re
+from abc import abstractmethod
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -45,8 +46,8 @@ def element_of(ref: str) -> Locator:
 class Arguments(Fields):
     """Shapes are checked here, and most ranges by the Actions."""
 
-    def actions(self, viewport: Viewport) -> list[Action]:
-        raise NotImplementedError
+    @abstractmethod
+    def actions(self, viewport: Viewport) -> list[Action]: ...
 
 
 class OnTab(Arguments):
