@@ -33,6 +33,8 @@ MAX_READING = 50_000
 """Characters of an outline, or of the text that a model is given."""
 MAX_CONTROLS = 200
 """In the list of what can be acted on in view."""
+MAX_ERRORS, MAX_ERROR = 5, 300
+"""The error messages that a page shows, and the characters of each."""
 MAX_FILES = 256
 """Files that go in, and files that come out."""
 CHUNK_BYTES = 512 << 10

@@ -45,6 +45,9 @@ class Desktop:
         self._browser_shown = painted or self._windows.any_shown()
         return painted
 
+    def start_page(self) -> dict[str, object] | None:
+        return self.pace.browser.first_document() if self.pace.browser else None
+
     def launch(self, argv: Sequence[str]) -> bool:
         """A program may show an empty window, and answer pings, while it loads its document."""
         program = Process(self._loop, f"`{argv[0]}`", argv)

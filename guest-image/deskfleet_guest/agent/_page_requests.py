@@ -23,6 +23,7 @@ class PageRequests:
         others: dict[str, Callable[..., object]] = {
             "browser_state": self._state,
             "page_input": self._input,
+            "confirm_last_fill": lambda ref: self._pages.confirm_last_fill(ref),
             "move_on": self._move_on,
             "hover_on": self._hover_on,
             "click_on": self._click_on,
@@ -59,6 +60,7 @@ class PageRequests:
             self._desktop.mouse.move(to, held)
 
     def _hover_on(self, ref: str, at: Point) -> None:
+        self._pages.confirm_last_fill(ref)
         self._move_on(ref, at, ())
         self._pages.confirm(ref, at, hovered=True)
 
@@ -70,6 +72,7 @@ class PageRequests:
             pace.handled(Deadline(pace.timeouts.settle))
             self._pages.confirm(ref, at, hovered=True)
 
+        self._pages.confirm_last_fill(ref)
         self._pages.confirm(ref, at)
         with self._desktop.delivering():
             self._desktop.mouse.click(at, button, count, held, confirm_under_pointer)

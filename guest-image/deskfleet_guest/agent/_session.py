@@ -85,6 +85,7 @@ def _dispatch(desktop: Desktop, files: Files, op: str, arguments: dict[str, Any]
     others: dict[str, Callable[..., object]] = {
         "open_browser": desktop.open_browser,
         "browse": desktop.browse,
+        "start_page": desktop.start_page,
         "launch": desktop.launch,
         "context": desktop.context,
         "settle": desktop.pace.settle,
@@ -94,6 +95,8 @@ def _dispatch(desktop: Desktop, files: Files, op: str, arguments: dict[str, Any]
         "find_files": files.find,
     }
     if op in inputs:
+        if (browser := desktop.pace.browser) and op not in ("move", "scroll"):
+            browser.pages.forget_last_fill()
         with desktop.delivering():
             inputs[op](**arguments)
         return Reply()

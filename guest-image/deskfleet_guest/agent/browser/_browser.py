@@ -104,6 +104,14 @@ class Browser:
         for tab in self._tabs.all()[:1]:
             leave_blank(tab, url, deadline)
 
+    def first_document(self) -> dict[str, object] | None:
+        """How the request for the first tab's page ended. None if it was not seen."""
+        tab = next(iter(self._tabs.all()), None)
+        if not tab or not (document := tab.document):
+            return None
+        error = document.error[:MAX_TEXT] if tab.unreachable else ""
+        return {"url": document.url, "status": document.status or 0, "error": error}
+
     def look(self, window: Window, points: Sequence[tuple[int, int] | None]) -> Sight:
         deadline = Deadline(self._patience)
         if not (tab := self._tab_in(window, deadline)):

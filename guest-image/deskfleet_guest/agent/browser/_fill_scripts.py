@@ -35,7 +35,33 @@ _FIELD = """
     const isFocused = node => node.getRootNode().activeElement == node;
     let host = field;
     while (kind == "editor" && host.parentElement?.isContentEditable) host = host.parentElement;
+    const asInput = act => {
+        addEventListener("AS_INPUT", act, {once: true});
+        dispatchEvent(new Event("AS_INPUT"));
+    };
+""".replace("AS_INPUT", AS_INPUT)
+
+_PLACE = """
+    const above = node => node.assignedSlot ?? node.parentElement ?? node.getRootNode().host;
+    const lineage = node => node ? [node, ...lineage(above(node))] : [];
+    const boxOf = node => node.getBoundingClientRect();
+    const isShown = node => node.checkVisibility({visibilityProperty: true});
+    const floats = node => /absolute|fixed/.test(getComputedStyle(node).position);
+    const fieldsIn = root => [...root.querySelectorAll(
+        "input, textarea, select, [contenteditable], [aria-checked]")].filter(isShown);
+    const labelOf = node => tidy(node.ariaLabel
+        || [...node.labels ?? []].map(label => label.firstChild?.textContent).join(" "));
+    const beside = box => [box.left + Math.min(20, box.width / 2), box.left + box.width / 2]
+        .flatMap(x => [8, 20, 36].flatMap(gap => [[x, box.bottom + gap], [x, box.top - gap]]))
+        .map(point => field.getRootNode().elementFromPoint?.(...point)).filter(Boolean);
+    const suggestions = () => beside(boxOf(field))
+        .filter(hit => !filling.beside.has(hit) && !hit.contains(field))
+        .map(hit => lineage(hit).findLast(node => !node.contains(field) && node.checkVisibility()
+            && (floats(node) || node.matches("ul, ol, [role=listbox], [role=menu]")
+                || getComputedStyle(node).cursor == "pointer")))
+        .filter(list => list?.innerText?.trim() && !filling.beside.has(list));
 """
+"""`filling` is what FOCUS has noted of the field's surroundings, in this world's global scope."""
 
 OPTION = f"""function (value) {{ {_FIELD}
     const option = kind == "list" && optionFor(value);
@@ -81,14 +107,81 @@ PLAN = f"""function (value) {{ {_FIELD}
             return refuse("too long", field.maxLength);
         if (wanted && wanted.length < field.minLength) return refuse("too short", field.minLength);
     }}
-    return {{kind, wanted, password: type == "password"}};
+    return {{kind, wanted, before: read(), password: type == "password"}};
 }}"""
 
-FOCUS = f"""function () {{ {_FIELD}
+FOCUS = f"""function (twin) {{ {_FIELD} {_PLACE}
     if (kind == "list" && field.matches(":open")) field.blur();
-    host.focus({{preventScroll: true}});
+    const again = globalThis.filling?.field == field && isFocused(host);
+    globalThis.filling = {{
+        field,
+        first: twin ? filling.field : field,
+        box: boxOf(field),
+        label: labelOf(field),
+        lineage: lineage(field),
+        wasShown: isShown(field),
+        fields: new Set(fieldsIn(field.getRootNode())),
+        beside: again ? filling.beside : new Set(beside(boxOf(field))),
+    }};
+    asInput(() => host.focus({{preventScroll: true}}));
     if (kind == "editor" && isFocused(host)) getSelection().selectAllChildren(field);
 }}"""
+
+SUCCESSOR = f"""function () {{ {_FIELD} {_PLACE}
+    const stays = filling.wasShown ? isShown(field) : field.isConnected;
+    const box = stays ? boxOf(field) : filling.box;
+    const overlaps = node => (other => other.left < box.right && box.left < other.right
+        && other.top < box.bottom && box.top < other.bottom)(boxOf(node));
+    const around = filling.lineage.slice(1).find(node => node.isConnected);
+    const fresh = fieldsIn(filling.lineage.map(node => node.getRootNode())
+            .find(root => root.isConnected) ?? document)
+        .filter(node => node != field && (node == filling.first || !filling.fields.has(node)));
+    const over = fresh.find(node => isFocused(node) && overlaps(node));
+    if (stays) return kind != "toggle" && over || this;
+    const alike = fresh.filter(node => (kind != "toggle" || node.value == field.value)
+        && (node.id && node.id == field.id || node.name && node.name == field.name
+            || filling.label && labelOf(node) == filling.label));
+    return alike.find(overlaps) ?? (alike.length == 1 ? alike[0] : null)
+        ?? (filling.entered ? null : over)
+        ?? fresh.find(node => overlaps(node) && filling.lineage.slice(1, 3).includes(around)
+            && around.contains(node) && kind != "toggle") ?? null;
+}}"""
+"""The field that a person now sees in this one's place, which is mostly itself."""
+
+TEXT_IN_PLACE = """function () {
+    const {left, top, width, height} = filling.box;
+    const hit = document.elementFromPoint(left + Math.min(20, width / 2), top + height / 2);
+    const text = hit?.innerText?.trim() ?? "";
+    return text.length > 200 ? "" : text;
+}"""
+
+CHANGE = f"""function () {{ {_FIELD}
+    asInput(() => field.dispatchEvent(new Event("change", {{bubbles: true}})));
+    return isFocused(host);
+}}"""
+"""It comes after the page has answered the text, since some fields take it for being left."""
+
+LEAVE = f"""function () {{ {_FIELD} {_PLACE}
+    if (!isFocused(host)) return;
+    const popup = lineage(host).slice(3).find(floats);  // which may close if the focus leaves it
+    const lent = popup && !popup.hasAttribute("tabindex");
+    if (lent) popup.tabIndex = -1;
+    asInput(() => popup?.focus({{preventScroll: true}}));
+    if (isFocused(host)) asInput(() => host.blur());
+    if (lent) popup.onblur = () => popup.removeAttribute("tabindex");
+}}"""
+
+RETURN = f"""function () {{ {_FIELD}
+    asInput(() => host.focus({{preventScroll: true}}));
+}}"""
+
+BELONGS = f"""function (other) {{ {_FIELD} {_PLACE}
+    const own = [field, ...field.labels ?? [], ...field.ariaControlsElements ?? [],
+        ...suggestions()];
+    return lineage(other).some(node => own.includes(node)
+        || node.matches("[role=option], [role=listbox]"));
+}}"""
+"""Whether another element is the field, or one of its suggestions."""
 
 SET = f"""function (value, wanted) {{ {_FIELD}
     const options = {{bubbles: true, composed: true}};
@@ -96,10 +189,6 @@ SET = f"""function (value, wanted) {{ {_FIELD}
         data: value || null}};
     const mayEdit = () =>
         field.dispatchEvent(new InputEvent("beforeinput", {{...edit, cancelable: true}}));
-    const announce = input => {{
-        field.dispatchEvent(input);
-        field.dispatchEvent(new Event("change", {{bubbles: true}}));
-    }};
     const hasCaret = () => isFocused(host) && [getSelection().anchorNode, getSelection().focusNode]
         .every(node => field.getRootNode() != document || field.contains(node));
     if (kind == "editor" && !hasCaret()) return null;
@@ -107,21 +196,27 @@ SET = f"""function (value, wanted) {{ {_FIELD}
         toggle: () => read() == wanted || field.click(),
         list: () => {{
             field.selectedIndex = optionFor(value).index;
-            announce(new Event("input", options));
+            field.dispatchEvent(new Event("input", options));
+            field.dispatchEvent(new Event("change", {{bubbles: true}}));
         }},
         editor: () => mayEdit() && hasCaret()
             && document.execCommand(value ? "insertText" : "delete", false, value),
         text: () => {{
             if (!mayEdit()) return;
             field.value = wanted;
-            announce(new InputEvent("input", edit));
+            field.dispatchEvent(new InputEvent("input", edit));
         }},
     }}[kind];
-    addEventListener("{AS_INPUT}", set, {{once: true}});
-    dispatchEvent(new Event("{AS_INPUT}"));
-    return {{kept: read(), focused: isFocused(host)}};
+    filling.entered = true;
+    asInput(set);
+    return read();
 }}"""
 
-READ = f"""function () {{ {_FIELD}
-    return field.isConnected ? {{kept: read(), focused: isFocused(host)}} : null;
+READ = f"""function () {{ {_FIELD} {_PLACE}
+    if (!kind || kind == "file") return null;
+    const focused = isFocused(host), typed = kind == "editor" || kind == "text";
+    const suggests = focused && typed && type != "password"
+        && (field.closest("[role=combobox], [aria-autocomplete]")?.ariaExpanded == "true"
+            || suggestions().length > 0);
+    return {{kept: read(), focused, suggests, password: type == "password"}};
 }}"""

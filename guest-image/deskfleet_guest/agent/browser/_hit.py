@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from deskfleet_guest.agent.browser._describe import describe_target
-from deskfleet_guest.agent.browser._node import View
-from deskfleet_guest.agent.browser._refs import Held, owners
+from deskfleet_guest.agent.browser._node import Held, View
+from deskfleet_guest.agent.browser._refs import owners
 from deskfleet_guest.agent.browser._tabs import Tabs
 from deskfleet_guest.agent.browser._views import view_inside
 from deskfleet_guest.agent.browser._words import named
@@ -62,13 +62,7 @@ def hit_at(tabs: Tabs, top: View, meant: Held, x: int, y: int) -> Hit:
         return Hit(node, "bar" if node.call(_IS_BAR) else "other")
     if peer.id == meant.id:
         return Hit(node, "itself")
-    reply = meant.view.ask(
-        "Runtime.callFunctionOn",
-        objectId=meant.handle,
-        functionDeclaration=_RELATION,
-        arguments=[{"objectId": peer.handle}],
-    )
-    return Hit(node, reply["result"]["value"])
+    return Hit(node, meant.call(_RELATION, peer))
 
 
 def _node_at(tabs: Tabs, view: View, x: int, y: int) -> Held:

@@ -68,6 +68,40 @@ class Node:
         return min(xs), min(ys), max(xs), max(ys)
 
 
+@dataclass(frozen=True)
+class Held(Node):
+    """A node whose frame is known, so that scripts can reach it from the agent's own world."""
+
+    frame: str
+
+    @cached_property
+    def handle(self) -> str:
+        world = self.view.ask("Page.createIsolatedWorld", frameId=self.frame, worldName="agent")
+        found = self.view.ask(
+            "DOM.resolveNode",
+            backendNodeId=self.id,
+            executionContextId=world["executionContextId"],
+            objectGroup="agent",
+        )
+        if "objectId" not in found["object"]:
+            raise CannotTell
+        return str(found["object"]["objectId"])
+
+    def call(self, function: str, *arguments: object, by_value: bool = True) -> Any:
+        result = self.view.ask(
+            "Runtime.callFunctionOn",
+            objectId=self.handle,
+            functionDeclaration=function,
+            arguments=[
+                {"objectId": each.handle} if isinstance(each, Held) else {"value": each}
+                for each in arguments
+            ],
+            returnByValue=by_value,
+            awaitPromise=True,
+        )["result"]
+        return result.get("value" if by_value else "objectId")
+
+
 class Glimpsed(Node):
     """A node as it was at the first question. A click waits for them all, so they go together."""
 

@@ -7,9 +7,10 @@ from deskfleet_guest.agent._loop import Deadline, Loop
 from deskfleet_guest.agent.browser import _fill
 from deskfleet_guest.agent.browser._front import Front
 from deskfleet_guest.agent.browser._navigate import navigate
+from deskfleet_guest.agent.browser._node import Held
 from deskfleet_guest.agent.browser._pipe import Json
 from deskfleet_guest.agent.browser._reach import Reacher, describe
-from deskfleet_guest.agent.browser._refs import Held, Refs
+from deskfleet_guest.agent.browser._refs import Refs
 from deskfleet_guest.agent.browser._script import run_script
 from deskfleet_guest.agent.browser._tab_strip import TabStrip
 from deskfleet_guest.agent.browser._target import Target
@@ -23,6 +24,8 @@ class Pages:
         self._front = front
         self._refs = Refs()
         self._reacher = Reacher(front, self._refs)
+        self._filled: _fill.Fill | None = None
+        """The fill that was the last input."""
         self.strip = TabStrip(loop, front, screen)
 
     def read(self, what: str, seconds: float, arguments: Json) -> object:
@@ -49,7 +52,19 @@ class Pages:
         with self._front.page() as tab:
             self._reacher.confirm(tab, ref, point[0], point[1], hovered=hovered)
 
+    def confirm_last_fill(self, ref: str) -> None:
+        """Before input on this element. Raises Failed, once, if the value just filled is lost."""
+        filled, self._filled = self._filled, None
+        if filled:
+            with self._front.page() as tab:
+                filled.confirm_before(self._node(tab, ref))
+
+    def forget_last_fill(self) -> None:
+        """Before input that may rightly change the field, such as a key."""
+        self._filled = None
+
     def check_fill(self, ref: str, value: str | bool) -> None:
+        self.confirm_last_fill(ref)
         with self._front.page() as tab:
             _fill.plan_of(self._node(tab, ref), ref, value)
 
@@ -59,18 +74,26 @@ class Pages:
             return f"Scrolled to {ref}."
 
     def fill(self, ref: str, value: str | bool) -> str:
+        self.confirm_last_fill(ref)
         with self._front.page() as tab:
             self._reacher.bring(tab, ref)
-            return _fill.fill(self._node(tab, ref), ref, value)
+            fill = _fill.Fill(
+                self._front, self._node(tab, ref), self._refs.records(ref), ref, value
+            )
+            report, self._filled = fill.enter(), fill
+            return report
 
     def upload(self, ref: str, paths: Sequence[str]) -> str:
+        self.confirm_last_fill(ref)
         with self._front.page() as tab:
             return upload(self._node(tab, ref), ref, paths)
 
     def navigate(self, url: str) -> str:
+        self.forget_last_fill()
         return navigate(self._front.free_tab(), url, self._front.timeouts)
 
     def run_script(self, code: str) -> str:
+        self.forget_last_fill()
         with self._front.page() as tab:
             return run_script(tab, code, self._front.timeouts)
 

@@ -10,9 +10,9 @@ from deskfleet_guest.agent._loop import Deadline
 from deskfleet_guest.agent.browser._describe import Element, describe_target
 from deskfleet_guest.agent.browser._front import NEXT_FRAME, Front
 from deskfleet_guest.agent.browser._hit import Hit, hit_at
-from deskfleet_guest.agent.browser._node import View
+from deskfleet_guest.agent.browser._node import Held, View
 from deskfleet_guest.agent.browser._pipe import CannotTell
-from deskfleet_guest.agent.browser._refs import Held, Refs
+from deskfleet_guest.agent.browser._refs import OtherRecord, Refs
 from deskfleet_guest.agent.browser._surface import (
     Rect,
     Surface,
@@ -68,9 +68,9 @@ class Reacher:
         node, _, _ = self._patiently(tab, ref, lambda: self._shown(tab, ref))
         scroll_into_view(node)
         tab.evaluate(Deadline(self._front.timeouts.settle), NEXT_FRAME)
-        with suppress(CannotTell):
+        with suppress(CannotTell, OtherRecord):
             self._clear_of_bars(tab, ref)
-        _, _, surface = self._measure(tab, ref)
+        _, _, surface = self._patiently(tab, ref, lambda: self._measure(tab, ref))
         self._scrolled = ref, surface.boxes
 
     def bring(self, tab: Target, ref: str) -> None:
@@ -88,7 +88,7 @@ class Reacher:
         def refuse(why: str, kind: type[Failed] = Failed) -> NoReturn:
             raise kind(f"{ref} {why}, so nothing was done. Look again, then retry.")
 
-        node, top, surface = self._measure(tab, ref)
+        node, top, surface = self._measure(tab, ref, follow=False)
         promised = self._promised.get(ref)
         if not surface.boxes:
             refuse("is no longer visible")
@@ -132,21 +132,24 @@ class Reacher:
 
     def _patiently(self, tab: Target, ref: str, attempt: Callable[[], T]) -> T:
         timeouts = self._front.timeouts
-        patience = Deadline(timeouts.settle)
+        patience, redraw = Deadline(timeouts.settle), Deadline(timeouts.lasting)
         while True:
             try:
                 return attempt()
             except _NotYet as reason:
                 if not patience.left:
                     raise Failed(f"{ref} {reason} (waited {timeouts.settle:g} s).") from None
+            except OtherRecord:  # a grid may show blank rows for a moment after a scroll
+                if not redraw.left:
+                    raise
             except CannotTell:
                 if tab.blocked or not patience.left:
                     raise
             tab.pipe.wait(lambda: tab.blocked, patience.within(timeouts.quiet))
 
-    def _measure(self, tab: Target, ref: str) -> tuple[Held, View, Surface]:
+    def _measure(self, tab: Target, ref: str, *, follow: bool = True) -> tuple[Held, View, Surface]:
         top = self._front.view(tab)
-        node = self._refs.node(ref, top)
+        node = self._refs.node(ref, top, follow=follow)
         return node, top, surface_of(node, top)
 
     def _shown(self, tab: Target, ref: str) -> tuple[Held, View, Surface]:

@@ -1,18 +1,17 @@
 """The references by which a model names elements, and the nodes that they stand for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from deskfleet_guest.agent._errors import Failed
-from deskfleet_guest.agent.browser._node import Node, View
+from deskfleet_guest.agent.browser._node import Held, View
 from deskfleet_guest.agent.browser._pipe import CannotTell, Json
+from deskfleet_guest.agent.browser._records import Records
 from deskfleet_guest.agent.browser._target import Target
 from deskfleet_guest.agent.browser._views import owner_of, view_of
 
-_REMEMBERED = 200_000
+_REMEMBERED = 50_000
 _IS_IN_DOCUMENT = "function () { return this.isConnected && this.ownerDocument === document }"
 _READ_AGAIN = "Read the page again for a current reference."
 
@@ -20,6 +19,14 @@ _READ_AGAIN = "Read the page again for a current reference."
 class Stale(Failed):
     def __init__(self, ref: str) -> None:
         super().__init__(f"{ref} is stale: its element is no longer on the page. {_READ_AGAIN}")
+
+
+class OtherRecord(Failed):
+    def __init__(self, ref: str) -> None:
+        super().__init__(
+            f"{ref} is stale: its row, item or card no longer shows the record that it did when "
+            f"it was read, so nothing was done. {_READ_AGAIN}"
+        )
 
 
 class Place(NamedTuple):
@@ -30,64 +37,40 @@ class Place(NamedTuple):
     node: int
 
 
-@dataclass(frozen=True)
-class Held(Node):
-    """A node whose frame is known, so that scripts can reach it from the agent's own world."""
-
-    frame: str
-
-    @cached_property
-    def handle(self) -> str:
-        world = self.view.ask("Page.createIsolatedWorld", frameId=self.frame, worldName="agent")
-        found = self.view.ask(
-            "DOM.resolveNode",
-            backendNodeId=self.id,
-            executionContextId=world["executionContextId"],
-            objectGroup="agent",
-        )
-        if "objectId" not in found["object"]:
-            raise CannotTell
-        return str(found["object"]["objectId"])
-
-    def call(self, function: str, *arguments: object, by_value: bool = True) -> Any:
-        result = self.view.ask(
-            "Runtime.callFunctionOn",
-            objectId=self.handle,
-            functionDeclaration=function,
-            arguments=[{"value": argument} for argument in arguments],
-            returnByValue=by_value,
-            awaitPromise=True,
-        )["result"]
-        return result.get("value" if by_value else "objectId")
-
-
 class Refs:
     """No reference is given out twice. Those not seen for longest are forgotten, and so stale."""
 
     def __init__(self) -> None:
         self._numbers = count(1)
         self._refs: dict[Place, str] = {}
-        self._places: dict[str, Place] = {}
+        self._meanings: dict[str, tuple[Place, Records]] = {}
 
-    def name(self, place: Place) -> str:
-        ref = self._refs.pop(place, None) or f"ref_{next(self._numbers)}"
-        self._refs[place], self._places[ref] = ref, place
-        if len(self._refs) > _REMEMBERED:
-            del self._places[self._refs.pop(next(iter(self._refs)))]
+    def name(self, place: Place, records: Records) -> str:
+        """An element that has come to show another record gets another reference."""
+        ref = self._refs.get(place, "")
+        known = self._meanings.get(ref)
+        if not (known and known[0] == place and known[1].continue_as(records)):
+            ref = f"ref_{next(self._numbers)}"
+        self._remember(ref, place, records)
         return ref
 
+    def records(self, ref: str) -> Records:
+        return self._meanings[ref][1]
+
     def place(self, ref: str, tab: Target) -> Place:
-        if not (place := self._places.get(ref)):
+        if ref not in self._meanings:
             raise Failed(f"There is no {ref}. {_READ_AGAIN}")
+        place, _ = self._meanings[ref]
         if place.target.gone or place.target.tab.gone:
             raise Stale(ref)
         if place.target.tab is not tab:
             raise Failed(f"{ref} is in another tab. Switch to that tab, or read this one.")
         return place
 
-    def node(self, ref: str, top: View) -> Held:
+    def node(self, ref: str, top: View, *, follow: bool = False) -> Held:
         """Raises Failed if the reference is no good, and CannotTell if the page is silent.
 
+        With `follow`, a reference moves with its record to another row.
         The geometry of a frame in another process is that of this moment: ask anew after a scroll.
         """
         place = self.place(ref, top.target)
@@ -103,7 +86,21 @@ class Refs:
             present = False
         if not present:
             raise Stale(ref)
-        return node
+        if (records := self.records(ref)).hold(node):
+            return node
+        if not (follow and (moved := records.counterpart(node))):
+            raise OtherRecord(ref)
+        self._remember(ref, place._replace(node=moved.id), records)
+        return moved
+
+    def _remember(self, ref: str, place: Place, records: Records) -> None:
+        self._refs.pop(place, None)
+        self._meanings.pop(ref, None)
+        self._refs[place], self._meanings[ref] = ref, (place, records)
+        if len(self._refs) > _REMEMBERED:
+            del self._refs[next(iter(self._refs))]
+        if len(self._meanings) > _REMEMBERED:
+            del self._meanings[next(iter(self._meanings))]
 
 
 def frames_of(reply: Json) -> dict[str, Json]:

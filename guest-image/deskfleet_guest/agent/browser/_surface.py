@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from deskfleet_guest.agent.browser._node import View
-from deskfleet_guest.agent.browser._refs import Held, owners
+from deskfleet_guest.agent.browser._node import Held, View
+from deskfleet_guest.agent.browser._refs import owners
 
 _SURFACES = """
     const above = node => node.assignedSlot ?? node.parentElement ?? node.getRootNode().host;

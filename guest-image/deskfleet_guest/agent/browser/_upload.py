@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from deskfleet_guest.agent._errors import Failed
+from deskfleet_guest.agent.browser._node import Held
 from deskfleet_guest.agent.browser._pipe import CannotTell
-from deskfleet_guest.agent.browser._refs import Held
 
 _INPUT = """function () {
     const inside = this.querySelectorAll("input[type=file]");

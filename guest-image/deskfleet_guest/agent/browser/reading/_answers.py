@@ -12,12 +12,12 @@ from deskfleet_guest.agent.browser._node import View
 from deskfleet_guest.agent.browser._pipe import CannotTell, Json
 from deskfleet_guest.agent.browser._refs import Refs, owners
 from deskfleet_guest.agent.browser._tabs import Tabs
-from deskfleet_guest.agent.browser.reading._item import Item, capped
+from deskfleet_guest.agent.browser.reading._item import FIELDS, Item, capped, folded
 from deskfleet_guest.agent.browser.reading._lines import detail, line, quoted
 from deskfleet_guest.agent.browser.reading._matching import around, best, candidates, exactly
 from deskfleet_guest.agent.browser.reading._outline import Outline, plain_text
 from deskfleet_guest.agent.browser.reading._survey import Scope, Survey
-from deskfleet_guest.protocol import MAX_CONTROLS, MAX_READING
+from deskfleet_guest.protocol import MAX_CONTROLS, MAX_ERROR, MAX_ERRORS, MAX_READING
 
 _MOST_FOUND, _MOST_SUGGESTED = 20, 5
 _GLANCE = 0.2
@@ -41,6 +41,7 @@ class Reading:
             "find": self._find,
             "text": self._text,
             "controls": self._controls,
+            "errors": self._errors,
             "identify": self._identify,
         }
         try:
@@ -84,7 +85,7 @@ class Reading:
         items = [i for i in shown if i.is_control and i.box and not i.facts.get("covered")]
         return [
             {
-                "ref": self._refs.name(item.place),
+                "ref": self._refs.name(item.place, item.records),
                 "role": item.role,
                 "name": capped(item.name, 200),
                 "box": item.box,
@@ -93,6 +94,21 @@ class Reading:
             for item in items[:MAX_CONTROLS]
             if item.place
         ]
+
+    def _errors(self) -> list[str]:
+        """Of messages inside one another, the innermost."""
+        messages = []
+        for item in self._survey(Scope(errors=True)).root.walk():
+            if invalid := folded(item.fact("invalid")):
+                messages.append(f"{item.name.rstrip(' :*')}: {invalid}".removeprefix(": "))
+            elif item.facts.get("error") and not any(
+                inner.facts.get("error") and inner.text.strip()
+                for inner in item.walk()
+                if inner is not item
+            ):
+                messages.append(folded(item.text))
+        worded = (capped(text, MAX_ERROR) for text in messages if any(map(str.isalpha, text)))
+        return list(dict.fromkeys(worded))[:MAX_ERRORS]
 
     def _find(self, query: str) -> str:
         survey, partly = self._search(query)
@@ -104,7 +120,7 @@ class Reading:
         return "\n".join(_fitting(lines)[0] + [_PARTLY] * partly)
 
     def _identify(
-        self, role: str | None, name: str | None, nth: int | None, patience: float
+        self, role: str | None, name: str | None, nth: int | None, patience: float, field: bool
     ) -> str:
         waiting = Deadline(patience)
         items: list[Item] | None = None
@@ -113,9 +129,13 @@ class Reading:
                 survey, partly = self._search(None if nth else name, spoken=bool(name))
                 items = candidates(survey.root)
                 found = exactly(items, role, name)
+                if field and not (nth and any(map(_takes_value, found[nth - 1 : nth]))):
+                    fields = [item for item in items if _takes_value(item)]
+                    if among_fields := exactly(fields, role, name):
+                        items, found = fields, among_fields
                 settled = len(found) >= nth if nth else len(found) == 1
-                if settled and (place := found[(nth or 1) - 1].place):
-                    return self._refs.name(place)
+                if settled and (item := found[(nth or 1) - 1]).place:
+                    return self._refs.name(item.place, item.records)
             if not waiting.left or self._top.target.blocked:
                 break
             self._top.target.pipe.wait(lambda: False, waiting.within(_GLANCE))
@@ -155,6 +175,10 @@ class Reading:
 
     def _survey(self, scope: Scope) -> Survey:
         return Survey(self._tabs, self._top, scope)
+
+
+def _takes_value(item: Item) -> bool:
+    return item.role in FIELDS or item.role.endswith(("checkbox", "radio", "switch"))
 
 
 def _fitting(lines: Iterable[str]) -> tuple[list[str], bool]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from deskfleet_guest.agent._windows import Box
 from deskfleet_guest.agent.browser._pipe import Json
+from deskfleet_guest.agent.browser._records import Records
 from deskfleet_guest.agent.browser._refs import Place
 
 FIELDS = {"textbox", "searchbox", "combobox", "listbox", "slider", "spinbutton"}
@@ -34,6 +35,7 @@ class Item:
     """Among its parent's children."""
     children: list["Item"] = field(default_factory=list)
     labels: list["Item"] = field(default_factory=list)
+    records: Records = field(default_factory=Records)
     role: str = ""
     name: str = ""
     text: str = ""

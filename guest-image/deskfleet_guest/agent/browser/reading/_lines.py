@@ -17,7 +17,7 @@ def quoted(text: str) -> str:
 
 def line(item: Item, refs: Refs, *, named: bool = True) -> str:
     name = quoted(item.name) if named and item.name else ""
-    ref = f"[{refs.name(item.place)}]" if item.place else ""
+    ref = f"[{refs.name(item.place, item.records)}]" if item.place else ""
     return " ".join(filter(None, (item.role, name, ref, detail(item))))
 
 

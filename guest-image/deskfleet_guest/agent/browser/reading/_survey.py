@@ -14,17 +14,19 @@ from deskfleet_guest.agent._loop import Deadline
 from deskfleet_guest.agent._windows import Box
 from deskfleet_guest.agent.browser._node import View
 from deskfleet_guest.agent.browser._pipe import CannotTell, Json
+from deskfleet_guest.agent.browser._records import ROWS, Table
 from deskfleet_guest.agent.browser._refs import Place, frames_of
 from deskfleet_guest.agent.browser._tabs import Tabs
 from deskfleet_guest.agent.browser._target import Target
 from deskfleet_guest.agent.browser.reading._item import Item, drawn
 from deskfleet_guest.agent.browser.reading._names import name_all
 
-_SCRIPT = "function (options, focus, ...closedRoots) {{\n{}\n}}".format(
+_SCRIPT = "function (options, focus, ...closedRoots) {{\n{}\n{}\n}}".format(
+    ROWS,
     "\n".join(
         Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8")
         for name in ("space", "ink", "facts", "letters", "describe", "walk", "survey")
-    )
+    ),
 )
 _WITH_NODE_IDS = {"serialization": "deep", "maxDepth": 2}
 _MOST_ITEMS, _MOST_FRAMES, _MOST_CLOSED_ROOTS, _DEEPEST = 20_000, 100, 1000, 250
@@ -46,6 +48,8 @@ class Scope:
     letters: int = 1_000_000
     spoken: bool = False
     """Whether to find out each control's accessible name."""
+    errors: bool = False
+    """Whether to find out which elements are error messages."""
 
 
 class Survey:
@@ -82,6 +86,7 @@ class Survey:
         self.cut |= found.get("cut", False)
         self._items_left -= len(found["items"])
         items: list[Item] = []
+        table = Table(json.loads(found["rows"]))
         ids = (node["backendNodeId"] for node in nodes)
         for facts in found["items"]:
             parent = items[facts["parent"]] if facts["parent"] >= 0 else holder
@@ -89,6 +94,7 @@ class Survey:
             item = Item(facts, None, box, parent, len(parent.children))
             if "tag" in facts:
                 item.place = Place(target, frame, document, next(ids))
+                item.records = table.around(facts)
                 item.role = facts.get("role", "")
                 facts["listens"] = item.place.node in self._listening[target]
             else:
@@ -140,6 +146,7 @@ class Survey:
                 "words": scope.words,
                 "covers": scope.covers,
                 "spoken": scope.spoken,
+                "errors": scope.errors,
                 "letters": scope.letters,
                 "items": self._items_left,
                 "deepest": _DEEPEST,

@@ -42,6 +42,8 @@ function describe(node, element, item, inner, space) {
   if (!transparent) Object.assign(item, { unseen: unseenLabel(element), hint: hintOf(element) });
   item.pointer = style.cursor == "pointer" && inner.outerCursor != "pointer";
   item.role = roleOf(element);
+  if (options.errors) item.error = isErrorMessage(element);
+  if (options.errors && element.matches(":user-invalid")) item.invalid = element.validationMessage;
   if (item.role || item.pointer) {
     item.states = statesOf(element);
     const isField = ["input", "textarea", "select", "option"].includes(tag);

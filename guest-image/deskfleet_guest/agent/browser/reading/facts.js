@@ -102,6 +102,22 @@ function statesOf(element) {
   return Object.keys(states).filter(state => states[state]);
 }
 
+const ERROR_CLASS = /^(?!has-|no-)(.+[-_])?(errors?|errorlist|errornote|error-?(message|msg|text)|invalid-feedback|alert-danger|validation-message)$/i;
+const GOOD_NEWS = ":is([class*=success i], [class*=-info], [data-testid*=success i], [data-testid*=info i])";
+let explanations;
+
+/** By its role or class, or because a field that is marked invalid points to it. */
+function isErrorMessage(element) {
+  explanations ??= [...document.querySelectorAll("[aria-invalid=true]")].flatMap(
+    field => field.ariaErrorMessageElements ?? field.ariaDescribedByElements ?? [],
+  );
+  if (element.matches("[role=alert]")) {
+    return !element.matches(GOOD_NEWS) && !element.querySelector(GOOD_NEWS);
+  }
+  if (element.matches("html, body") || element.querySelector("input, select, textarea")) return false;
+  return explanations.includes(element) || [...element.classList].some(n => ERROR_CLASS.test(n));
+}
+
 /** Words that the page gives an element without showing them. */
 function unseenLabel(element) {
   const title = element instanceof SVGElement && element.querySelector(":scope > title");

@@ -46,7 +46,9 @@ for (const [at, doubt] of doubtful.entries()) {
 
 const elements = items.filter(item => item.tag);
 const numbers = new Map(nodes.map((node, at) => [node, at]));
-for (const item of elements) {
+for (const [at, item] of elements.entries()) {
+  const around = rows.around(nodes[at]);
+  if (around.length) Object.assign(item, { rows: around, control: rows.captionOf(nodes[at]) });
   item.labels &&= [...new Set(item.labels)].map(node => numbers.get(node)).filter(n => n >= 0);
   const control = item.standsFor;
   delete item.standsFor;
@@ -55,4 +57,5 @@ for (const item of elements) {
   }
 }
 const brief = (key, value) => (value === false || value === "" ? undefined : value);
-return [JSON.stringify({ items, cut: cut || elements.some(item => item.deeper) }, brief), ...nodes];
+cut ||= elements.some(item => item.deeper);
+return [JSON.stringify({ items, cut, rows: JSON.stringify(rows.table) }, brief), ...nodes];
