@@ -20,11 +20,17 @@ timeouts:        # seconds; raise them on a slow or crowded host
   lease: 30      # a keeper destroys its sandbox when the runner is silent for this long
   teardown: 30   # for a keeper to report that everything is gone
   check: 30      # for one check
+  late_commit: 30   # for an unanswered write to show up, before its batch ends
   model: 300     # for one request to a model
   poll: 0.2      # between two looks of `run` at its queue and for orders to stop
-  held: 900      # without a terminal, a held batch ends after this long
+  held: 900      # without a terminal, a held batch ends after this long; also its wait for a lost database
   database: 30   # for a database that is busy, or restarting
   takeover: 300  # a run ends if the person who took it over sends no input for this long
+
+outage:               # seconds; how a batch waits for a site or a vendor that is down
+  first_pause: 5      # before one task tries again; each pause is twice the last
+  longest_pause: 120
+  patience: 1800      # a longer outage holds the batch; with 0, tasks end as errors
 
 admission:                 # when one more sandbox may start beside others
   cpu_overcommit: 8        # virtual CPUs for each real one
@@ -41,7 +47,7 @@ model_retries: 5          # after a fault; rate limits are not counted
 retention_days: 7         # for frames, prompts, rows, answers and remarks
 
 fleet:                    # for `submit` and `worker`; docs/reference/fleet.md explains the times
-  cut_off: 45             # a worker that cannot reach both servers stops its sandboxes
+  cut_off: 75             # a worker that cannot reach both servers stops its sandboxes
   lease: 120              # a silent worker's tasks go to others
   heartbeat: 120          # Temporal's heartbeat timeout
   window: 100             # tasks of one batch that are offered to workers at once

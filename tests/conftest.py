@@ -30,6 +30,8 @@ def make_home(home: Path) -> Path:
     home.mkdir(exist_ok=True)
     if config := os.environ.get("DESKFLEET_TEST_CONFIG"):
         shutil.copy(config, home / "config.yaml")
+    else:  # or every batch that leaves a write unknown would wait for its record
+        (home / "config.yaml").write_text("timeouts: {late_commit: 0}\n")
     return home
 
 

@@ -4,11 +4,14 @@ import asyncio
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
+from typing import IO
+
+from deskfleet.blocking import entered_in_thread
 
 MAX_OUTPUT = 2**20
 """Bytes kept of each stream. The rest is read and dropped, so that the program never blocks."""
@@ -47,60 +50,85 @@ async def run_command(
     What a program that ends by itself has left running, such as a server, is left alone.
     """
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(_MODEL_SETTINGS)}
-    try:
-        transport, output = await asyncio.get_running_loop().subprocess_exec(
-            _Output, *argv, stdin=subprocess.DEVNULL, cwd=cwd, env={**inherited, **env},
-            start_new_session=True,
-        )  # fmt: skip
-    except OSError as error:
-        return Finished(None, "", f"cannot run {error.filename or argv[0]}: {error.strerror}")
-    except ValueError as error:
-        return Finished(None, "", f"cannot run {argv[0]}: {error}")
-    try:
-        in_time = await _within(seconds, output.exited)
-        if in_time:
-            await _within(_DRAIN_SECONDS, output.closed)
-    finally:
-        if not output.exited.is_set():
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(transport.get_pid(), signal.SIGKILL)
-            await _within(_DRAIN_SECONDS, output.exited)
-        transport.close()
-    status = transport.get_returncode()
-    if not in_time or status is None:
-        return output.finished(None, f"{argv[0]} did not end within {seconds:g} s")
-    if status < 0:
-        return output.finished(None, f"{argv[0]} was ended by signal {-status}")
-    return output.finished(status)
+    loop, program = asyncio.get_running_loop(), _program(argv, cwd, {**inherited, **env})
+    exited, stdout, stderr = asyncio.Event(), _Stream(), _Stream()
+    async with AsyncExitStack() as cleanup:
+        try:
+            process, exit_notice = await cleanup.enter_async_context(entered_in_thread(program))
+        except OSError as error:
+            return Finished(None, "", f"cannot run {error.filename or argv[0]}: {error.strerror}")
+        except ValueError as error:
+            return Finished(None, "", f"cannot run {argv[0]}: {error}")
+        cleanup.callback(await stdout.follow(process.stdout))
+        cleanup.callback(await stderr.follow(process.stderr))
+        loop.add_reader(exit_notice, exited.set)
+        try:
+            in_time = await _within(seconds, exited)
+        finally:
+            loop.remove_reader(exit_notice)
+        if in_time:  # A child of the program may still hold its pipes.
+            await _within(_DRAIN_SECONDS, stdout.closed, stderr.closed)
+    cut = len(stdout.data) > MAX_OUTPUT
+    if in_time and process.returncode >= 0:
+        return Finished(process.returncode, stdout.text, stderr.text, cut)
+    if in_time:
+        why = f"{argv[0]} was ended by signal {-process.returncode}"
+    else:
+        why = f"{argv[0]} did not end within {seconds:g} s"
+    return Finished(None, stdout.text, f"{stderr.text.rstrip()}\n{why}".lstrip(), cut)
 
 
-async def _within(seconds: float, event: asyncio.Event) -> bool:
+@contextmanager
+def _program(
+    argv: Sequence[str], cwd: Path | None, env: Mapping[str, str]
+) -> Iterator[tuple["subprocess.Popen[bytes]", int]]:
+    """The process and its pidfd. asyncio's own subprocesses load their program on the loop."""
+    process = subprocess.Popen(
+        argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+        cwd=cwd, env=env, start_new_session=True,
+    )  # fmt: skip
+    with ExitStack() as cleanup:
+        cleanup.callback(_reap, process)
+        exit_notice = os.pidfd_open(process.pid)
+        cleanup.callback(os.close, exit_notice)
+        yield process, exit_notice
+
+
+def _reap(process: "subprocess.Popen[bytes]") -> None:
+    if process.poll() is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_DRAIN_SECONDS)
+
+
+async def _within(seconds: float, *events: asyncio.Event) -> bool:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            await event.wait()
-    return event.is_set()
+            for event in events:
+                await event.wait()
+    return all(event.is_set() for event in events)
 
 
-class _Output(asyncio.SubprocessProtocol):
-    """Tells the program's exit from the closing of its pipes, which a child of it may hold."""
+class _Stream(asyncio.Protocol):
+    """What a program prints on one of its pipes."""
 
     def __init__(self) -> None:
-        self.exited = asyncio.Event()
         self.closed = asyncio.Event()
-        self._streams = {1: bytearray(), 2: bytearray()}
+        self.data = bytearray()
 
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if len(self._streams[fd]) <= MAX_OUTPUT:
-            self._streams[fd] += data
+    @property
+    def text(self) -> str:
+        return self.data[:MAX_OUTPUT].decode(errors="replace")
 
-    def process_exited(self) -> None:
-        self.exited.set()
+    async def follow(self, pipe: IO[bytes] | None) -> Callable[[], None]:
+        """Returns what closes the pipe."""
+        transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: self, pipe)
+        return transport.close
+
+    def data_received(self, data: bytes) -> None:
+        if len(self.data) <= MAX_OUTPUT:
+            self.data += data
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed.set()
-
-    def finished(self, status: int | None, why: str = "") -> Finished:
-        stdout, stderr = (s[:MAX_OUTPUT].decode(errors="replace") for s in self._streams.values())
-        if why:
-            stderr = f"{stderr.rstrip()}\n{why}".lstrip()
-        return Finished(status, stdout, stderr, cut=len(self._streams[1]) > MAX_OUTPUT)

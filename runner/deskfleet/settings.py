@@ -51,11 +51,26 @@ class Timeouts(_Section):
     poll: PositiveFloat = 0.2
     """Between two looks of `run` at its queue and for orders to stop."""
     held: NonNegativeFloat = 900
-    """How long a held batch waits without a terminal, before it ends with the rest queued."""
+    """How long a held batch waits without a terminal, before it ends with the rest queued.
+
+    A running batch waits as long for its database.
+    """
+    late_commit: NonNegativeFloat = 30
+    """How long after a run its record may still appear, before its absence is believed."""
     database: PositiveFloat = 30
     """How long a busy or restarting database is waited for."""
     takeover: PositiveFloat = 300
     """A person who has taken over and sends no input for this long is gone, and the run ends."""
+
+
+class Outage(_Section):
+    """How a batch waits for a site or a vendor that is down, in seconds."""
+
+    first_pause: PositiveFloat = 5
+    """Before one task tries again. Each pause is twice the last."""
+    longest_pause: PositiveFloat = 120
+    patience: NonNegativeFloat = 1800
+    """An outage that lasts longer holds the batch. With 0, tasks that meet one end as errors."""
 
 
 class Admission(_Section):
@@ -152,7 +167,7 @@ class Temporal(_Section):
 class Fleet(_Section):
     """The times, in seconds, that keep a task from running on two workers at once."""
 
-    cut_off: PositiveFloat = 45
+    cut_off: PositiveFloat = 75
     """A worker that has not reached both servers for this long stops its sandboxes."""
     lease: PositiveFloat = 120
     """A worker that the database has not heard from for this long loses its tasks."""
@@ -181,6 +196,7 @@ class Settings(_Section):
     authorities: tuple[Path, ...] = ()
     """A company's, in PEM, for this host and its guests. Relative paths start at the home."""
     timeouts: Timeouts = Timeouts()
+    outage: Outage = Outage()
     admission: Admission = Admission()
     pool: WarmPool = WarmPool()
     anthropic_platform: Literal["api", "bedrock", "vertex"] = "api"

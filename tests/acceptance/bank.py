@@ -4,7 +4,7 @@ import json
 import socket
 import threading
 from collections import deque
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from enum import Enum, auto
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl
@@ -33,14 +33,8 @@ class Fault(Enum):
     NONE = auto()
     REQUEST_LOST = auto()
     RESPONSE_LOST = auto()
-    RESPONSE_CUT = auto()
-    ERROR_AFTER_COMMIT = auto()
     LATE_COMMIT = auto()
     """A gateway gives up, and the payment is made at `catch_up`."""
-    EMPTY_PROMISE = auto()
-    """It says "Paid", and pays nothing."""
-    REJECTED = auto()
-    REJECTED_YET_PAID = auto()
 
 
 class Point(Enum):
@@ -64,15 +58,11 @@ class Bank:
         self.requests = 0
         self.payments = []
         self.pages = []
-        self.signed_out = False
-        """Receipts then lead to a login page."""
-        self.unreachable = False
         self.standing_still = threading.Event()
         self._point = None
         self._passes = 0
         self._released = threading.Event()
         self._late = []
-        self._at_work = set()
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self._tls = tls
@@ -86,7 +76,7 @@ class Bank:
         self._listener.shutdown(socket.SHUT_RDWR)
 
     def _accept(self):
-        """socketserver polls for its end, which hundreds of banks cannot afford."""
+        """socketserver polls for its end, which would delay each test."""
         with self._listener, suppress(OSError):
             while True:
                 visit = self._listener.accept()
@@ -95,9 +85,8 @@ class Bank:
     def _serve(self, connection, address):
         with connection, suppress(OSError):
             self.reach(Point.HANDSHAKE)
-            if not self.unreachable:
-                with self._tls.wrap_socket(connection, server_side=True) as secure:
-                    _Teller(secure, address, self)
+            with self._tls.wrap_socket(connection, server_side=True) as secure:
+                _Teller(secure, address, self)
 
     @property
     def task(self):
@@ -123,22 +112,10 @@ class Bank:
         lagging = self._point is Point.AFTER_RESPONSE
         return self.payments[0] if self.payments and not lagging else None
 
-    @property
-    def idle(self):
-        return not self._at_work
-
-    @contextmanager
-    def working(self):
-        self._at_work.add(threading.get_ident())
-        try:
-            yield
-        finally:
-            self._at_work.remove(threading.get_ident())
-
-    def stop_at(self, point, *, guarded=True):
+    def stop_at(self, point):
         """A guard asks for the receipt before it sends, and that handshake is not the payment's."""
         self._point = point
-        self._passes = int(guarded and point is Point.HANDSHAKE)
+        self._passes = int(point is Point.HANDSHAKE)
 
     def release(self):
         self._point = None
@@ -159,7 +136,7 @@ class Bank:
         fault = self.faults.popleft() if self.faults else Fault.NONE
         if fault is Fault.LATE_COMMIT:
             self._late.append(fields)
-        elif fault not in (Fault.REQUEST_LOST, Fault.EMPTY_PROMISE, Fault.REJECTED):
+        elif fault is not Fault.REQUEST_LOST:
             self.payments.append(fields)
         return fault
 
@@ -179,9 +156,7 @@ class _Teller(BaseHTTPRequestHandler):
 
     def _receipt(self):
         bank = self.server
-        if bank.signed_out:
-            self._send(200, "<form><input name=user><input type=password></form>")
-        elif receipt := bank.receipt:
+        if receipt := bank.receipt:
             bank.reach(Point.RECEIPT)
             self._send(200, json.dumps(receipt), "application/json")
         else:
@@ -189,27 +164,19 @@ class _Teller(BaseHTTPRequestHandler):
 
     def do_POST(self):
         bank, size = self.server, int(self.headers["Content-Length"])
-        with bank.working():
-            bank.requests += 1
-            body = self.rfile.read(size // 2)
-            bank.reach(Point.MID_REQUEST)
-            body += self.rfile.read(size - len(body))
-            if len(body) < size:
-                raise ConnectionResetError
-            fault = bank.take(dict(parse_qsl(body.decode())))
+        bank.requests += 1
+        body = self.rfile.read(size // 2)
+        bank.reach(Point.MID_REQUEST)
+        body += self.rfile.read(size - len(body))
+        if len(body) < size:
+            raise ConnectionResetError
+        fault = bank.take(dict(parse_qsl(body.decode())))
         bank.reach(Point.BEFORE_RESPONSE)
         match fault:
-            case Fault.NONE | Fault.EMPTY_PROMISE:
+            case Fault.NONE:
                 self._send(200, "<title>Paid</title><h1>Paid</h1>")
-            case Fault.REJECTED | Fault.REJECTED_YET_PAID:
-                self._send(200, '<ul class="errorlist"><li>Try again.</ul>')
-            case Fault.ERROR_AFTER_COMMIT:
-                self._send(500, "Something went wrong. Try again.")
             case Fault.LATE_COMMIT:
                 self._send(504, "The gateway timed out. Try again.")
-            case Fault.RESPONSE_CUT:
-                self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n<h1>Pa")
-                raise ConnectionResetError
             case Fault.REQUEST_LOST | Fault.RESPONSE_LOST:
                 raise ConnectionResetError
 

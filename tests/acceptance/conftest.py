@@ -23,7 +23,10 @@ def open_bank(authority):
 @pytest.fixture
 def deskfleet(deskfleet):
     """These tests hold requests on purpose, so no timeout may end the wait for them."""
-    timeouts = dict.fromkeys(("boot", "start", "check"), PATIENCE) | {"settle": 15}
+    timeouts = dict.fromkeys(("boot", "start", "check"), PATIENCE) | {
+        "settle": 15,
+        "late_commit": 0,
+    }
     (deskfleet.home / "config.yaml").write_text(yaml.safe_dump({"timeouts": timeouts}))
     return deskfleet
 
@@ -41,9 +44,14 @@ def payments(deskfleet, authority, image):
         }
         document = {
             "version": 1,
+            "batch": {"breaker": False},
             "images": {"default": {"authorities": [str(authority.path)]}},
             "defaults": basics | defaults,
-            "tasks": [{"id": name, "prompt": name} | bank.task for name, bank in banks.items()],
+            # With locks of their own, two tasks for one payment race, and only the ledger helps.
+            "tasks": [
+                {"id": name, "prompt": name, "lock": name} | bank.task
+                for name, bank in banks.items()
+            ],
         }
         path = deskfleet.home.parent / "payments.yaml"
         path.write_text(yaml.safe_dump(document))

@@ -85,7 +85,10 @@ def test_rows_are_entered_once_and_verified_in_the_admins_own_pages(deskfleet, d
         asked = len(office.requests)
         second = deskfleet.run(depot.manifest, env=env)
 
-    assert [run["status"] for run in (*first.values(), *second.values())] == ["verified"] * 6
+    assert [run["status"] for run in first.values()] == ["verified"] * 3
+    for run in second.values():  # nothing signs in, so no receipt can be read again
+        assert (run["status"], run["cause"]) == ("unverified", "already_done")
+        assert "last seen at" in run["reason"]
     phases = {task: [r["phase"] for r in audit(run, "write")] for task, run in first.items()}
     sent = ["intent", "response"]
     assert phases == {

@@ -1,8 +1,38 @@
-"""`in_order` marks tests that each go on from where the one above left off."""
+"""A console and a browser for each module.
+
+`in_order` marks tests that each go on from where the one above left off.
+"""
 
 import pytest
 
+from tests.conftest import make_home
+from tests.console.chromium import launched
+from tests.console.visits import Visits
+from tests.support.cli import Deskfleet
+from tests.support.console import Console
+
 _passed = set()
+
+
+@pytest.fixture(scope="module")
+def console(tmp_path_factory):
+    deskfleet = Deskfleet(make_home(tmp_path_factory.mktemp("pages") / "home"), "container")
+    with Console(deskfleet) as console:
+        yield console
+    deskfleet.stop_all()
+
+
+@pytest.fixture(scope="module")
+def browser(image, tmp_path_factory):
+    with launched(image, tmp_path_factory.mktemp("chromium")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser, console):
+    visits = Visits(browser, console)
+    yield visits
+    assert visits.close() == []
 
 
 def pytest_configure(config):

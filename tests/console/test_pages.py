@@ -11,31 +11,14 @@ from playwright.sync_api import expect
 
 from deskfleet.fleet.ownership import owning
 from deskfleet.manifest import load_manifest
-from tests.conftest import make_home
 from tests.console import shift
-from tests.console.chromium import launched
 from tests.console.shift import CUSTOMER, MARKUP
-from tests.console.visits import PHONE, Visits, button, fits, refreshed
-from tests.support.cli import Deskfleet, until
-from tests.support.console import Console
+from tests.console.visits import PHONE, button, fits, refreshed
+from tests.support.cli import until
 from tests.support.site import Site
 from tests.support.tasks import TERMINAL, script
 
 VISIBLE = rf"Ada\u202e\u200b\x20\x20{MARKUP}"
-
-
-@pytest.fixture(scope="module")
-def console(tmp_path_factory):
-    deskfleet = Deskfleet(make_home(tmp_path_factory.mktemp("pages") / "home"), "container")
-    with Console(deskfleet) as console:
-        yield console
-    deskfleet.stop_all()
-
-
-@pytest.fixture(scope="module")
-def browser(image, tmp_path_factory):
-    with launched(image, tmp_path_factory.mktemp("chromium")) as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")
@@ -56,13 +39,6 @@ def runs(console, app, image):
         return len(approvals) == 3 and {each["task"]: each["run"] for each in approvals}
 
     return until(asking, timeout=240)
-
-
-@pytest.fixture
-def visit(browser, console):
-    visits = Visits(browser, console)
-    yield visits
-    assert visits.close() == []
 
 
 @pytest.mark.in_order
@@ -136,7 +112,7 @@ def test_a_refresh_never_puts_another_request_under_a_key(visit, console, runs):
     client.post(f"/approvals/{first['id']}/deny", json={}).raise_for_status()
 
     expect(queue.get_by_role("button")).to_have_count(4)
-    expect(card).to_contain_text("No longer waiting")
+    expect(card).to_contain_text("Denied by approver.")
     expect(card).to_contain_text("# one")
     expect(button(card, "Approve")).to_be_focused()
     assert button(card, "Approve").bounding_box() == place
@@ -252,7 +228,8 @@ def test_a_run_is_paused_and_then_killed_only_once_that_is_confirmed(visit, runs
     expect(page.get_by_text(f"Killed by operator: {MARKUP}")).to_be_visible()
 
     page.get_by_role("link", name=re.compile("^b-")).click()
-    expect(page.get_by_label("Progress")).to_contain_text("3 of 3")
+    # The order was settled by hand, so the batch takes it up once more before it ends.
+    expect(page.get_by_label("Progress")).to_contain_text("2 of 3")
     button(page.get_by_label("By cause"), "killed").click()
     expect(page.get_by_role("table").get_by_role("link")).to_have_text(["login"])
     with page.expect_download() as download:

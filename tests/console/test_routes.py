@@ -11,10 +11,10 @@ from fastapi.routing import iter_route_contexts
 
 from deskfleet.console import make_app
 from deskfleet.manifest import Manifest
-from deskfleet.store import Claim
 from tests.conftest import make_home
 from tests.support.cli import Deskfleet
 from tests.support.console import NAMES, Console
+from tests.support.ledger import a_claim
 from tests.support.prometheus import fetch, figures, free_port, promtool
 from tests.support.tasks import make_task
 
@@ -263,15 +263,15 @@ def test_ten_thousand_runs_are_paged_and_filtered(console, clients):
 def test_an_unknown_write_is_settled_once_under_the_tokens_name(console, clients):
     store, operator = console.store, clients["operate"]
     run = store.runs.claim(queue(console, 1))
-    claim = Claim("digest", "http://erp.example", "ship", "", "terms", {"reference": "A7"}, None)
-    settle = f"/writes/{store.writes.intend(claim, run.id).id}/settle"
+    entry = store.writes.intend(a_claim(), run.id, key={"reference": "A7"})
+    settle = f"/writes/{entry.id}/settle"
     absent = {"committed": False, "reason": "not in the journal"}
     assert refusal(operator.post(settle, json=absent)) == (409, "conflict")  # it is on its way
 
-    store.runs.finish(run.id, status="unknown")
+    store.runs.finish(run.id, status="unknown", unsettled={entry.id: 1})
     assert operator.get("/overview").json()["unknown_writes"] == 1
     (write,) = operator.get("/writes").json()["writes"]
-    assert (write["key"], write["run"], write["has_receipt"]) == (claim.key, run.id, False)
+    assert (write["key"], write["run"], write["has_receipt"]) == (entry.key, run.id, False)
     assert operator.post(f"/writes/{write['id']}/look").json() == {"write": write, "receipt": None}
     assert refusal(operator.post(settle, json=absent | {"reason": " "})) == (400, "input")
     settled = operator.post(settle, json={"committed": True, "reason": "seen"}).json()

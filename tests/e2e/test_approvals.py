@@ -121,6 +121,50 @@ def test_a_swapped_question_voids_an_approval_and_a_clock_and_caret_do_not(deskf
     assert "once will do" in json.dumps(model.requests[3].results)
 
 
+def test_what_is_approved_during_a_pause_waits_for_its_end_and_then_for_the_screen_check(
+    deskfleet, image, site
+):
+    form = "<form method=post action=/orders><input autofocus name=customer></form>"
+    site.routes |= {"/": PAGE, "/question": "Keep the file?", "/ok": "", "/showing": ""}
+    site.routes |= {"/form": form, "/orders": "Saved."}
+    write = {
+        "name": "order",
+        "match": {"url": "http://app.example/orders"},
+        "key": {"customer": "Ada"},
+        "approval": "required",
+    }
+    clicking = script({"action": "click", "at": [640, 430]}, {"say": "Done."})
+    tasks = [
+        {"id": "click", "start_url": "http://app.example/", "policy": ASKING, "model": clicking},
+        {"id": "write", "start_url": "http://app.example/form", "writes": [write]},
+    ]
+    manifest = deskfleet.manifest(
+        tasks,
+        prompt="Do it.",
+        model=typing("Ada\n"),
+        policy={"preset": "unattended"},
+        egress={"allow": ["app.example"], "resolve": {"app.example": site.address}},
+    )
+    batch = deskfleet.start_run(manifest, "--parallel=2")
+    requests = [request_of(deskfleet, task["id"]) for task in tasks]
+    for request in requests:
+        deskfleet("pause", request["run"], "--reason=wait for me")
+    assert deskfleet("approvals").stdout.count("wait for me") == 2
+    for request in requests:
+        assert f"deskfleet unpause {request['run']}" in deskfleet("approve", request["id"]).stdout
+    deskfleet.until_doing("paused", 2)
+    site.routes["/question"] = "Wipe the disk?"
+    until(lambda: any("Wipe" in seen.query["text"] for seen in site.received("/showing")))
+    assert site.received("/ok") == site.received("/orders") == []
+
+    for request in requests:
+        deskfleet("unpause", request["run"])
+    clicked, written = runs_of(finish(batch)).values()
+    assert (phases(clicked), site.received("/ok")) == (["asked", "approved", "void"], [])
+    assert (phases(written), len(site.received("/orders"))) == (["asked", "approved"], 1)
+    assert [each["phase"] for each in audit(written, "pause")] == ["paused", "unpaused"]
+
+
 class Terminal:
     def __init__(self):
         self.ours, self.theirs = pty.openpty()
@@ -160,7 +204,12 @@ def test_an_interactive_run_prompts_and_heeds_only_what_is_typed_at_the_prompt(
     terminal.read_to("Approve?")
     terminal.type("n not that\ny\n")
     assert "#3" in terminal.read_to("Approve?")
+    run = request_of(deskfleet, "t")["run"]
+    deskfleet("pause", run, "--reason=lunch")
+    assert "lunch" in terminal.read_to("Approve?")
     terminal.type("y\n")
+    deskfleet.until_doing("paused")
+    deskfleet("unpause", run)
     assert "#4" in terminal.read_to("Approve?")
     batch.send_signal(signal.SIGINT)
     run = runs_of(finish(batch))["t"]

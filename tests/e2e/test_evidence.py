@@ -22,7 +22,7 @@ def has_red(picture):
     return RED in {colour for _, colour in picture.convert("RGB").getcolors(1 << 24)}
 
 
-def test_a_marker_that_the_model_types_is_found_nowhere(deskfleet, image, site):
+def test_a_marker_that_the_model_types_is_only_in_a_reasons_details(deskfleet, image, site):
     form, bar, host, keys, skipped = markers = [f"zq{secrets.token_hex(3)}" for _ in range(5)]
     site.routes = {"/": FORM, f"/found/{form}": f"<title>{form}</title>{FORM}"}
     site.routes |= {f"/found/{keys}": FORM, f"/{bar}": FORM, "/state": {"last": form}}
@@ -50,11 +50,14 @@ def test_a_marker_that_the_model_types_is_found_nowhere(deskfleet, image, site):
         done = cli.finish(deskfleet.start_run(manifest, env=api.env))
     (run,) = json.loads(done.stdout)["runs"]
     assert all(site.received(path) for path in (f"/found/{form}", f"/found/{keys}", f"/{bar}"))
-    assert run["status"] == "failed" and "[typed]" in run["reason"]
+    assert run["status"] == "failed" and form in run["reason"] and host in run["reason"]
+    assert audit(run, "end")[0]["reason"] == "check 1 failed"
 
     files = {path: path.read_bytes() for path in deskfleet.home.rglob("*") if path.is_file()}
     places = files | {"output": (done.stdout + done.stderr).encode()}
-    assert [(m, at) for m in markers for at in places if m.encode() in places[at].lower()] == []
+    found = {(m, at) for m in markers for at in places if m.encode() in places[at].lower()}
+    reasons = ["output", *deskfleet.home.glob("deskfleet.db*")]
+    assert found <= {(marker, at) for marker in (form, host) for at in reasons}
 
     assert "http://app.example/found/[typed]" in {r["page"] for r in audit(run, "observation")}
     assert audit(run, "turn")[-2]["proposed"][1]["text"]["length"] == len(skipped)

@@ -72,6 +72,40 @@ def test_each_status_follows_from_what_the_target_shows(deskfleet, terminals, si
         assert audit(run)[-1]["status"] == run["status"]
 
 
+def test_a_model_that_says_nothing_is_asked_to_go_on(deskfleet, terminals, site):
+    def model(sent):
+        """It recovers only after it has been reminded twice, and acts before it answers."""
+        told = json.dumps(sent.body["messages"])
+        if "Recover." not in told or told.count("Your reply was empty") < 2:
+            return finish("")
+        return finish("Entered.") if "tool_result" in told else act(call("screenshot"))
+
+    def checked(path):
+        return {"verify": [{"http": {"url": f"http://app.example{path}"}}]}
+
+    site.routes = {"/done": {"ok": True}}
+    manifest = terminals(
+        {"id": "recovers", "prompt": "Recover."},
+        {"id": "silent"},
+        {"id": "done", **checked("/done")},
+        {"id": "undone", **checked("/missing")},
+        {"id": "script", "model": script({"action": "screenshot"})},
+        model=CLAUDE,
+        egress=reaching(site),
+    )
+    with AnthropicStandIn(model) as api:
+        runs = deskfleet.run(manifest, "--parallel", 2, env=api.env, code=1)
+    assert {task: (run["status"], len(audit(run, "turn"))) for task, run in runs.items()} == {
+        "recovers": ("unverified", 4),
+        "silent": ("failed", 4),
+        "done": ("verified", 4),
+        "undone": ("failed", 4),
+        "script": ("unverified", 2),
+    }
+    assert (runs["recovers"]["answer"], api.breaches) == ("Entered.", [])
+    assert audit(runs["silent"], "end")[0]["cause"] == "bad_reply"
+
+
 def test_a_turn_halts_at_a_refusal_and_every_call_is_answered(deskfleet, terminals, site):
     def curl(path):
         return call("type", text=f"curl http://app.example/{path} http://other.example/\n")
@@ -151,6 +185,8 @@ def test_in_a_browser_text_is_judged_field_by_field_and_a_dead_site_is_an_error(
     site.routes["/"] = """<form action=/sent method=post><input name=a autofocus><input name=b>
         <button name=do value=delete>Delete</button><button name=do value=save>Save</button>"""
     site.routes["/hangs-up"] = hang_up
+    with (deskfleet.home / "config.yaml").open("a") as config:
+        config.write("\noutage: {patience: 0}")
     turns = [{"action": "type", "text": text} for text in ("x\ty z", "\n", "\t ", "\t ")]
     rule = {"action": "click", "element": "Delete", "then": "deny"}
     manifest = deskfleet.manifest(

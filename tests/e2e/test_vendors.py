@@ -106,6 +106,7 @@ def test_a_safety_check_or_a_call_for_a_person_ends_an_unattended_run(deskfleet,
     manifest = terminals(
         {"id": "checked"}, {"id": "stuck"}, model=GPT, policy={"approval_seconds": 0.1}
     )
+    manifest.write_text(manifest.read_text() + "batch: {breaker: false}")
     with openai.OpenAIStandIn([checked, openai.finish("NEEDS A PERSON: a CAPTCHA")]) as api:
         runs = deskfleet.run(manifest, env=api.env, code=1)
     assert {run["status"] for run in runs.values()} == {"failed"}

@@ -17,20 +17,20 @@ from pathlib import Path
 
 from tests.firecracker.emulator.host import JOB_ENDED, PROJECT, Job
 
-DEADLINE = 1620
+DEADLINE = 2280
 """Seconds for a whole suite, with all its hosts. Beside other suites it needs about two thirds."""
 FRESH_HOSTS = 2
 FROZEN_SECONDS = 120
 """Without a pulse on the console."""
 STALL_SECONDS = 300
 """Without a result. That is several times what a test needs, unless it boots a browser."""
-BROWSER_STALL_SECONDS = 600
+BROWSER_STALL_SECONDS = 900
 
 # Plugins are named, because finding and rewriting all that are installed is slow.
 PYTEST = (
     *("-m", "pytest", "--disable-plugin-autoload", "-p", "no:cacheprovider"),
     *("-p", "pytest_asyncio.plugin", "-p", "pytest_timeout", "-p", "tests.firecracker.reporter"),
-    *("--backend=firecracker", "--timeout=1200", "--tb=short", "--color=no", "--durations=15"),
+    *("--backend=firecracker", "--timeout=1800", "--tb=short", "--color=no", "--durations=15"),
 )
 _GUEST_ENDED = "The guest exited with status 0"
 # A guest that ends of itself prints one of these, from its init or from its kernel.

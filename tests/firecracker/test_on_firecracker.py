@@ -19,7 +19,7 @@ FORM = (
 )
 AS_ROOT = (f"{INSIDE}/test_as_root.py", LIFECYCLE)
 # These would boot more browsers, and ask nothing of the backend that the form does not.
-NO_PAGES = ("--ignore-glob=*/test_acting*.py", "--ignore-glob=*/test_reading*.py")
+NO_PAGES = [f"--ignore-glob=*/test_{name}*.py" for name in ("acting", "reading", "changing")]
 CONFORMANCE = ("tests/conformance", f"--ignore={LIFECYCLE}", *NO_PAGES)
 AS_USER = (FORM, f"{INSIDE}/test_as_user.py", *CONFORMANCE)
 SUITES = (

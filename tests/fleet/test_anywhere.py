@@ -30,6 +30,7 @@ from deskfleet.settings import load_settings
 from deskfleet.store import Host, Shown, Store
 from deskfleet.writes import look_again
 from deskfleet.writes._identity import claim_of
+from deskfleet.writes._lookup import lookup_of
 from tests.support.cli import Deskfleet, finish, until
 from tests.support.tasks import TERMINAL, make_task, script
 
@@ -278,7 +279,8 @@ def test_a_lost_workers_write_is_settled_from_a_host_with_a_fast_clock(
     }
     egress = {"allow": ["app.example"], "resolve": {"app.example": site.address}}
     run = Attempt(worker, writes=[write], egress=egress)
-    worker.store.writes.intend(claim_of(run.task.writes[0], run.task), run.id)
+    made = run.task.writes[0], run.task
+    worker.store.writes.intend(claim_of(*made), run.id, lookup=lookup_of(*made))
     run.lose_worker()
     (entry,) = laptop.store.writes.listed("unknown")
     with monkeypatch.context() as patch:

@@ -16,16 +16,16 @@ from deskfleet.fleet import control
 from deskfleet.fleet.ownership import reclaim, take_over
 from deskfleet.fleet.resumption import budget_of, resumption_of
 from deskfleet.manifest import BatchSpec, Manifest
-from deskfleet.store import EVERYTHING, Claim, Fenced, KillOrder, Store
-from deskfleet.writes._identity import digest_of
-from tests.support.ledger import Shop
+from deskfleet.store import EVERYTHING, Fenced, KillOrder, Store
+from deskfleet.writes._identity import claim_of
+from tests.support.ledger import Shop, a_claim
 from tests.support.tasks import make_task
 from tests.unit.test_approval_store import ask
 from tests.unit.test_store import connected, here, statuses, store
 
 __all__ = ["here", "store"]
 
-ORDER = Claim("digest", "http://shop.example", "order", "", "terms", {"reference": "1"}, None)
+ORDER = a_claim()
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_a_run_that_is_lost_with_a_write_in_doubt_ends_unknown(store, site):
     batch, task, worker = store.batches.new_id(), Shop(site).task(), join(store)
     store.batches.create(batch, Manifest(Path("m.yaml"), (task,)), "container", submitted=True)
     run = store.queue.claim(batch, 0, worker)
-    store.writes.intend(replace(ORDER, digest=digest_of(task.writes[0])), run.id)
+    store.writes.intend(claim_of(task.writes[0], task), run.id)
     store.workers.leave(worker)
     take_over(store, run)
     assert (store.runs.find(run.id).status, statuses(store, batch)) == ("unknown", ["queued"])
@@ -152,7 +152,7 @@ def test_of_runs_that_intend_one_write_at_once_one_may_send_it(store):
 
 def test_of_many_who_use_an_approval_at_once_one_may(store):
     approval = store.approvals.decide(ask(store).id, "approved", "ada")
-    assert sum(at_once([partial(store.approvals.use, approval.id)] * 8)) == 1
+    assert at_once([partial(store.approvals.use, approval.id)] * 8).count("used") == 1
 
 
 def test_a_batch_name_runs_once_across_hosts(store):

@@ -65,7 +65,7 @@ def test_a_commit_in_doubt_happens_once_and_its_caller_is_told_so(store, relay, 
     entry = despite_it(store.writes.intend, ORDER, approval.run)
     assert [step.event for step in store.writes.history(entry.id)] == ["intent"]
     assert despite_it(store.writes.intend, ORDER, approval.run) is None
-    assert [despite_it(store.approvals.use, approval.id) for _ in range(2)] == [True, False]
+    assert [despite_it(store.approvals.use, approval.id) for _ in range(2)] == ["used", "too_late"]
     despite_it(lambda: store.runs.finish_and_requeue(approval.run, status="error", tokens=5))
     assert (len(store.runs.listed()), store.batches.find(approval.batch).tokens) == (1, 5)
 

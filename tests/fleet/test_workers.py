@@ -2,20 +2,22 @@
 
 import json
 import re
+from itertools import pairwise
 
 import pytest
 from temporalio.client import Client
 
 from deskfleet.errors import InputError
-from deskfleet.fleet._keepers import listed_keepers
 from deskfleet.fleet.control import kill
 from deskfleet.fleet.resumption import resumption_of
 from deskfleet.fleet.temporal import resubmit
 from deskfleet.sandbox.keeper_client import kill_sandbox
+from deskfleet.sandbox.keeper_list import listed_keepers
 from deskfleet.store import KillOrder
 from tests.standins import anthropic
 from tests.support.cli import until
 from tests.support.prometheus import fetch, free_port, is_a_workers, promtool, shipped_queries
+from tests.support.site import Response
 from tests.support.tasks import script, waiting
 from tests.support.workers import Installation
 
@@ -43,7 +45,8 @@ def model():
 def fleet(tmp_path_factory, settings, image, postgres, temporal, model):
     folder, url = tmp_path_factory.mktemp("fleet"), postgres.new_database()
     times = {"window": 3, "history_events": 10}
-    with Installation(folder, settings.cache, url, temporal.address, fleet=times) as fleet:
+    config = {"fleet": times, "outage": {"first_pause": 0.2}}
+    with Installation(folder, settings.cache, url, temporal.address, **config) as fleet:
         fleet.a = fleet.worker("a", model.env)
         fleet.b = fleet.worker("b", model.env | {"ONLY_ON_B": PASSWORD})
         for worker in (fleet.a, fleet.b):
@@ -129,7 +132,9 @@ async def test_busy_workers_prepare_one_spare_for_one_queued_task_until_a_hold(f
 
 
 async def test_a_slow_task_neither_stalls_nor_is_stopped_by_a_new_history(fleet):
-    batch = await fleet.submit(waiting("slow"), *({"id": name, **BROKEN} for name in "wxyz"))
+    batch = await fleet.submit(
+        waiting("slow"), *({"id": name, **BROKEN} for name in "wxyz"), batch={"breaker": False}
+    )
     until(lambda: statuses(fleet.store.runs.latest(batch)) == ["running"] + ["error"] * 4)
     kill(fleet.store, fleet.settings, None, batch=batch)
     await fleet.ending(batch)
@@ -140,10 +145,11 @@ async def test_kill_all_reaches_a_homes_sandboxes_without_the_database(fleet):
     batch = await fleet.submit(waiting("t"))
     (run,) = fleet.until_running(batch)
     host = fleet.host(run.worker)
-    until(lambda: run.keeper in listed_keepers(host.home))
+    until(lambda: run.keeper in [path.name for path in listed_keepers(host.home)])
     host.env["DESKFLEET_DATABASE_URL"] = f"postgresql://127.0.0.1:{free_port()}/none"
-    assert "workers destroyed: 1" in host("kill", "--all").stderr
-    assert statuses(await fleet.ending(batch)) == ["error"]
+    assert "Sandboxes destroyed in this home" in host("kill", "--all").stderr
+    assert statuses(await fleet.ending(batch)) == ["killed"]
+    assert fleet.store.holds.lift("all")
 
 
 async def test_an_operator_on_another_host_approves(fleet):
@@ -193,10 +199,44 @@ async def test_the_breaker_holds_the_rest_until_it_is_lifted(fleet):
     limits = {"breaker": {"failures": 2}, "max_parallel": 1}
     batch = await fleet.submit(*({"id": name, **BROKEN} for name in "xyz"), batch=limits)
     hold = until(lambda: fleet.store.holds.on(batch))
-    assert str(hold) == "paused by the breaker: 2 of the last 2 tasks failed"
-    assert statuses(fleet.store.runs.latest(batch)) == ["error", "error", "queued"]
+    assert str(hold).startswith("paused by the breaker: 2 of the last 2 tasks failed: ")
+    until(lambda: statuses(fleet.store.runs.latest(batch)) == ["error", "error", "queued"])
     fleet.store.holds.lift(batch)
     assert statuses(await fleet.ending(batch)) == ["error"] * 3
+
+
+async def test_the_breaker_is_on_by_default(fleet):
+    batch = await fleet.submit(*({"id": n, **BROKEN} for n in "wxyz"), batch={"max_parallel": 1})
+    assert "(setup_failed). Mend" in str(until(lambda: fleet.store.holds.on(batch)))
+    until(lambda: statuses(fleet.store.runs.latest(batch)) == ["error"] * 3 + ["queued"])
+    kill(fleet.store, fleet.settings, None, batch=batch)
+    await fleet.ending(batch)
+
+
+async def test_the_workers_wait_an_outage_out_with_one_probe_at_a_time(fleet, site):
+    answers = [Response("Back soon", 503) for _ in range(4)]
+    site.routes["/"] = lambda _: answers.pop() if answers else "<h1>Hello</h1>"
+    egress = {"allow": ["erp.example"], "resolve": {"erp.example": site.address}}
+    browser = {"launch": None, "start_url": "http://erp.example/", "egress": egress}
+    batch = await fleet.submit(quick("x"), quick("y"), **browser)
+    assert statuses(await fleet.ending(batch)) == ["unverified"] * 2
+    attempts = fleet.store.batches.attempts(batch)
+    assert [run.cause for run in attempts] == ["site_down"] * 4 + [None] * 2
+    assert all(run.ended <= later.started for run, later in pairwise(attempts[2:5]))
+    assert "Waiting for an outage to pass" in fleet.a.log + fleet.b.log
+
+
+async def test_a_record_that_arrives_after_its_run_is_found_before_the_batch_ends(fleet, site):
+    def record(_):
+        ended = [run for run in fleet.store.batches.attempts(batch) if run.ended]
+        return "there" if ended else Response(status=404)
+
+    site.routes["/record"] = record
+    egress = {"allow": ["erp.example"], "resolve": {"erp.example": site.address}}
+    check = {"http": {"url": "http://erp.example/record"}}
+    batch = await fleet.submit(quick("late", verify=[check], egress=egress))
+    await fleet.ending(batch)
+    assert statuses(fleet.store.batches.attempts(batch)) == ["failed", "verified"]
 
 
 @pytest.mark.parametrize(("order", "word"), [("cancel", "canceled"), ("terminate", "terminated")])

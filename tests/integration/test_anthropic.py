@@ -190,6 +190,19 @@ async def test_each_token_is_counted_in_one_class(talk):
     assert turn.usage == Usage(input=200, cache_read=5000, cache_write=300, output=50)
 
 
+@pytest.mark.parametrize("name", VERSIONS)
+async def test_an_empty_reply_is_no_answer_and_is_left_out(api, talk, name):
+    nothing, thinking = Reply([], "end_turn", {"content": []}), Reply([], "end_turn")
+    empty = nothing, thinking, finish(""), finish(" \n")
+    conversation = talk(act(text(" "), CLICK), *empty, act(CLICK), finish(), model=claude(name))
+    await conversation.next(feedback())
+    assert (await conversation.next(feedback(OK))).stop == "empty"
+    stops = [(await conversation.next(feedback(notes=["Go on."]))).stop for _ in empty]
+    assert stops == ["empty", "empty", "empty", "act"]
+    assert (await conversation.next(feedback(OK))).stop == "done"
+    assert [each["role"] for each in api.requests[-1].body["messages"]].count("assistant") == 2
+
+
 @pytest.mark.parametrize("reason", ["end_turn", "stop_sequence"])
 async def test_a_finished_turn_runs_none_of_its_calls(talk, reason):
     turn = await talk(Reply([text("Done."), CLICK], reason)).next(feedback())

@@ -204,6 +204,7 @@ async def batch(tmp_path_factory):
         launch=TERMINAL,
         model=script({"action": "key", "keys": "F9"}, {"say": "Done."}),
     )
+    path.write_text(path.read_text() + "batch: {breaker: false}")
     manifest = load_manifest(path)
     image = SimpleNamespace(name=manifest.tasks[0].image.name, digest="0" * 64)
     plan = Plan(manifest, FakeBackend(guests, settings.timeouts), {image.name: image})
@@ -221,7 +222,7 @@ def test_a_hostile_guest_ends_its_own_run_with_the_cause(batch, name):
     run, guest = batch.runs[name], batch.guests[name]
     assert guest.turned and guest.gone.is_set()
     assert run["status"] == "error"
-    assert run["reason"].startswith("The guest")
+    assert run["reason"].startswith("the sandbox failed: The guest")
     assert audit(run, "end")[0]["status"] == "error"
 
 

@@ -14,7 +14,8 @@ import yaml
 from deskfleet.errors import HostError, InputError
 from deskfleet.manifest import load_manifest
 from deskfleet.monitoring import Monitor
-from deskfleet.store import Claim, KillOrder, Store
+from deskfleet.store import KillOrder, Store
+from tests.support.ledger import a_claim
 from tests.support.prometheus import CONFIG, RULES, fetch, figures, free_port, promtool
 from tests.support.tasks import script
 
@@ -89,7 +90,7 @@ def test_a_run_that_is_cut_short_leaves_no_gauge_raised(monitor, final):
 def test_the_queue_the_holds_and_the_ledger_are_read_from_the_store(monitor, store, final):
     with monitor(port := free_port()):
         run = store.runs.claim(BATCH)
-        store.writes.intend(Claim("digest", "origin", "name", "scope", "terms", None, None), run.id)
+        store.writes.intend(a_claim(), run.id)
         store.runs.order_kill(KillOrder("me", None), run=store.runs.latest(BATCH)[1].id)
         for target in ("all", "b-other"):
             store.holds.put(target, "me", None)

@@ -14,6 +14,7 @@ from deskfleet.providers import (
     Outcome,
     Retrier,
     SafetyCheck,
+    Transient,
     Usage,
     check_ready,
     open_conversation,
@@ -211,7 +212,6 @@ async def test_the_model_is_asked_again_after_commentary_and_after_its_answer(gp
         (act(call(CLICK, checks=["odd"])), "broken", "pending_safety_checks"),
         (act(action("type", text="\ud800")), "broken", "not valid JSON"),
         (Reply([{"type": "function_call"}, call(CLICK)]), "broken", "not offered"),
-        (Reply([]), "broken", "neither"),
     ],
 )
 async def test_an_unusable_reply_runs_nothing_and_is_paid_for(gpt, talk, stored, reply, stop, why):
@@ -220,6 +220,17 @@ async def test_an_unusable_reply_runs_nothing_and_is_paid_for(gpt, talk, stored,
     assert (turn.stop, turn.requests, turn.usage.total) == (stop, (), 110)
     assert why in turn.text
     assert (await conversation.next(feedback())).stop == "done"
+
+
+@both_modes
+@pytest.mark.parametrize("reply", [Reply([]), finish(""), finish(" \n"), act(text(" "))])
+async def test_an_empty_reply_is_no_answer_and_is_left_out(gpt, talk, stored, reply):
+    conversation = talk(act(CLICK), reply, finish(), model={"stored": stored})
+    await conversation.next(feedback())
+    assert (await conversation.next(feedback(OK))).stop == "empty"
+    assert (await conversation.next(feedback(notes=["Go on."]))).stop == "done"
+    *before, reminder = gpt.requests[2].context
+    assert before == gpt.requests[1].context and "Go on." in json.dumps(reminder)
 
 
 @pytest.mark.parametrize(
@@ -264,7 +275,7 @@ async def test_rate_limits_and_faults_repeat_the_same_request(gpt, talk):
         (failed("insufficient_quota", usage=None), AccountError, "Add credit"),
         (error(400, "No model", {}, "model_not_found"), AccountError, "model.name"),
         (error(400, "Bad input", {}), ProviderError, "req_1.: Bad input"),
-        (error(500, "Oops", {}), ProviderError, "Oops"),
+        (error(500, "Oops", {}), Transient, "Oops"),
         (Response("<html>Sign in</html>"), ProviderError, "OPENAI_BASE_URL"),
         (finish(usage=None), ProviderError, "count of its tokens"),
     ],

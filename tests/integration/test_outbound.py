@@ -105,8 +105,18 @@ async def test_what_may_be_the_proxys_own_answer_frees_no_write(
     [
         ("/s/SH-1", f"Blocked: http://{SHOP}/s/SH-1.", {"contains": "SH-1"}, "only the address"),
         ("/s/SH-1", "Blocked: %2Fs%2FSH-1 /s/SH-1", {"contains": "SH-1"}, "only the address"),
-        ("/?q=SH 1", f"Blocked: {SHOP}/?q=SH 1", {"contains": "SH 1"}, "only the address"),
-        ("/s/SH-1", "<p>/s/SH-1</p>", {"selector": "p", "text": "SH-1"}, "only the address"),
+        (
+            "/?q=SH 1",
+            f"Blocked: {SHOP}/?q=SH 1",
+            {"contains": "SH 1", "partial": True},
+            "only the address",
+        ),
+        (
+            "/s/SH-1",
+            "<p>/s/SH-1</p>",
+            {"selector": "p", "text": "SH-1", "partial": True},
+            "only the address",
+        ),
         ("/s/SH-1", "Blocked", {}, "a status alone"),
         ("/s/SH-1", "Shipment SH-1 is at /s/SH-1", {"contains": "SH-1"}, None),
         ("/s/SH-1", '{"self": "/s/SH-1"}', {"json": {"self": "/s/SH-1"}}, None),
@@ -114,7 +124,12 @@ async def test_what_may_be_the_proxys_own_answer_frees_no_write(
 )
 async def test_a_block_page_is_not_taken_for_the_record(configure, path, page, wanted, doubt):
     task = make_task(verify=[{"http": {"url": f"http://{SHOP}{path}", "wait": 0, **wanted}}])
-    async with RawServer(answer(200, page.encode())) as proxy:
+
+    async def reply(_, writer):
+        unknown = doubt is None and b"SH-1 " not in proxy.heads[-1]
+        writer.write(answer(404) if unknown else answer(200, page.encode()))
+
+    async with RawServer(reply) as proxy:
         around = Surroundings(task, PATIENCE, Vault(task), Outbound.of(configure(proxy)))
         result = await run_check(task.verify[0], around)
     assert (result.outcome == "passed") == (doubt is None)

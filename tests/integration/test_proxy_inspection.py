@@ -88,10 +88,34 @@ async def test_requests_are_judged_whole_and_then_reach_the_server(shop, verdict
     assert (asked.method, asked.scheme, asked.host, asked.port) == ("POST", scheme, SHOP, port)
     assert (asked.target, asked.body, asked.header("content-length")) == ("/?a=%41", body, None)
     assert [(r.headers["Host"], r.headers["Accept-Encoding"]) for r in rig.requests] == [
-        (SHOP, "identity")
+        (SHOP, "gzip, deflate")
     ] * 2
     assert rig.inspector.seen[0][:2] == (asked, 200)
     assert [(e.method, e.path) for e in rig.logged("allowed")] == [("POST", "/")] * 2
+
+
+@both_ways
+async def test_a_server_that_labels_every_body_as_gzip_loads(shop, verdict):
+    def page(request):
+        packs = "gzip" in request.headers["Accept-Encoding"]
+        body = gzip.compress(b"<hunter2>") if packs else b"<hunter2>"
+        return site.Response(body, headers={"Content-Encoding": "gzip"})
+
+    async with shop(verdict, page=page, hidden=HIDDEN) as rig:
+        assert (await rig.client.post(URL)).text == "<PLACEHOLDER>"
+
+
+async def test_part_of_a_body_is_asked_for_uncompressed(shop):
+    async with shop() as rig:
+        await rig.client.get(URL, headers={"Range": "bytes=2-"})
+    assert rig.requests[0].headers["Accept-Encoding"] == "identity"
+
+
+async def test_a_download_beyond_the_size_limit_still_streams_when_it_is_compressed(shop):
+    export = b"".join(b"%d,Bolt,8.50\n" % n for n in range(20_000))
+    page = site.Response(gzip.compress(export), headers={"Content-Encoding": "gzip"})
+    async with shop(page=lambda _: page, caps=Caps(body_bytes=1000)) as rig:
+        assert (await rig.client.get(URL)).content == export
 
 
 async def test_only_the_inspected_host_is_shown_our_certificate(shop, authority, public):
@@ -185,6 +209,7 @@ async def test_a_bad_certificate_or_a_failed_dial_is_not_sent(shop, tmp_path, fa
     assert [type(error) for error in errors] == [NotSent]
     assert answer.status_code == 502 and fault in answer.text
     assert not rig.requests and not misnamed.requests
+    assert rig.logged("failed")[0].bad_certificate == (fault in ("not trusted", "mismatch"))
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ async def test_a_different_server_name_is_refused_even_if_it_is_allowed(authorit
         _, writer = await rig.tunnel(f"{SHOP}:443")
         with pytest.raises(ssl.SSLError, match="ACCESS_DENIED"):
             await writer.start_tls(authority.client, server_hostname="other.test")
-    assert "other.test is not the tunnel's host" in rig.logged("refused")[0].reason
+    assert '"other.test" is not the tunnel\'s host' in rig.logged("refused")[0].reason
     assert not rig.dialled
 
 

@@ -12,6 +12,7 @@ from defusedxml.ElementTree import parse
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deskfleet.agent import Ending
 from deskfleet.errors import InputError
 from deskfleet.evidence import LOG, run_folder
 from deskfleet.fleet.retention import collect, tidy
@@ -19,9 +20,9 @@ from deskfleet.report import frame_path, replay_of, write_report
 from deskfleet.report._fields import Log
 from deskfleet.report._reel import Reel
 from deskfleet.report._tally import Tally
-from deskfleet.store import Claim, Store
-from deskfleet.writes._words import doubt
+from deskfleet.store import Store
 from tests.console.chromium import launched
+from tests.support.ledger import a_claim
 from tests.support.reports import Played, store_batch
 
 MARKUP = "</style><img src=x onerror=alert(1)><script>alert(1)</script>"
@@ -43,7 +44,12 @@ class Orders:
         self.verified = first.end("verified", answer={"total": MARKUP}, tokens=9, cost_usd=0.5)
         second = self.play().turn({"action": "type", "text": "hunter2"}, then="deny")
         second.note("connection", id=1, phase="refused", host="a.test", port=80, reason=MARKUP)
-        self.failed = second.end("failed", reason=f"check 1 failed: \x1b]]>{MARKUP}")
+        self.failed = second.end(
+            "failed",
+            cause="check_failed",
+            headline="check 1 failed",
+            reason=f"check 1 failed: \x1b]]>{MARKUP}",
+        )
         self.play().end("error", reason="the sandbox died")
         fourth = self.play().note("pause", step=0, phase="paused", by="ada")
         fourth.note("takeover", step=0, phase="began", by="ada").end("killed")
@@ -89,6 +95,34 @@ def test_the_figures_keep_infrastructure_apart_and_charge_every_attempt(orders):
     orders.play().end("verified", tokens=9, cost_usd=None)
     total = orders.figures()["total"]
     assert total["cost_usd"] is total["cost_usd_per_verified"] is None
+
+
+def test_every_summary_leads_with_what_is_not_done_and_names_what_is_not_proved(
+    orders, tmp_path, deskfleet
+):
+    orders.batch = batch = store_batch(orders.store, tmp_path, "n,note\n1,a\n2,b\n3,c\n")
+    done = orders.play().end("verified", proved={"n": ["key", "receipt"], "note": []})
+    orders.store.batches.close(batch, "out of money: none is left")
+    words = "Not done: 2 of 3 tasks. 2 queued: out of money: none is left."
+    unproved = "Verified, but nothing proved the value of: note (1 task)."
+    written, figures = orders.report(), orders.figures()
+
+    assert (figures["completion"]["words"], figures["not_proved"]) == (words, {"note": 1})
+    assert figures["tasks"][0]["proved"] == done.proved
+    page = " ".join(re.sub("<[^>]+>", " ", written.html.read_text().split("<main>")[1]).split())
+    assert page.startswith(f"{words} {unproved} Verified 1 of 3")
+    assert "Proved n (key, receipt) Not proved note" in page
+    suite = parse(written.junit).find("testsuite")
+    assert [each.get("value") for each in suite.find("properties")] == [words, unproved]
+    assert [suite.get(name) for name in ("tests", "errors", "skipped")] == ["3", "2", "0"]
+    with written.csv.open(encoding="utf-8-sig", newline="") as file:
+        rows = [(row["done"], row["proved"], row["not_proved"]) for row in csv.DictReader(file)]
+    assert rows == [("true", "n (key, receipt)", "note"), *[("false", "", "")] * 2]
+
+    env = {"DESKFLEET_HOME": str(orders.settings.home)}
+    assert deskfleet("show", batch, env=env).stdout.splitlines()[1:3] == [words, unproved]
+    assert words in deskfleet("batches", env=env).stdout
+    assert re.search(r"Not proved +note", deskfleet("show", done.id, env=env).stdout)
 
 
 def test_repeats_and_models_are_grouped_under_their_task(orders, tmp_path):
@@ -137,11 +171,13 @@ def test_a_run_that_was_killed_in_the_queue_counts_as_a_kill(orders):
 )
 def test_a_write_that_was_settled_after_its_run_shows_as_settled(orders, deskfleet, state, advice):
     store, played = orders.store, orders.play()
-    entry = store.writes.intend(Claim("d", "o", "order", "shared", "t", {}, None), played.run.id)
-    run = played.end("unknown", reason=f"a write is unsettled: {doubt(entry)} killed by bo")
+    entry = store.writes.intend(a_claim(), played.run.id)
+    run = played.end(
+        **Ending("killed", "killed", "killed by bo").leaving([entry], played.run.id).columns()
+    )
     assert orders.figures()["tasks"][-1]["reason"] == run.reason
     settle = store.writes.confirm if state == "confirmed" else store.writes.free
-    settle(store.writes.get("d"), "ada", "looked")
+    settle(store.writes.find(entry.id), "ada", "looked")
 
     written, env = orders.report(), {"DESKFLEET_HOME": str(orders.settings.home)}
     reason = replay_of(store, orders.settings, run).reason
@@ -149,11 +185,34 @@ def test_a_write_that_was_settled_after_its_run_shows_as_settled(orders, deskfle
     assert (advice in reason, reason.endswith("ended: killed by bo")) == (True, True)
     for path in (written.html, written.csv, written.json, written.junit):
         assert reason in path.read_text()
-        assert not re.search("unsettled|reconcile|may have happened", path.read_text())
+        assert not re.search("reconcile|may have happened", path.read_text())
+        assert path == written.json or "unsettled" not in path.read_text()
     assert deskfleet.json("show", run.id, env=env)["reason"] == reason
     assert deskfleet.json("show", run.batch, env=env)["settled"][0]["by"] == "ada"
+    completion = deskfleet.json("show", run.batch, env=env)["completion"]
+    assert completion["not_done"] == orders.figures()["completion"]["not_done"]
+    assert [each["settled"] for each in completion["not_done"] if each["run"] == run.id] == [1]
     orders.expire()
     assert orders.figures()["tasks"][-1]["writes"] == f"order: {state} by ada"
+
+
+def test_a_write_that_did_not_happen_and_was_made_later_is_told_as_both(
+    orders, deskfleet, tmp_path
+):
+    store, played = orders.store, orders.play()
+    entry = store.writes.intend(a_claim(), played.run.id)
+    played.note("write", name="order", phase="intent", digest=entry.digest)
+    first = played.end(**Ending("unverified").leaving([entry], played.run.id).columns())
+    store.writes.free(store.writes.find(entry.id), "ada", "looked")
+    second = store.runs.claim(store_batch(store, tmp_path, ROWS))
+    store.writes.confirm(store.writes.intend(a_claim(), second.id), second.id, "its receipt")
+
+    written, env = orders.report(), {"DESKFLEET_HOME": str(orders.settings.home)}
+    shown = [deskfleet("show", each, env=env).stdout for each in (first.id, first.batch)]
+    for text in (*shown, *(path.read_text() for path in (written.html, written.csv))):
+        assert f"did not happen. Run {second.id} has made it since" in text
+        assert "It happened" not in text
+    assert f"is now confirmed, as sent by {second.id}" in shown[0]
 
 
 def test_the_csv_joins_whole_rows_to_outcomes_and_the_junit_counts_them(orders):

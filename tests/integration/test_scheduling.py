@@ -10,6 +10,7 @@ import pytest
 
 from deskfleet.errors import HostError, InputError
 from deskfleet.fleet.capacity import Host, check_fits
+from deskfleet.fleet.resumption import Choice
 from deskfleet.manifest import BatchSpec, Manifest, Shape
 from deskfleet.settings import Admission, Settings
 from deskfleet.store import KillOrder, Store
@@ -48,7 +49,10 @@ async def test_resuming_ten_runs_the_two_lost_and_the_one_never_started(fleet):
 async def test_resume_takes_the_given_statuses_and_retries_afresh(fleet):
     fleet.endings |= {"a": ["error"] * 2, "b": ["failed", "error"]}
     first = await fleet.scheduler("ab", retry={"times": 1}).run(1)
-    assert statuses(await fleet.resume(first.batch, ["failed"])) == ["error", "unverified"]
+    assert statuses(await fleet.resume(first.batch, Choice(statuses=["failed"]))) == [
+        "error",
+        "unverified",
+    ]
     assert fleet.started == list("aabbb")
 
 

@@ -10,11 +10,9 @@ from deskfleet.errors import InputError
 from deskfleet.manifest import placeholder
 from deskfleet.screen import Context, Element, Page
 from deskfleet.store import Fenced, KillOrder, Store
-from deskfleet.writes import Standing, decide, look_again, standing_of, unknown_writes
+from deskfleet.writes import decide, look_again, standing_of, unknown_writes
 from deskfleet.writes._identity import claim_of
 from tests.support.ledger import ORDER, SHOP, Attempt, Shop, attempting, start_run, surroundings
-
-DONE = Standing(done=True)
 
 on_both_databases = pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
 
@@ -66,12 +64,12 @@ async def test_a_write_is_confirmed_by_its_receipt_and_never_repeated(store, sho
     async with attempting(store, shop.task()) as attempt:
         assert (await attempt.order()).text == "Thank you."
         assert "already done" in (await attempt.order()).text
-        assert await attempt.guard.settle() == DONE
+        assert (await attempt.guard.settle()).done
     assert shop.orders == [ORDER]
     assert attempt.phases == ["intent", "response", "confirmed", "stopped"]
     assert attempt.events[-1]["duplicate"]
     assert (entry(store).key, entry(store).lookup) == (None, None)
-    assert await standing(store, shop.task()) == DONE
+    assert (await standing(store, shop.task())).done
 
 
 async def test_the_intent_is_on_record_before_the_target_hears_of_it(store, shop):
@@ -86,8 +84,8 @@ async def test_a_200_alone_neither_confirms_nor_frees(store, shop, write):
     async with attempting(store, shop.task(**write)) as attempt:
         assert [(await attempt.order()).status_code for _ in range(2)] == [200, 403]
         standing = await attempt.guard.settle()
-        assert standing.unknown == unknown_writes(shop.task(), store) != ()
-        assert standing.unmade == ("the write order was not confirmed in this run",)
+        assert [each.entry for each in standing.unknown] == unknown_writes(shop.task(), store) != []
+        assert standing.fault.reason == "the write order was not confirmed in this run"
 
 
 async def test_after_a_lost_response_the_browser_and_the_model_hear_what_is_known(store, shop):
@@ -104,7 +102,7 @@ async def test_a_lost_request_is_freed_only_by_opting_in(store, shop):
     await lose_an_order(store, shop, shop.task())
     assert (await standing(store, shop.task())).unknown
     assert (await standing(store, shop.task(free_after=3600))).unknown
-    assert await standing(store, shop.task(free_after=0)) == Standing()
+    assert (await standing(store, shop.task(free_after=0))).pending
 
 
 @on_both_databases
@@ -140,28 +138,28 @@ async def test_a_record_that_is_already_there_stops_the_first_attempt(store, sho
     shop.orders.append(ORDER | {"amount": amount})
     async with attempting(store, shop.task()) as attempt:
         assert (await attempt.order()).status_code == 403
-        assert await attempt.guard.settle() == Standing(done=done)
+        assert (await attempt.guard.settle()).done == done
     assert shop.posts == []
 
 
 async def test_a_mismatch_is_not_freed_when_the_record_later_goes(store, shop):
     await lose_an_order(store, shop, shop.task())
     shop.orders.append(ORDER | {"amount": "99"})
-    assert "differs" in (await standing(store, shop.task())).unknown[0]
+    assert (await standing(store, shop.task())).fault.cause == "wrong_values"
     shop.orders.clear()
     assert (await standing(store, shop.task(free_after=0))).unknown
 
 
 async def test_a_confirmed_key_does_not_vouch_for_other_values(store, shop):
     shop.orders.append(ORDER)
-    assert await standing(store, shop.task()) == DONE
+    assert (await standing(store, shop.task())).done
     dearer = {"http": {"url": f"{SHOP}/receipt", "json": ORDER | {"amount": "99"}}}
-    assert await standing(store, shop.task(receipt=dearer)) == Standing()
+    assert "with other values" in (await standing(store, shop.task(receipt=dearer))).conflict.reason
 
 
 async def test_another_scope_is_another_write(store, shop):
     await lose_an_order(store, shop, shop.task())
-    assert await standing(store, shop.task(scope="trial 2")) == Standing()
+    assert (await standing(store, shop.task(scope="trial 2"))).pending
 
 
 @on_both_databases
@@ -190,7 +188,7 @@ async def test_a_write_that_is_cut_off_with_its_run_is_lost_until_its_receipt_sh
     assert (entry(store).state, entry(store).phase) == ("unknown", "lost")
     shop.open.set()
     patient = {"http": {"url": f"{SHOP}/receipt", "json": ORDER, "wait": 30}}
-    assert await standing(store, shop.task(receipt=patient)) == DONE
+    assert (await standing(store, shop.task(receipt=patient))).done
 
 
 @on_both_databases
@@ -272,14 +270,15 @@ def secrets(monkeypatch):
 @pytest.mark.parametrize(
     ("read_only", "dry_run", "arrived"),
     [
-        ([], False, {"/orders", "/by-token", "/elsewhere"}),
-        (["shop.example"], False, {"/elsewhere"}),
-        (["*.example"], False, set()),
+        ([], False, {"/orders", "/draft", "/elsewhere"}),
+        (["shop.example"], False, {"/draft", "/elsewhere"}),
+        (["*.example"], False, {"/draft"}),
         ([], True, set()),
     ],
 )
 async def test_which_other_requests_pass(store, shop, secrets, read_only, dry_run, arrived):
-    egress = {"read_only": read_only, "unsafe": [{"method": "POST", "url": f"{SHOP}/search"}]}
+    listed = {"reads": [{"url": f"{SHOP}/search"}], "unsafe": [{"url": f"{SHOP}/draft"}]}
+    egress = {"read_only": read_only} | listed
     task = shop.task(egress=egress, secrets=secrets)
     async with attempting(store, task, dry_run=dry_run) as attempt:
         client = attempt.client
@@ -287,13 +286,14 @@ async def test_which_other_requests_pass(store, shop, secrets, read_only, dry_ru
         await client.get(f"{SHOP}/page")
         await client.get(f"{SHOP}/overridden?_method=DELETE")
         await client.post(f"{SHOP}/search")
+        await client.post(f"{SHOP}/draft")
         await client.post(f"{SHOP}/login", data={"password": placeholder("password")})
         await client.post(f"{SHOP}/by-token", headers={"X-Token": placeholder("token")})
         await client.post("http://other.example/elsewhere")
         await client.get(f"{SHOP}/live", headers={"Connection": "Upgrade", "Upgrade": "websocket"})
         refusal = await client.delete(f"{SHOP}/orders/1?why=private")
     assert {post.path for post in shop.posts} == {"/page", "/search", "/login"} | arrived
-    assert f"[DELETE], url: &quot;{SHOP}/orders/1&quot;}} to egress.unsafe" in refusal.text
+    assert f"[DELETE], url: &quot;{SHOP}/orders/1&quot;}} to egress.reads" in refusal.text
 
 
 async def test_a_dry_run_shows_the_fields_and_leaves_the_ledger_alone(store, shop):
@@ -318,7 +318,7 @@ async def test_a_press_and_its_release_are_the_one_dispatch(store, shop):
     for action in (ButtonUp(), ButtonDown(), Click(at=INSIDE)):
         assert "must not be repeated" in await guard.before_input(action, there)
     shop.orders.append(ORDER)
-    assert await guard.settle() == DONE
+    assert (await guard.settle()).done
     assert history(store) == ["intent", "dispatched", "confirmed"]
 
 
@@ -357,4 +357,6 @@ async def test_an_operator_lists_looks_again_and_decides(store, shop, deskfleet)
     assert "@" in freed["history"][-1]["by"]
     await lose_an_order(store, shop, shop.task())
     decide(entry(store), store, committed=True, by="ann", why="on the statement")
-    assert await standing(store, shop.task()) == DONE
+    assert "receipt does not show it" in (await standing(store, shop.task())).conflict.reason
+    shop.orders.append(ORDER)
+    assert (await standing(store, shop.task())).done

@@ -11,6 +11,7 @@ from deskfleet.manifest import Manifest
 from deskfleet.outbound import Outbound
 from deskfleet.outcomes import Surroundings
 from deskfleet.secrets import Vault
+from deskfleet.store import Claim
 from deskfleet.writes import WriteGuard
 from deskfleet_network.proxy import Proxy
 from tests.support.egress import PATIENCE
@@ -61,6 +62,12 @@ class Shop:
         if not self.readable:
             return Response("Sign in.", 401)
         return self.orders[0] if self.orders else Response("Nothing.", 404)
+
+
+def a_claim(name="order", origin=SHOP):
+    """For a test of what shows or keeps the ledger, which needs no task."""
+    place = {"path": [origin], "query": {}}
+    return Claim(name, name, place, origin=origin, name=name, scope="shared", terms="terms")
 
 
 def surroundings(task, outbound=None):

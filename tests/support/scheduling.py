@@ -18,13 +18,14 @@ NO_BACKEND = SimpleNamespace(name="container")
 
 
 class Fleet:
-    """A task ends as `endings` says, once `gates` lets it."""
+    """A task ends as `endings` says, or else `otherwise`, once `gates` lets it."""
 
     def __init__(self, settings, store):
         self.settings = settings.model_copy(update={"pool": WarmPool(size=0)})
         self.store = store
         self.host = Host(cpus=64, memory_mib=10**6, free_memory_mib=10**6, free_disk_mib=10**6)
         self.endings = defaultdict(list)
+        self.otherwise = lambda name: "unverified"
         self.gates = {}
         self.jobs = []
         self.told = []
@@ -46,7 +47,8 @@ class Fleet:
     async def _ending(self, name):
         if name in self.gates:
             await self.gates[name].wait()
-        return Ending(self.endings[name].pop(0) if self.endings[name] else "unverified")
+        ending = self.endings[name].pop(0) if self.endings[name] else self.otherwise(name)
+        return ending if isinstance(ending, Ending) else Ending(ending)
 
     def scheduler(self, names, batch=None, dry_run=False, **fields):
         tasks = tuple(n if not isinstance(n, str) else make_task(id=n, **fields) for n in names)

@@ -1,12 +1,16 @@
+import asyncio
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
+from deskfleet.approvals import Announcer, Desk, Question
 from deskfleet.errors import InputError
+from deskfleet.evidence import Recorder
 from deskfleet.fleet.ownership import reclaim
 from deskfleet.store import KillOrder
-from tests.unit.test_store import add_batch, here, store
+from tests.unit.test_store import add_batch, connected, here, sqlite_only, store
 
 __all__ = ["here", "store"]
 
@@ -32,9 +36,9 @@ def test_of_many_approvers_one_decides(store):
 
 def test_an_approval_is_used_once_and_only_after_it_is_given(store):
     approval = ask(store).id
-    assert not store.approvals.use(approval)
+    assert store.approvals.use(approval) == "too_late"
     store.approvals.decide(approval, "approved", "ops")
-    assert [store.approvals.use(approval) for _ in range(2)] == [True, False]
+    assert [store.approvals.use(approval) for _ in range(2)] == ["used", "too_late"]
     assert store.approvals.withdraw(approval, "too late") is None
 
 
@@ -42,8 +46,48 @@ def test_a_void_approval_or_one_of_a_killed_run_cannot_be_used(store):
     void, killed = (store.approvals.decide(ask(store).id, "approved", "ops") for _ in range(2))
     assert store.approvals.withdraw(void.id, "it changed").state == "void"
     store.runs.order_kill(KillOrder("ops"), run=killed.run)
-    assert not store.approvals.use(void.id)
-    assert not store.approvals.use(killed.id)
+    assert store.approvals.use(void.id) == store.approvals.use(killed.id) == "too_late"
+    assert [each.standing for each in store.approvals.of_run(killed.run)] == [
+        "void: its run has ended"
+    ]
+
+
+@pytest.mark.parametrize(("paused", "use"), [(True, "used"), (False, "too_late")])
+def test_an_approval_outlasts_a_pause_of_any_length_and_no_other_delay(store, here, paused, use):
+    approval = store.approvals.decide(ask(store).id, "approved", "ops")
+    with connected(here) as connection:
+        connection.exec_driver_sql("UPDATE approvals SET expires = expires - 86400")
+    if paused:
+        store.holds.put(approval.run, "ops", None)
+        assert store.approvals.use(approval.id) == "paused"
+        store.holds.lift(approval.run)
+    assert store.approvals.use(approval.id) == use
+
+
+@sqlite_only
+def test_a_request_is_withdrawn_off_the_event_loop_however_often_it_is_cancelled(store, here):
+    run = store.runs.claim(add_batch(store, 1))
+    recorder = Recorder(here.home, run.batch, run.id, store.batches.task_of(run))
+    desk = Desk(run.id, here.home, 600, store, recorder, Announcer(None), str)
+
+    async def request():
+        async with desk.ticket() as ticket:
+            await ticket.ask(Question("click", "rule 1", {"text": "private"}), 1)
+
+    async def cancel_during_a_stall():
+        with closing(sqlite3.connect(here.home / "deskfleet.db")) as rival:
+            rival.execute("BEGIN IMMEDIATE")
+            asking = asyncio.create_task(request())
+            for _ in range(3):  # only a loop that is free gets through these
+                await asyncio.sleep(0.05)
+                assert asking.cancel()
+        await asyncio.wait([asking])
+        assert asking.cancelled()
+
+    asyncio.run(cancel_during_a_stall())
+    (approval,) = store.approvals.of_run(run.id)
+    assert (approval.state, store.exhibits.get(approval.id)) == ("cancelled", None)
+    asyncio.run(recorder.end("killed"))
 
 
 @pytest.mark.parametrize("fate", ["finished", "killed", "runner died", "expired"])
@@ -56,6 +100,8 @@ def test_a_request_that_is_over_is_neither_listed_nor_approved(store, here, fate
     elif fate == "runner died":
         reclaim(store, here.home)
     assert store.approvals.waiting() == []
+    (closed,) = store.approvals.of_run(approval.run)
+    assert closed.state == ("expired" if fate == "expired" else "cancelled")
     with pytest.raises(InputError, match="expired" if fate == "expired" else "run has ended"):
         store.approvals.decide(approval.id, "approved", "ops")
 

@@ -52,8 +52,10 @@ class Logged:
             recorder.remark(3, "A zebra.")
             await recorder.end(status="failed")
             result = {"reason": "check 1 failed: zebra", "answer": "zebra " * 2000}
+            result["headline"] = "check 1 failed"
             self.store.runs.finish(self.id, status="failed", audit_head=recorder.head, **result)
             self.store.batches.close(self.batch, None)
+        await asyncio.to_thread(recorder.close)
 
     @property
     def row(self):

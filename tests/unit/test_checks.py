@@ -2,10 +2,11 @@ import asyncio
 import hashlib
 import sys
 import threading
+from base64 import b64decode
 
 import pytest
 
-from deskfleet.manifest import placeholder
+from deskfleet.manifest import Check, placeholder
 from deskfleet.outcomes import Surroundings, look_up, needs_run, run_check, session_hosts
 from deskfleet.screen import PageText
 from deskfleet.secrets import Vault
@@ -16,6 +17,8 @@ from tests.support.tasks import make_task
 PRESENT = ("passed", "present")
 ABSENT = ("failed", "absent")
 MISMATCHED = ("failed", "mismatched")
+UNLISTED = ("failed", "unlisted")
+DUPLICATED = ("failed", "duplicated")
 NOT_SHOWN = ("failed", "cannot_tell")
 UNAVAILABLE = ("error", "cannot_tell")
 
@@ -82,7 +85,8 @@ def results(*rows, note=""):
 @pytest.mark.parametrize(
     ("reply", "wanted", "expected"),
     [
-        ("Saved", {}, PRESENT),
+        ("Saved", {"target": "/record"}, PRESENT),
+        ("Saved", {}, NOT_SHOWN),
         (Response(status=404), {}, ABSENT),
         (Response(status=404), {"status": 404}, PRESENT),
         (Response(status=404), {"absent": {"status": []}}, NOT_SHOWN),
@@ -106,11 +110,11 @@ def results(*rows, note=""):
         (RECORD | {"note": LOGIN}, {"json": RECORD}, PRESENT),
         (RECORD | {"name": "Bob"}, {"json": RECORD}, MISMATCHED),
         ({"name": "Bob"}, {"json": {"name": "Ada"}}, MISMATCHED),
-        ({"error": "log in"}, {"json": RECORD}, NOT_SHOWN),
+        ({"error": "log in"}, {"json": RECORD}, UNAVAILABLE),
         ([], {"json": RECORD}, NOT_SHOWN),
         ([], {"json": [RECORD]}, ABSENT),
         ([RECORD | {"name": "Bob"}], {"json": [RECORD]}, MISMATCHED),
-        ([RECORD | {"ref": "INV-10"}], {"json": [RECORD]}, NOT_SHOWN),
+        ([RECORD | {"ref": "INV-10"}], {"json": [RECORD]}, UNLISTED),
         ({"count": 0, "next": None, "page": 1, "rows": []}, {"json": {"rows": [RECORD]}}, ABSENT),
         ({"count": 7, "rows": []}, {"json": {"rows": [RECORD]}}, NOT_SHOWN),
         ({"error": "expired", "rows": []}, {"json": {"rows": [RECORD]}}, NOT_SHOWN),
@@ -119,12 +123,13 @@ def results(*rows, note=""):
         ({"error": "none"}, {"json": RECORD, "absent": {"contains": "none"}}, ABSENT),
         # HTML
         (results(("INV-1", "Ada")), SEARCH, PRESENT),
-        (results(*[("INV-1", "Ada")] * 10), SEARCH, PRESENT),
+        (results(*[(f"INV-{n}", "Ada") for n in range(10)]), SEARCH, PRESENT),
+        (results(*[("INV-1", "Ada")] * 2), SEARCH, DUPLICATED),
         (results(("INV-1", "Ada"), note="<p hidden>0 results</p>"), SEARCH, PRESENT),
         (results(), SEARCH, ABSENT),
         (results(note="<p class=none>"), ROW | {"absent": ".none"}, ABSENT),
         (results(), ROW, NOT_SHOWN),
-        (results(("INV-10", "Ada")), SEARCH, NOT_SHOWN),
+        (results(("INV-10", "Ada")), SEARCH, UNLISTED),
         (results(("INV-1", "Bob"), ("INV-2", "Ada")), SEARCH, MISMATCHED),
         (results(("INV-1", "Bob")), {"selector": "tr", "text": "Ada"}, MISMATCHED),
         (results(("INV-1", "Ada"), note="0 results"), SEARCH, UNAVAILABLE),
@@ -133,7 +138,7 @@ def results(*rows, note=""):
         ("<input name=q value=INV-1>", {"contains": "INV-1"}, NOT_SHOWN),
         ("<input name=who value=Ada>", {"selector": "[name=who]", "text": "Ada"}, PRESENT),
         ("<select><option selected>Bob<option>Ada</select>", {"contains": "Ada"}, NOT_SHOWN),
-        ("INV-1 for Bob", {"target": "/record", "contains": "Ada"}, MISMATCHED),
+        ("<li>INV-1<li>Ada", {"target": "/record", "contains": "Ada"}, MISMATCHED),
         ("Loading", {"target": "/record", "contains": "Ada"}, NOT_SHOWN),
         # No session to send
         (Response(status=404), {"session": True}, UNAVAILABLE),
@@ -163,11 +168,38 @@ async def test_a_secret_is_encoded_for_its_place_and_scrubbed_before_it_is_cut_s
     site.routes = {"/record": lambda request: {"name": request.query["key"]}}
     headers = {"Authorization": f"Bearer {TOKEN}"}
     around = http(site, target=f"/record?key={TOKEN}", headers=headers, json={"name": "Ada"})
-    assert (await result(around)).detail == f'$.name is "{TOKEN}", not "Ada"'
+    assert (await result(around)).detail == f'name is "{TOKEN}", not "Ada"'
     assert site.requests[0].query == {"key": SECRET}
     assert (
         site.requests[0].headers["Authorization"].encode("latin-1").decode() == f"Bearer {SECRET}"
     )
+
+
+async def test_a_check_can_post_json_or_a_form_with_secrets_and_basic_credentials(site):
+    site.routes = {"/record": {"id": 1, "result": [RECORD]}}
+    body = {"id": 1, "params": [TOKEN, {"$number": "8.50"}, None, True, "007"]}
+    login = {"user": "robot", "password": TOKEN}
+    assert await both(http(site, body=body, basic_auth=login, json={"result": [RECORD]})) == PRESENT
+    sent = site.requests[0]
+    assert (sent.method, sent.headers["Content-Type"]) == ("POST", "application/json")
+    assert sent.json == {"id": 1, "params": [SECRET, 8.5, None, True, "007"]}
+    assert b64decode(sent.headers["Authorization"].split()[1]).decode() == f"robot:{SECRET}"
+    await result(http(site, form={"q": "a&b=c", "key": TOKEN}))
+    assert site.requests[-1].method == "POST"
+    assert site.requests[-1].form == {"q": "a&b=c", "key": SECRET}
+
+
+def test_what_a_check_expects_leaves_out_how_it_asks():
+    asking = {
+        "url": "http://a.example",
+        "body": {"q": 1},
+        "wait": 9,
+        "session": True,
+        "absent": 400,
+    }
+    assert Check(http=asking | ROW).expected == ROW
+    command = {"argv": ["find"], "env": {"A": "b"}, "seconds": 5, "json": RECORD}
+    assert Check(command=command).expected == {"argv": ["find"], "json": RECORD}
 
 
 @pytest.mark.parametrize("value", ["one\r\nX-Two: 2", None])
@@ -210,8 +242,8 @@ async def test_a_target_that_does_not_answer_is_an_error_and_not_a_failure(site)
         ("1 / 0", {}, UNAVAILABLE),
         ("raise SystemExit(2)", {}, UNAVAILABLE),
         ("raise SystemExit(3)", {}, MISMATCHED),
-        ("print('INV-1 Ada')", {"contains": "Ada"}, PRESENT),
-        ("print('INV-1 Bob')", {"contains": "Ada"}, MISMATCHED),
+        ("print('INV-1|Ada')", {"contains": "Ada"}, PRESENT),
+        ("print('INV-1|Bob')", {"contains": "Ada"}, MISMATCHED),
         ("print('INV-10')", {"contains": "INV-1"}, NOT_SHOWN),
         ("print([])", {"json": [RECORD]}, ABSENT),
         ("pass", {"json": [RECORD]}, UNAVAILABLE),

@@ -1,9 +1,11 @@
+import asyncio
 import errno
 import hashlib
 import itertools
 import json
 import resource
 import stat
+import threading
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
@@ -12,13 +14,11 @@ import pytest
 from deskfleet.actions import Point, Size, parse_action
 from deskfleet.agent import Progress
 from deskfleet.agent._customs import Customs
-from deskfleet.agent._egress import EgressWatch
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._seat import Seat
 from deskfleet.errors import EvidenceError
 from deskfleet.evidence import AuditLog, Recorder, run_folder
 from deskfleet.screen import Context, Frame, Observation, Page
-from deskfleet_network.proxy import ConnectionEvent
 from tests.support.ledger import surroundings
 from tests.support.tasks import make_task
 
@@ -93,6 +93,28 @@ def test_after_a_failed_write_the_log_takes_nothing_more(tmp_path):
         log.sync()
 
 
+async def test_a_stalled_disk_holds_back_a_dispatch_and_not_the_loop(recorder, folder):
+    write, disk = recorder._log._file.write, threading.Event()
+    recorder._log._file.write = lambda data: disk.wait(60) and write(data)
+    for number in range(100):
+        recorder.note("connection", id=number)
+    dispatch = asyncio.create_task(recorder.dispatch(1))
+    await asyncio.wait([dispatch], timeout=0.05)
+    assert (dispatch.done(), len(lines(folder))) == (False, 1)
+    disk.set()
+    await dispatch
+    assert [json.loads(line)["seq"] for line in lines(folder)] == list(range(102))
+
+
+async def test_a_stalled_disk_stops_the_run_before_memory_fills(recorder, monkeypatch):
+    monkeypatch.setattr("deskfleet.evidence._chain._MOST_UNWRITTEN", 10)
+    with recorder._log._writing, pytest.raises(EvidenceError, match="has stalled"):
+        for _ in range(11):
+            recorder.note("connection")
+    with pytest.raises(EvidenceError, match="has stalled"):
+        await recorder.dispatch(1)
+
+
 @pytest.mark.parametrize("failing", ["verdict", "dispatch", "sync"])
 async def test_when_the_log_cannot_be_written_nothing_is_executed(recorder, monkeypatch, failing):
     performed, observation = [], seen()
@@ -112,13 +134,14 @@ async def test_when_the_log_cannot_be_written_nothing_is_executed(recorder, monk
 
     task = make_task(policy={"preset": "unattended"})
     job = SimpleNamespace(task=task, progress=Progress(), run="r", store=None, dry_run=False)
-    job.doing = AsyncMock()
-    customs = Customs(job, recorder, None, surroundings(task))
+    job.doing, job.before_input = AsyncMock(), AsyncMock()
+    customs = Customs(job, recorder, None, surroundings(task), None)
     hands = Hands(job, Desktop(), recorder, None, customs, Seat(patience=1))
     action = parse_action({"action": "key", "keys": "a"})
     await hands.show_model()
     await hands.take(action)
     assert performed == [action]
+    await recorder.flush()
     write = recorder._log._file.write
     if failing == "sync":
         monkeypatch.setattr("os.fdatasync", no_room)
@@ -127,11 +150,3 @@ async def test_when_the_log_cannot_be_written_nothing_is_executed(recorder, monk
     with pytest.raises(EvidenceError, match="No space left"):
         await hands.take(action)
     assert performed == [action]
-
-
-def test_a_stray_first_request_is_not_taken_for_the_start_page(recorder):
-    watch = EgressWatch(recorder, Progress(), "https://ERP.example/new")
-    watch.log(ConnectionEvent(1, "refused", "CONNECT", "stray.example", 443, reason="unlisted"))
-    assert watch.first_fault is None
-    watch.log(ConnectionEvent(2, "failed", "CONNECT", "erp.example", 443, reason="no answer"))
-    assert watch.first_fault == "no answer"

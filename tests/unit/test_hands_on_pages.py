@@ -35,7 +35,7 @@ from deskfleet.screen import (
     Tab,
     Window,
 )
-from deskfleet.secrets._scrubber import Scrubber
+from deskfleet.secrets._scrubber import Scrubber, Typed
 from deskfleet.writes._inputs import InputWatch
 from deskfleet.writes._matching import Misfit
 from tests.support.ledger import surroundings
@@ -70,7 +70,10 @@ class Guest:
             raise ActionFailed(f"{ref} is stale")
         return FIELD
 
-    async def identify(self, locator):
+    async def confirm_last_fill(self, ref):
+        """This page keeps every value."""
+
+    async def identify(self, locator, field):
         return "ref_7"
 
     async def reach(self, ref):
@@ -92,7 +95,7 @@ class Guest:
         return BrowserState(tabs, (download,), self.words)
 
     async def controls(self):
-        return (Control("ref_7", "textbox", self.words, FIELD.box, self.words),)
+        return (Control("ref_7", "textbox", f"Salary {self.words}", FIELD.box, self.words),)
 
     async def text(self, *_):
         return self.words
@@ -107,16 +110,18 @@ class Run:
         task = task.model_copy(update={"inputs": {"a.pdf": home / "a.pdf"}})
         self.guest, self.log = Guest(), run_folder(home, "b", "r") / "audit.jsonl"
         self.job = SimpleNamespace(task=task, progress=Progress(), run="r", store=None)
-        self.job.doing, self.job.dry_run = AsyncMock(), False
+        self.job.doing, self.job.before_input, self.job.dry_run = AsyncMock(), AsyncMock(), False
         self.recorder = Recorder(home, "b", "r", task)
-        customs = Customs(self.job, self.recorder, None, surroundings(task))
+        customs = Customs(self.job, self.recorder, None, surroundings(task), self.guest)
         self.hands = Hands(self.job, self.guest, self.recorder, None, customs, Seat(patience=1))
 
     async def take(self, data):
         await self.hands.show_model()
         self.job.progress.steps += 1
         self.recorder.turn(self.job.progress.steps, [action := parse_action(data)])
-        return await self.hands.take(action)
+        outcome = await self.hands.take(action)
+        await self.recorder.flush()
+        return outcome
 
     def steps(self):
         reel = Reel({}, lambda _: True)
@@ -216,12 +221,12 @@ async def test_a_secret_never_comes_back(tmp_path, secrets, interface):
 @given(st.text('ab "\\é', min_size=4, max_size=12).filter(str.strip), st.integers(4, 12))
 def test_the_start_of_a_typed_secret_is_hidden_in_a_field(value, room):
     line = f"textbox value={json.dumps(value[:room], ensure_ascii=False)}"
-    assert "MARK" in Scrubber({}, {value: "MARK"}, {})(line)
+    assert "MARK" in Scrubber({}, [Typed(value, "MARK")], {})(line)
 
 
 def test_a_word_that_only_begins_like_a_secret_is_left_alone():
     text = 'textbox "password" value="passport" Passes... pas…'
-    assert Scrubber({}, {"password123": "MARK"}, {})(text) == text
+    assert Scrubber({}, [Typed("password123!", "MARK")], {})(text) == text
 
 
 async def test_under_hybrid_the_model_is_told_of_a_dialog(tmp_path):
@@ -270,6 +275,7 @@ async def test_an_address_to_go_to_is_logged_as_a_typed_one_is(tmp_path):
     for url in ("erp.example/reset/k9Xw27", "back"):
         await run.take({"action": "navigate", "url": url})
     run.recorder.note("connection", host="erp.example", path="/reset/k9Xw27/feedback")
+    await run.recorder.flush()
     assert [step.words for step in run.steps()] == ["go to https://erp.example[typed]", "go back"]
     assert "k9Xw27" not in run.log.read_text()
     assert "feedback" in run.log.read_text()

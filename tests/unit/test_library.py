@@ -29,7 +29,8 @@ CALLS = {
 }
 MEMBERS = {
     "BatchResult": "id runs retried error ok",
-    "RunResult": "id batch task status reason answer steps refusals tokens cost_usd backend dir ok",
+    "RunResult": "id batch task status cause reason proved answer steps refusals tokens "
+    "cost_usd backend dir ok",
     "Outcome": "status text png pointer view ok",
     "View": "png width height settled notes tabs dialog downloads controls",
     "Download": "id url state name size",
@@ -103,7 +104,7 @@ def test_every_action_status_and_key_of_a_task_is_offered():
         assert set(kind.model_fields) == {"action", *fields.split()}
     assert set(get_args(deskfleet.Status)) == {*get_args(agent.Status), "queued"}
     left_out = set(Task.model_fields) ^ set(deskfleet.TaskKeys.__annotations__)
-    assert left_out == {"model", "marks", "retry", "image"}
+    assert left_out == {"model", "marks", "retry", "repeatable", "image"}
 
 
 def test_run_has_the_commands_options():

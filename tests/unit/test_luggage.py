@@ -18,7 +18,7 @@ from deskfleet.sandbox.image._image import _Inputs
 from deskfleet.settings import Settings
 from deskfleet.store import Store
 from deskfleet.writes._identity import claim_of
-from deskfleet.writes._lookup import task_of
+from deskfleet.writes._lookup import lookup_of, task_of
 from deskfleet_network.proxy import Authority
 
 INVOICE = b"".join(bytes([n]) * 2**20 for n in range(2)) + b"the end"
@@ -82,7 +82,8 @@ def blobs(worker):
 
 def identity(task, base):
     claim = claim_of(task.writes[0], task)
-    return _Inputs.read(task.image).record(base).digest, claim.digest, claim.terms, claim.lookup
+    lookup = lookup_of(task.writes[0], task)
+    return _Inputs.read(task.image).record(base).digest, claim.digest, claim.terms, lookup
 
 
 def test_a_worker_gets_the_same_inputs_image_and_writes(desk, store, worker):
@@ -101,9 +102,9 @@ def test_a_worker_gets_the_same_inputs_image_and_writes(desk, store, worker):
 
 def test_the_ledger_keeps_the_authorities_that_a_receipt_needs(desk):
     (task,) = manifest_in(desk).tasks
-    certificate, claim = (desk / "ca.pem").read_text(), claim_of(task.writes[0], task)
+    certificate, lookup = (desk / "ca.pem").read_text(), lookup_of(task.writes[0], task)
     shutil.rmtree(desk)
-    with task_of(claim.lookup) as later:
+    with task_of(lookup) as later:
         assert [path.read_text() for path in later.image.authorities] == [certificate]
 
 

@@ -92,6 +92,32 @@ def test_a_json_check_has_json_values_only_where_they_are_plain_and_canonical(ma
     assert repr(task.verify[0].http.json_) == repr(expected)
 
 
+def test_a_checks_body_has_json_values_and_a_rows_value_is_text_unless_it_is_marked(manifests):
+    body = '[1, null, true, "${n}", {$number: "${n}"}, "${text}"]'
+    check = f'[{{http: {{url: "http://a.example", body: {body}, json: [a, ...], count: 2}}}}]'
+    (task,) = manifests.tasks([{"n": 5, "text": '"], "x'}], verify=check)
+    http = task.verify[0].http
+    assert repr(http.body) == repr([1, None, True, "5", 5, '"], "x'])
+    assert (http.json_, http.count) == (["a", "..."], 2)
+
+
+@pytest.mark.parametrize(
+    ("keys", "value", "cause"),
+    [
+        ('url: "http://a", body: {id: {$number: "${v}"}}', "007", "cannot be sent as a number"),
+        ('url: "http://a", body: {query: "{ order(id: ${v}) }"}', "7", "GraphQL query"),
+        ('url: "http://a", json: {tags: ["${v}"]}', "...", "a row cannot bring `...`"),
+        ('url: "http://${v}/", body: ["${secrets.s}"]', "a", "cannot choose the host"),
+        ('url: "http://${v}/", basic_auth: {user: a, password: "${secrets.s}"}', "a", "the host"),
+    ],
+)
+def test_a_row_cannot_change_what_a_check_means(manifests, keys, value, cause):
+    message = manifests.refusal(
+        for_each=f'[{{v: "{value}"}}]', secrets="{s: {env: S}}", verify=f"[{{http: {{{keys}}}}}]"
+    )
+    assert cause in message
+
+
 def test_a_truth_value_in_json_can_have_yamls_capitals(manifests):
     check = '[{http: {url: "http://a.example", json: [True, FALSE, Null, "True", tRue, "${n}"]}}]'
     (task,) = manifests.tasks([{"n": "TRUE"}], verify=check, answer="{uniqueItems: True}")

@@ -51,6 +51,12 @@ def manifests(tmp_path_factory):
         ("model", "{provider: anthropic}", "", "names no model"),
         ("verify", "[{http: {url: 'http://a', json_: 1}}]", "[0].http.json_", "`json`?"),
         ("verify", "[{http: {url: 'http://a', json: }}]", "[0].http.json", "check nothing"),
+        ("verify", "[{http: {url: 'http://a', method: put}}]", "[0].http.method", "change nothing"),
+        ("verify", "[{http: {url: 'http://a', body: a=1}}]", "[0].http.body", "use `form`"),
+        ("verify", "[{http: {url: 'http://a', body: [], form: {}}}]", "[0].http.form", "`body`"),
+        ("verify", "[{http: {url: 'http://a', method: GET, body: []}}]", "[0].http.body", "GET"),
+        ("verify", "[{http: {url: 'http://a', count: few}}]", "[0].http.count", "or `any`"),
+        ("verify", "[{http: {url: 'http://a', count: 2}}]", "[0].http.count", "what is counted"),
     ],
 )
 def test_one_mistake_gets_one_message(manifests, key, value, below, hint):

@@ -4,15 +4,13 @@ import html
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from deskfleet.manifest import Rejected
-from deskfleet.outcomes import SessionCookies, is_rejection
+from deskfleet.outcomes import SessionCookies, asks_to_sign_in, is_rejection, site_message
 from deskfleet.outcomes._document import Document
-from deskfleet.outcomes._findings import Verdict
-from deskfleet.outcomes._records import Sought, judge_json
-from deskfleet.outcomes._subset import difference, parse_json
+from deskfleet.outcomes._subset import difference, parse_json, same
 from deskfleet.outcomes._words import plain, shows
 from deskfleet_network.proxy import Request, Response
 from tests.support.strategies import json_values
@@ -26,27 +24,52 @@ def test_a_document_holds_itself(document):
 @given(
     st.lists(json_values, min_size=1, max_size=4), st.lists(json_values, max_size=3), st.randoms()
 )
-def test_more_keys_more_items_and_another_order_do_not_matter(items, more, random):
+def test_a_list_has_its_items_in_any_order_and_more_only_if_it_says_so(items, more, random):
+    assume("..." not in items)
     actual = items + more
     random.shuffle(actual)
-    assert difference({"items": items}, {"items": actual, "other": 1}) is None
+    assert difference({"items": [*items, "..."]}, {"items": actual, "other": 1}) is None
+    assert (difference({"items": items}, {"items": actual}) is None) == (not more)
 
 
 @pytest.mark.parametrize(
     ("expected", "body", "problem"),
     [
-        ({"a": {"b": 1}}, '{"a": {"b": 2}}', "$.a.b is 2, not 1"),
-        ({"a": None}, "{}", "$.a is missing"),
-        ({"a": True}, '{"a": 1}', "$.a is 1, not true"),
-        ({"a": "007"}, '{"a": 7}', '$.a is 7, not "007"'),
-        ([1, 1], "[1, 2]", "$ has no item like 1"),
-        ([], "[1]", "$ is not empty"),
+        ({"a": {"b": 1}}, '{"a": {"b": 2}}', "a.b is 2, not 1"),
+        ({"a": None}, "{}", "a is missing"),
+        ({"a": True}, '{"a": 1}', "a is 1, not true"),
+        ({"a": "1"}, '{"a": true}', "a is true, not 1"),
+        ({"a": "007"}, '{"a": 7}', 'a is 7, not "007"'),
+        ({"a": "1e3"}, '{"a": 1000}', 'a is 1000, not "1e3"'),
+        ({"a": "1000"}, '{"a": "1e3"}', 'a is "1e3", not 1000'),
+        ({"a": "1,000"}, '{"a": 1000}', 'a is 1000, not "1,000"'),
+        ({"a": "0.1"}, '{"a": 0.10000000000000001}', "a is 0.10000000000000001, not 0.1"),
+        ({"a": [1, 1]}, '{"a": [1, 2]}', "a.1 is 2, not 1"),
+        ([1, 2], "[1]", "the answer has 1 item, not 2: it lacks 2"),
+        (
+            [{"sku": "A", "n": 1}, {"sku": "B", "n": 2}],
+            '[{"sku": "B", "n": 1}, {"sku": "A", "n": 3}]',
+            "1.n is 3, not 1",
+        ),
         ({"a": "12", "b": "1.10", "c": "true"}, '{"a": 12, "b": 1.10, "c": true}', None),
+        (["2027-03-09"], '[{"__class__": "date", "year": 2027, "month": 3, "day": 9}]', None),
         ([{}, {"a": 1}], '[{"a": 1}, {"a": 2}]', None),
     ],
 )
-def test_a_difference_names_its_place(expected, body, problem):
+def test_a_difference_names_its_place_and_both_values(expected, body, problem):
     assert difference(expected, parse_json(body.encode())) == problem
+
+
+decimals = st.decimals(-(10**20), 10**20, places=2)
+
+
+@given(decimals, decimals, st.integers(0, 3))
+def test_numbers_are_equal_by_value(one, other, zeros):
+    for number in (one, other):
+        written = f"{number}{'0' * zeros}"
+        for actual in (parse_json(written), written, {"__class__": "Decimal", "decimal": written}):
+            assert same(str(one), actual) is (one == number)
+    assert same(str(one), f"{one}{'0' * zeros}", identifier=True) is (zeros == 0)
 
 
 values = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=12)
@@ -99,14 +122,6 @@ def test_a_page_is_read_in_its_own_character_set_at_any_depth():
     assert Document.read(body, "text/html").text == "Zoë"
 
 
-@given(json_values, json_values, names)
-def test_json_that_holds_the_key_is_never_absent(expected, more, key):
-    for actual in ([key, more], {"items": [], "ref": key}, {"items": [{"ref": key}], "x": more}):
-        for wanted in (expected, [expected], {"items": [expected]}):
-            verdict = judge_json(wanted, json.dumps(actual), Sought((key,))).verdict
-            assert verdict is not Verdict.ABSENT
-
-
 @pytest.mark.parametrize(
     ("rejected", "status", "body", "verdict"),
     [
@@ -118,12 +133,57 @@ def test_json_that_holds_the_key_is_never_absent(expected, more, key):
         ({"contains": "can't be blank"}, 200, "<html>can&#39;t be blank", True),
         ({"contains": "Invalid"}, 200, "<html><script>'Invalid'</script>Saved", False),
         ({"json": {"ok": False}}, 200, '{"ok": false, "why": "x"}', True),
+        ({"json": {"error": ["UserError"]}}, 200, '{"error": ["UserError", ["No"]]}', True),
         ({"json": {"ok": False}}, 200, '{"ok": fal', False),
     ],
 )
 def test_a_rejection_meets_all_that_is_given(rejected, status, body, verdict):
     response = Response(status, body=body.encode())
     assert is_rejection(Rejected.model_validate(rejected), response) is verdict
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "message"),
+    [
+        (200, "<html><p class=error-message>No <b>title</b></p>", "No title"),
+        (200, "<html><div role=alert><p class=error>Late<p class=error>Dear</div>", "Late Dear"),
+        (200, "<html><p role=alert class=alert-success>Saved<p class=error hidden>No", None),
+        (500, "<html><h1>Oops</h1>", "Oops"),
+        (200, {"id": 1, "error": {"code": -32602, "message": "Bad date"}}, "Bad date"),
+        (200, {"error": {"message": "Server Error", "data": {"message": "No tax"}}}, "No tax"),
+        (200, {"errors": [{"message": "A", "path": ["x"]}, {"message": "B"}]}, "A; B"),
+        (400, {"type": "about:blank", "title": "Bad Request", "detail": "Too dear"}, "Too dear"),
+        (400, {"due": ["Is past."], "who": ["Required."]}, "due: Is past.; who: Required."),
+        (422, {"errors": {"due": ["is past"]}}, "due: is past"),
+        (422, {"errors": [{"field": "due", "message": "is past"}]}, "due: is past"),
+        (200, {"error": ["UserError", ["No party.", "Pick one.", None]]}, "No party. Pick one."),
+        (200, {"error": ["UserWarning", ["w1", "Old date.", ""]]}, "Old date."),
+        (200, {"id": 7, "title": "Printer jam", "error": None}, None),
+        (422, "No such\n\x1b date.", "No such ? date."),
+        (500, "x" * 2000, None),
+    ],
+)
+def test_a_site_is_quoted_in_its_own_words(status, body, message):
+    text = body if isinstance(body, str) else json.dumps(body)
+    assert site_message(Response(status, body=text.encode())) == message
+
+
+def test_the_rejections_own_selector_comes_first_and_is_scrubbed_before_it_is_shortened():
+    secret = "s" * 300
+    response = Response(200, body=f"<html><p class=error>Other<p id=why>Not {secret}".encode())
+    said = site_message(response, Rejected(selector="#why"), lambda t: t.replace(secret, "***"))
+    assert said == "Not ***"
+
+
+@given(json_values.map(lambda value: json.dumps({"error": value}).encode()) | st.binary())
+def test_any_message_is_one_short_printable_line(body):
+    message = site_message(Response(400, body=body))
+    assert message is None or (message.isprintable() and 0 < len(message) <= 240)
+
+
+def test_a_login_page_is_known_by_its_password_field():
+    assert asks_to_sign_in(Response(200, body=b"<form><input type=password>"))
+    assert not asks_to_sign_in(Response(200, body=b"<form><input name=password_hint>"))
 
 
 def visit(target="/login", cookie=None, host="app.example"):

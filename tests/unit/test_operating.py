@@ -107,11 +107,12 @@ def test_many_failures_with_one_cause_are_one_line_that_leads_to_them(add_batch,
     with closing(sqlite3.connect(tmp_path / "deskfleet.db")) as database, database:
         database.execute(
             "UPDATE runs SET status = 'failed', started = 1, ended = unixepoch(), cost_usd = 0.01,"
+            " cause = 'check_failed', headline = 'check ' || (1 + position / 500) || ' failed',"
             " reason = 'check ' || (1 + position / 500) || ' failed: no order ' || task"
             " WHERE position < 503"
         )
     shown = answer("show", batch[:8])
-    causes = [(each["tasks"], each["status"], each["cause"]) for each in shown["causes"]]
+    causes = [(each["tasks"], each["status"], each["reason"]) for each in shown["causes"]]
     assert causes == [
         (500, "failed", "check 1 failed"),
         (97, "queued", ""),
@@ -119,8 +120,8 @@ def test_many_failures_with_one_cause_are_one_line_that_leads_to_them(add_batch,
     ]
     assert (shown["name"], shown["cost_usd"]) == ("ship", pytest.approx(5.03))
     _, *hint = shlex.split(said("show", batch).splitlines()[-1])
-    assert len(answer(*hint)["runs"]) == 500
-    assert "Showing 50 of 500 failed" in said(*hint)
+    assert len(answer(*hint)["runs"]) == 503
+    assert "Showing 50 of 503 failed" in said(*hint)
 
 
 def test_a_limit_never_hides_a_running_run(store, add_batch):

@@ -13,6 +13,7 @@ from deskfleet.errors import SandboxError
 from deskfleet.sandbox.desktop._channel import Channel
 from deskfleet.sandbox.desktop._reading import Reading
 from deskfleet.settings import Timeouts
+from deskfleet_guest.agent.browser._records import Records
 from deskfleet_guest.agent.browser._refs import Place, Refs
 from deskfleet_guest.agent.browser.reading._item import Item, folded
 from deskfleet_guest.agent.browser.reading._lines import quoted
@@ -62,7 +63,7 @@ def test_a_word_is_found_however_it_is_written(query, name):
 def test_a_forgotten_reference_is_not_given_out_again(monkeypatch):
     monkeypatch.setattr("deskfleet_guest.agent.browser._refs._REMEMBERED", 2)
     refs, (a, b, c) = Refs(), (item.place for item in buttons("abc"))
-    given_out = [refs.name(place) for place in (a, b, a, c, a, b)]
+    given_out = [refs.name(place, Records()) for place in (a, b, a, c, a, b)]
     assert given_out == ["ref_1", "ref_2", "ref_1", "ref_3", "ref_1", "ref_4"]
 
 

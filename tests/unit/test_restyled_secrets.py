@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deskfleet.secrets._scrubber import Scrubber
+from deskfleet.secrets._scrubber import Scrubber, Typed
 
 
 def typed(value):
-    return Scrubber({}, {value: "MARK"}, {})
+    return Scrubber({}, [Typed(value, "MARK")], {})
 
 
 @pytest.mark.parametrize(
@@ -22,9 +22,9 @@ def typed(value):
         ("s3cretTok-99", 'value="S3C-RE"', 'value="MARK"'),
         ("s3cretTok-99", 'near="Code S3CR-ET…"', 'near="Code MARK…"'),
         ("!Straße-é9?", "is !STRASSE-E9?.", "is MARK."),
-        ("5551234567", "+1 (555) 123-4567", "+1 (MARK"),
+        ("5551234567", 'value="(555) 123-4567"', 'value="MARK"'),
         ("ab12cd345", 'value="(123) 45"', 'value="MARK"'),
-        ("493817", "Code 493 817.", "Code MARK."),
+        ("493817", 'value="493 817"', 'value="MARK"'),
         ("a1b", 'value="A-1-B"', 'value="MARK"'),
     ],
 )
@@ -38,6 +38,8 @@ def test_it_is_found(value, shown, left):
         ("1234", 'Total 12.34 value="12.345"'),
         ("admin", "Admin: had minutes"),
         ("no", 'No, not now value="None"'),
+        ("493817", "Total 493 817."),
+        ("Welcome!", "Welcome back"),
         ("therap", "The rapid"),
         ("!?", 'value="" value="-"'),
     ],
@@ -47,11 +49,11 @@ def test_a_short_one_leaves_ordinary_text_alone(value, text):
 
 
 def test_one_that_was_only_sent_is_found_too():
-    assert Scrubber({}, {}, {"tulip-4711": "MARK"})("Hello TULIP 4711") == "Hello MARK"
+    assert Scrubber({}, [], {"tulip-4711x": "MARK"})("Hello TULIP 4711X") == "Hello MARK"
 
 
 @given(
-    st.text("xyzQßé19", min_size=8, max_size=14),
+    st.text("xyzQßé19", min_size=8, max_size=11).map("x1{}z".format),
     st.sampled_from([str.upper, str.lower, str.title]),
     st.lists(st.text(' -./()"\\\n', max_size=3), min_size=28, max_size=28),
 )

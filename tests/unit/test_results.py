@@ -5,16 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from deskfleet import __version__
 from deskfleet.cli._app import app
 from deskfleet.cli._output import show_json
 from deskfleet.cli._views import show_result
-from deskfleet.fleet.results import BatchResult, RunResult
+from deskfleet.fleet.results import BatchResult, Completion, RunResult
 from deskfleet.manifest import Manifest
 from deskfleet.settings import Settings
-from deskfleet.store import Store
+from deskfleet.store import CauseCount, Store
 from tests.support.tasks import make_task
 
 
@@ -41,6 +43,28 @@ def test_a_long_table_keeps_what_went_wrong_and_counts_the_rest(run, capsys):
     text = capsys.readouterr().out
     assert text.index(" t0 ") < text.index(" t249 ") and " t248 " not in text
     assert "and 50 more" in text and "249 verified, 1 failed" in text
+
+
+def test_the_ending_leads_with_what_is_not_done_and_names_what_is_not_proved(run, capsys):
+    killed = replace(run, status="killed", reason="killed by ada: wrong file")
+    show_result(BatchResult("b-1", (replace(run, proved={"id": ["key"], "due": []}), killed)))
+    assert capsys.readouterr().out.split("\n\n")[-1].splitlines()[:2] == [
+        "Not done: 1 of 2 tasks. 1 killed: killed by ada: wrong file.",
+        "Verified, but nothing proved the value of: due (1 task).",
+    ]
+
+
+_STATUSES = st.sampled_from(("verified", "unverified", "failed", "killed", "queued", "unknown"))
+
+
+@given(st.lists(st.tuples(_STATUSES, st.sampled_from(("", "why")), st.integers(1, 9)), min_size=1))
+def test_a_batch_is_called_done_only_if_every_task_succeeded(groups):
+    completion = Completion.of(
+        [CauseCount(status, None, why, n, "r-1") for status, why, n in groups]
+    )
+    left = sum(n for status, _, n in groups if status not in ("verified", "unverified"))
+    assert completion.tasks - completion.done == sum(c.tasks for c in completion.not_done) == left
+    assert completion.words.startswith(f"Not done: {left} of" if left else "Done: ")
 
 
 @pytest.mark.parametrize("command", ["ps", "batches", "show b-2"])

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deskfleet.agent._clock import Clock
 from deskfleet.errors import AccountError, ProviderError
 from deskfleet.providers import RateLimited, Retrier, Throttle, Transient
 from deskfleet.providers._faults import Rejection, Vendor
@@ -73,6 +74,28 @@ async def test_faults_are_retried_only_so_often():
     assert await Retrier(retries=2).send(failing(fault, fault)) == "reply"
     with pytest.raises(ProviderError, match=r"It is down\. Tried 3 times"):
         await Retrier(retries=2).send(failing(fault, fault, fault))
+
+
+async def test_a_standing_rate_limit_is_given_up_and_holds_nobody_for_longer():
+    retrier = Retrier(patience=lambda: 0.05)
+    with pytest.raises(RateLimited, match="Tried once"):
+        await retrier.send(failing(RateLimited("Come back tomorrow.", retry_after=86_400)))
+    assert not retrier.throttle.congested
+    with pytest.raises(RateLimited, match=r"Tried \d+ times|Tried once"):
+        await retrier.send(failing(*[RateLimited("Slow down.", retry_after=0.01)] * 99))
+
+
+async def test_waiting_for_the_vendor_is_not_the_tasks_time_and_its_thinking_is():
+    clock, throttle = Clock(0.2), Throttle()
+    running_out = asyncio.create_task(clock.run_out())
+    await asyncio.sleep(0)
+    retrier = Retrier(throttle=throttle, while_delayed=clock.paused)
+    throttle.back_off(0.25)
+    faults = RateLimited("slow down", retry_after=0.25), Transient("down", retry_after=0.25)
+    await retrier.send(failing(*faults))
+    assert not running_out.done()
+    await retrier.send(lambda: asyncio.sleep(0.3))
+    assert running_out.done()
 
 
 async def test_a_wait_of_any_length_can_be_cancelled():

@@ -62,7 +62,36 @@ def test_typing_the_logs_own_words_blanks_none_of_them():
     redactor = after("refused POST allow steps")
     fields = {"phase": "refused", "method": "POST", "then": "allow"}
     assert redactor.fields(fields | {"new": ["steps"]}) == fields | {"new": ["[typed]"]}
-    assert redactor.reason("limit", "out of steps") == "out of steps"
+
+
+@pytest.mark.parametrize(
+    ("event", "fields"),
+    [
+        ("write", {"name": "fleet-unit", "reason": "settle it with `deskfleet reconcile w-200`"}),
+        ("write", {"name": "unit", "reason": 'its field "@" belongs to another unit'}),
+        ("verdict", {"rule": "rule 200", "reason": "Services are not for this unit"}),
+        ("sandbox", {"backend": "container", "image": "fleet", "image_digest": "a200b"}),
+        ("approval", {"phase": "void", "why": "the unit has changed"}),
+        ("approval", {"phase": "denied", "why": "not @"}),
+        ("pause", {"phase": "paused", "by": "fleet", "why": "is @ right?"}),
+        ("declined", {"approval": "a-200f"}),
+        ("check", {"kind": "http", "outcome": "passed"}),
+        ("retry", {"cause": "Fleet answered 200 for unit-1: bad @"}),
+        ("connection", {"host": "@.test", "reason": "@.test:81 may not trust deskfleet (200)"}),
+        ("connection", {"host": "", "reason": 'the unit "@" is not in egress.services'}),
+        ("connection", {"host": "app.example", "reason": "http://app.example/@/ is no unit"}),
+        ("new", {"name": "@", "reason": "@"}),
+    ],
+)
+def test_only_foreign_text_is_blanked_in_an_event(tmp_path, event, fields):
+    """`@` is where a page, a vendor or a person repeats what was typed."""
+    recorder = Recorder(tmp_path, "b", "r", make_task(egress={"allow": ["app.example"]}))
+    recorder.turn(1, [Type(text="Fleet Services\tUnit 200 Ltd\tcontainer passed\tzebra")])
+    recorder.note(event, **{name: text.replace("@", "zebra") for name, text in fields.items()})
+    recorder.close()
+    last = (run_folder(tmp_path, "b", "r") / "audit.jsonl").read_text().splitlines()[-1]
+    expected = {name: text.replace("@", "[typed]") for name, text in fields.items()}
+    assert expected.items() <= json.loads(last).items()
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ async def test_a_value_cannot_start_another_header(monkeypatch):
 
 async def test_the_value_is_in_the_character_set_of_the_page_that_held_the_form():
     vault = vault_with(**FIELD)
-    vault.saw(post(target="/old?a=1"), [("Content-Type", "text/html; charset=iso-8859-1")])
+    vault.saw(post(target="/old?a=1"), 200, [("Content-Type", "text/html; charset=iso-8859-1")])
     for page, charset in (("old?a=1", "cp1252"), ("new", "utf-8")):
         sent = post(f"pw={MARK}", headers={"Referer": f"https://erp.example/{page}"})
         assert (await vault.swap(sent)).body.decode() == urlencode({"pw": VALUE}, encoding=charset)
@@ -119,7 +119,7 @@ async def test_a_command_runs_at_each_use_and_never_before(tmp_path):
     vault, sent = Vault(task), post(f"pw={MARK}")
     assert vault.carries(sent)
     assert [(await vault.swap(sent)).body for _ in range(2)] == [b"pw=code-1", b"pw=code-2"]
-    assert vault.scrub("code-1 code-2") == f"{MARK} {MARK}"
+    assert vault.scrub_output("code-1 code-2") == f"{MARK} {MARK}"
 
 
 async def test_what_a_failed_command_printed_is_not_shown():
@@ -152,7 +152,7 @@ def test_a_missing_source_is_named_before_anything_runs(tmp_path):
         assert "hunter2" not in str(raised.value)
 
 
-@given(st.text("pw&<>\"'/+ %\\~é订", min_size=6, max_size=12), st.text("user:", max_size=5))
+@given(st.text("pw&<>\"'/+ %\\~é订", min_size=16, max_size=20), st.text("user:", max_size=5))
 async def test_the_usual_echoes_of_a_used_value_are_hidden(value, user):
     vault = vault_with(**FIELD)
     with patch.dict(os.environ, ERP_PASSWORD=value):

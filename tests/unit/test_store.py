@@ -176,18 +176,24 @@ def test_a_kill_reaches_the_keeper_while_a_frozen_runner_holds_the_database(
 def test_whatever_a_model_writes_can_be_stored_and_searched(store):
     run, odd = store.runs.claim(add_batch(store, 1)), "a\0b\ud800c"
     answer = {odd: [odd, 2**70, 0.1 + 0.2, math.inf]}
-    result = {"status": "failed", "reason": f"Refused: {odd}", "tokens": 2**40}
+    result = {
+        "status": "failed",
+        "reason": f"Refused: {odd}",
+        "headline": "Refused",
+        "tokens": 2**40,
+    }
     store.runs.finish(run.id, answer=answer, cost_usd=1234.567890123, **result)
     (found,) = store.reports.runs(Selection(True, cause=f"refused: {odd}"), limit=2**70)
     assert (found.answer, found.reason) == (answer, "Refused: a\ufffdb\ufffdc")
     summary = store.reports.batches(2**70)[0]
     assert json.dumps([summary.tokens, summary.cost_usd]) == f"[{2**40}, 1234.567890123]"
-    assert [each.cause for each in store.reports.causes(run.batch)] == ["Refused"]
+    assert [each.reason for each in store.reports.causes(run.batch)] == ["Refused"]
 
 
 def test_what_has_expired_is_forgotten(store):
     run = store.runs.claim(add_batch(store, 1))
-    store.runs.finish(run.id, status="failed", reason="a check failed: order 7", answer="7")
+    words = {"reason": "a check failed: order 7", "headline": "a check failed"}
+    store.runs.finish(run.id, status="failed", answer="7", **words)
     store.runs.set_expiry(0)
     store.runs.forget(store.runs.expired())
     assert store.runs.purge()

@@ -115,3 +115,97 @@ def test_a_form_passes_exactly_when_every_guarded_field_has_its_value(fields):
     except Misfit:
         passed = False
     assert passed == (guarded == {("no", "7"), ("sum", "7")})
+
+
+def passes(document, write):
+    body = document if isinstance(document, str) else json.dumps(document)
+    try:
+        return found(pay(body, JSON), write) == "pay"
+    except Misfit:
+        return False
+
+
+@pytest.mark.parametrize(
+    ("row", "sent", "equal"),
+    [
+        ("20.00", "20", True),
+        ("20.00", "20.0", True),
+        ("8.5", '"8.50"', True),
+        ("0.0000001", "1e-7", True),
+        ("20.00", "20.01", False),
+        ("007", "7", False),
+        ("7", '"007"', False),
+        ("1000", '"1E3"', False),
+        ("12345678901234567890123456789012", "12345678901234567890123456789013", False),
+    ],
+)
+def test_require_compares_numbers_in_json_by_value(row, sent, equal):
+    assert passes(f'{{"no": 7, "sum": {sent}}}', declared(require={"sum": row})) == equal
+
+
+@given(st.decimals(-1000, 1000, places=2), st.decimals(-1000, 1000, places=3), st.booleans())
+def test_two_amounts_pass_exactly_when_they_are_equal(row, other, same):
+    sent = float(row if same else other)
+    write = declared(require={"sum": str(row)})
+    assert passes({"no": 7, "sum": sent}, write) == (same or row == other)
+
+
+def test_a_key_and_a_forms_field_are_compared_as_text():
+    assert not passes('{"no": 7.0}', declared())
+    with pytest.raises(Misfit):
+        found(pay("no=7&section=1.1"), declared(require={"section": "1.10"}))
+
+
+def sale(*records):
+    return {"method": "create", "params": [list(records), {"language": "en", "groups": [1, 2]}]}
+
+
+def order(*quantities):
+    lines = [{"product": 3, "quantity": each} for each in quantities]
+    return {"reference": "A", "lines": [["add", []], ["create", lines]]}
+
+
+@pytest.mark.parametrize("second", [order(1), {"reference": "B"}, {"party": 4}])
+def test_a_second_record_beside_the_key_is_stopped(second):
+    write = declared(key={"params.0.0.reference": "A"})
+    assert passes(sale(order(1, 2)), write)
+    with pytest.raises(Misfit, match=r'params\.0\.1\.\w+" belongs to a record'):
+        found(pay(json.dumps(sale(order(1), second)), JSON), write)
+
+
+@given(st.integers(1, 12), st.integers(0, 12))
+def test_an_order_passes_with_exactly_the_lines_that_are_required(wanted, sent):
+    require = {f"params.0.0.lines.1.1.{n}.quantity": "2" for n in range(wanted)}
+    write = declared(key={"params.0.0.reference": "A"}, require=require)
+    assert passes(sale(order(*[2] * sent)), write) == (sent == wanted)
+
+
+def test_an_update_is_for_one_id_and_other_arguments_are_no_records():
+    update = declared(key={"params.0.0": "7"}, require={"params.1.state": "done"})
+    values, context = {"state": "done"}, {"language": "en"}
+    assert passes({"params": [[7], values, context]}, update)
+    assert not passes({"params": [[7, 8], values, context]}, update)
+    assert not passes({"params": [[7], values, [8], values, context]}, update)
+    assert passes({"params": [7, 8]}, declared(key={"params.0": "7"}))
+    assert passes({"params": [{"no": 7}, context]}, declared(key={"params.0.no": "7"}))
+
+
+@pytest.mark.parametrize("prefix", ["", "0."])
+def test_a_batch_does_not_hide_the_write(prefix):
+    write = declared(fields={f"{prefix}method": "create"}, key={f"{prefix}no": "7"})
+    create, search = {"method": "create", "no": 7}, {"method": "search"}
+    assert found(pay(json.dumps([search, search]), JSON), write) is None
+    for batch in ([search, create], [create, create], [create, {"method": "copy"}]):
+        with pytest.raises(Misfit):
+            found(pay(json.dumps(batch), JSON), write)
+
+
+def test_the_declared_mutation_is_stopped_when_it_is_sent_by_get():
+    query = urlencode({"query": "mutation Pay { pay(no: 7) }"})
+    with pytest.raises(Misfit):
+        found(pay("", method="GET", target=f"/pay?{query}"), declared(body="mutation Pay"))
+
+
+def test_a_write_that_takes_in_every_call_at_its_address_says_so():
+    with pytest.raises(Misfit, match=r"order\.search.*narrow the write's `match`"):
+        found(pay('{"method": "order.search", "params": []}', JSON))

@@ -2,6 +2,7 @@
 
 from deskfleet_network.proxy._authority import Authority
 from deskfleet_network.proxy._inspector import (
+    Edit,
     Headers,
     Inspector,
     Lost,
@@ -18,6 +19,7 @@ __all__ = [
     "Authority",
     "Caps",
     "ConnectionEvent",
+    "Edit",
     "Headers",
     "Inspector",
     "Lost",

@@ -1,11 +1,16 @@
-"""Undoing a content coding that the server used although it was asked not to."""
+"""Decoding a compressed response body, piece by piece."""
 
 import zlib
 from collections.abc import AsyncIterator
 
 from deskfleet_network.proxy._stops import Failure
 
+ACCEPTED = b"gzip, deflate"
+"""The codings that a browser asks for and that can be decoded here."""
+
 _PIECE = 64 * 1024
+_USUAL_RATIO = 100
+"""Beyond the size limit, a body may be this many times its compressed size: a large export is."""
 _GZIP, _ZLIB, _BARE = 16 + zlib.MAX_WBITS, zlib.MAX_WBITS, -zlib.MAX_WBITS
 
 
@@ -19,9 +24,10 @@ def decoded(body: AsyncIterator[bytes], codings: list[bytes], most: int) -> Asyn
 
 
 async def _inflated(body: AsyncIterator[bytes], most: int) -> AsyncIterator[bytes]:
-    stream, data, size = None, b"", 0
+    stream, data, size, packed = None, b"", 0, 0
     async for part in body:
         data += part
+        packed += len(part)
         while data:
             if stream is None or stream.eof:  # gzip may have several members
                 if len(data) < 2:
@@ -35,7 +41,7 @@ async def _inflated(body: AsyncIterator[bytes], most: int) -> AsyncIterator[byte
                     raise Failure("the server's compressed answer is damaged") from None
                 data = stream.unused_data if stream.eof else stream.unconsumed_tail
                 size += len(piece)
-                if size > most:
+                if size > max(most, packed * _USUAL_RATIO):
                     raise Failure(f"the server's answer unpacks to more than {most} bytes")
                 yield piece
     if data or (stream and not stream.eof):

@@ -62,6 +62,7 @@ class Errand:
             async with asyncio.timeout(self._gate.meter.caps.dial_seconds):
                 await server.start_tls(Cipher(self._trust, target.host))
         except ssl.SSLCertVerificationError as error:
+            self._attempt.bad_certificate = True
             cause = error.verify_message.rstrip(".")
             raise Failure(f"the certificate of {target} is not trusted: {cause}") from None
         except (OSError, Failure):

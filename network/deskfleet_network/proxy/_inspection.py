@@ -3,6 +3,7 @@
 The log is given only the guest's own path. Nothing that the inspector put in comes back to it.
 """
 
+import asyncio
 import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -17,7 +18,15 @@ from deskfleet_network.proxy._errand import Answer, Errand
 from deskfleet_network.proxy._gate import Gate, Route
 from deskfleet_network.proxy._hiding import Hider
 from deskfleet_network.proxy._http import switch_to_websocket
-from deskfleet_network.proxy._inspector import Inspector, Lost, NotSent, Request, Response, Scheme
+from deskfleet_network.proxy._inspector import (
+    Edit,
+    Inspector,
+    Lost,
+    NotSent,
+    Request,
+    Response,
+    Scheme,
+)
 from deskfleet_network.proxy._meter import Attempt
 from deskfleet_network.proxy._peers import Guest
 from deskfleet_network.proxy._stops import Failure, Refusal
@@ -92,14 +101,17 @@ class _Case:
             raise NotSent("a WebSocket has no whole answer to wait for")
         errand = self._errand()
         try:
-            async with self._ask(errand, request) as answer:
-                body = await self.share.collect(answer.body)
+            async with self._ask(errand, request) as (answer, edit):
+                return await self._whole(answer, edit)
         except (Failure, Refusal) as stop:
             self.attempt.fault = str(stop)
             raise (Lost if errand.may_have_sent else NotSent)(str(stop)) from None
-        return Response(
-            answer.status, answer.headers, body, through_proxy=self.route.via is not None
-        )
+
+    async def _whole(self, answer: Answer, edit: Edit | None) -> Response:
+        body = await self.share.collect(answer.body)
+        response = Response(answer.status, answer.headers, body, self.route.via is not None)
+        with _consulting():
+            return await asyncio.to_thread(edit, response) if edit else response
 
     async def _reply(self, guest: Guest, response: Response) -> None:
         hider = self._hider()
@@ -113,27 +125,36 @@ class _Case:
                 await guest.send(event)
 
     async def _pass_on(self, guest: Guest, request: Request) -> None:
-        async with self._ask(self._errand(), request) as answer:
-            hider = self._hider()
-            length = None if hider.hides_anything else answer.length
-            await guest.send(head_for_guest(answer.status, answer.headers, hider, length))
-            if answer.status == HTTPStatus.SWITCHING_PROTOCOLS:
-                await switch_to_websocket(guest, answer.server)
+        async with self._ask(self._errand(), request) as (answer, edit):
+            if edit is None or answer.status == HTTPStatus.SWITCHING_PROTOCOLS:
+                await self._stream(guest, answer)
                 return
-            async for part in answer.body:
-                await guest.send(h11.Data(hider.feed(part)))
-            await guest.send(h11.Data(hider.finish()))
-            await guest.send(h11.EndOfMessage())
+            response = await self._whole(answer, edit)
+        await self._reply(guest, response)
+
+    async def _stream(self, guest: Guest, answer: Answer) -> None:
+        hider = self._hider()
+        length = None if hider.hides_anything else answer.length
+        await guest.send(head_for_guest(answer.status, answer.headers, hider, length))
+        if answer.status == HTTPStatus.SWITCHING_PROTOCOLS:
+            await switch_to_websocket(guest, answer.server)
+            return
+        async for part in answer.body:
+            await guest.send(h11.Data(hider.feed(part)))
+        await guest.send(h11.Data(hider.finish()))
+        await guest.send(h11.EndOfMessage())
 
     @asynccontextmanager
-    async def _ask(self, errand: Errand, request: Request) -> AsyncIterator[Answer]:
+    async def _ask(
+        self, errand: Errand, request: Request
+    ) -> AsyncIterator[tuple[Answer, Edit | None]]:
         asked = self.asked
         if (request.scheme, request.host, request.port) != (asked.scheme, asked.host, asked.port):
             raise Failure("an inspected request cannot be sent to another server")
         async with errand.ask(request, head_for_server(request, self._hider())) as answer:
             with _consulting():
-                self.inspection.inspector.saw(asked, answer.status, answer.headers)
-            yield answer
+                edit = self.inspection.inspector.saw(asked, answer.status, answer.headers)
+            yield answer, edit
 
     def _errand(self) -> Errand:
         return Errand(self.gate, self.attempt, self.route, self.inspection.trust)

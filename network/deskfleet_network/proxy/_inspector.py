@@ -65,6 +65,9 @@ class Lost(Exception):
 Send = Callable[[Request], Awaitable[Response]]
 """Sends once and never retries. Raises NotSent or Lost."""
 
+Edit = Callable[[Response], Response]
+"""Changes one whole response before anyone reads it."""
+
 
 class Inspector(Protocol):
     def inspects(self, host: str) -> bool:
@@ -76,11 +79,14 @@ class Inspector(Protocol):
         Any other exception sends nothing. This runs to its end even if the guest hangs up.
         """
 
-    def saw(self, request: Request, response_status: int, response_headers: Headers) -> None:
-        """A server has answered. The request is as the guest sent it, the headers as they came."""
+    def saw(self, request: Request, response_status: int, response_headers: Headers) -> Edit | None:
+        """A server has answered. The request is as the guest sent it, the headers as they came.
+
+        If an edit is returned, the response is read whole and put through it.
+        """
 
     def hidden(self) -> Mapping[bytes, bytes]:
-        """What to replace in responses, and with what."""
+        """What to replace in every response, and with what."""
 
 
 def _header(headers: Headers, name: str) -> str | None:

@@ -84,6 +84,7 @@ class Attempt:
         self.address: Endpoint | None = None
         self.fault: str | None = None
         """Why the server gave no answer, when the guest is given one all the same."""
+        self.bad_certificate = False
         self._sent = self._received = 0
         self._idle: asyncio.Timeout | None = None
 
@@ -140,6 +141,7 @@ class Attempt:
             reason=reason,
             sent=self._sent,
             received=self._received,
+            bad_certificate=self.bad_certificate,
         )
 
 

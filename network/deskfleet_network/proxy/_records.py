@@ -50,3 +50,5 @@ class ConnectionEvent:
     reason: str | None = None
     sent: int = 0
     received: int = 0
+    bad_certificate: bool = False
+    """It failed because the server's certificate is not trusted, which waiting does not mend."""

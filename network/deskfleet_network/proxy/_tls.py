@@ -77,4 +77,4 @@ def _check_server_name(name: bytes | None, host: str) -> None:
     except ValueError:
         raise Refusal("the TLS server name is not a valid name") from None
     if named != host:
-        raise Refusal(f"the TLS server name {named} is not the tunnel's host, {host}")
+        raise Refusal(f'the TLS server name "{named}" is not the tunnel\'s host, {host}')

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import h11
 
 from deskfleet_network.allowlist import Endpoint
+from deskfleet_network.proxy._coding import ACCEPTED
 from deskfleet_network.proxy._hiding import Hider
 from deskfleet_network.proxy._inspector import Headers, Request, Scheme
 from deskfleet_network.proxy._messages import (
@@ -36,10 +37,15 @@ def headers_of(head: Head, without: frozenset[bytes]) -> Headers:
 
 
 def head_for_server(request: Request, hider: Hider) -> h11.Request:
-    """An answer is asked for plain and whole, since a secret cannot be found in part of one."""
+    """A secret cannot be found in part of an answer, nor can part of one be decompressed.
+
+    Otherwise compression is accepted, since some servers label a body as gzip whatever is asked.
+    """
     dropped = _SETTLED_HERE | {b"accept-encoding"} | (_PARTS if hider.hides_anything else set())
     with _quoting_nothing("request"):
-        headers = [*_without(_encoded(request.headers), dropped), (b"Accept-Encoding", b"identity")]
+        headers = _without(_encoded(request.headers), dropped)
+        partial = any(name.lower() == b"range" for name, _ in headers)
+        headers.append((b"Accept-Encoding", b"identity" if partial else ACCEPTED))
         if request.body or request.method in _WITH_BODY:
             headers.append((b"Content-Length", b"%d" % len(request.body)))
         draft = h11.Request(

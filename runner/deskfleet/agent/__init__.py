@@ -6,6 +6,7 @@ from deskfleet.agent._job import Awaited, Ending, Job, Program, Progress, Status
 from deskfleet.agent._kind import kind_of
 from deskfleet.agent._loop import most_requests
 from deskfleet.agent._race import first_of
+from deskfleet.agent._repeats import target_checks
 
 __all__ = [
     "Awaited",
@@ -20,4 +21,5 @@ __all__ = [
     "kind_of",
     "most_requests",
     "run_attempt",
+    "target_checks",
 ]

@@ -53,8 +53,8 @@ async def identified(desktop: Desktop, action: Action) -> Action:
     """With the reference that its role and name lead to."""
     if (locator := locator_of(action)) is None or locator.ref:
         return action
-    found = locator.model_copy(update={"ref": await desktop.reading.identify(locator)})
-    return action.model_copy(update={"element": found})
+    ref = await desktop.reading.identify(locator, field=isinstance(action, Fill))
+    return action.model_copy(update={"element": locator.model_copy(update={"ref": ref})})
 
 
 async def within_reach(desktop: Desktop, action: Action) -> Action | None:

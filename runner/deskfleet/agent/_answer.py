@@ -9,8 +9,6 @@ from deskfleet.agent._job import Ending
 from deskfleet.agent._prompt import NEEDS_PERSON
 from deskfleet.manifest import Task, schema_problem
 
-PERSON_NEEDED = "a person was needed"
-
 _PERSON = re.compile(rf"{NEEDS_PERSON}[*_`]*:|^[ *_`#]*(?i:{NEEDS_PERSON})\b", re.MULTILINE)
 _FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL)
 
@@ -29,8 +27,21 @@ def read_answer(text: str, task: Task) -> Ending:
             if not call:
                 raise
     if call:
-        return Ending("failed", PERSON_NEEDED, text[call.end() :].strip(" :*_`\n") or None)
+        return Ending(
+            "failed",
+            "person_needed",
+            "a person was needed",
+            text[call.end() :].strip(" :*_`\n") or None,
+        )
     return Ending("unverified", answer=text or None)
+
+
+def without_answer(task: Task, *, dry_run: bool) -> Ending:
+    """For a model that only sends empty replies. Nothing but checks can make that a success."""
+    checked = task.verify or any(write.receipt and not write.optional for write in task.writes)
+    if checked and task.answer is None and not dry_run:
+        return Ending("unverified")
+    return Ending("failed", "bad_reply", "the model stopped without acting or answering")
 
 
 def _structured(text: str, schema: dict[str, JsonValue], *, whole: bool) -> JsonValue:

@@ -1,7 +1,8 @@
 """Asking a person about an action, a safety check or a held request."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import AsyncIterator, Hashable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +10,7 @@ from deskfleet.actions import Action, ButtonDown
 from deskfleet.agent._aim import context_if_there
 from deskfleet.agent._clock import Clock
 from deskfleet.agent._job import Ended, Job
+from deskfleet.agent._pause import sit_out_pause
 from deskfleet.agent._seat import Overtaken, Seat
 from deskfleet.agent._vigil import Vigil
 from deskfleet.approvals import TAKEOVER, Desk, Proposal, Question, Ticket
@@ -96,8 +98,13 @@ class Approver:
             if answer.state == "approved":
                 return
             self._count(answer, "a safety check was denied")
-            raise Ended("failed", f"a safety check was {answer.standing}", doubts)
-        raise Ended("failed", "the screen kept changing while a safety check was asked", doubts)
+            raise Ended("failed", "declined", f"a safety check was {answer.standing}", doubts)
+        raise Ended(
+            "failed",
+            "no_progress",
+            "the screen kept changing while a safety check was asked",
+            doubts,
+        )
 
     async def for_request(self, title: str, fields: Sequence[tuple[str, str]]) -> str | None:
         """For a request that the proxy holds. It cannot change, so the screen does not matter."""
@@ -105,26 +112,40 @@ class Approver:
             f"{number}. {name}": value for number, (name, value) in enumerate(fields, 1)
         }
         question = Question("write", "a write that needs approval", details | self._history())
-        async with self._one_at_a_time:
-            with self._clock.paused(), self._desk.ticket() as ticket:
-                answer = await self._answer(ticket, question, partial(asyncio.sleep, 0))
-                if answer.state == "denied":
-                    return "a person declined it" + (f": {answer.why}" if answer.why else "")
-                return None if await ticket.use() else "the approval came too late"
+        async with self._ticket(self._desk) as ticket:
+            answer = await self._answer(ticket, question, None)
+            if answer.state == "denied":
+                return "a person declined it" + (f": {answer.why}" if answer.why else "")
+            why = await self._use(ticket, None)
+        return why and f"it was approved, but {why}"
 
     async def for_person(self, reason: str) -> bool:
         """Pass on the model's call. True if a person says to go on without a take-over."""
         desk = replace(self._desk, seconds=self._job.task.policy.wait_for_person)
         if not desk.seconds:
             return False
+        async with self._ticket(desk) as ticket:
+            seen = await self._look()
+            details = {"reason": reason} | _whereabouts(seen.context)
+            png = await asyncio.to_thread(_marked, seen.frame, [])
+            question = Question(TAKEOVER, "the model", details, png)
+            answer = await self._wait(ticket, question, Vigil(self._desktop, seen, []))
+            return answer.state == "approved" and not await self._use(ticket, None)
+
+    @asynccontextmanager
+    async def _ticket(self, desk: Desk) -> AsyncIterator[Ticket]:
+        """The run's one open request. Its time limit stands still meanwhile."""
+        job = self._job
         async with self._one_at_a_time:
-            with self._clock.paused(), desk.ticket() as ticket:
-                seen = await self._look()
-                details = {"reason": reason} | _whereabouts(seen.context)
-                png = await asyncio.to_thread(_marked, seen.frame, [])
-                question = Question(TAKEOVER, "the model", details, png)
-                answer = await self._wait(ticket, question, Vigil(self._desktop, seen, []).glance)
-                return answer.state == "approved" and await ticket.use()
+            before = job.progress.doing, job.progress.waiting_on
+            with self._clock.paused():
+                async with desk.ticket() as ticket:
+                    try:
+                        yield ticket
+                    except Overtaken as why:
+                        await ticket.withdraw(str(why))
+                        await job.doing(*before)
+                        raise
 
     async def _look(self) -> Observation:
         self._seat.check()  # first, since a person's screen must not be stored
@@ -149,46 +170,50 @@ class Approver:
         self, action: str, rule: str, details: dict[str, str], proposals: Sequence[Proposal]
     ) -> Approval:
         """A denial, or an approval that has now been used."""
-        async with self._one_at_a_time:
-            return await self._ask_at_screen(Question(action, rule, details), proposals)
-
-    async def _ask_at_screen(self, question: Question, proposals: Sequence[Proposal]) -> Approval:
-        with self._clock.paused(), self._desk.ticket() as ticket:
+        async with self._ticket(self._desk) as ticket:
             seen = await self._look()
             vigil = Vigil(self._desktop, seen, proposals)
             png = await asyncio.to_thread(_marked, seen.frame, proposals)
-            details = question.details | _whereabouts(seen.context) | self._history()
-            question = replace(question, details=details, png=png)
-            answer = await self._answer(ticket, question, vigil.glance)
-            if answer.state == "denied":
+            details = details | _whereabouts(seen.context) | self._history()
+            answer = await self._answer(ticket, Question(action, rule, details, png), vigil)
+            if answer.state == "denied" or not (why := await self._use(ticket, vigil)):
                 return answer
-            change = await vigil.change()
-            if not change and await ticket.use():
-                return answer
-            why = f"the {change} has changed since it was shown" if change else "it came too late"
-            await asyncio.to_thread(ticket.withdraw, why)
         raise _Void(why)
 
-    async def _answer(
-        self, ticket: Ticket, question: Question, meanwhile: Callable[[], Awaitable[None]]
-    ) -> Approval:
+    async def _use(self, ticket: Ticket, vigil: Vigil | None) -> str | None:
+        """Use an approval once the run is not paused. If it is void by then, returns why."""
+        watch = partial(self._watch, vigil)
+        while True:
+            await sit_out_pause(self._job, self._recorder, self._clock, watch)
+            change = await vigil.change() if vigil else None
+            self._seat.check()
+            use = None if change else await ticket.use()
+            if use == "used":
+                return None
+            if use != "paused":
+                break
+        why = f"the {change} has changed since it was shown" if change else "it came too late"
+        await ticket.withdraw(why)
+        return why
+
+    async def _watch(self, vigil: Vigil | None) -> None:
+        self._seat.check()
+        if vigil:
+            await vigil.glance()
+
+    async def _answer(self, ticket: Ticket, question: Question, vigil: Vigil | None) -> Approval:
         """Approved or denied. With no answer the run ends."""
-        answer = await self._wait(ticket, question, meanwhile)
+        answer = await self._wait(ticket, question, vigil)
         if answer.state in _ANSWERS:
             return answer
         raise Ended(
             "failed",
+            "nobody_approved",
             f"a person was needed, for {answer.rule}, and none answered "
             f"(policy.approval_seconds is {self._desk.seconds:g})",
         )
 
-    async def _wait(
-        self, ticket: Ticket, question: Question, meanwhile: Callable[[], Awaitable[None]]
-    ) -> Approval:
-        async def watch() -> None:
-            self._seat.check()
-            await meanwhile()
-
+    async def _wait(self, ticket: Ticket, question: Question, vigil: Vigil | None) -> Approval:
         job = self._job
         carry_on = partial(job.doing, job.progress.doing, job.progress.waiting_on)
         self._seat.check()
@@ -197,16 +222,10 @@ class Approver:
             await job.doing(f"waiting for a person {ticket.id}", "person")
         else:
             await job.doing(f"waiting for approval {ticket.id}", "approval")
-        try:
-            if (answer := await ticket.answer(watch)).state == "approved":
-                self._seat.check()
-        except Overtaken as why:
-            await asyncio.to_thread(ticket.withdraw, str(why))
-            await carry_on()
-            raise
+        answer = await ticket.answer(partial(self._watch, vigil))
         await carry_on()
         if answer.state not in _ANSWERS and (order := await job.supervisor.stop_order()):
-            raise Ended(order.status, order.reason or order.status)
+            raise Ended(order.status, order.cause, order.reason or order.status)
         return answer
 
     def _history(self) -> dict[str, str]:

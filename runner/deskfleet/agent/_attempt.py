@@ -9,9 +9,11 @@ from pydantic import JsonValue
 from deskfleet.agent._copier import Copier
 from deskfleet.agent._course import Course
 from deskfleet.agent._job import Ending, Job, Progress
-from deskfleet.errors import AccountError, EvidenceError
+from deskfleet.blocking import entered_in_thread
+from deskfleet.errors import EvidenceError
 from deskfleet.evidence import Recorder
 from deskfleet.secrets import Vault
+from deskfleet.store import stall_timer
 
 
 async def run_attempt(job: Job) -> Ending:
@@ -19,20 +21,24 @@ async def run_attempt(job: Job) -> Ending:
     copier, vault = Copier(job), Vault(job.task)
     place = job.settings.home, job.batch, job.run
     batch = await asyncio.to_thread(job.store.batches.find, job.batch)
+    await vault.read_files()
     try:
         recorder = await asyncio.to_thread(
             Recorder, *place, job.task, copier.keep_head, job.watch, vault.scrub, batch.submitter
         )
-        with closing(recorder):
-            async with copier.copying(recorder.head):
-                ending = _without_secrets(await Course(job, recorder, vault).run(), vault)
-                await recorder.end(ending.status, ending.reason, **_totals(job.progress))
+        async with entered_in_thread(closing(recorder)), copier.copying(recorder.head):
+            with stall_timer():
+                # A run may have been claimed while a kill was on its way.
+                ending = await job.supervisor.stop_order()
+                ending = _without_secrets(ending or await Course(job, recorder, vault).run(), vault)
+            totals = _totals(job.progress)
+            await recorder.end(ending.status, ending.reason, cause=ending.cause, **totals)
         await copier.finish()
         job.progress.audit_head = recorder.head
     except EvidenceError as error:
         job.watch("end", {"status": "error", **_totals(job.progress)})  # the log cannot say it
-        return Ending("error", str(error))
-    return _scrubbed(ending, recorder)
+        return Ending.of(error)
+    return ending
 
 
 def _totals(progress: Progress) -> dict[str, object]:
@@ -41,8 +47,8 @@ def _totals(progress: Progress) -> dict[str, object]:
 
 
 def _without_secrets(ending: Ending, vault: Vault) -> Ending:
-    reason, quote = (text and vault.scrub(text) for text in (ending.reason, ending.quote))
-    return replace(ending, reason=reason, quote=quote, answer=_hidden(ending.answer, vault))
+    quote, otherwise = (text and vault.scrub(text) for text in (ending.quote, ending.otherwise))
+    return replace(ending, quote=quote, otherwise=otherwise, answer=_hidden(ending.answer, vault))
 
 
 def _hidden(answer: JsonValue, vault: Vault) -> JsonValue:
@@ -55,14 +61,3 @@ def _hidden(answer: JsonValue, vault: Vault) -> JsonValue:
         case dict():
             return {name: _hidden(item, vault) for name, item in answer.items()}
     return answer
-
-
-def _scrubbed(ending: Ending, recorder: Recorder) -> Ending:
-    """The answer keeps what was typed: it is what the task was run for."""
-    scrub, fatal = recorder.redact.scrub, ending.fatal
-    return replace(
-        ending,
-        reason=ending.reason and recorder.redact.reason(ending.status, ending.reason),
-        quote=ending.quote and scrub(ending.quote),
-        fatal=fatal and AccountError(scrub(fatal.cause), fatal.cure),
-    )

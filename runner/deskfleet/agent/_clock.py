@@ -1,10 +1,12 @@
-"""A task's time limit, which stands still while the task waits for a person."""
+"""A task's time limit, which stands still while it waits for a person, a vendor or the store."""
 
 import asyncio
 import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from deskfleet.store import stalled_seconds
 
 
 class Clock:
@@ -18,9 +20,9 @@ class Clock:
 
     async def run_out(self) -> None:
         """The clock starts with this call."""
-        self._deadline = time.monotonic() + self._seconds
+        self._deadline = time.monotonic() + self._seconds - stalled_seconds()
         while await self._running.wait():
-            if (left := self._deadline - time.monotonic()) <= 0:
+            if (left := self._deadline + stalled_seconds() - time.monotonic()) <= 0:
                 return
             await asyncio.sleep(left)
 

@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 from deskfleet.agent._hooks import Hooks
 from deskfleet.agent._job import Ended, Ending, Job
 from deskfleet.agent._race import first_of
+from deskfleet.agent._repeats import unless_done_before, with_retry_withheld
 from deskfleet.agent._session import Session
 from deskfleet.agent._verify import Verifier
-from deskfleet.errors import AccountError, DeskfleetError
+from deskfleet.errors import DeskfleetError
 from deskfleet.evidence import Recorder
 from deskfleet.outbound import Outbound
 from deskfleet.outcomes import Surroundings
@@ -29,8 +30,10 @@ class Course:
     def __init__(self, job: Job, recorder: Recorder, vault: Vault) -> None:
         self._job = job
         self._recorder = recorder
-        outbound = Outbound.of(job.settings)
-        self._around = Surroundings(job.task, job.settings.timeouts.check, vault, outbound)
+        outbound, timeouts = Outbound.of(job.settings), job.settings.timeouts
+        self._around = Surroundings(
+            job.task, timeouts.check, vault, outbound, late_commit=timeouts.late_commit
+        )
         self._hooks = Hooks(job, recorder, vault)
         self._verifier = Verifier(job, recorder)
 
@@ -41,6 +44,10 @@ class Course:
         if job.dry_run:
             return await self._ranked(await self._settled(self._act()))
         ending = await self._stoppable(self._hooks.set_up())
+        # After `setup`, which may reset the target.
+        ending = ending or await self._stoppable(
+            unless_done_before(job, self._verifier, self._around)
+        )
         ending = await self._ranked(ending or await self._settled(self._act()))
         return await self._hooks.tear_down(ending)
 
@@ -48,7 +55,9 @@ class Course:
         async with AsyncExitStack() as cleanup:
             session = Session(self._job, self._recorder, self._around, cleanup)
             ending = await self._stoppable(session.run())
-        if stopped := ending.status in ("killed", "interrupted"):
+            if not (stopped := ending.status in ("killed", "interrupted")):
+                await self._stoppable(session.await_answers())
+        if stopped:
             await session.sandbox_gone()
         if self._job.dry_run:
             return session.as_dry_run(ending)
@@ -58,7 +67,7 @@ class Course:
 
     async def _judge(self, session: Session, ending: Ending) -> Ending:
         standing = await session.settle_writes()
-        return await self._verifier.afterwards(ending, session.around, standing)
+        return session.explain(await self._verifier.afterwards(ending, session.around, standing))
 
     async def _ranked(self, ending: Ending) -> Ending:
         return await self._settled(self._rank(ending))
@@ -68,12 +77,13 @@ class Course:
         job = self._job
         if ending.status == "error":
             ending = await job.supervisor.stop_order() or ending
-        if not job.task.writes or job.dry_run:
+        if job.dry_run:
             return ending
-        if unknown := await asyncio.to_thread(unknown_writes, job.task, job.store, job.run):
-            quote = " ".join([*unknown, *filter(None, [ending.explanation])])
-            return replace(ending, status="unknown", reason="a write is unsettled", quote=quote)
-        return ending
+        ending = replace(ending, proved=self._verifier.proved)
+        if not job.task.writes:
+            return with_retry_withheld(job, ending, self._verifier.answers)
+        unknown = await asyncio.to_thread(unknown_writes, job.task, job.store, job.run)
+        return ending.leaving(unknown, job.run)
 
     async def _stoppable(self, work: Coroutine[Any, Any, T]) -> T | Ending:
         rivals: list[Coroutine[Any, Any, T | Ending]]
@@ -85,11 +95,10 @@ class Course:
             return await work
         except Ended as ended:
             return ended.ending
-        except AccountError as error:
-            return Ending("error", error.cause, fatal=error)
         except DeskfleetError as error:
-            return Ending("error", str(error))
+            return Ending.of(error)
         except Exception as error:  # a fault in one run must not take the batch with it
             trace = self._around.vault.scrub(self._recorder.redact.scrub(format_exc()))
             _log.error("A run hit a fault in deskfleet\n%s", trace)
-            return Ending("error", f"a fault in deskfleet ({type(error).__name__})", str(error))
+            reason = f"a fault in deskfleet ({type(error).__name__})"
+            return Ending("error", "internal_error", reason, str(error))

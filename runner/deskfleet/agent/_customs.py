@@ -8,15 +8,17 @@ from deskfleet.actions import Action
 from deskfleet.agent._aim import Aim
 from deskfleet.agent._approval import Approver
 from deskfleet.agent._job import Ended, Ending, Job
+from deskfleet.agent._login import LoginWatch
 from deskfleet.agent._seat import Overtaken
-from deskfleet.errors import DeskfleetError
+from deskfleet.errors import DeskfleetError, SandboxError
 from deskfleet.evidence import Recorder
 from deskfleet.outcomes import Surroundings, session_hosts
 from deskfleet.policy import Verdict
+from deskfleet.sandbox.desktop import Desktop
 from deskfleet.screen import Context
 from deskfleet.secrets import SecretError
 from deskfleet.writes import Barred, WriteGuard
-from deskfleet_network.proxy import Headers, NotSent, Refusal, Request, Response, Send
+from deskfleet_network.proxy import Edit, Headers, NotSent, Refusal, Request, Response, Send
 
 NOT_WHILE_TAKEN_OVER = (
     "the write needs approval, which cannot be asked for during a take-over. It was not sent, "
@@ -28,13 +30,27 @@ class Customs:
     """The proxy's inspector. The ledger and the approver see placeholders, never a secret."""
 
     def __init__(
-        self, job: Job, recorder: Recorder, approver: Approver, around: Surroundings
+        self,
+        job: Job,
+        recorder: Recorder,
+        approver: Approver,
+        around: Surroundings,
+        desktop: Desktop,
     ) -> None:
         self.vault = around.vault
+        self.login = LoginWatch(around.vault)
         self._failure: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
         approve = partial(_approve_request, approver, self._failure)
         self.guard = WriteGuard(
-            job.task, job.run, job.store, around, recorder.note, approve, job.dry_run
+            job.task,
+            job.run,
+            job.store,
+            around,
+            recorder.note,
+            approve,
+            job.dry_run,
+            partial(_page_text, desktop),
+            recorder.flush,
         )
         self._approver = approver
         self._cookies = around.cookies
@@ -49,14 +65,16 @@ class Customs:
             carries = self.vault.carries(request)
             sending = partial(self._send, send)
             answer = await self.guard.judge(request, sending, carries_secret=carries)
+            if not answer and (secret := self.login.secret_of(request)):
+                return await self._log_in(secret, request, sending)
             return answer or await self.vault.swap(request)
         except DeskfleetError as error:
-            _fail(self._failure, Ending("error", str(error)))
+            _fail(self._failure, Ending.of(error))
             raise Refusal("the runner cannot go on") from None
 
-    def saw(self, request: Request, response_status: int, response_headers: Headers) -> None:
+    def saw(self, request: Request, response_status: int, response_headers: Headers) -> Edit | None:
         self._cookies.note_response(request, response_headers)
-        self.vault.saw(request, response_headers)
+        return self.vault.saw(request, response_status, response_headers)
 
     def hidden(self) -> Mapping[bytes, bytes]:
         return self.vault.hidden()
@@ -77,11 +95,19 @@ class Customs:
         """Returns when something at the proxy ends the run."""
         return await asyncio.shield(self._failure)
 
+    async def _log_in(self, secret: str, request: Request, send: Send) -> Response:
+        if failure := self.login.exhausted(secret):
+            _fail(self._failure, failure)
+            raise Refusal("this login has been refused twice, so it is not sent again")
+        response = await send(request)
+        await self.login.answered(secret, request, response)
+        return response
+
     async def _send(self, send: Send, request: Request) -> Response:
         try:
             swapped = await self.vault.swap(request)
         except SecretError as error:
-            _fail(self._failure, Ending("error", str(error)))
+            _fail(self._failure, Ending.of(error))
             raise NotSent("a secret could not be had") from None
         return await send(swapped)
 
@@ -100,6 +126,14 @@ async def _approve_request(
     except Ended as ended:
         _fail(failure, ended.ending)
         return "nobody approved it in time"
+
+
+async def _page_text(desktop: Desktop) -> str | None:
+    try:
+        page = await desktop.page_text()
+    except SandboxError:  # the run has ended since the input, and its receipt is still to be read
+        return None
+    return page.text if page and not page.truncated else None
 
 
 def _fail(failure: asyncio.Future[Ending], ending: Ending) -> None:

@@ -1,11 +1,10 @@
 """The proxy's events, as the log and the model get them."""
 
 from dataclasses import asdict, replace
-from urllib.parse import urlsplit
 
 from deskfleet.agent._job import Progress
+from deskfleet.agent._start_page import StartPageCheck
 from deskfleet.evidence import Recorder
-from deskfleet_network.allowlist import Endpoint, normalise_host
 from deskfleet_network.proxy import ConnectionEvent
 
 _TOLD_AT_ONCE = 5
@@ -13,34 +12,19 @@ _PRIVATE = "not recorded during a take-over"
 
 
 class EgressWatch:
-    def __init__(
-        self, recorder: Recorder, progress: Progress, start_url: str | None, hint: str = ""
-    ) -> None:
-        """`hint` is added to a start page's fault, unless that was a refusal."""
-        self._hint = hint
+    def __init__(self, recorder: Recorder, progress: Progress, start_page: StartPageCheck) -> None:
+        self._start_page = start_page
         self._recorder = recorder
         self._progress = progress
         self._untold: dict[str, None] = {}
-        self._start = _endpoint_of(start_url) if start_url else None
-        self._first_id: int | None = None
         self._persons: set[int] = set()
-        self.first_fault: str | None = None
-        """Why the first request to the start page's server got nowhere, if so."""
 
     def log(self, event: ConnectionEvent) -> None:
         if self._progress.driver or event.id in self._persons:
             self._log_for_person(event)
             return
         self._recorder.note("connection", **asdict(event))
-        if self._first_id is None and Endpoint(event.host, event.port) == self._start:
-            self._first_id = event.id
-        if (
-            event.id == self._first_id
-            and event.phase in ("refused", "failed")
-            and not event.received
-        ):
-            hint = self._hint if event.phase == "failed" else ""
-            self.first_fault = f"{event.reason}{hint}"
+        self._start_page.see(event)
         if event.phase == "refused":
             self._progress.count_refusal(f"connection refused: {event.reason}")
             if len(self._untold) < _TOLD_AT_ONCE:
@@ -59,9 +43,3 @@ class EgressWatch:
         """A refused tunnel or background request shows no reason on screen, so say it in words."""
         notes, self._untold = list(self._untold), {}
         return notes
-
-
-def _endpoint_of(url: str) -> Endpoint:
-    parts = urlsplit(url)
-    port = parts.port or (443 if parts.scheme == "https" else 80)
-    return Endpoint(normalise_host(parts.hostname or ""), port)

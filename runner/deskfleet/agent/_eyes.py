@@ -110,6 +110,6 @@ class Eyes:
             return []
         scrub = self._customs.vault.scrubber()
         return [
-            replace(each, role=scrub(each.role), name=scrub(each.name), detail=scrub(each.detail))
-            for each in controls
+            replace(c, role=scrub(c.role), name=scrub(c.name), detail=scrub(c.detail, c.name))
+            for c in controls
         ]

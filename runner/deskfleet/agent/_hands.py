@@ -14,6 +14,7 @@ from deskfleet.actions import (
     ButtonUp,
     Click,
     CursorPosition,
+    Fill,
     Input,
     InvalidAction,
     Locator,
@@ -207,6 +208,7 @@ class Hands:
         may_repeat = not missed and isinstance(action, Click | Move)
         try:
             if not objection and changes:
+                await self._job.before_input()
                 self._seat.check()
                 if write:  # once it is in the ledger, a miss could not be made good
                     await self._fingers.rehearse(self._step, action)
@@ -282,6 +284,9 @@ class Hands:
                 return await self._send(action, context)
 
     async def _send(self, action: Input | PageInput, context: Context) -> Outcome:
+        if isinstance(action, Fill) and (ref := action.element.ref):
+            # Asked apart, since the words in which a secret's own fill fails are withheld.
+            await self._desktop.pages.confirm_last_fill(ref)
         report = await self._fingers.send(self._step, action, context)
         # The next action is judged on a screen that has come to rest, and tied to that one.
         self._scene, self._acted = Scene.of((await self.eyes.look()).context), True

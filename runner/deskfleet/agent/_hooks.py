@@ -20,7 +20,7 @@ class Hooks:
             complaint = await self._run(command)
             self.recorder.note("command", kind="setup", number=number, ok=not complaint)
             if complaint:
-                return Ending("error", f"setup command {number} failed", complaint)
+                return Ending("error", "setup_failed", f"setup command {number} failed", complaint)
         return None
 
     async def tear_down(self, ending: Ending) -> Ending:
@@ -34,8 +34,12 @@ class Hooks:
         for number, complaint in enumerate(complaints, 1):
             self.recorder.note("command", kind="teardown", number=number, ok=not complaint)
             if complaint:
-                note = f"teardown command {number} failed: {complaint}"
-                ending = replace(ending, quote="; ".join(filter(None, (ending.quote, note))))
+                words = f"teardown command {number} failed"
+                if ending.reason is None:
+                    ending = replace(ending, reason=words, quote=complaint)
+                else:
+                    notes = ending.quote, f"{words}: {complaint}"
+                    ending = replace(ending, quote="; ".join(filter(None, notes)))
         return ending
 
     async def _run(self, command: HostCommand, **more: str) -> str | None:
@@ -47,4 +51,5 @@ class Hooks:
             return error.cause
         env |= {f"DESKFLEET_{name}": value for name, value in facts.items()}
         done = await run_command(command.argv, seconds=command.seconds, cwd=command.cwd, env=env)
-        return None if done.status == 0 else done.complaint
+        await self.vault.read_files()
+        return None if done.status == 0 else self.vault.scrub_output(done.complaint)

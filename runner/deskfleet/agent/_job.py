@@ -1,37 +1,98 @@
 """What goes into an attempt, and what comes out."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 from pydantic import JsonValue
 
 from deskfleet.agent._budget import Budget
 from deskfleet.approvals import Announcer
-from deskfleet.errors import DeskfleetError
+from deskfleet.causes import KIND_OF, Cause
+from deskfleet.errors import AccountError, DeskfleetError, ProviderError, SandboxError
 from deskfleet.manifest import Task
 from deskfleet.providers import Conversation, Throttle
 from deskfleet.sandbox.image import Image
 from deskfleet.sandbox.pool import Pool, Spare
 from deskfleet.settings import Settings
-from deskfleet.store import Store
+from deskfleet.store import Entry, Store
+from deskfleet.writes import doubt
 
 Status = Literal[
     "verified", "unverified", "failed", "limit", "unknown", "killed", "interrupted", "error"
 ]
 Awaited = Literal["approval", "person", "pause"]
 
+_ERRORS: tuple[tuple[type[DeskfleetError], tuple[Cause, str]], ...] = (
+    (AccountError, ("account_error", "the model's account cannot be used")),
+    (ProviderError, ("vendor_error", "the request to the model failed")),
+    (SandboxError, ("sandbox_failed", "the sandbox failed")),
+    (DeskfleetError, ("host_error", "the runner could not go on")),
+)
+
 
 @dataclass(frozen=True)
 class Ending:
+    """How an attempt ended."""
+
     status: Status
+    cause: Cause | None = None
     reason: str | None = None
-    """The runner's own words. They go into the audit log."""
+    """The runner's own words, with no value of a row or a page. They go into the audit log."""
     quote: str | None = None
-    """What the model or the target said about it. It does not."""
+    """The details: values, and what the model or the target said. They expire with the prompt."""
     answer: JsonValue = None
     fatal: DeskfleetError | None = None
     """A fault that every other task would meet too."""
+    unsettled: Mapping[str, int] = field(default_factory=dict)
+    """The unknown writes: each one's id, and the number of its attempt."""
+    otherwise: str | None = None
+    """The explanation that it would have had, but for those writes."""
+    proved: Mapping[str, list[str]] | None = None
+    may_retry: bool = True
+    """False for bad data, and where no check could tell whether this run did the task."""
+
+    @classmethod
+    def of(cls, error: DeskfleetError) -> "Ending":
+        cause, reason = next(how for kind, how in _ERRORS if isinstance(error, kind))
+        if isinstance(error, AccountError):
+            return cls("error", cause, reason, error.cause, fatal=error)
+        return cls("error", cause, reason, str(error))
+
+    def leaving(self, unknown: Sequence[Entry], run: str) -> "Ending":
+        """This ending, outranked by any writes that may have happened."""
+        if not unknown:
+            return self
+        cause, reason = self.cause, self.reason
+        if cause != "wrong_values" or self.status != "unknown":
+            reason = "a write is unsettled"
+            if any(entry.run == run for entry in unknown):
+                cause = "write_unknown"
+            elif self.status == "unknown" or KIND_OF.get(cause or "") != "system":
+                cause = "maybe_done"
+        rest = self.quote if reason == self.reason else self.explanation
+        return replace(
+            self,
+            status="unknown",
+            cause=cause,
+            reason=reason,
+            quote=" ".join([*map(doubt, unknown), *filter(None, [rest])]),
+            unsettled={entry.id: entry.attempt for entry in unknown},
+            otherwise=self.explanation,
+        )
+
+    def columns(self) -> dict[str, object]:
+        """As a run's row stores it."""
+        return {
+            "status": self.status,
+            "cause": self.cause,
+            "reason": self.explanation,
+            "headline": self.reason,
+            "answer": self.answer,
+            "unsettled": dict(self.unsettled) or None,
+            "otherwise": self.otherwise,
+            "proved": self.proved,
+        }
 
     @property
     def explanation(self) -> str | None:
@@ -41,8 +102,10 @@ class Ending:
 class Ended(Exception):
     """Ends the run from wherever the cause is found."""
 
-    def __init__(self, status: Status, reason: str, quote: str | None = None) -> None:
-        self.ending = Ending(status, reason, quote)
+    def __init__(
+        self, status: Status, cause: Cause | None, reason: str, quote: str | None = None
+    ) -> None:
+        self.ending = Ending(status, cause, reason, quote)
 
 
 @dataclass
@@ -62,6 +125,7 @@ class Progress:
     audit_head: str | None = None
     first_refusal: str | None = None
     refused_actions: int = 0
+    sent_input: bool = False
 
     def count_refusal(self, what: str, *, action: bool = False) -> None:
         """Only actions count towards the limit: a page's own trackers are refused all the time."""
@@ -117,6 +181,12 @@ class Job:
     async def doing(self, activity: str, waiting_on: Awaited | None = None) -> None:
         self.progress.doing, self.progress.waiting_on = activity, waiting_on
         await self.supervisor.report(self.progress)
+
+    async def before_input(self) -> None:
+        """Stores that the run may have changed its target, so that no crash can hide it."""
+        if not self.progress.sent_input:
+            self.progress.sent_input = True
+            await self.supervisor.report(self.progress)
 
     async def driven_by(self, person: str | None) -> None:
         self.progress.driver = person

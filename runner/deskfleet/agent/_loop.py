@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from deskfleet.actions import Action
-from deskfleet.agent._answer import PERSON_NEEDED, BadAnswer, read_answer
+from deskfleet.agent._answer import BadAnswer, read_answer, without_answer
 from deskfleet.agent._approval import Approver
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
@@ -19,6 +19,8 @@ from deskfleet.providers import Feedback, Invalid, Outcome, Turn
 MOST_PAUSES = 8
 """Beyond one for each step. A pause costs tokens, and the step limit would never end a loop."""
 MOST_CORRECTIONS = 2
+MOST_REMINDERS = 3
+"""For empty replies in a row. Each also counts as a pause."""
 
 _UNSETTLED = "The screen was still changing, or the page still loading, when it was captured."
 _RELEASED = "The mouse button was still down, so it was released where it had been pressed."
@@ -27,6 +29,10 @@ _HANDED_BACK = (
     "may have done part of the task. Look at the screen afresh before you act or answer."
 )
 _GO_ON = "A person has seen your call and says to go on. Look at the screen afresh first."
+_EMPTY = (
+    "Your reply was empty. If the task is not finished, go on with it, without repeating what is "
+    "already done. If it is finished, give your final answer."
+)
 
 
 def most_requests(task: Task) -> int:
@@ -54,7 +60,7 @@ class Loop:
         self._sit_out_pause = sit_out_pause
         self._rut = Rut()
         self._notes: list[str] = []
-        self._pauses = self._corrections = 0
+        self._pauses = self._corrections = self._reminders = 0
 
     async def run(self) -> Ending:
         feedback = await self._feedback([], Turn("act"))
@@ -95,34 +101,42 @@ class Loop:
     async def _check_headway(self, turn: Turn, feedback: Feedback) -> None:
         limits = self._job.task.limits
         if self._job.progress.refused_actions >= limits.refusals:
-            raise Ended("limit", f"refused too often (limits.refusals is {limits.refusals})")
+            raise Ended(
+                "limit",
+                "refused_too_often",
+                f"refused too often (limits.refusals is {limits.refusals})",
+            )
         frame = feedback.observation.frame
         if await asyncio.to_thread(self._rut.repeats, turn.requests, frame) >= limits.repeats:
             why = f"repeating itself with no change on screen (limits.repeats is {limits.repeats})"
-            raise Ended("limit", why)
+            raise Ended("limit", "no_progress", why)
 
     async def _ending(self, turn: Turn) -> Ending | None:
+        self._reminders = self._reminders + 1 if turn.stop == "empty" else 0
         match turn.stop:
+            case "empty" if self._reminders > MOST_REMINDERS:
+                return without_answer(self._job.task, dry_run=self._job.dry_run)
             case "done" if self._takeover.untold:
                 return None
             case "done":
                 ending = self._answered(turn.text)
-                if ending and ending.reason == PERSON_NEEDED and await self._person_comes(ending):
+                if ending and ending.cause == "person_needed" and await self._person_comes(ending):
                     return None
                 return ending
             case "refused":
                 self._job.progress.count_refusal("the model refused")
-                return Ending("failed", "the model refused", turn.text)
+                return Ending("failed", "model_refused", "the model refused", turn.text)
             case "out_of_tokens":
-                return Ending("limit", "the model ran out of tokens", turn.text)
+                return Ending("limit", "out_of_budget", "the model ran out of tokens", turn.text)
             case "stuck":
-                return Ending("failed", "the script could not go on", turn.text)
+                return Ending("failed", "script_stuck", "the script could not go on", turn.text)
             case "broken":
-                return Ending("error", "the model's reply cannot be used", turn.text)
+                return Ending("error", "bad_reply", "the model's reply cannot be used", turn.text)
             case _ if not turn.requests:
+                self._notes += [_EMPTY] if turn.stop == "empty" else []
                 self._pauses += 1
                 if self._pauses > MOST_PAUSES + self._job.progress.steps:
-                    return Ending("error", "the model keeps pausing without acting")
+                    return Ending("error", "bad_reply", "the model keeps pausing without acting")
         return None
 
     async def _person_comes(self, call: Ending) -> bool:
@@ -140,7 +154,9 @@ class Loop:
         except BadAnswer as problem:
             self._corrections += 1
             if self._corrections > MOST_CORRECTIONS:
-                return Ending("failed", "the answer does not fit its schema", str(problem))
+                return Ending(
+                    "failed", "bad_answer", "the answer does not fit its schema", str(problem)
+                )
             self._notes.append(f"Your answer was not accepted: {problem}. Give it again.")
             return None
 
@@ -160,7 +176,7 @@ class Loop:
         """A refused or invalid request is a step too, so that no model can go on for ever."""
         limit = self._job.task.limits.steps
         if self._job.progress.steps >= limit:
-            raise Ended("limit", f"out of steps (limits.steps is {limit})")
+            raise Ended("limit", "out_of_steps", f"out of steps (limits.steps is {limit})")
         self._job.progress.steps += 1
 
     async def _take(self, request: Action | Invalid) -> Outcome:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 
 from deskfleet.agent._budget import Budget, add_money
+from deskfleet.agent._clock import Clock
 from deskfleet.agent._job import Ended, Job
 from deskfleet.agent._prompt import system_prompt
 from deskfleet.errors import ProviderError
@@ -27,16 +28,21 @@ from deskfleet.providers import (
 
 
 class Mind:
-    def __init__(self, job: Job, recorder: Recorder) -> None:
+    def __init__(self, job: Job, recorder: Recorder, clock: Clock) -> None:
         task, settings = job.task, job.settings
         self._job = job
         self._recorder = recorder
         self._tariff = tariff_of(task.model, settings)
         self._budgets = Budget(task.limits, "limits"), job.batch_budget
         self._last_prompt = 0
-        self.last_fault: str | None = None
-        """Why the current request is being tried again, if it is."""
-        retrier = Retrier(settings.model_retries, job.throttle, self._waiting, self._trying)
+        retrier = Retrier(
+            settings.model_retries,
+            job.throttle,
+            on_wait=self._waiting,
+            each_try=self._trying,
+            while_delayed=clock.paused,
+            patience=self._patience,
+        )
         withheld = Gate(task.policy).denied_outright()
         brief = Brief(task, settings, system_prompt(task, withheld), retrier, withheld)
         self._conversation = job.program or open_conversation(brief)
@@ -44,8 +50,16 @@ class Mind:
     async def next(self, feedback: Feedback) -> Turn:
         await self._job.doing("thinking")
         asked = time.monotonic()
-        turn = await self._conversation.next(feedback)
-        self.last_fault, self._last_prompt = None, turn.usage.total
+        try:
+            turn = await self._conversation.next(feedback)
+        except RateLimited as limit:
+            reason = "the model's vendor is limiting the rate"
+            raise Ended("error", "rate_limited", reason, str(limit)) from None
+        except Transient as fault:
+            raise Ended(
+                "error", "vendor_down", "the model's vendor is failing", str(fault)
+            ) from None
+        self._last_prompt = turn.usage.total
         cost, progress = self._charge(turn.usage), self._job.progress
         progress.tokens += turn.usage.total
         progress.cost_usd = add_money(progress.cost_usd, cost)
@@ -64,12 +78,17 @@ class Mind:
         )
         return turn
 
+    def _patience(self) -> float:
+        """A run that has sent no input loses nothing by going back to the queue."""
+        outage = self._job.settings.outage
+        return max(outage.longest_pause, outage.patience if self._job.progress.sent_input else 0)
+
     @contextmanager
     def _trying(self) -> Iterator[None]:
         """A request that is sent and reports nothing may be billed, so the budgets assume it is."""
         for budget in self._budgets:
             if reason := budget.exhausted:
-                raise Ended("limit", reason)
+                raise Ended("limit", "out_of_budget", reason)
         try:
             yield
         except BaseException as error:
@@ -88,7 +107,6 @@ class Mind:
         await self._conversation.close()
 
     async def _waiting(self, fault: Transient, seconds: float) -> None:
-        self.last_fault = fault.cause
         self._recorder.note("retry", cause=fault.cause, seconds=round(seconds, 3))
         limited = isinstance(fault, RateLimited)
         await self._job.doing("rate limited" if limited else "retrying the model")

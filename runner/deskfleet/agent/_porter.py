@@ -1,8 +1,12 @@
 """Answering at a run's hatch."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+import socket
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -10,6 +14,7 @@ from deskfleet.actions import Hold, Input, InvalidAction, check_on_screen, parse
 from deskfleet.agent._job import Job
 from deskfleet.agent._seat import Seat
 from deskfleet.agent._view import View
+from deskfleet.blocking import entered_in_thread
 from deskfleet.errors import HostError, SandboxError
 from deskfleet.hatch import (
     ABSENT,
@@ -20,6 +25,9 @@ from deskfleet.hatch import (
     hatch_of,
     short_address,
 )
+
+_KEEP_FILE: dict[str, Any] = {"cleanup_socket": False} if sys.version_info >= (3, 13) else {}
+"""Or asyncio would look for the socket's file, and remove it, on the event loop."""
 
 
 class Porter:
@@ -33,24 +41,17 @@ class Porter:
     async def serving(self) -> AsyncIterator[None]:
         """Leaving may cut a capture short, which closes the desktop."""
         path = hatch_of(self._job.settings.home, self._job.run)
-        lent = ExitStack()  # Python 3.13 looks the address up again when the server closes.
-        try:
-            path.parent.mkdir(0o700, exist_ok=True)
-            address = lent.enter_context(short_address(path))
-            server = await asyncio.start_unix_server(self._admit, address, limit=MOST_REQUEST_BYTES)
-        except OSError as error:
-            lent.close()
-            cure = "Point DESKFLEET_HOME at a local disk that has room."
-            raise HostError(f"The socket {path} cannot be made: {error.strerror}.", cure) from None
-        try:
-            yield
-        finally:
-            server.close()
-            lent.close()
-            path.unlink(missing_ok=True)
-            for visit in self._visits:
-                visit.cancel()
-            await asyncio.gather(*self._visits, return_exceptions=True)
+        async with entered_in_thread(_bound(path)) as listener:
+            server = await asyncio.start_unix_server(
+                self._admit, sock=listener, limit=MOST_REQUEST_BYTES, **_KEEP_FILE
+            )
+            try:
+                yield
+            finally:
+                server.close()
+                for visit in self._visits:
+                    visit.cancel()
+                await asyncio.gather(*self._visits, return_exceptions=True)
 
     def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         visit = asyncio.create_task(self._visit(reader, writer))
@@ -90,3 +91,19 @@ class Porter:
             raise InvalidAction(f"`{action.action}` is not one of a person's inputs")
         check_on_screen(action, self._job.task.screen)
         return action
+
+
+@contextmanager
+def _bound(path: Path) -> Iterator[socket.socket]:
+    with socket.socket(socket.AF_UNIX) as listener:
+        try:
+            path.parent.mkdir(0o700, exist_ok=True)
+            with short_address(path) as address:
+                listener.bind(address)
+        except OSError as error:
+            cure = "Point DESKFLEET_HOME at a local disk that has room."
+            raise HostError(f"The socket {path} cannot be made: {error.strerror}.", cure) from None
+        try:
+            yield listener
+        finally:
+            path.unlink(missing_ok=True)

@@ -40,6 +40,7 @@ class Seat:
     def __init__(self, patience: float) -> None:
         self.patience = patience
         self.stint: Stint | None = None
+        self.ever_claimed = False
         self._wanted = asyncio.Event()
 
     @property
@@ -64,6 +65,7 @@ class Seat:
         stint = self.stint = self.stint or Stint(by)
         if stint.by != by or stint.leaving:
             raise Refused(f"{stint.by} has this desktop.", self._cure(by))
+        self.ever_claimed = True
         self._wanted.set()
         with suppress(TimeoutError):
             await asyncio.wait_for(stint.ready.wait(), seconds)

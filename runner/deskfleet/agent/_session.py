@@ -14,17 +14,20 @@ from deskfleet.agent._egress import EgressWatch
 from deskfleet.agent._hands import Hands
 from deskfleet.agent._job import Ended, Ending, Job
 from deskfleet.agent._kind import is_inspected, kind_of
+from deskfleet.agent._login import LoginWatch
 from deskfleet.agent._loop import Loop
 from deskfleet.agent._mind import Mind
 from deskfleet.agent._pause import sit_out_pause
 from deskfleet.agent._porter import Porter
 from deskfleet.agent._race import first_of
 from deskfleet.agent._seat import Seat
+from deskfleet.agent._start_page import StartPageCheck
 from deskfleet.agent._takeover import Takeover
 from deskfleet.agent._view import View
-from deskfleet.errors import GuestLost, SandboxError
+from deskfleet.causes import KIND_OF
+from deskfleet.errors import GuestLost
 from deskfleet.evidence import FILES, Recorder, run_folder
-from deskfleet.outcomes import Surroundings
+from deskfleet.outcomes import Surroundings, one_line
 from deskfleet.sandbox.base import Sandbox
 from deskfleet.sandbox.desktop import Desktop
 from deskfleet.sandbox.pool import Spare
@@ -33,11 +36,6 @@ from deskfleet.writes import Standing, WriteGuard
 from deskfleet_network.proxy import Authority, Proxy
 
 _LAST_WORD_SECONDS = 1
-_TIME_WENT = {
-    "starting": " before anything had painted",
-    "rate limited": " while waiting out a rate limit",
-    "retrying the model": " while the model's vendor was failing",
-}
 
 
 class Session:
@@ -53,14 +51,17 @@ class Session:
         self._cleanup = cleanup
         self._clock = Clock(job.task.limits.seconds)
         hint = around.outbound.hint(job.task.start_url, job.task.egress.rules())
-        self._egress = EgressWatch(recorder, job.progress, job.task.start_url, hint)
+        self._start_page = StartPageCheck(job.task.start_url, hint)
+        self._egress = EgressWatch(recorder, job.progress, self._start_page)
         self._seat = Seat(job.settings.timeouts.takeover)
         self._guard: WriteGuard | None = None
+        self._login: LoginWatch | None = None
+        self._page_errors: list[str] = []
         self._spare: Spare | None = None
         self._sandbox: Sandbox | None = None
 
     async def run(self) -> Ending:
-        mind = Mind(self._job, self._recorder)
+        mind = await asyncio.to_thread(Mind, self._job, self._recorder, self._clock)
         self._cleanup.push_async_callback(mind.close)
         sandbox = self._sandbox = await self._boot()
         try:
@@ -76,7 +77,28 @@ class Session:
             await self._sandbox.close()
 
     async def settle_writes(self) -> Standing:
-        return await self._guard.settle() if self._guard else Standing((), False)
+        return await self._guard.settle() if self._guard else Standing()
+
+    async def await_answers(self) -> None:
+        """A write in flight outlives its sandbox, since closing the proxy would lose its answer."""
+        if self._guard:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._guard.answered(), self._job.settings.timeouts.action)
+
+    def explain(self, ending: Ending) -> Ending:
+        """Adds why a run failed: a refused login or request, or the page's own messages."""
+        ending = self._login.explain(ending) if self._login else ending
+        # After a take-over, either could quote what the person typed.
+        if KIND_OF.get(ending.cause or "") != "model" or self._seat.ever_claimed:
+            return ending
+        said = one_line(self.around.vault.scrubber()("; ".join(self._page_errors)))
+        refusal = self._guard.last_objection if self._guard else None
+        clues = [
+            ending.quote,
+            said and f"the page says: {said}",
+            refusal if refusal and refusal not in (ending.quote or "") else None,
+        ]
+        return replace(ending, quote="; ".join(filter(None, clues)) or None)
 
     def as_dry_run(self, ending: Ending) -> Ending:
         stopped = self._guard.stopped if self._guard else []
@@ -116,8 +138,9 @@ class Session:
         approver = Approver(
             job, desktop, self._recorder, self._clock, self.around.vault, self._seat
         )
-        customs = Customs(job, self._recorder, approver, self.around)
+        customs = Customs(job, self._recorder, approver, self.around, desktop)
         self._guard = guard = customs.guard
+        self._login = customs.login
         if self._spare:
             authority = self._spare.authority
         else:
@@ -136,7 +159,7 @@ class Session:
             partial(sit_out_pause, job, self._recorder, self._clock, takeover.give_way),
         )
         ending = await first_of(
-            customs.failed(), self._drive(desktop, hands, loop), self._deadline(mind)
+            customs.failed(), self._drive(desktop, hands, loop), self._deadline()
         )
         if ending.status == "unverified":
             await self._gather(desktop)
@@ -158,19 +181,29 @@ class Session:
     async def _drive(self, desktop: Desktop, hands: Hands, loop: Loop) -> Ending:
         task = self._job.task
         masked = task.evidence.frames == "masked"
+        if task.start_url and not self._spare:
+            await desktop.open_browser()  # so that the guest sees the start page's request
         painted = await desktop.start(url=task.start_url, launch=task.launch, find_passwords=masked)
         await hands.eyes.look()
         self._job.pool.may_boot.set()
-        if task.start_url and self._egress.first_fault:
-            raise Ended("error", f"the start page did not load: {self._egress.first_fault}")
+        if task.start_url:
+            self._start_page.check(await desktop.start_page())
         if not painted:
             what = "start page" if task.start_url else "program ended, or"
             seconds = self._job.settings.timeouts.start
-            raise Ended("error", f"the {what} did not paint within {seconds:g} s (timeouts.start)")
+            why = f"the {what} did not paint within {seconds:g} s (timeouts.start)"
+            raise Ended("error", "site_down" if task.start_url else "sandbox_failed", why)
         porter = Porter(self._job, View(task, desktop, self._seat), self._seat)
         await self._cleanup.enter_async_context(porter.serving())
-        ending = await loop.run()
+        try:
+            ending = await loop.run()
+        except Ended as ended:
+            if KIND_OF.get(ended.ending.cause or "") != "model" or self._seat.stint:
+                raise
+            ending = ended.ending
         await hands.eyes.wait_for_writes()  # a page may send one by itself, after the last look
+        if task.start_url and (task.writes or task.verify):
+            self._page_errors = await desktop.page_errors()
         return ending
 
     async def _gather(self, desktop: Desktop) -> None:
@@ -185,14 +218,12 @@ class Session:
                 self._recorder.note("file", **asdict(file))
             self.around = replace(self.around, files=folder)
 
-    async def _deadline(self, mind: Mind) -> Ending:
+    async def _deadline(self) -> Ending:
         seconds = self._job.task.limits.seconds
         await self._clock.run_out()
-        when = _TIME_WENT.get(self._job.progress.doing, "")
-        return Ending(
-            "limit", f"out of time{when} (limits.seconds is {seconds:g})", mind.last_fault
-        )
+        when = " before anything had painted" * (self._job.progress.doing == "starting")
+        return Ending("limit", "out_of_time", f"out of time{when} (limits.seconds is {seconds:g})")
 
 
 async def _death_of(sandbox: Sandbox) -> Ending:
-    raise SandboxError(f"the sandbox died: {await sandbox.keeper.ended()}")
+    raise Ended("error", "sandbox_failed", "the sandbox died", await sandbox.keeper.ended())

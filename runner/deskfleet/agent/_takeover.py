@@ -59,6 +59,7 @@ class Takeover:
         job, facts = self._job, {"step": self._job.progress.steps, "by": stint.by}
         await self._recorder.checkpoint("takeover", phase="began", **facts)
         try:
+            await job.before_input()
             await job.driven_by(stint.by)
             stint.ready.set()
             while (order := await self._next_order(stint)).inputs is not None:
@@ -82,7 +83,7 @@ class Takeover:
                 return await stint.orders.get()
         except TimeoutError:
             why = f"{stint.by} took over and did not hand back (timeouts.takeover is {seconds:g})"
-            raise Ended("failed", why) from None
+            raise Ended("failed", "person_needed", why) from None
 
 
 async def _done(task: asyncio.Task[T]) -> None:

@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from deskfleet.approvals._question import Question
 from deskfleet.approvals._webhook import Announcer
+from deskfleet.blocking import finish_in_thread
 from deskfleet.evidence import Recorder, shred_screens
-from deskfleet.store import Approval, Shown, Store
+from deskfleet.store import Approval, Shown, Store, Use
 
 _POLL_SECONDS = 0.2
 
@@ -28,20 +29,14 @@ class Desk:
     without_secrets: Callable[[str], str]
     """A page can put a typed secret in its title, its address or the name of an element."""
 
-    @contextmanager
-    def ticket(self) -> Iterator["Ticket"]:
-        """However the block is left, nothing of it can be read, answered or used afterwards.
-
-        The clean-up blocks, so that a second cancellation cannot cut it short.
-        """
+    @asynccontextmanager
+    async def ticket(self) -> AsyncIterator["Ticket"]:
+        """However the block is left, nothing of it can be read, answered or used afterwards."""
         ticket = Ticket(self)
         try:
             yield ticket
         except BaseException:
-            try:
-                ticket.withdraw("its run has ended")
-            finally:
-                ticket.erase()
+            await ticket.withdraw("its run has ended")
             raise
 
 
@@ -52,23 +47,13 @@ class Ticket:
         self._desk = desk
         self._approvals = desk.store.approvals
         self.id = self._approvals.new_id()
+        self._changes: list[Approval] = []
+        """States that a thread has stored, and that the log has yet to get."""
 
     async def ask(self, question: Question, step: int) -> None:
         desk = self._desk
         details = {name: desk.without_secrets(text) for name, text in question.details.items()}
-        shown = Shown(details, question.png)
-        await asyncio.to_thread(desk.store.exhibits.put, self.id, desk.run, shown)
-        approval = await asyncio.to_thread(
-            self._approvals.create,
-            self.id,
-            run=desk.run,
-            step=step,
-            action=question.action,
-            rule=question.rule,
-            seconds=desk.seconds,
-        )
-        self._record(approval)
-        desk.announcer.announce(approval)
+        await self._change(self._create, question, step, Shown(details, question.png))
 
     async def answer(self, meanwhile: Callable[[], Awaitable[None]]) -> Approval:
         """Wait until it is no longer pending. `meanwhile` runs between polls, never cut short."""
@@ -76,18 +61,40 @@ class Ticket:
             await meanwhile()
             await asyncio.sleep(_POLL_SECONDS)
         self._record(approval)
-        await asyncio.to_thread(self.erase)
+        await asyncio.to_thread(self._erase)
         return approval
 
-    async def use(self) -> bool:
+    async def use(self) -> Use:
         return await asyncio.to_thread(self._approvals.use, self.id)
 
-    def withdraw(self, why: str) -> None:
-        if approval := self._approvals.withdraw(self.id, why):
-            self._record(approval)
+    async def withdraw(self, why: str) -> None:
+        """Cancel the request or void its approval, and erase what was shown."""
+        await self._change(self._withdraw, why)
 
-    def erase(self) -> None:
-        """Blocks while it removes what was shown, from the database and from this host."""
+    async def _change(self, change: Callable[..., None], *arguments: object) -> None:
+        """Store a change and log it. A cancellation passes only after both."""
+        try:
+            await finish_in_thread(change, *arguments)
+        finally:
+            if self._changes:
+                self._record(self._changes.pop())
+
+    def _create(self, question: Question, step: int, shown: Shown) -> None:
+        desk, asked = self._desk, {"action": question.action, "rule": question.rule}
+        desk.store.exhibits.put(self.id, desk.run, shown)
+        self._changes.append(
+            self._approvals.create(self.id, run=desk.run, step=step, seconds=desk.seconds, **asked)
+        )
+
+    def _withdraw(self, why: str) -> None:
+        try:
+            if approval := self._approvals.withdraw(self.id, why):
+                self._changes.append(approval)
+        finally:
+            self._erase()
+
+    def _erase(self) -> None:
+        """Remove what was shown, from the database and from this host."""
         store = self._desk.store
         shred_screens(self._desk.home, [self.id])
         if store.exhibits.erase(self.id):
@@ -98,6 +105,7 @@ class Ticket:
         return approval if time.time() < approval.expires else self._approvals.lapse(self.id)
 
     def _record(self, approval: Approval) -> None:
+        """Log its state, and announce it if it is new."""
         self._desk.recorder.note(
             "approval",
             id=approval.id,
@@ -106,3 +114,5 @@ class Ticket:
             by=None if approval.state == "void" else approval.by,
             why=approval.why,
         )
+        if approval.state == "pending":
+            self._desk.announcer.announce(approval)

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import hmac
+import importlib
 import json
 import logging
 import os
@@ -103,8 +104,8 @@ class Announcer:
 
 async def _post(outbound: Outbound, url: str, headers: dict[str, str], body: bytes) -> str | None:
     """What went wrong, without the address, which may itself be a secret."""
-    import httpx2  # slow to import, and `approve` has no use for it
-
+    # It is slow to import, and `approve` has no use for it.
+    httpx2 = await asyncio.to_thread(importlib.import_module, "httpx2")
     try:
         client = await outbound.client(httpx2.URL(url))
         async with (

@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 import typer
 
 from deskfleet.approvals import read_exhibit
-from deskfleet.cli._card import card, how_to_answer, subject
+from deskfleet.cli._card import card, how_to_answer, paused, subject
 from deskfleet.cli._complete import approval_ids
 from deskfleet.cli._operate import opened
 from deskfleet.cli._output import JsonOption, one_line, printable, show, show_json
 from deskfleet.fleet.control import operator
 from deskfleet.fleet.retention import erase_exhibits
+from deskfleet.store import Hold
 
 _Id = Annotated[
     str,
@@ -30,17 +31,19 @@ def approvals(as_json: JsonOption = False) -> None:
         found = {
             each: read_exhibit(store, settings.home, each) for each in store.approvals.waiting()
         }
+        holds = {hold.target: hold for hold in store.holds.listed()}
     waiting = {approval: exhibit for approval, exhibit in found.items() if exhibit}
     if as_json:
         rows = [
             asdict(approval)
             | {"details": exhibit.details, "screen": exhibit.screen and str(exhibit.screen)}
+            | _hold_as_json(holds.get(approval.run))
             for approval, exhibit in waiting.items()
         ]
         show_json({"approvals": rows})
         return
     for approval, exhibit in waiting.items():
-        show(card(approval, exhibit))
+        show(card(approval, exhibit, holds.get(approval.run)))
         show(f"{how_to_answer(approval)}\n")
     if not waiting:
         show("Nothing is waiting for approval.")
@@ -73,7 +76,14 @@ def _decide(
         found = store.approvals.find(printable(request))
         decided = store.approvals.decide(found.id, state, operator(), why)
         erase_exhibits(store, settings.home)
+        hold = store.holds.on(decided.run)
     if as_json:
-        show_json(asdict(decided))
-    else:
-        show(one_line(f"{state.capitalize()} {decided.id}: {subject(decided)}."))
+        show_json(asdict(decided) | _hold_as_json(hold))
+        return
+    show(one_line(f"{state.capitalize()} {decided.id}: {subject(decided)}."))
+    if hold and state == "approved":
+        show(paused(hold))
+
+
+def _hold_as_json(hold: Hold | None) -> dict[str, object]:
+    return {"hold": hold and asdict(hold)}

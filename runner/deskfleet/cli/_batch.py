@@ -4,7 +4,6 @@ import asyncio
 import os
 import resource
 import signal
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -17,7 +16,7 @@ from deskfleet.fleet.control import close_unattended
 from deskfleet.fleet.local import LocalScheduler
 from deskfleet.fleet.preflight import Plan, prepare
 from deskfleet.fleet.results import BatchResult
-from deskfleet.fleet.resumption import UNFINISHED, result_of, resumption_of
+from deskfleet.fleet.resumption import Choice, result_of, resumption_of
 from deskfleet.manifest import Manifest
 from deskfleet.settings import Settings
 from deskfleet.store import Store
@@ -45,12 +44,11 @@ def run_batch(
     return show_ending(result, options.as_json, dry_run)
 
 
-def resume_batch(prefix: str, settings: Settings, options: Options, statuses: Sequence[str]) -> int:
+def resume_batch(prefix: str, settings: Settings, options: Options, choice: Choice) -> int:
     """Returns the exit code."""
-    statuses = statuses or UNFINISHED
     with Store(settings) as store:
         close_unattended(store, settings)
-        resumes = resumption_of(store, settings, prefix, statuses)
+        resumes = resumption_of(store, settings, prefix, choice)
         batch = resumes.batch
         if resumes.runs and batch.submitted:
             from deskfleet.cli._fleet import submit_again
@@ -63,7 +61,7 @@ def resume_batch(prefix: str, settings: Settings, options: Options, statuses: Se
             plan = replace(plan, dry_run=batch.dry_run, resumes=resumes)
             result = _carry_out(plan, store, settings, options)
         else:
-            say(f"Nothing to resume: no task of {batch.id} is {' or '.join(statuses)}.")
+            say(f"Nothing to resume: no task of {batch.id} is {choice}.")
             result = result_of(store, settings.home, batch.id)
     return show_ending(result, options.as_json, batch.dry_run).exit_code
 

@@ -5,8 +5,9 @@ import time
 from rich.text import Text
 
 from deskfleet.approvals import TAKEOVER, Exhibit, visible
+from deskfleet.cli._holds import how_to_lift
 from deskfleet.cli._output import one_line
-from deskfleet.store import Approval
+from deskfleet.store import Approval, Hold
 
 
 def subject(approval: Approval) -> str:
@@ -35,7 +36,13 @@ def notice(approval: Approval) -> Text:
     return one_line(line, "yellow") + f"\n  deskfleet approvals\n{how_to_answer(approval)}"
 
 
-def card(approval: Approval, exhibit: Exhibit) -> Text:
+def paused(hold: Hold) -> Text:
+    """What an approver must know of a pause of the request's run."""
+    line = f"Nothing is sent before `{how_to_lift(hold.target)}`, since the run is {hold}"
+    return one_line(line, "yellow")
+
+
+def card(approval: Approval, exhibit: Exhibit, hold: Hold | None) -> Text:
     rows = {name: visible(value) for name, value in exhibit.details.items()}
     rows["asked by"] = visible(approval.rule)
     if exhibit.screen:
@@ -45,4 +52,4 @@ def card(approval: Approval, exhibit: Exhibit) -> Text:
     width = max(map(len, rows))
     for name, value in rows.items():
         text += Text.assemble((f"\n  {name:{width}}  ", "dim"), one_line(value))
-    return text
+    return Text.assemble(text, "\n  ", paused(hold)) if hold else text

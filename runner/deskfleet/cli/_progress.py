@@ -70,6 +70,9 @@ class LiveProgress:
             self._ended.discard(run.task)  # it is being tried again
             return
         self._running.pop(run.id, None)
+        if run.status == "queued":
+            self._tell(Text.assemble(one_line(run.task), ": queued again: ", detail(run)))
+            return
         self._ended.add(run.task)
         line = Text.assemble(f"[{len(self._ended)}/{self._total}] ", one_line(run.task), ": ")
         line += status(run.status)

@@ -10,12 +10,12 @@ from functools import partial
 from pathlib import Path
 
 from deskfleet.approvals import read_exhibit
-from deskfleet.cli._card import card, notice
+from deskfleet.cli._card import card, notice, paused
 from deskfleet.cli._output import err, one_line, say
 from deskfleet.cli._progress import LiveProgress
 from deskfleet.errors import InputError
 from deskfleet.fleet.control import operator
-from deskfleet.store import Approval, Store
+from deskfleet.store import Approval, Hold, Store
 
 _STDIN = 0
 _POLL_SECONDS = 0.2
@@ -36,6 +36,8 @@ class Attendant:
         self._home = home
         self._progress = progress
         self._announced: set[str] = set()
+        self._hold: Hold | None = None
+        """The pause of the presented request's run, as it was last told."""
 
     async def attend(self) -> None:
         """Until it is cancelled."""
@@ -49,16 +51,22 @@ class Attendant:
     async def _waiting(self) -> list[Approval]:
         return await asyncio.to_thread(self._approvals.waiting, self._batch)
 
+    async def _hold_on(self, approval: Approval) -> Hold | None:
+        return await asyncio.to_thread(self._store.holds.on, approval.run)
+
     async def _present(self, approval: Approval) -> None:
         self._announced.add(approval.id)
+        self._hold = await self._hold_on(approval)
         read = partial(read_exhibit, self._store, self._home, approval)
         if _at_terminal() and (exhibit := await asyncio.to_thread(read)):
             with suppress(_Unattended), self._progress.held():
-                say(card(approval, exhibit))
+                say(card(approval, exhibit, self._hold))
                 await asyncio.sleep(_DEAF_SECONDS)
                 say(one_line(await self._ask(approval)))
                 return
         say(notice(approval))
+        if self._hold:
+            say(paused(self._hold))
 
     async def _ask(self, approval: Approval) -> str:
         """How it came out."""
@@ -88,6 +96,11 @@ class Attendant:
         line = b""
         try:
             while approval in await self._waiting():
+                if (hold := await self._hold_on(approval)) != self._hold:
+                    self._hold = hold
+                    say("")
+                    say(paused(hold) if hold else "The run is no longer paused.")
+                    err.print(_PROMPT, style="bold", end="", soft_wrap=True)
                 if (line := _typed()).endswith(b"\n"):
                     return line.decode(errors="replace")
                 await asyncio.sleep(_POLL_SECONDS)

@@ -72,7 +72,8 @@ def ps(
         str | None, typer.Option(metavar="ID", help="Only this batch.", autocompletion=batch_ids)
     ] = None,
     cause: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Only runs whose reason holds this.")
+        str | None,
+        typer.Option(metavar="CODE", help="Only this cause, or reasons that hold this text."),
     ] = None,
     limit: Annotated[
         int | None,

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from deskfleet.causes import known_cause
 from deskfleet.cli._complete import batch_ids
 from deskfleet.cli._output import JsonOption, new_table, one_line, show, show_json, show_table
-from deskfleet.manifest import chosen_tasks, load_manifest
+from deskfleet.manifest import Manifest, Task, chosen_tasks, load_manifest, means_of
 from deskfleet.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -72,17 +73,20 @@ def validate(
     ceiling = cost_ceiling(tasks, loaded.batch, settings, parallel)
     if as_json:
         listed = [task.model_dump(mode="json", by_alias=True) for task in tasks]
-        show_json({"tasks": listed, "max_cost_usd": ceiling})
+        proofs = {task.id: _means(loaded, task) for task in tasks}
+        show_json({"tasks": listed, "max_cost_usd": ceiling, "proofs": proofs})
         return
     table = new_table("Task", "Model", "Checks", "Prompt")
     for task in tasks[:_LISTED]:
         prompt = one_line(task.prompt)
         prompt.truncate(100, overflow="ellipsis")
         model = one_line(task.model.name or task.model.provider)
-        table.add_row(one_line(task.id), model, str(len(task.verify)), prompt)
+        checks = len(task.verify) + sum(write.receipt is not None for write in task.writes)
+        table.add_row(one_line(task.id), model, str(checks), prompt)
     show_table(table)
     if len(tasks) > _LISTED:
         show(f"... and {len(tasks) - _LISTED} more; --json lists them all.")
+    _show_proofs(loaded)
     show(f"\n{manifest} is valid: {len(tasks)} task{'s' * (len(tasks) != 1)}.")
     if ceiling is None:
         odd = next(task.model for task in models if tariff_of(task.model, settings) is None)
@@ -92,6 +96,28 @@ def validate(
         show(f"It can cost at most ${math.ceil(round(ceiling * 100, 6)) / 100:,.2f}.")
     if ceiling and not (loaded.batch.limits.usd or all(task.limits.usd for task in tasks)):
         show("Set `limits.usd` or `batch.limits.usd` for a tighter bound.")
+
+
+def _means(manifest: Manifest, task: Task) -> dict[str, list[str]]:
+    proofs = manifest.origins[task.id].proofs or {}
+    return {column: means_of(each) for column, each in proofs.items()}
+
+
+def _show_proofs(manifest: Manifest) -> None:
+    """A table for each set of tasks whose rows are proved in the same way."""
+    alike: dict[tuple[object, ...], list[Task]] = {}
+    for task in manifest.tasks:
+        if proofs := manifest.origins[task.id].proofs:
+            alike.setdefault(tuple(proofs.items()), []).append(task)
+    for first, *others in list(alike.values())[:_LISTED]:
+        more = f" and {len(others):,} more" if others else ""
+        show("")
+        show(one_line(f"What `verified` will prove of the row, for {first.id}{more}:"))
+        table = new_table("Column", "Proved by")
+        for column, means in _means(manifest, first).items():
+            by = one_line(", ".join(means)) if means else one_line("nothing", "yellow")
+            table.add_row(one_line(column), by)
+        show_table(table)
 
 
 def run(
@@ -135,21 +161,36 @@ def resume(
         list[_Status] | None,
         typer.Option(metavar="S", help="Run tasks of this status instead. Repeatable."),
     ] = None,
+    cause: Annotated[
+        list[str] | None,
+        typer.Option(metavar="C", help="Run tasks with this cause instead. Repeatable."),
+    ] = None,
+    only: Only = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Also run what may be done, if no check says it is.")
+    ] = False,
     parallel: Parallel = 1,
     wait: Wait = False,
     metrics: Metrics = None,
     log_format: LogFormat = "text",
     as_json: JsonOption = False,
 ) -> None:
-    """Run a batch's queued, interrupted and `error` tasks again. No declared write is made twice.
+    """Take up a batch's queued, interrupted, `error` and `unknown` tasks.
+
+    Each one's receipts and checks are asked first, so that nothing is done twice.
 
     Example: deskfleet resume b-3f9a --parallel 4
     """
     from deskfleet.cli._batch import Options, resume_batch
+    from deskfleet.fleet.results import UNFINISHED
+    from deskfleet.fleet.resumption import Choice
 
+    causes = [known_cause(each) for each in cause or ()]
+    statuses = status or (list(_Status) if causes else UNFINISHED)
+    choice = Choice(statuses, causes, only or (), again)
     log_as(log_format)
     options = Options(parallel, as_json, metrics, wait)
-    raise typer.Exit(resume_batch(batch, load_settings(), options, status or ()))
+    raise typer.Exit(resume_batch(batch, load_settings(), options, choice))
 
 
 def log_as(log_format: str) -> None:

@@ -17,7 +17,7 @@ from deskfleet.cli._story import Story, read_story
 from deskfleet.cli._views import cost_of, duration
 from deskfleet.fleet.doubts import doubts_of, reason_now
 from deskfleet.fleet.records import open_folder
-from deskfleet.fleet.results import RunResult
+from deskfleet.fleet.results import RunResult, not_proved, proved_words
 from deskfleet.settings import Settings
 from deskfleet.store import EVERYTHING, Batch, Run, Store
 
@@ -85,7 +85,10 @@ def _show_run(store: Store, row: Run, settings: Settings, as_json: bool) -> None
 
 def _facts(run: RunResult) -> Iterator[tuple[str, str | None]]:
     yield "Doing", run.doing
+    yield "Cause", run.cause
     yield "Reason", run.reason
+    yield "Proved", proved_words(run.proved)
+    yield "Not proved", ", ".join(not_proved(run.proved))
     if run.answer is not None:
         yield "Answer", json.dumps(run.answer, ensure_ascii=False)
     yield "Batch", f"{run.batch}, on {run.backend}"

@@ -58,9 +58,12 @@ def read_story(store: Store, settings: Settings, run: Run) -> Story:
         story.log_problem = error.cause
     story.refused, story.approvals = dict(story.refused), list(approvals.values())
     for digest, records in writes.items():
-        entry = store.writes.get(digest)
+        entries, ids = store.writes.of_record(digest), {each.get("id") for each in records}
+        entry = next(reversed([each for each in entries if each.id in ids] or entries), None)
         told = {"name": records[0].get("name"), "phases": [each.get("phase") for each in records]}
-        story.writes.append(told | {"id": entry and entry.id, "state": entry and entry.state})
+        now = {name: entry and getattr(entry, name) for name in ("id", "state")}
+        other = entry.run if entry and entry.run != run.id else None
+        story.writes.append(told | now | {"last_sent_by": other})
     return story
 
 
@@ -79,6 +82,8 @@ def _pick(record: Record, *names: str) -> Record:
 
 def _write(write: Record) -> str:
     ledger = f"; {write['id']} is now {write['state']}" if write["id"] else ""
+    if write["last_sent_by"]:
+        ledger += f", as sent by {write['last_sent_by']}"
     return f"{write['name']}: {', '.join(map(str, write['phases']))}{ledger}"
 
 

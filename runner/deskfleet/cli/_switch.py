@@ -8,12 +8,12 @@ import typer
 
 from deskfleet.cli._complete import batch_ids, run_and_batch_ids
 from deskfleet.cli._holds import how_to_lift, show_holds, subject
-from deskfleet.cli._output import JsonOption, one_line, printable, show, show_json
+from deskfleet.cli._output import JsonOption, one_line, printable, say, show, show_json
 from deskfleet.errors import InputError
-from deskfleet.fleet import control
+from deskfleet.fleet import control, kill_file
 from deskfleet.fleet.holds import put_hold
 from deskfleet.settings import load_settings
-from deskfleet.store import EVERYTHING, Batch, Run, Store
+from deskfleet.store import EVERYTHING, Batch, KillOrder, Run, Store
 
 _Id = Annotated[
     str | None,
@@ -43,17 +43,20 @@ def kill(
 
     Example: deskfleet kill r-3f9a --reason "wrong account"
     """
-    settings = load_settings()
+    settings, why = load_settings(), reason and printable(reason)
     surely_all = everything and target is None and batch is None
-    fallback = control.even_without_database(settings) if surely_all else nullcontext()
-    with fallback, Store(settings) as store:
+    order = KillOrder(control.operator(), why)
+    with control.even_without_database(settings, order, say) if surely_all else nullcontext():
+        store = Store(settings)
+    with store:
         chosen = _chosen(store, "kill", target, batch, everything)
         killed = control.kill(
             store,
             settings,
-            reason and printable(reason),
+            why,
             run=chosen.id if isinstance(chosen, Run) else None,
             batch=chosen.id if isinstance(chosen, Batch) else None,
+            tell=say,
         )
         hold = store.holds.on(EVERYTHING)
         control.close_unattended(store, settings)
@@ -106,8 +109,9 @@ def unpause(
 
     Example: deskfleet unpause --all --reason "the target is back"
     """
-    with Store(load_settings()) as store:
+    with Store(settings := load_settings()) as store:
         chosen = _chosen(store, "unpause", target, batch, everything)
+        kill_file.record_pending(store, settings.home)
         name = chosen.id if chosen else EVERYTHING
         lifted = store.holds.lift(name, control.operator(), reason and printable(reason))
         left = store.holds.listed()

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,7 +10,16 @@ from rich.table import Table
 from rich.text import Text
 
 from deskfleet.cli._output import new_table, one_line, out, show, show_table
-from deskfleet.fleet.results import SUCCESSES, BatchResult, RunResult, money
+from deskfleet.fleet.results import (
+    SUCCESSES,
+    UNFINISHED,
+    BatchResult,
+    Completion,
+    RunResult,
+    money,
+    not_proved_in,
+    not_proved_words,
+)
 
 _STYLES = {"verified": "green", "unverified": "cyan", "running": "blue", "queued": "dim"}
 _STYLES |= dict.fromkeys(("limit", "interrupted", "killed"), "yellow")
@@ -84,13 +93,25 @@ def show_result(result: BatchResult) -> None:
         show(f"... and {more:,} more. `deskfleet show {short(result.batch)}` groups all by cause.")
     started = [run for run in (*result.retried, *result.runs) if run.dir]
     counts = ", ".join(f"{count} {name}" for name, count in result.counts.most_common())
-    show(f"\nBatch {result.batch}: {counts}. Model cost: {cost_of(started)}.")
+    show("")
+    show_completion(result.completion, not_proved_in(result.runs))
+    show(f"Batch {result.batch}: {counts}. Model cost: {cost_of(started)}.")
+    if result.counts.keys() & set(UNFINISHED):
+        show(
+            f"`deskfleet resume {short(result.batch)}` takes up what is left, and repeats nothing."
+        )
     if any(run.worker for run in started):
         show(ON_WORKERS)
     elif started:
         show(f"Evidence: {Path(started[0].dir or '').parent}")
     if any(run.shares_host_kernel for run in started):
         show("These runs used the container backend, which shares the host's kernel.")
+
+
+def show_completion(completion: Completion, not_proved: Mapping[str, int]) -> None:
+    show(one_line(completion.words, "bold yellow" if completion.not_done else "bold"))
+    if words := not_proved_words(not_proved):
+        show(one_line(words))
 
 
 def _most_telling(runs: Sequence[RunResult]) -> list[RunResult]:

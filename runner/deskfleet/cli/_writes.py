@@ -1,18 +1,23 @@
 """`writes` and `reconcile`."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import asdict
 from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 import typer
 
+from deskfleet.causes import known_cause
+from deskfleet.cli._complete import batch_ids
 from deskfleet.cli._operate import opened
 from deskfleet.cli._output import (
     JsonOption,
     new_table,
     one_line,
     printable,
+    say,
     show,
     show_json,
     show_table,
@@ -61,49 +66,99 @@ def reconcile(
         str | None,
         typer.Argument(metavar="[ID]", help="A write's id, or its start. Default: all unknown."),
     ] = None,
+    batch: Annotated[
+        str | None,
+        typer.Option(
+            "--batch",
+            metavar="BATCH",
+            help="The writes that it left unknown.",
+            autocompletion=batch_ids,
+        ),
+    ] = None,
+    cause: Annotated[
+        str | None, typer.Option(metavar="C", help="The writes that runs with this cause left.")
+    ] = None,
     committed: Annotated[bool, typer.Option("--committed", help="It happened.")] = False,
     not_committed: Annotated[
         bool, typer.Option("--not-committed", help="It did not and will not: allow it again.")
     ] = False,
+    attempt: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="The attempt that you checked on.")
+    ] = None,
     reason: Annotated[str, typer.Option(help="How you know, for the record.")] = "",
     as_json: JsonOption = False,
 ) -> None:
-    """Look for the receipts of unknown writes, or record your own decision about one.
+    """Look for the receipts of unknown writes, or record your own decision about them.
 
+    A decision about a batch or a cause spares each write whose receipt now shows a record.
     Exits with 1 if any of them is still unknown.
 
     Example: deskfleet reconcile w-3f9a --not-committed --reason "not in the bank's journal"
     """
-    deciding = committed or not_committed
+    deciding, in_bulk = committed or not_committed, bool(batch or cause)
     if committed and not_committed:
         raise InputError("--committed and --not-committed contradict each other.", "Give one.")
-    if deciding and write is None:
-        raise InputError("A decision is about one write.", "Give its id from `deskfleet writes`.")
+    if write and in_bulk:
+        raise InputError("--batch and --cause choose many writes.", "Give them or an id, not both.")
+    if deciding and not (write or in_bulk):
+        cure = "Give its id from `deskfleet writes`, or --batch or --cause for many."
+        raise InputError("A decision must say which write it is about.", cure)
     if deciding and not reason.strip():
         raise InputError("A decision needs a reason.", 'Add --reason "what you checked".')
     if reason and not deciding:
         raise InputError("--reason goes with a decision.", "Add --committed or --not-committed.")
+    if attempt is not None and not (deciding and write):
+        raise InputError("--attempt goes with a decision about one write.", "Remove it.")
     with opened() as (store, settings):
-        ledger = store.writes
-        entries = ledger.listed("unknown") if write is None else [ledger.find(printable(write))]
-        if deciding:
-            entry = decide(
-                entries[0], store, committed=committed, by=operator(), why=printable(reason)
-            )
-            results = [Looked(entry, None)]
+        record = partial(
+            decide, store=store, committed=committed, by=operator(), why=printable(reason)
+        )
+        entries = [store.writes.find(printable(write))] if write else _unknown(store, batch, cause)
+        if write and not deciding and entries[0].state != "unknown":
+            say("It is settled, so its receipt is not read now. A new run of its task reads it.")
+        if deciding and write:
+            results = [Looked(record(entries[0], attempt=attempt), None)]
         else:
-            results = asyncio.run(_look_for_all(entries, store, settings))
+            results = asyncio.run(_look_for_all(entries, store, settings, wait=not deciding))
+        if deciding and in_bulk:
+            pairs = zip(entries, results, strict=True)
+            results = [_decided(shown, looked, record, committed) for shown, looked in pairs]
         _report(results, store, as_json)
     if any(result.entry.state == "unknown" for result in results):
         raise typer.Exit(1)
 
 
-async def _look_for_all(entries: list[Entry], store: Store, settings: Settings) -> list[Looked]:
+def _unknown(store: Store, batch: str | None, cause: str | None) -> list[Entry]:
+    """With a batch or a cause, only those still at the attempt that its runs left."""
+    entries = store.writes.listed("unknown")
+    if not (batch or cause):
+        return entries
+    batch = batch and store.batches.find(printable(batch)).id
+    runs = store.history.leaving_writes(batch, cause and known_cause(cause))
+    left = {pair for run in runs for pair in (run.unsettled or {}).items()}
+    return [entry for entry in entries if (entry.id, entry.attempt) in left]
+
+
+def _decided(shown: Entry, looked: Looked, record: Callable[..., Entry], committed: bool) -> Looked:
+    """One write of many, which is left as it is if the target or the ledger speaks against it."""
+    entry = looked.entry
+    if entry.state != "unknown" or (entry.phase == "mismatched" and not committed):
+        return looked
+    try:
+        return Looked(record(entry, attempt=shown.attempt), looked.receipt)
+    except InputError as error:
+        say(error.cause, "yellow")
+        return looked
+
+
+async def _look_for_all(
+    entries: list[Entry], store: Store, settings: Settings, *, wait: bool
+) -> list[Looked]:
     room = asyncio.Semaphore(_AT_ONCE)
 
     async def look(entry: Entry) -> Looked:
         async with room:
-            return await look_again(entry, store, settings, operator())
+            return await look_again(entry, store, settings, operator(), wait=wait)
 
     return await asyncio.gather(*map(look, entries))
 
@@ -119,13 +174,16 @@ def _report(results: list[Looked], store: Store, as_json: bool) -> None:
     for each in results:
         entry = each.entry
         line = f"{entry.id} ({entry.name}) is {entry.state}: {_why(entry, store)}."
-        show(one_line(f"{line} {_receipt(each)}" if entry.state == "unknown" else line))
+        was_unread = each.receipt is not None and each.receipt.answer == "cannot_tell"
+        is_open = entry.state == "unknown" or was_unread
+        show(one_line(f"{line} {_receipt(each)}" if is_open else line))
     if not results:
         show("No write is unknown.")
     elif any(each.entry.state == "unknown" for each in results):
         show("Look at the target, then: deskfleet reconcile ID --[not-]committed --reason WHY")
+        show("To settle many at once, give --batch BATCH in place of the id.")
     else:
-        show("Run the manifest again to finish its tasks. What is confirmed is not repeated.")
+        show("Resume the batch, or run the manifest again. What is confirmed is not repeated.")
 
 
 def _receipt(looked: Looked) -> str:
@@ -137,11 +195,13 @@ def _receipt(looked: Looked) -> str:
 
 def _why(entry: Entry, store: Store) -> str:
     if entry.state == "unknown":
-        return what_is_known(entry)
+        which = f"attempt {entry.attempt}: " if entry.attempt > 1 else ""
+        return which + what_is_known(entry)
     last = [step for step in store.writes.history(entry.id) if step.event == entry.state][-1]
     return f"{last.why} (by {last.by})"
 
 
 def _row(entry: Entry, store: Store) -> dict[str, object]:
-    row = {k: v for k, v in asdict(entry).items() if k not in ("lookup", "terms", "run_ended")}
+    private = "lookup", "terms", "run_ended", "record", "place"
+    row = {name: value for name, value in asdict(entry).items() if name not in private}
     return row | {"history": [asdict(step) for step in store.writes.history(entry.id)]}

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from deskfleet import __version__
 from deskfleet.actions import Action
+from deskfleet.blocking import finish_in_thread
 from deskfleet.evidence._chain import FORMAT, AuditLog
 from deskfleet.evidence._folders import FRAMES, LOG, REMARKS, run_folder, write_whole, writing
 from deskfleet.evidence._frames import Frames
@@ -23,7 +24,10 @@ _ROLE = re.compile("[A-Za-z-]{1,32}")
 
 
 class Recorder:
-    """Every method raises EvidenceError if it cannot write, and the run then stops."""
+    """A run's audit log, frames and remarks. No record makes the event loop wait for the disk.
+
+    Once one could not be written every method raises EvidenceError, and the run then stops.
+    """
 
     def __init__(
         self,
@@ -39,7 +43,7 @@ class Recorder:
         """Blocks while it makes the run's folder and first record.
 
         `keep_head` gets each dispatch's hash, in a thread, once that record is on the disk.
-        `watch` gets each event once it is in the log, and must not raise.
+        `watch` gets each event as it joins the log, and must not raise.
         """
         self._folder = run_folder(home, batch, run)
         with writing(self._folder):
@@ -76,7 +80,11 @@ class Recorder:
 
     def note(self, event: str, **fields: object) -> None:
         """Typed text is scrubbed from the fields. An action must go through `redact` first."""
-        self._append(event, **self.redact.fields(fields))
+        self._append(event, **self.redact.event(event, fields))
+
+    async def flush(self) -> None:
+        """Returns once all that was noted is in the log. Await it before acting on a note."""
+        await asyncio.to_thread(self._log.flush)
 
     async def observation(self, step: int, seen: Observation) -> None:
         kept = await asyncio.to_thread(self._frames.keep, seen)
@@ -92,6 +100,7 @@ class Recorder:
             settled=seen.settled,
             page=page and self.redact.address(page.url),
         )
+        await self.flush()
 
     def turn(self, first_step: int, actions: Sequence[Action | None], **facts: object) -> None:
         """All that the model proposed, whether or not it gets to run. None is an invalid one."""
@@ -120,21 +129,21 @@ class Recorder:
         await self.checkpoint("dispatch", step=step, **fields)
 
     async def checkpoint(self, event: str, **fields: object) -> None:
-        self._append(event, self._signer, **self.redact.fields(fields))
+        self._append(event, self._signer, **self.redact.event(event, fields))
         await asyncio.to_thread(self._make_durable, self.head)
 
     async def end(self, status: str, reason: str | None = None, **totals: object) -> None:
-        reason = reason and self.redact.reason(status, reason)
+        """The reason is the runner's own words, so it is not scrubbed."""
         try:
             await asyncio.to_thread(self._store_remarks)
             self._log.append("end", self._signer, status=status, reason=reason, **totals)
             await asyncio.to_thread(self._log.sync)
             self._watch("end", {"status": status, "reason": reason, **totals})
         finally:
-            self._log.close()
+            await finish_in_thread(self._log.close)
 
     def close(self) -> None:
-        """For a log that gets no end from its runner."""
+        """Blocks. For a log that gets no end from its runner."""
         self._log.close()
 
     def _append(self, event: str, signer: Signer | None = None, /, **fields: object) -> None:

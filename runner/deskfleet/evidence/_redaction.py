@@ -26,11 +26,18 @@ from deskfleet.evidence._typed import Typed
 _OWN_FIELDS = frozenset(
     {"action", "button", "modifiers", "keys", "hmac", "frame", "then", "rule", "status", "stop"}
     | {"changed", "phase", "address", "kind", "outcome", "id", "by", "digest", "sha256"}
-    | {"ref", "tab", "filter"}
+    | {"ref", "tab", "filter", "approval"}
 )
 """The runner or the operator chooses their values, so no typing can blank them."""
-_OWN_REASONS = ("limit", "failed", "interrupted")
-"""Runs that end so keep what others said in a quotation, apart from the reason."""
+_OWN_IN_EVENT = {
+    "sandbox": {"backend", "keeper", "image", "image_digest"},
+    "verdict": {"reason"},
+    "write": {"name"},
+}
+"""Fields that hold the runner's or the manifest's words in these events, and not in others."""
+_WITHDRAWN = ("void", "cancelled")
+"""The runner says why an approval is so. Any other reason is a person's, who may quote the page."""
+_QUOTED = r'"(?:[^"\\]|\\.)*"|https?://\S+'
 _METHODS = frozenset(method.value for method in HTTPMethod)
 _QUERY = re.compile(r"(https?://[^\s?#]{0,4096})[?#]\S+", re.IGNORECASE)
 
@@ -72,8 +79,25 @@ class Redactor:
         """Without secrets, what was typed so far, or the query of any address in it."""
         return self._typed.scrub(_QUERY.sub(r"\1", self._without_secrets(text)))
 
-    def reason(self, status: str, reason: str) -> str:
-        return reason if status in _OWN_REASONS else self.scrub(reason)
+    def event(self, event: str, fields: Mapping[str, object]) -> dict[str, object]:
+        """An event's fields, with only what a page, model, vendor or person wrote scrubbed."""
+        own = {name: fields[name] for name in _OWN_IN_EVENT.get(event, ()) if name in fields}
+        match event, fields:
+            case "approval", {"phase": phase, "why": why} if phase in _WITHDRAWN:
+                own["why"] = why
+            case "connection", {"reason": str(reason), "host": str(host)}:
+                own["reason"] = self._refusal(reason, host)
+            case "write", {"reason": str(reason)}:
+                own["reason"] = self._refusal(reason)
+            case "retry", {"cause": str(cause)}:
+                ours, colon, quote = cause.partition(": ")
+                own["cause"] = ours + colon + self.scrub(quote)
+        return self.fields(fields) | own
+
+    def _refusal(self, reason: str, host: str = "") -> str:
+        """What a refusal takes from a request is its host, an address, or in double quotes."""
+        foreign = _QUOTED + (rf"|(?<![\w-]){re.escape(host)}(?![\w-])" if host else "")
+        return re.sub(foreign, lambda found: self.scrub(found[0]), reason)
 
     def fields(self, fields: Mapping[str, object]) -> dict[str, object]:
         """A field is scrubbed unless it is known to be the runner's own."""

@@ -1,12 +1,15 @@
 """The attempts that one runner has going: starting them, stopping them, and trying again."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from deskfleet.agent import Budget, Ending, Job, kind_of, run_attempt
 from deskfleet.approvals import Announcer
 from deskfleet.errors import DeskfleetError
+from deskfleet.fleet._breaker import Breaker, Result
 from deskfleet.fleet._supervisor import Sequel, StoreSupervisor
 from deskfleet.fleet.preflight import Plan
 from deskfleet.manifest import Task
@@ -31,11 +34,13 @@ class Attempts:
     """A fault that every task would meet here."""
     _hands_over: bool = False
     _live: dict[str, StoreSupervisor] = field(default_factory=dict)
+    _deferred: set[str] = field(default_factory=set)
+    """Runs that are ending, and whose tasks wait in the queue for an outage to pass."""
 
     def stop(self, reason: str, *, hand_over: bool = False) -> None:
         """The first reason stands. What is handed over is queued again, for another worker."""
         if not self.stopped:
-            self.stopped, self._hands_over = Ending("interrupted", reason), hand_over
+            self.stopped, self._hands_over = Ending("interrupted", "interrupted", reason), hand_over
         for supervisor in self._live.values():
             supervisor.stop(self.stopped)
 
@@ -51,9 +56,10 @@ class Attempts:
     def throttled(self) -> bool:
         return any(throttle.congested for throttle in self.throttles.values())
 
-    async def make(self, run: Run, task: Task, budget: Budget, monitor: Observer) -> Run | None:
-        """The task's result, or None if it has been queued for another try."""
-        supervisor = self._live[run.id] = StoreSupervisor(self.store, run, budget, self._changed)
+    async def make(self, run: Run, task: Task, budget: Budget, monitor: Observer) -> None:
+        """Makes the attempt, stores its result, and queues the task again if that is due."""
+        supervisor = StoreSupervisor(self.store, run, budget, self._changed, self.settings.home)
+        self._live[run.id] = supervisor
         if self.stopped:
             supervisor.stop(self.stopped)
         image = self.plan.images[task.image.name]
@@ -83,13 +89,12 @@ class Attempts:
                 whom = "worker" if run.worker else "batch"
                 why = f"the {whom} was stopped by a fault in the model's account"
                 self.stop(why, hand_over=bool(run.worker))
-            sequel = self._sequel(job, ending, run.retries)
-            run = await supervisor.finish(ending, sequel)
+            await supervisor.finish(ending, await self._sequel(run, job, ending))
         finally:
+            self._deferred.discard(run.id)
             del self._live[run.id]
             if spare:
                 spare.discard()
-        return None if sequel and not run.killed_by else run
 
     def _watcher(self, monitor: Observer) -> Callable[[str, Mapping[str, object]], None]:
         count, program = monitor.watcher(), self.plan.program
@@ -101,13 +106,23 @@ class Attempts:
 
         return watch
 
-    def _sequel(self, job: Job, ending: Ending, retries: int) -> Sequel | None:
+    async def _sequel(self, run: Run, job: Job, ending: Ending) -> Sequel | None:
+        """The breaker hears first, so that no run starts between this one's end and a hold."""
         if self.stopped:
             cut_short = ending.status in ("interrupted", "unknown", "error")
             return "hand-over" if self._hands_over and cut_short else None
-        again = ending.status in job.task.retry.on and retries < job.task.retry.times
-        return "retry" if again and not job.batch_budget.exhausted else None
+        again = ending.may_retry and not job.batch_budget.exhausted
+        retry = again and ending.status in job.task.retry.on and run.retries < job.task.retry.times
+        retry = retry and ending.cause != "login_failed"  # it could lock the account
+        result = Result(run, job.task, ending, again and not job.program, retry)
+        judge = partial(Breaker(self.plan.manifest.batch, self.settings.outage).judge, result)
+        if await asyncio.to_thread(self.store.breakers.change, run.batch, judge):
+            self._deferred.add(run.id)
+            return "hand-over"
+        return "retry" if retry else None
 
     def _changed(self, run: Run) -> None:
+        if run.id in self._deferred and not run.killed_by:
+            run = replace(run, status="queued")
         if self.fatal is None:  # it is told once, and not for each run that met it
             self.on_change(run)

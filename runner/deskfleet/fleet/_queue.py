@@ -8,7 +8,9 @@ from deskfleet.fleet._room import Room
 from deskfleet.fleet.capacity import Host, measure
 from deskfleet.manifest import Task
 from deskfleet.settings import Settings
-from deskfleet.store import EVERYTHING, Hold, Run, Store
+from deskfleet.store import BREAKER, EVERYTHING, Hold, QueueChoice, Run, Store
+
+_LATE_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,11 @@ class Start:
 
 @dataclass(frozen=True)
 class Wait:
-    """For something that another run will give back."""
+    """For something that needs no person."""
 
     what: str
+    since: float = 0
+    """When an outage began, so that each one is told."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,24 @@ class Held:
         return cls(str(hold), f"`deskfleet unpause {which}` lets it go on.")
 
 
+RATE_LIMIT = Wait("the model's vendor, which is limiting the rate")
+
+
+def choice_for(store: Store, batch: str) -> QueueChoice | Wait | Held:
+    """How the batch's next run is chosen, or why none may start. It blocks."""
+    if hold := store.holds.on(EVERYTHING):
+        return Held.by(hold)
+    state = store.breakers.state(batch)
+    hold = store.holds.on(batch)
+    late = QueueChoice(only=sorted(state.late_queued)[:_LATE_AT_ONCE])
+    if hold and not (hold.by == BREAKER and late.only and store.queue.first(batch, late)):
+        return Held.by(hold)
+    if state.pause and store.breakers.is_pausing(batch):
+        what = f"an outage to pass: {state.pause.why}. One task at a time tries again"
+        return Wait(what, state.pause.outage_began)
+    return late if hold else QueueChoice(state.tries)
+
+
 class Queue:
     """Its methods block."""
 
@@ -52,19 +74,22 @@ class Queue:
     def next(self) -> Start | Wait | Held | None:
         """None when nothing is queued. A task whose lock is taken is passed over."""
         host = measure(self._settings.home)
+        choice = self._choice(host)
+        if not isinstance(choice, QueueChoice):
+            self._room.leave_line()
+            return choice if self._store.queue.first(self._batch, QueueChoice()) else None
         taken: list[str] = []
-        held = None
-        while run := self._store.batches.first_queued(self._batch, without_locks=taken):
-            if held := self._held(host):
-                break
+        while run := self._store.queue.first(self._batch, choice, without_locks=taken):
             task = self._store.batches.task_of(run)
-            lock = Lock(self._settings.home, "task", task.lock) if task.lock else None
-            if task.lock and lock and (self._store.runs.locked_elsewhere(run) or not lock.take()):
-                taken.append(task.lock)
+            lock = Lock(self._settings.home, "task", run.lock) if run.lock else None
+            if run.lock and lock and (self._store.runs.locked_elsewhere(run) or not lock.take()):
+                taken.append(run.lock)
             elif outcome := self._start(Start(run, task, lock), host):
                 return outcome
         self._room.leave_line()
-        return held or (Wait("a lock that another task holds") if taken else None)
+        if taken:
+            return Wait("a lock that another task holds")
+        return self.next() if choice.only else None
 
     def done(self, start: Start, *, wants_more: bool) -> None:
         if start.lock:
@@ -85,11 +110,10 @@ class Queue:
             if wanted.lock and not run:
                 wanted.lock.release()
 
-    def _held(self, host: Host) -> Held | None:
-        if hold := self._store.holds.on(EVERYTHING, self._batch):
-            return Held.by(hold)
-        if host.is_full(self._settings.admission):
+    def _choice(self, host: Host) -> QueueChoice | Wait | Held:
+        choice = choice_for(self._store, self._batch)
+        if not isinstance(choice, Held) and host.is_full(self._settings.admission):
             spare = self._settings.admission.spare_disk_mib
             cure = f"It goes on when {self._settings.home} has {spare:,} MiB free."
             return Held("paused because the disk is full", cure)
-        return None
+        return choice

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from deskfleet.agent import kind_of
+from deskfleet.fleet._queue import choice_for
 from deskfleet.fleet._room import Room
 from deskfleet.fleet.capacity import measure
 from deskfleet.fleet.preflight import Plan
 from deskfleet.monitoring import Observer
 from deskfleet.sandbox.pool import Kind, Pool
-from deskfleet.store import EVERYTHING, Run, Store
+from deskfleet.store import QueueChoice, Run, Store
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Stock:
         runs: list[Run] = []
         for batch in plans:
             queued = self.store.batches.queued(batch, most * share.among)
-            if queued and not self.store.holds.on(EVERYTHING, batch):
+            if queued and choice_for(self.store, batch) == QueueChoice():
                 runs += queued[share.place :: share.among]
         self._kinds = {run.id: self._kind(run, plans[run.batch]) for run in runs[:most]}
         if not (kinds := list(self._kinds.values())):

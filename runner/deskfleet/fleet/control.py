@@ -3,15 +3,16 @@
 import os
 import pwd
 import socket
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager, suppress
 
-from deskfleet.errors import HostError
-from deskfleet.fleet._keepers import listed_keepers
+from deskfleet.errors import DeskfleetError, HostError
+from deskfleet.fleet import kill_file
 from deskfleet.sandbox.keeper_client import kill_sandbox
+from deskfleet.sandbox.keeper_list import listed_keepers
 from deskfleet.settings import Settings
-from deskfleet.store import EVERYTHING, KillOrder, Run, Store, this_machine
+from deskfleet.store import KillOrder, Run, Store, this_machine
 
 _AT_ONCE = 32
 _RECORD_SECONDS = 0.5
@@ -34,39 +35,35 @@ def kill(
     run: str | None = None,
     batch: str | None = None,
     by: str | None = None,
+    tell: Callable[[str], None] = lambda _: None,
 ) -> list[Run]:
     """Stop a run, a batch, or with neither everything; returns what was still unfinished.
 
     The order is recorded first, so that a runner knows why its sandbox died. The keepers are then
-    told directly, which works even if the runner is wedged. Killing everything also holds every
-    queue, or the next batch from cron would carry on with the harm.
+    told directly, which works even if the runner is wedged. A runner that froze in a transaction,
+    a full disk or a lost server does not delay that.
     """
-    who = by or operator()
+    order = KillOrder(by or operator(), why)
 
-    def record() -> list[Run]:
-        if not (run or batch):
-            store.holds.put(EVERYTHING, who, f"kill --all ({why})" if why else "kill --all")
-        return store.runs.order_kill(KillOrder(who, why), run=run, batch=batch)
+    def destroy_unrecorded() -> str:
+        live = store.runs.running(batch)
+        _destroy([each for each in live if run in (None, each.id)], settings)
+        return "The sandboxes are destroyed, but queued runs may still start."
 
-    with ThreadPoolExecutor(1) as pool:
-        order = pool.submit(record)
-        if wait([order], _RECORD_SECONDS).not_done or order.exception():
-            # A runner that froze in a transaction, or a full disk, must not delay the kill.
-            live = store.runs.listed()
-            _destroy(
-                [r for r in live if run in (None, r.id) and batch in (None, r.batch)], settings
-            )
-    try:
-        runs = order.result()
-    except HostError as error:
-        cause = f"The sandboxes are destroyed, but queued runs may still start. {error.cause}"
-        raise HostError(cause, error.cure) from None
+    if run or batch:
+        with _unless_prompt(destroy_unrecorded):
+            runs, batches = store.runs.begin_kill(order, run=run, batch=batch)
+    else:
+        with even_without_database(settings, order, tell):
+            runs, batches = kill_file.begin_kill_all(store, order)
+        kill_file.withdraw(settings.home)
     _destroy(runs, settings)
+    never_started = store.runs.finish_kill(batches)
     if afar := [each for each in runs if each.keeper and each.machine != this_machine()]:
         from deskfleet.fleet.hosts import enforce_kill  # the ordinary kill does without it
 
         enforce_kill(store, settings, afar)
-    return runs
+    return never_started + runs
 
 
 def close_unattended(store: Store, settings: Settings) -> None:
@@ -79,16 +76,53 @@ def close_unattended(store: Store, settings: Settings) -> None:
         close_those_over(store, settings)
 
 
+def even_without_database(
+    settings: Settings, order: KillOrder, tell: Callable[[str], None]
+) -> AbstractContextManager[None]:
+    """If the block is slow or fails, everything in this home is killed without the database."""
+
+    def stop_home() -> str:
+        try:
+            kill_file.leave(settings.home, order)
+            rest = "It starts no more, and records the kill once the database is back."
+        except OSError as error:
+            rest = f"Its queued runs may still start, as it cannot be written to: {error.strerror}."
+        keepers = listed_keepers(settings.home)
+        count = _tell((path.name for path in keepers), settings)
+        for path in keepers:
+            with suppress(OSError):
+                path.unlink()
+        others = " Other homes go on until then." if settings.database_url else ""
+        return f"Sandboxes destroyed in this home: {count}. {rest}{others}"
+
+    return _unless_prompt(stop_home, tell)
+
+
 @contextmanager
-def even_without_database(settings: Settings) -> Iterator[None]:
-    """If the block cannot kill everything, this home's workers still lose their sandboxes."""
-    try:
-        yield
-    except HostError as error:
-        if not (count := _tell(listed_keepers(settings.home), settings)):
+def _unless_prompt(
+    fall_back: Callable[[], str], tell: Callable[[str], None] = lambda _: None
+) -> Iterator[None]:
+    """Falls back as soon as the block is late or has failed. `fall_back` says what it has done."""
+    succeeded: Future[bool] = Future()
+
+    def watch() -> str:
+        if wait([succeeded], _RECORD_SECONDS).done and succeeded.result():
+            return ""
+        done = fall_back()
+        if not succeeded.done():
+            tell(f"{done} Waiting for the database.")
+        return done
+
+    with ThreadPoolExecutor(1) as pool:
+        fallen_back = pool.submit(watch)
+        try:
+            yield
+        except BaseException as error:
+            succeeded.set_result(False)
+            if isinstance(error, DeskfleetError):
+                raise HostError(f"{fallen_back.result()} {error.cause}", error.cure) from None
             raise
-        done = f"Sandboxes of this home's workers destroyed: {count}. Other runs may go on."
-        raise HostError(f"{done} {error.cause}", error.cure) from None
+        succeeded.set_result(True)
 
 
 def _destroy(runs: list[Run], settings: Settings) -> None:

@@ -1,13 +1,10 @@
 """What became of the writes that left a run `unknown`. Its row and its log never change."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from deskfleet.store import Entry, Run, Store, WriteState
+from deskfleet.store import Entry, Run, Store, Transition, WriteState
 
-_NAMED = re.compile(r"`deskfleet reconcile (w-\w+)`\.")
-_UNSETTLED, _SETTLED = "a write is unsettled", "a write was settled later"
 _NEXT = {
     "confirmed": "It happened, so do not enter it again. Running the manifest again will skip it.",
     "freed": "It did not happen. Run the manifest again to make it.",
@@ -16,45 +13,62 @@ _NEXT = {
 
 @dataclass(frozen=True)
 class Doubt:
+    """One attempt at a write that a run left unknown."""
+
     id: str
     name: str
+    attempt: int
     state: WriteState
-    """The ledger's, now."""
+    """Of this attempt, now. A later one may have fared otherwise."""
     by: str | None
     at: float | None
     words: str
-    """Who settled it, and what to do next."""
+    """Who settled it, what came after, and what to do next."""
 
     def __str__(self) -> str:
         return f"{self.name}: {self.state}" + (f" by {self.by}" if self.by else "")
 
 
 def doubts_of(store: Store, run: Run) -> list[Doubt]:
-    """Its own attempts, and those of earlier runs, which only its reason names."""
-    if run.status != "unknown":
-        return []
-    named = _NAMED.findall(run.reason or "")
-    return [_doubt(store, entry) for entry in store.writes.left_by(run, named)]
+    return [
+        _doubt(store.writes.find(write), attempt, store.writes.history(write))
+        for write, attempt in (run.unsettled or {}).items()
+    ]
 
 
 def reason_now(run: Run, doubts: Sequence[Doubt]) -> str | None:
     """The run's reason, without an instruction to settle what has been settled."""
     if all(each.state == "unknown" for each in doubts):
         return run.reason
-    cause, _, quote = (run.reason or _UNSETTLED).partition(": ")
-    if all(each.state != "unknown" for each in doubts):
-        cause = cause.replace(_UNSETTLED, _SETTLED)
-    sentences = [each.words for each in doubts]
-    if _NAMED.search(quote) and (rest := _NAMED.split(quote)[-1].strip()):
-        sentences.append(f"When the run ended: {rest}")
-    return f"{cause}: {' '.join(sentences)}"
+    settled = all(each.state != "unknown" for each in doubts)
+    headline = "a write was settled later" if settled else "a write is unsettled"
+    then = [f"When the run ended: {run.otherwise}"] if run.otherwise else []
+    return f"{headline}: {' '.join([*(each.words for each in doubts), *then])}"
 
 
-def _doubt(store: Store, entry: Entry) -> Doubt:
+def _doubt(entry: Entry, attempt: int, history: Sequence[Transition]) -> Doubt:
     write = f"The write {entry.name}"
-    if entry.state == "unknown":
+    intents = [place for place, each in enumerate(history) if each.event == "intent"]
+    verdicts = [each for each in history[intents[attempt - 1] :] if each.event in _NEXT]
+    if not verdicts:
         words = f"{write} may have happened; settle it with `deskfleet reconcile {entry.id}`."
-        return Doubt(entry.id, entry.name, entry.state, None, None, words)
-    last = [each for each in store.writes.history(entry.id) if each.event == entry.state][-1]
-    words = f"{write} was {entry.state} by {last.by}. {_NEXT[entry.state]}"
-    return Doubt(entry.id, entry.name, entry.state, last.by, last.at, words)
+        return Doubt(entry.id, entry.name, attempt, "unknown", None, None, words)
+    verdict = verdicts[0]
+    state: WriteState = "freed" if verdict.event == "freed" else "confirmed"
+    if entry.attempt == attempt and entry.state == state:
+        words = f"{write} was {state} by {verdict.by}. {_NEXT[state]}"
+    else:
+        fact = "did not happen" if state == "freed" else "happened"
+        then = _since(entry, attempt, verdicts[-1])
+        words = f"{write} was {state} by {verdict.by}: this attempt {fact}. {then}"
+    return Doubt(entry.id, entry.name, attempt, state, verdict.by, verdict.at, words)
+
+
+def _since(entry: Entry, attempt: int, last: Transition) -> str:
+    if entry.state == "freed":
+        return f"It has since been freed by {last.by}. Run the manifest again to make it."
+    if entry.state == "unknown":
+        return f"Run {entry.run} has tried it since, and that attempt may have happened."
+    if entry.attempt > attempt and entry.phase:
+        return f"Run {entry.run} has made it since, so do not enter it again."
+    return f"It has since been confirmed by {last.by}, so do not enter it again."

@@ -2,27 +2,29 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import replace
+from typing import Any
 
-from deskfleet.agent import Budget
+from deskfleet.agent import Budget, first_of
 from deskfleet.approvals import Announcer
+from deskfleet.blocking import entered_in_thread, finish_in_thread
 from deskfleet.errors import DeskfleetError
 from deskfleet.fleet._attempts import Attempts
-from deskfleet.fleet._breaker import Breaker
 from deskfleet.fleet._herald import Herald
-from deskfleet.fleet._queue import Held, Queue, Start, Wait
+from deskfleet.fleet._late_runs import LateRuns
+from deskfleet.fleet._queue import RATE_LIMIT, Held, Queue, Start, Wait
 from deskfleet.fleet._room import Room
 from deskfleet.fleet._stock import Stock
 from deskfleet.fleet._threads import provide_threads
-from deskfleet.fleet.preflight import Plan
+from deskfleet.fleet.preflight import Plan, unheard_approvals
 from deskfleet.fleet.results import BatchResult
 from deskfleet.fleet.resumption import budget_of, result_of, sole_runner
 from deskfleet.fleet.retention import tidy
 from deskfleet.monitoring import Monitor, Observer
 from deskfleet.sandbox.pool import Pool
 from deskfleet.settings import Settings
-from deskfleet.store import Run, Store
+from deskfleet.store import Patience, Run, Store
 
 
 class LocalScheduler:
@@ -44,9 +46,10 @@ class LocalScheduler:
         self._pool = Pool(plan.backend, settings)
         self._attempts = Attempts(plan, self._pool, store, settings, on_change, announcer)
         self._herald = Herald(self.batch, spec.name, announcer, tell)
-        self._breaker = Breaker(spec.breaker) if spec.breaker else None
+        self._late = LateRuns(store, settings, self.batch)
         self._room = Room(settings, self.batch, spec.priority)
         self._queue = Queue(store, settings, self.batch, self._room)
+        self._patience = Patience(settings.timeouts.held)
         self._interrupted = False
         self._failure: DeskfleetError | None = None
 
@@ -54,36 +57,45 @@ class LocalScheduler:
         self, parallel: int, *, attended: bool = False, metrics: str | None = None
     ) -> BatchResult:
         """Returns when every sandbox is gone and every result is stored."""
+        with self._patience:
+            return await self._run(parallel, attended, metrics)
+
+    async def _run(self, parallel: int, attended: bool, metrics: str | None) -> BatchResult:
         store, settings = self._store, self._settings
         parallel = min(parallel, self._spec.max_parallel or parallel)
         provide_threads(parallel)
-        tidy(store, settings)
-        with (
-            sole_runner(settings.home, self.batch, self._spec.name),
-            Monitor(settings, store, self.batch, metrics) as monitor,
+        await finish_in_thread(tidy, store, settings)
+        async with (
+            entered_in_thread(sole_runner(settings.home, self.batch, self._spec.name)),
+            entered_in_thread(
+                await asyncio.to_thread(Monitor, settings, store, self.batch, metrics)
+            ) as monitor,
         ):
-            self._open(parallel)
+            await finish_in_thread(self._open)
+            await self._announce(parallel, attended)
             try:
                 patience = math.inf if attended else settings.timeouts.held
                 reason = await self._work(parallel, patience, monitor)
-                result = self._close(reason)
+                result = await finish_in_thread(self._close, reason)
             except DeskfleetError as error:
                 await self._herald.ended(error.cause, {}, exit_code=2)
                 raise
         await self._herald.ended(reason, result.counts, result.exit_code)
-        tidy(store, settings)
+        await finish_in_thread(tidy, store, settings)
         return result
 
     def interrupt(self, reason: str) -> None:
         """Start nothing more, and cut short what is running."""
         self._interrupted = True
+        self._patience.end()
         self._attempts.stop(reason)
 
-    def _open(self, parallel: int) -> None:
+    def _open(self) -> None:
         plan, batches = self._plan, self._store.batches
         if plan.resumes:
-            batches.requeue(self.batch, plan.resumes.runs)
+            batches.requeue(self.batch, plan.resumes.runs, again=plan.resumes.again)
             self._store.holds.lift(self.batch)  # left by a runner that died
+            self._store.breakers.reset(self.batch)
         else:
             batches.create(
                 self.batch,
@@ -92,9 +104,15 @@ class LocalScheduler:
                 dry_run=plan.dry_run,
                 submitter=plan.submitter,
             )
+
+    async def _announce(self, parallel: int, attended: bool) -> None:
+        plan = self._plan
         count = len(plan.manifest.tasks)
         tasks = f"{count} task{'s' * (count != 1)}{' again' * bool(plan.resumes)}"
         self._tell(f"Batch {self.batch}: {tasks} on {plan.backend.name}, {parallel} at a time.")
+        asking = () if attended else plan.manifest.tasks
+        if warning := await asyncio.to_thread(unheard_approvals, asking, self._settings):
+            self._tell(warning)
 
     def _close(self, reason: str | None) -> BatchResult:
         self._store.batches.close(self.batch, reason)
@@ -106,8 +124,9 @@ class LocalScheduler:
         """Why the batch ended early, if it did."""
         going: set[asyncio.Task[None]] = set()
         reason = None
-        with self._room:
-            guards = [asyncio.create_task(each) for each in (self._watch(), self._keep_deadline())]
+        async with entered_in_thread(self._room):
+            chores = self._watch(), self._keep_room(), self._keep_deadline()
+            guards = [asyncio.create_task(chore) for chore in chores]
             stock = Stock(self._pool, self._store, self._room, monitor)
             try:
                 reason = await self._dispatch(going, parallel, patience, stock)
@@ -126,17 +145,19 @@ class LocalScheduler:
     async def _dispatch(
         self, going: set[asyncio.Task[None]], parallel: int, patience: float, stock: Stock
     ) -> str | None:
-        budget = budget_of(self._store.batches.find(self.batch))
+        budget = budget_of(await asyncio.to_thread(self._store.batches.find, self.batch))
         while True:
             if self._attempts.stopped or budget.exhausted:
                 return budget.exhausted
             if self._attempts.throttled and await self._has_queued():
+                self._herald.waiting(RATE_LIMIT)
                 await stock.refill({self.batch: self._plan}, len(self._pool))
                 await _some_end(going, self._settings.timeouts.poll)
                 continue
             step = await asyncio.to_thread(self._queue.next) if len(going) < parallel else None
             if isinstance(step, Held):
-                if self._herald.held(step) >= patience and not going:
+                ending = self._herald.held(step) >= patience and not going
+                if not await self._unless_stopped(self._late.while_held(ending=ending)) and ending:
                     return step.reason
             elif step:
                 self._herald.not_held()
@@ -145,19 +166,25 @@ class LocalScheduler:
                 continue
             if isinstance(step, Wait):
                 self._herald.waiting(step)
-            if not (step or going):
+            if not (step or going or await self._unless_stopped(self._late.requeue())):
                 return None
             await stock.refill({self.batch: self._plan}, parallel)
             await _some_end(going, self._settings.timeouts.poll)
+
+    async def _unless_stopped(self, look: Coroutine[Any, Any, bool]) -> bool:
+        async def stopped() -> bool:
+            while not self._attempts.stopped:  # noqa: ASYNC110
+                await asyncio.sleep(self._settings.timeouts.poll)
+            return False
+
+        return await first_of(look, stopped())
 
     async def _has_queued(self) -> bool:
         return bool(await asyncio.to_thread(self._store.batches.first_queued, self.batch))
 
     async def _attempt(self, start: Start, budget: Budget, monitor: Observer) -> None:
         try:
-            run = await self._attempts.make(start.run, start.task, budget, monitor)
-            if run and self._breaker and (why := self._breaker.trips(run.status)):
-                await asyncio.to_thread(self._store.holds.put, self.batch, "the breaker", why)
+            await self._attempts.make(start.run, start.task, budget, monitor)
         except DeskfleetError as error:
             self._fail(error)
         finally:
@@ -169,11 +196,16 @@ class LocalScheduler:
         try:
             while True:
                 await asyncio.sleep(self._settings.timeouts.poll)
-                await asyncio.to_thread(self._room.renew)
                 for run in await asyncio.to_thread(self._store.runs.running, self.batch):
                     self._attempts.heed(run)
         except DeskfleetError as error:
             self._fail(error)
+
+    async def _keep_room(self) -> None:
+        """Apart from `_watch`, so that the batch keeps its room while the database stalls."""
+        while True:
+            await asyncio.sleep(self._settings.timeouts.lease / 8)
+            await asyncio.to_thread(self._room.renew)
 
     async def _keep_deadline(self) -> None:
         if seconds := self._spec.deadline:

@@ -7,22 +7,25 @@ import fcntl
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from deskfleet.errors import EvidenceError, HostError, InputError
 from deskfleet.evidence import batch_folder, close_crashed
 from deskfleet.hatch import hatches
 from deskfleet.store import Run, Store
 
+if TYPE_CHECKING:
+    from deskfleet.agent import Status
+
 _DIED = "its runner died"
 _MOST_LOSSES = 3
 
 
 @contextmanager
-def owning(home: Path, batch: str) -> Iterator[bool]:
-    """Holds the batch for the block. Yields False if another process does."""
+def owning(home: Path, batch: str, *, wait: bool = False) -> Iterator[bool]:
+    """Holds the batch for the block. Without `wait`, yields False if another process does."""
     folder = batch_folder(home, batch)
     try:
         folder.parent.mkdir(0o700, exist_ok=True)
@@ -34,14 +37,14 @@ def owning(home: Path, batch: str) -> Iterator[bool]:
             "Point DESKFLEET_HOME at a folder that you may write to.",
         ) from None
     try:
-        yield _lock(descriptor)
+        yield _lock(descriptor, wait)
     finally:
         os.close(descriptor)
 
 
-def _lock(descriptor: int) -> bool:
+def _lock(descriptor: int, wait: bool) -> bool:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
     except BlockingIOError:
         return False
     return True
@@ -76,42 +79,31 @@ def take_over(store: Store, run: Run) -> bool:
         finish = partial(store.runs.finish_and_requeue, retry=False, lost=True)
     else:
         fate = _fate(store, orphan, f"{_MOST_LOSSES} workers were lost with this task", "error")
-    finish(run.id, status=fate.status, reason=fate.told, cost_usd=fate.cost_usd)
+    finish(run.id, **fate)
     return True
 
 
-@dataclass(frozen=True)
-class _Fate:
-    status: str
-    reason: str
-    told: str
-    """The reason, with the writes that it leaves unsettled."""
-    cost_usd: float | None
+def _fate(store: Store, run: Run, loss: str, status: "Status" = "interrupted") -> dict[str, Any]:
+    """The columns of its result."""
+    from deskfleet.agent import Ending  # slow to import, and needed only after a crash
+    from deskfleet.writes import unknown_writes
 
-
-def _fate(store: Store, run: Run, loss: str, status: str = "interrupted") -> _Fate:
     order = run.kill_order
-    status, reason = ("killed", str(order)) if order else (status, loss)
-    told = reason
-    if unknown := _unknown_writes(store, run):
-        status, told = "unknown", " ".join([f"{reason}, and a write is unsettled:", *unknown])
+    ending = (
+        Ending("killed", "killed", str(order)) if order else Ending(status, "runner_lost", loss)
+    )
+    ending = ending.leaving(unknown_writes(store.batches.task_of(run), store, run.id), run.id)
     cost = run.cost_usd if run.tokens else 0.0  # unset, if it died before its first report
-    return _Fate(status, reason, told, cost)
+    return ending.columns() | {"cost_usd": cost}
 
 
 def _recover(store: Store, home: Path, run: Run) -> None:
     fate = _fate(store, run, _DIED)
-    status, told = fate.status, fate.told
+    reason = fate["otherwise"] or fate["reason"]
     try:
-        head = close_crashed(
-            home, run.batch, run.id, run.audit_head, status=status, reason=fate.reason
+        fate["audit_head"] = close_crashed(
+            home, run.batch, run.id, run.audit_head, status=fate["status"], reason=reason
         )
     except EvidenceError as error:
-        head, told = run.audit_head, f"{told}, and its log was not signed: {error.cause}"
-    store.runs.finish(run.id, status=status, reason=told, audit_head=head, cost_usd=fate.cost_usd)
-
-
-def _unknown_writes(store: Store, run: Run) -> tuple[str, ...]:
-    from deskfleet.writes import unknown_writes  # slow to import, and needed only after a crash
-
-    return unknown_writes(store.batches.task_of(run), store, run.id)
+        fate["reason"] += f", and its log was not signed: {error.cause}"
+    store.runs.finish(run.id, **fate)

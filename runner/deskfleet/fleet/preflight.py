@@ -1,7 +1,7 @@
 """Everything that can be found wrong, or made ready, before the first sandbox boots."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from deskfleet.agent import Program
@@ -10,7 +10,7 @@ from deskfleet.errors import HostError
 from deskfleet.fleet.capacity import check_fits, measure
 from deskfleet.fleet.resumption import Resumption
 from deskfleet.fleet.spending import check_priced, one_for_each_model
-from deskfleet.manifest import ImageSpec, Manifest
+from deskfleet.manifest import ImageSpec, Manifest, Task
 from deskfleet.outbound import Outbound
 from deskfleet.providers import check_ready
 from deskfleet.sandbox.backends import make_backend
@@ -90,3 +90,23 @@ def ready_image(
         image.machine(progress=progress)
     asyncio.run(backend.prepare(image))
     return image
+
+
+def unheard_approvals(tasks: Iterable[Task], settings: Settings) -> str | None:
+    """A warning for a batch without a terminal, if nothing would announce its requests."""
+    if settings.webhook or not (task := next(filter(_may_ask, tasks), None)):
+        return None
+    return (
+        f"Warning: task `{task.id}` may ask for approval, and there is no terminal or webhook. "
+        "Answer in `deskfleet console` or with `deskfleet approve`. If nobody does within "
+        f"{task.policy.approval_seconds:g} s, the batch is held. "
+        "With `policy: {preset: unattended}`, only a task's own rules and writes ask."
+    )
+
+
+def _may_ask(task: Task) -> bool:
+    return (
+        task.policy.preset == "supervised"
+        or any(rule.then == "ask" for rule in task.policy.rules)
+        or any(write.approval == "required" for write in task.writes)
+    )

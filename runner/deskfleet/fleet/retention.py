@@ -19,7 +19,7 @@ from deskfleet.evidence import (
     shred_screens,
     stamped_reports,
 )
-from deskfleet.fleet import luggage
+from deskfleet.fleet import kill_file, luggage
 from deskfleet.fleet.ownership import owning, reclaim
 from deskfleet.fleet.records import catch_up, copy_from_elsewhere
 from deskfleet.settings import Settings
@@ -72,7 +72,10 @@ def erase_exhibits(store: Store, home: Path) -> None:
 
 
 def _recover(store: Store, home: Path) -> None:
+    kill_file.record_pending(store, home)
+    store.runs.finish_kill([batch for batch in store.batches.unfinished() if batch.killed_at])
     reclaim(store, home)
+    store.batches.close_half_stored()
     erase_exhibits(store, home)
     if store.shared:
         catch_up(store, home)

@@ -24,6 +24,18 @@ def json_fields(body: bytes) -> list[Field]:
         raise Unreadable("it is not valid JSON in UTF-8") from None
 
 
+def json_items(body: bytes) -> list[bytes]:
+    """The bytes of each item of a valid JSON list."""
+    items, depth, start = [], 0, 0
+    for token in list(_TOKEN.finditer(body))[1:-1]:
+        if depth == 0:
+            start = token.start()
+        depth += (token[0] in (b"{", b"[")) - (token[0] in (b"}", b"]"))
+        if depth == 0:
+            items.append(body[start : token.end()])
+    return items
+
+
 def _refuse(constant: str) -> NoReturn:
     raise Unreadable(f"JSON has no {constant}")
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 from urllib.parse import parse_qsl, quote, unquote, unquote_to_bytes, urlsplit
 
@@ -29,6 +30,7 @@ class UrlPattern:
     query: tuple[tuple[str, str], ...]
 
     @classmethod
+    @lru_cache(maxsize=256)
     def parse(cls, text: str) -> Self:
         """Raises ValueError for what is not an http or https URL."""
         url = urlsplit(text)
@@ -61,9 +63,22 @@ class UrlPattern:
             return False
         return self.matches(request) or (self._may_be_path(request) and self._may_ask(request))
 
+    def overlaps(self, other: "UrlPattern") -> bool:
+        """Some server might take one path to be both of these. Ports and queries do not count."""
+        if self.host != other.host:
+            return False
+        ours, theirs = sorted((self._pieces(), other._pieces()), key=len)
+        if len(ours) == 1:
+            return any(_glob(theirs, ours[0] + end) for end in ("", "/"))
+        starts = ours[0].startswith(theirs[0]) or theirs[0].startswith(ours[0])
+        return starts and (ours[-1].endswith(theirs[-1]) or theirs[-1].endswith(ours[-1]))
+
+    def _pieces(self) -> list[str]:
+        """What lies between the wildcards, as the most lenient server would read it."""
+        return _resolved(_decoded(self.path.replace("*", _STAR))).split(_STAR)
+
     def _may_be_path(self, request: Request) -> bool:
-        path = re.split("[?#]", request.target)[0]
-        pieces = _resolved(_decoded(self.path.replace("*", _STAR))).split(_STAR)
+        path, pieces = re.split("[?#]", request.target)[0], self._pieces()
         # Servers differ on whether they decode a path before or after they take it apart.
         readings = {_resolved(_decoded(text)) for text in (path, _resolved(path))}
         return any(_glob(pieces, reading + end) for reading in readings for end in ("", "/"))
@@ -78,6 +93,11 @@ class UrlPattern:
         except Unreadable:
             return True
         return given >= {_folded(pair) for pair in self.query}
+
+
+def fits(value: str, patterns: Sequence[str]) -> bool:
+    """Whether one of the patterns is the whole value. `*` is any run of characters."""
+    return any(_glob(pattern.split("*"), value) for pattern in patterns)
 
 
 def _pairs(query: str) -> tuple[tuple[str, str], ...]:

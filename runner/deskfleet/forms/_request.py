@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from deskfleet.forms._charset import Charset, codec_for, media_type
 from deskfleet.forms._field import Field, Unreadable
-from deskfleet.forms._json import json_fields
+from deskfleet.forms._json import json_fields, json_items
 from deskfleet.forms._multipart import multipart_fields
 from deskfleet.forms._urlencoded import form_fields, pairs
 from deskfleet_network.proxy import Request
@@ -32,6 +32,26 @@ def with_field(request: Request, name: str, old: str, new: str, charset: str = "
     query = rewrite(_query(request), pairs(_query(request), Charset(charset)))
     body = rewrite(request.body, _body_fields(request, charset))
     return replace(request, target=path + mark + query.decode("latin-1"), body=body)
+
+
+def is_json(request: Request) -> bool:
+    """Whether the body is meant as JSON. A script that names no type sends it as text/plain."""
+    kind = kind_of(request)
+    unlabelled = kind == "text/plain" and request.body.lstrip().startswith((b"{", b"["))
+    return kind.endswith(("/json", "+json")) or unlabelled
+
+
+def calls_of(request: Request) -> list[Request]:
+    """A readable request, split into one for each call if it is a JSON-RPC or GraphQL batch."""
+    if is_json(request) and request.body.lstrip().startswith(b"["):
+        items = json_items(request.body)
+        if any(item.startswith(b"{") for item in items):
+            return [replace(request, body=item) for item in items]
+    return [request]
+
+
+def kind_of(request: Request) -> str:
+    return media_type(request.header("content-type") or "").get_content_type()
 
 
 def _query(request: Request) -> bytes:
@@ -62,9 +82,10 @@ def _body_fields(request: Request, presumed: str) -> list[Field]:
         if not label and b"_charset_" in request.body:  # A field that the browser fills in.
             label = next((f.value for f in read(Charset("iso8859-1")) if f.name == "_charset_"), "")
         return read(Charset(codec_for(label), declared=True) if label else Charset(presumed))
-    # A script that names no type sends its JSON as text/plain.
-    unlabelled = kind == "text/plain" and request.body.lstrip().startswith((b"{", b"["))
-    if not (kind.endswith(("/json", "+json")) or unlabelled):
+    if kind == "application/graphql":
+        document = Charset(codec_for(label or "utf-8"), declared=True).decode(request.body)
+        return [Field("query", document, 0, len(request.body), None)]
+    if not is_json(request):
         raise Unreadable("it is not a form, multipart or JSON")
     if label and codec_for(label) != "utf-8" and not request.body.isascii():
         raise Unreadable("it is JSON, but not in UTF-8")

@@ -30,7 +30,11 @@ class RunResult:
     batch: str
     task: str
     status: Status
+    cause: str | None
+    """A stable code for the reason."""
     reason: str | None
+    proved: dict[str, list[str]]
+    """For each column of its row, what proved the value. An empty list is nothing."""
     answer: JsonValue
     steps: int
     refusals: int
@@ -78,7 +82,9 @@ def _public_run(run: results.RunResult) -> RunResult:
         batch=run.batch,
         task=run.task,
         status=cast(Status, run.status),
+        cause=run.cause,
         reason=run.reason,
+        proved=run.proved or {},
         answer=run.answer,
         steps=run.steps,
         refusals=run.refusals,

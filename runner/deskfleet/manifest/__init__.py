@@ -3,10 +3,12 @@
 from deskfleet.manifest._answer import schema_problem
 from deskfleet.manifest._batch import BatchSpec, BreakerSpec
 from deskfleet.manifest._checks import (
+    MAYBE_MORE,
     Absent,
     AnswerCheck,
     Check,
     CommandCheck,
+    Count,
     FileCheck,
     HttpCheck,
     PageCheck,
@@ -22,6 +24,7 @@ from deskfleet.manifest._model import ModelSpec
 from deskfleet.manifest._origin import Origin
 from deskfleet.manifest._policy import PolicySpec, Rule
 from deskfleet.manifest._policy_file import load_policy
+from deskfleet.manifest._proofs import Proof, means_of
 from deskfleet.manifest._retry import Retry
 from deskfleet.manifest._rows import fold
 from deskfleet.manifest._script import ScriptTurn
@@ -30,12 +33,14 @@ from deskfleet.manifest._task import Task
 from deskfleet.manifest._writes import Match, Rejected, Write
 
 __all__ = [
+    "MAYBE_MORE",
     "Absent",
     "AnswerCheck",
     "BatchSpec",
     "BreakerSpec",
     "Check",
     "CommandCheck",
+    "Count",
     "EgressSpec",
     "EvidenceSpec",
     "FileCheck",
@@ -49,6 +54,7 @@ __all__ = [
     "Origin",
     "PageCheck",
     "PolicySpec",
+    "Proof",
     "Rejected",
     "Retry",
     "Rule",
@@ -63,6 +69,7 @@ __all__ = [
     "fold",
     "load_manifest",
     "load_policy",
+    "means_of",
     "placeholder",
     "schema_problem",
 ]

@@ -1,8 +1,8 @@
 """What holds for a batch as a whole."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from deskfleet.manifest._limits import Spending
 from deskfleet.manifest._section import Label, Mistake, Section
@@ -29,6 +29,16 @@ class BreakerSpec(Section):
         return self
 
 
+def _or_off(value: object) -> object:
+    """It validates the section itself, so that a mistake is not told once for each alternative."""
+    word = str(value).lower()
+    if word in ("false", "no", "off"):
+        return False
+    if value is None or word in ("true", "yes", "on"):
+        return None
+    return BreakerSpec.model_validate(value)
+
+
 class BatchSpec(Section):
     limits: Spending = Spending()
     name: Label | None = None
@@ -38,4 +48,5 @@ class BatchSpec(Section):
     max_parallel: PositiveInt | None = None
     priority: Annotated[int, Field(ge=-1000, le=1000)] = 0
     """Among batches that wait for room on a host, the highest goes first."""
-    breaker: BreakerSpec | None = None
+    breaker: Annotated[BreakerSpec | Literal[False] | None, BeforeValidator(_or_off)] = None
+    """Unset judges by the causes of failures. `false` turns it off."""

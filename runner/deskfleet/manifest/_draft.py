@@ -25,6 +25,8 @@ class Use:
 
     column: str
     node: Node
+    keys: Keys
+    """From the task to the text."""
 
 
 @dataclass
@@ -83,7 +85,7 @@ class Draft:
         if not template.columns:
             value = read(template, {})
             return lambda row: value
-        self.uses += [Use(column, node) for column in template.columns]
+        self.uses += [Use(column, node, keys) for column in template.columns]
         return lambda row: _read(read, template, node, row)
 
     def _know(self, secrets: Sequence[str]) -> None:
@@ -100,9 +102,14 @@ def _row_aims_a_secret(check: dict[str, Node]) -> bool:
     """A check runs on the host, where no allow list holds it."""
     if "url" not in check or not isinstance(url := check["url"].value, str):
         return False
-    texts = [url, *(header.value for header in check.get("headers", check["url"]).children)]
-    carries = any(isinstance(text, str) and "secrets." in text for text in texts)
+    carries = any(map(_holds_a_secret, check.values()))
     return carries and bool(_HOST_ENDS_IN_A_COLUMN.match(url.partition("?")[0]))
+
+
+def _holds_a_secret(node: Node) -> bool:
+    if isinstance(node.value, str):
+        return "secrets." in node.value
+    return any(map(_holds_a_secret, node.children))
 
 
 def _read(read: Reader, template: Template, node: Node, row: Row) -> object:

@@ -14,7 +14,8 @@ from deskfleet.manifest._image import ImageSpec
 from deskfleet.manifest._origin import Origin
 from deskfleet.manifest._paths import FromManifest
 from deskfleet.manifest._problems import Place, Problem, Problems
-from deskfleet.manifest._rows import MissingColumns, Row, read_rows
+from deskfleet.manifest._proofs import Proofs, proof_at
+from deskfleet.manifest._rows import MissingColumns, Row, fold, read_rows
 from deskfleet.manifest._task import Task
 from deskfleet.manifest._template import LITERAL
 from deskfleet.manifest._trials import Variant, variants
@@ -122,11 +123,15 @@ class Expansion:
         entry = variant.entry
         fixed = {draft.key: draft.fill(rows[0]) for draft in drafts if not draft.uses}
         varying = [draft for draft in drafts if draft.uses]
+        uses = [use for draft in varying for use in draft.uses]
+        proofs: dict[tuple[str, ...], Proofs] = {}
         for row in rows:
             try:
                 task = self._task(entry, fixed | {d.key: d.fill(row) for d in varying}, row)
                 fixed = {key: getattr(task, key) for key in fixed}
-                origin = Origin.of(task, variant.model, row.cells)
+                if (columns := tuple(name for name, _ in row.cells)) not in proofs:
+                    proofs[columns] = _proofs(columns, uses, task)
+                origin = Origin.of(task, variant.model, row.cells, proofs[columns] or None)
                 for trial in variant.trials(task):
                     self._keep(trial, entry.find(("id",)), row.place if len(rows) > 1 else None)
                     self.origins[trial.id] = origin
@@ -162,3 +167,15 @@ class Expansion:
             )
         self._ids[task.id] = row or node.place
         self.tasks.append(task)
+
+
+def _proofs(columns: tuple[str, ...], uses: list[Use], task: Task) -> Proofs:
+    found = [
+        (fold(use.column), proof_at(use.keys, str(use.node.value), use.column, task))
+        for use in uses
+    ]
+    return {
+        column: tuple(sorted({proof for name, proof in found if proof and name == fold(column)}))
+        for column in columns
+        if column
+    }

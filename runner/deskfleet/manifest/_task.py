@@ -76,6 +76,8 @@ class Task(Section):
     setup: tuple[HostCommand, ...] = ()
     teardown: tuple[HostCommand, ...] = ()
     retry: Retry = Retry()
+    repeatable: bool = False
+    """Running it twice does no harm."""
     lock: Label | None = None
     """No two tasks that name the same lock run at once in a home."""
 
@@ -134,6 +136,7 @@ class Task(Section):
                 if url is not None:
                     check_reachable(origin_of(url), self.egress.rules(), at)
             self._check_files()
+            self._check_listed_requests()
         return self
 
     def _addresses(self) -> Iterator[tuple[Keys, str | None]]:
@@ -144,8 +147,20 @@ class Task(Section):
             yield ("secrets", name, "origin"), secret.origin
         for n, write in enumerate(self.writes):
             yield ("writes", n, "match", "url"), write.match.url
-        for n, request in enumerate(self.egress.unsafe):
-            yield ("egress", "unsafe", n, "url"), request.url
+        for at, entry in self.egress.listed():
+            yield ("egress", *at, "url"), entry.url
+
+    def _check_listed_requests(self) -> None:
+        for at, entry in self.egress.listed():
+            if write := next(filter(entry.covers, self.writes), None):
+                raise Mistake(
+                    f"covers the address of the write `{write.name}`, so any other change that is "
+                    "sent there would pass unchecked, such as a second copy of the record",
+                    "Narrow it with `fields` or `body` that the write does not have, like "
+                    '`fields: {method: "*.search"}`, and list calls that change nothing in '
+                    "`egress.reads`. Without the entry, a dry run names each call that it refuses.",
+                    at=("egress", *at),
+                )
 
     def _check_files(self) -> None:
         size = sum(path.stat().st_size for path in self.inputs.values())

@@ -83,4 +83,5 @@ def _marked(task: Task, mark: str) -> Task:
         write.model_copy(update={"scope": _LABEL.validate_python(write.scope + mark)})
         for write in task.writes
     )
-    return task.model_copy(update={"id": _LABEL.validate_python(task.id + mark), "writes": writes})
+    marked = _LABEL.validate_python(task.id + mark)
+    return task.model_copy(update={"id": marked, "writes": writes, "repeatable": True})

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from deskfleet.manifest import _arguments, _escapes
+from deskfleet.manifest._checks import MAYBE_MORE
 from deskfleet.manifest._escapes import Values
 from deskfleet.manifest._section import Mistake
 from deskfleet.manifest._template import Template
@@ -45,8 +46,10 @@ def reader_for(keys: Keys, node: Node, template: Template, before: Sequence[str]
             return _number
         case ("model", "turns", *rest):
             return _in_script(tuple(rest), node)
-        case ("egress", "unsafe", _, "url"):
+        case ("egress", "reads" | "unsafe", _, "url"):
             return _url_pattern(template)
+        case ("egress", "reads" | "unsafe", _, "body"):
+            return _escapes.pattern
         case ("egress", *_):
             return _escapes.host
         case ("inputs", _):
@@ -57,7 +60,7 @@ def reader_for(keys: Keys, node: Node, template: Template, before: Sequence[str]
             return _in_command(tuple(rest), template, before)
         case ("secrets", _, *rest):
             return _in_secret(tuple(rest), template, before)
-        case ("verify", _, *rest) | ("writes", _, "receipt", *rest):
+        case ("verify", _, *rest) | ("writes", _, "receipt" | "before", *rest):
             return _in_check(tuple(rest), node, template, before)
         case ("writes", _, *rest):
             return _in_write(tuple(rest), node, template)
@@ -111,7 +114,14 @@ def _in_check(keys: Keys, node: Node, template: Template, before: Sequence[str])
     match keys:
         case (_, "json") if node.plain and node.value in ("null", "Null", "NULL", "~", ""):
             raise Mistake("is empty, so it would check nothing", "Give it a value, or remove it.")
+        case (_, "json", *_, int()) if template.columns:
+            return _list_item
         case (_, "json", *_):
+            return _json if node.plain else Template.fill
+        case ("http", "body", "query") if template.columns and "{" in "".join(template.texts):
+            cure = 'Pass it beside the query, like `variables: {reference: "${reference}"}`.'
+            raise Mistake("a row's value could change this GraphQL query", cure)
+        case ("http", "body", *_):
             return _json if node.plain else Template.fill
         case ("http", "url"):
             return _escapes.url
@@ -183,6 +193,13 @@ def _json(template: Template, row: Values) -> object:
     if json.dumps(number := _number(template, row)) == text:
         return number
     return _JSON_WORDS.get(text, text)
+
+
+def _list_item(template: Template, row: Values) -> object:
+    if (text := template.fill(row)) == MAYBE_MORE:
+        cause = f"a row cannot bring `{MAYBE_MORE}`, which would let the list hold anything more"
+        raise Mistake(cause, _escapes.MEND)
+    return text
 
 
 def _schema_value(template: Template, row: Values) -> object:

@@ -1,6 +1,7 @@
 """The changes that a task makes to other systems, each of which must happen at most once."""
 
 from typing import Annotated, Literal, Self
+from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
@@ -64,8 +65,16 @@ def _from_the_target(receipt: Check) -> Check:
     return receipt
 
 
+WriteKind = Literal["create", "update", "delete"]
+_TargetCheck = Annotated[Check, AfterValidator(_from_the_target)]
+
+
 class Write(Section):
+    """One change to a record of the target."""
+
     name: Label
+    kind: WriteKind | None = Field(default=None, exclude_if=lambda kind: kind is None)
+    """Unset is `create`, unless the request is plainly an update."""
     match: Match
     key: Annotated[dict[Text, str], AfterValidator(_identifies)]
     """The fields that identify the write, and the values that they must have."""
@@ -78,18 +87,46 @@ class Write(Section):
     scope: Label = "shared"
     free_after: Annotated[float, Field(ge=0, le=366 * 24 * 3600)] | None = None
     """Seconds after a lost response at which an absent receipt frees the key."""
-    receipt: Annotated[Check, AfterValidator(_from_the_target)] | None = None
+    before: _TargetCheck | None = Field(default=None, exclude_if=lambda check: check is None)
+    """What the target must show just before the write is sent."""
+    receipt: _TargetCheck | None = None
+    """Finds the record as the write leaves it. For a delete, it finds the record that is to go."""
+
+    @property
+    def effect(self) -> WriteKind:
+        """Its kind. A PATCH is an update, and so is a POST to the page that shows the record."""
+        if self.kind:
+            return self.kind
+        match, receipt = self.match, self.receipt and self.receipt.http
+        if match.method == "PATCH":
+            return "update"
+        is_there = match.method == "POST" and receipt and match.url == receipt.url
+        return "update" if is_there and self.receipt_is_its_page else "create"
+
+    @property
+    def receipt_is_its_page(self) -> bool:
+        """Whether the receipt's address is the record's own, which ends in its key."""
+        address = urlsplit(self.receipt.http.url if self.receipt and self.receipt.http else "")
+        last_segment = unquote(address.path.rstrip("/").rpartition("/")[2])
+        return not address.query and last_segment in self.key.values()
 
     @model_validator(mode="after")
     def _can_be_kept(self) -> Self:
         if self.match.url is None:
             because = "goes only with a write that matches a request"
-            self._none_of("require", "rejected", "idempotency_key", because=because)
+            self._none_of("require", "idempotency_key", because=because)
+            if self.rejected and self.rejected != Rejected(contains=self.rejected.contains or "-"):
+                cure = "Give only `contains`: the words that appear when the page turns it down."
+                raise Mistake("can only read the page's text here", cure, at=("rejected",))
         if self.receipt is None:
             self._none_of("free_after", because="needs a `receipt` that shows the write is absent")
             if self.rejected:
                 cause = "frees nothing without a `receipt` that shows the write is absent"
                 raise Mistake(cause, "Add a `receipt`, or remove `rejected`.", at=("rejected",))
+        asked = self.receipt and (self.receipt.http or self.receipt.command)
+        if self.kind == "delete" and asked and asked.count == 0:
+            cure = "Remove it: the receipt of a delete finds the record that is to go."
+            raise Mistake("would turn `count: 0` round", cure, at=("receipt",))
         for field, value in self.require.items():
             if self.key.get(field, value) != value:
                 raise Mistake("contradicts `key`", "Keep one of the two.", at=("require", field))

@@ -56,6 +56,7 @@ class Observer:
         return watch
 
     def count_spares(self, count: int) -> None:
+        self._pulse.start()
         self._series.spares.set(count)
 
     def collect(self) -> Iterator[Metric]:

@@ -12,7 +12,7 @@ _BEATS_KEPT = 60
 class Pulse:
     def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._next: asyncio.TimerHandle | None = None
+        self._stopped = False
         self._due = 0.0
         self._lags = deque([0.0], _BEATS_KEPT)
 
@@ -23,8 +23,8 @@ class Pulse:
                 self._schedule(asyncio.get_running_loop())
 
     def stop(self) -> None:
-        if self._next:
-            self._next.cancel()
+        """From any thread."""
+        self._stopped = True
 
     def lag(self) -> float:
         """The worst of late. Another thread reads it, so a loop that is stuck right now shows."""
@@ -34,8 +34,9 @@ class Pulse:
     def _schedule(self, loop: asyncio.AbstractEventLoop) -> None:
         self._due = time.monotonic() + _BEAT_SECONDS
         self._loop = loop
-        self._next = loop.call_later(_BEAT_SECONDS, self._beat, loop)
+        loop.call_later(_BEAT_SECONDS, self._beat, loop)
 
     def _beat(self, loop: asyncio.AbstractEventLoop) -> None:
         self._lags.append(max(0, time.monotonic() - self._due))
-        self._schedule(loop)
+        if not self._stopped:
+            self._schedule(loop)

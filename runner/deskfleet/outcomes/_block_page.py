@@ -16,7 +16,7 @@ _CURE = (
 
 def doubt(check: HttpCheck, response: Response, url: str) -> str | None:
     """Why an answer that satisfies the check may still be a block page."""
-    if check.json_ is not None:
+    if check.json_ is not None or check.fields:
         return None
     if check.selector is None and check.contains is None:
         return f"a status alone may be the upstream proxy's own; {_CURE}"

@@ -1,22 +1,28 @@
 """The `command` check."""
 
+import asyncio
+
 from deskfleet.commands import MAX_OUTPUT, Finished, run_command
 from deskfleet.manifest import CommandCheck
+from deskfleet.outcomes._document import Document
 from deskfleet.outcomes._findings import PRESENT, Finding, Verdict
-from deskfleet.outcomes._records import Sought, judge_json
+from deskfleet.outcomes._json_records import judge_json
+from deskfleet.outcomes._sought import Sought
 from deskfleet.outcomes._surroundings import Surroundings
+from deskfleet.outcomes._text_records import Wanted, judge_contains
 from deskfleet.outcomes._words import shows
 
 
-async def ask_command(check: CommandCheck, around: Surroundings, key: tuple[str, ...]) -> Finding:
+async def ask_command(check: CommandCheck, around: Surroundings, sought: Sought) -> Finding:
     """Secrets go in the environment: any user of the host can read a process's arguments."""
     env = {name: await around.vault.reveal(value) for name, value in check.env.items()}
     if around.files:
         env["DESKFLEET_FILES"] = str(around.files.absolute())
     finished = await run_command(check.argv, seconds=check.seconds, cwd=check.cwd, env=env)
+    await around.vault.read_files()
     if finished.status == 0:
-        return _judge_output(check, finished, Sought(key, " ".join(check.argv)))
-    scrubbed = Finished(finished.status, "", around.vault.scrub(finished.stderr))
+        return await asyncio.to_thread(_judge_output, check, finished, sought)
+    scrubbed = Finished(finished.status, "", around.vault.scrub_output(finished.stderr))
     return Finding(_verdict(finished), scrubbed.complaint)
 
 
@@ -33,9 +39,12 @@ def _judge_output(check: CommandCheck, finished: Finished, sought: Sought) -> Fi
     if finished.cut and (check.json_ is not None or check.contains is not None):
         return Finding(Verdict.UNAVAILABLE, f"the output is over {MAX_OUTPUT >> 20} MiB")
     output = finished.stdout
-    finding = PRESENT if check.json_ is None else judge_json(check.json_, output, sought)
+    if check.json_ is None and check.contains is not None:
+        wanted = Wanted(contains=check.contains, count=check.count, partial=check.partial)
+        return judge_contains(wanted, Document(output), sought)
+    finding = (
+        PRESENT if check.json_ is None else judge_json(check.json_, output, sought, check.count)
+    )
     if finding is not PRESENT or check.contains is None or shows(output, check.contains):
         return finding
-    there = bool(output.strip()) and sought.is_among([output], [check.contains])
-    verdict = Verdict.MISMATCHED if there else Verdict.NOT_SHOWN
-    return Finding(verdict, f'the output does not contain {check.contains!r}: "{output.strip()}"')
+    return Finding(Verdict.MISMATCHED, f"the output does not contain {check.contains!r}")

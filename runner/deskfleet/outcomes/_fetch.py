@@ -1,14 +1,17 @@
-"""One GET from the host, to the same address that the task's browser would reach."""
+"""One request from the host, to the same address that the task's browser would reach."""
 
 import asyncio
+import json
+from base64 import b64encode
 from dataclasses import dataclass, field
 from functools import partial
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 import httpx2
 
 from deskfleet.manifest import HttpCheck
 from deskfleet.outcomes._surroundings import Surroundings
+from deskfleet.secrets import Vault
 from deskfleet_network.proxy import Response
 
 _MAX_BYTES = 16 * 2**20
@@ -16,6 +19,10 @@ _MAX_BYTES = 16 * 2**20
 
 class Unreachable(Exception):
     """No answer came, which says nothing about the task."""
+
+    def __init__(self, why: str, *, may_pass: bool = False) -> None:
+        super().__init__(why)
+        self.may_pass = may_pass
 
 
 @dataclass(frozen=True)
@@ -31,9 +38,9 @@ async def fetch(check: HttpCheck, around: Surroundings) -> Reply:
     """Redirects are not followed, so secrets and cookies reach this address and no other."""
     try:
         url = await _address(check, around)
-        headers = httpx2.Headers({"Cache-Control": "no-cache"})
-        for name, value in check.headers.items():
-            headers[name] = await around.vault.reveal(value)
+        headers = await _headers(check, around.vault)
+        content = await _content(check, around.vault)
+        method = check.method or ("GET" if content is None else "POST")
         cookies = around.cookies.header_for(str(url)) if check.session else None
         if cookies:
             own = [value for name, value in headers.raw if name.lower() == b"cookie"]
@@ -41,10 +48,12 @@ async def fetch(check: HttpCheck, around: Surroundings) -> Reply:
             cookie = b"; ".join([*own, cookies.encode("latin-1")])
             headers = httpx2.Headers([*headers.raw, (b"Cookie", cookie)])
         async with asyncio.timeout(around.timeout):
-            response = await _get(url, headers, around)
+            response = await _send(method, url, headers, content, around)
         return Reply(response, check.session and not cookies, str(url))
     except TimeoutError:
-        raise Unreachable(f"no answer within {around.timeout:g} s{_hint(check, around)}") from None
+        raise Unreachable(
+            f"no answer within {around.timeout:g} s{_hint(check, around)}", may_pass=True
+        ) from None
     except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
         # Their own messages quote the value, in spellings that scrubbing does not know.
         raise Unreachable("the address or a header holds a character that cannot be sent") from None
@@ -52,7 +61,9 @@ async def fetch(check: HttpCheck, around: Surroundings) -> Reply:
         status = str(error).partition(" ")[0]  # the rest is the proxy's own words
         raise Unreachable(f"the upstream proxy did not open a tunnel (status {status})") from None
     except httpx2.ConnectError as error:
-        raise Unreachable(f"{str(error) or 'no connection'}{_hint(check, around)}") from None
+        raise Unreachable(
+            f"{str(error) or 'no connection'}{_hint(check, around)}", may_pass=True
+        ) from None
     except (httpx2.HTTPError, OSError) as error:
         raise Unreachable(str(error) or type(error).__name__) from None
 
@@ -70,7 +81,37 @@ async def _address(check: HttpCheck, around: Surroundings) -> httpx2.URL:
     return httpx2.URL(parts._replace(path=path, query=query, fragment="").geturl())
 
 
-async def _get(url: httpx2.URL, headers: httpx2.Headers, around: Surroundings) -> Response:
+async def _headers(check: HttpCheck, vault: Vault) -> httpx2.Headers:
+    headers = httpx2.Headers({"Cache-Control": "no-cache"})
+    if check.body is not None:
+        headers.update({"Content-Type": "application/json", "Accept": "application/json"})
+    if check.form is not None:
+        headers["Content-Type"] = "application/x-www-form-urlencoded"
+    if check.basic_auth:
+        pair = await vault.reveal(f"{check.basic_auth.user}:{check.basic_auth.password}")
+        headers["Authorization"] = f"Basic {b64encode(pair.encode()).decode()}"
+    for name, value in check.headers.items():
+        headers[name] = await vault.reveal(value)
+    return headers
+
+
+async def _content(check: HttpCheck, vault: Vault) -> bytes | None:
+    if check.form is not None:
+        fields = {name: await vault.reveal(value) for name, value in check.form.items()}
+        return urlencode(fields).encode()
+    if check.body is not None:
+        text = await vault.reveal(json.dumps(check.body), lambda value: json.dumps(value)[1:-1])
+        return text.encode()
+    return None
+
+
+async def _send(
+    method: str,
+    url: httpx2.URL,
+    headers: httpx2.Headers,
+    content: bytes | None,
+    around: Surroundings,
+) -> Response:
     task, name = around.task, url.raw_host.decode()
     headers["Host"] = url.netloc.decode()
     port = url.port or (443 if url.scheme == "https" else 80)
@@ -79,7 +120,9 @@ async def _get(url: httpx2.URL, headers: httpx2.Headers, around: Surroundings) -
     client = await around.outbound.client(url, task.image.authorities, pinned=bool(override))
     async with (
         client,
-        client.stream("GET", url, headers=headers, extensions={"sni_hostname": name}) as response,
+        client.stream(
+            method, url, headers=headers, content=content, extensions={"sni_hostname": name}
+        ) as response,
     ):
         body = bytearray()
         async for chunk in response.aiter_bytes():

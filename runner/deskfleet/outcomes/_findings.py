@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
+from deskfleet.manifest import Count
+
 Outcome = Literal["passed", "failed", "error"]
-Answer = Literal["present", "absent", "mismatched", "cannot_tell"]
+Answer = Literal["present", "absent", "unlisted", "mismatched", "duplicated", "cannot_tell"]
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,9 @@ class CheckResult:
     """`error` is a check that could not run. It proves neither success nor failure."""
     detail: str = ""
     """It may quote the target's data, so it stays out of the audit log."""
+    answer: Answer = "cannot_tell"
+    """What the check says of the record, as a receipt would."""
+    site_down: bool = False
 
 
 @dataclass(frozen=True)
@@ -21,15 +26,23 @@ class Receipt:
     answer: Answer
     detail: str = ""
     """It may quote the target's data, so it stays out of the audit log."""
+    site_down: bool = False
+    was_read: bool = True
+    """False if it could not run, and so `cannot_tell` says nothing about the record."""
 
 
 class Verdict(Enum):
     PRESENT = ("passed", "present")
     ABSENT = ("failed", "absent")
     """The target says that there is no such record. This can free a write's key."""
+    UNLISTED = ("failed", "unlisted")
+    """The target answered properly, and nothing that it shows is or mentions the record."""
     MISMATCHED = ("failed", "mismatched")
+    """The record is there, with other values."""
+    DUPLICATED = ("failed", "duplicated")
+    """More records have its key than should."""
     NOT_SHOWN = ("failed", "cannot_tell")
-    """The target answered without the record, but did not say that there is none."""
+    """The answer does not show the record, and does not rule it out."""
     UNAVAILABLE = ("error", "cannot_tell")
 
     def __init__(self, outcome: Outcome, answer: Answer) -> None:
@@ -42,6 +55,22 @@ class Finding:
     verdict: Verdict
     detail: str = ""
     """Neither scrubbed nor shortened yet: a secret that is cut in two could not be found."""
+    lists_others: bool = False
+    """The answer shows other records, so it is the site's list and not a page in its place."""
+    site_down: bool = False
+    """No answer came, or one that says to come back later."""
 
 
 PRESENT = Finding(Verdict.PRESENT)
+
+
+def miscounted(found: int, count: Count, name: str) -> Finding | None:
+    """The finding if too many or too few records have the key. `count: 0` is judged later."""
+    wanted = count or 1
+    if wanted == "any" or found == wanted:
+        return None
+    detail = f"{found} {'record has' if found == 1 else 'records have'} {name}, not {wanted}"
+    if found < wanted:
+        return Finding(Verdict.MISMATCHED, detail)
+    cure = "; if several are meant, give `count`" if count is None else ""
+    return Finding(Verdict.DUPLICATED, detail + cure)

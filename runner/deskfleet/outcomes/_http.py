@@ -1,57 +1,140 @@
 """The `http` check. A wrong "present" verifies a task, and a wrong "absent" can free a key."""
 
 import asyncio
-from urllib.parse import unquote, urlsplit
+import re
 
 from deskfleet.manifest import Absent, HttpCheck
 from deskfleet.outcomes._block_page import doubt
 from deskfleet.outcomes._document import Document
+from deskfleet.outcomes._echoes import Control, expected_values
 from deskfleet.outcomes._fetch import Unreachable, fetch
 from deskfleet.outcomes._findings import PRESENT, Finding, Verdict
-from deskfleet.outcomes._records import Sought, judge_json
+from deskfleet.outcomes._json_records import NOT_JSON, judge_json
+from deskfleet.outcomes._sought import Sought
 from deskfleet.outcomes._surroundings import Surroundings
+from deskfleet.outcomes._text_records import Wanted, judge_contains, judge_selected
 from deskfleet.outcomes._words import shows
 from deskfleet_network.proxy import Response
 
 _REFUSED = (401, 403, 407)
 _BUSY = (408, 425, 429)
+_FOUND = (Verdict.PRESENT, Verdict.DUPLICATED)
+_ABSENT_CURE = "give `absent`, for how the target says that there is none"
+_CONTAINER = re.compile(r"([\w\s.#>-]*(?:[.#][\w-]+|\b(?:table|tbody|ul|ol)))[\s>]+[^\s>]")
+"""The start of a selector, if it names the list that holds the records."""
+_DOWN = (429, 502, 503, 504)
 
 
-async def ask_site(check: HttpCheck, around: Surroundings, key: tuple[str, ...]) -> Finding:
+async def ask_site(check: HttpCheck, around: Surroundings, sought: Sought) -> Finding:
     try:
         reply = await fetch(check, around)
     except Unreachable as error:
-        return Finding(Verdict.UNAVAILABLE, str(error))
-    parts = urlsplit(check.url)
-    sought = Sought(key, unquote(f"{parts.path}?{parts.query}"))
+        return Finding(Verdict.UNAVAILABLE, str(error), site_down=error.may_pass)
     finding = await asyncio.to_thread(_judge, check, reply.response, sought)
     if reply.lacked_session and (finding.verdict is not Verdict.PRESENT or not _reads(check)):
         # A site may show a stranger a 404, an empty list or its front page.
-        why = "there is no login session for this address"
-        return Finding(Verdict.UNAVAILABLE, f"{why}; {finding.detail}".removesuffix("; "))
+        detail = f"there is no login session for this address; {finding.detail}"
+        return Finding(Verdict.UNAVAILABLE, detail.removesuffix("; "))
     if finding.verdict is Verdict.PRESENT and reply.response.through_proxy:
         reason = await asyncio.to_thread(doubt, check, reply.response, reply.url)
-        return Finding(Verdict.UNAVAILABLE, reason) if reason else finding
+        if reason:
+            return Finding(Verdict.UNAVAILABLE, reason)
+    if finding.verdict in _FOUND and (control := Control.of(check, sought)):
+        return await _ask_control(check, around, sought, control, reply.response) or finding
+    if finding.verdict is Verdict.UNLISTED and (
+        why := await asyncio.to_thread(_may_hide_it, check, reply.response, finding, sought)
+    ):
+        return Finding(Verdict.NOT_SHOWN, f"{finding.detail}, but {why}")
     return finding
 
 
+async def _ask_control(
+    check: HttpCheck, around: Surroundings, sought: Sought, control: Control, response: Response
+) -> Finding | None:
+    """What the answer says once its echoes are left out. None if the first finding stands."""
+    failed = f"the answer may only repeat the key, and a request for {control.made_up!r} failed"
+    try:
+        other = (await fetch(control.request(check), around)).response
+    except Unreachable as error:
+        return Finding(Verdict.UNAVAILABLE, f"{failed}: {error}")
+    if other.status >= 500 or other.status in _BUSY:
+        cure = "expect another value of the record too"
+        return Finding(Verdict.UNAVAILABLE, f"{failed} with status {other.status}; {cure}")
+    if other.status != response.status:
+        return None
+    return await asyncio.to_thread(_compare, check, sought, control, _read(response), _read(other))
+
+
+def _compare(
+    check: HttpCheck, sought: Sought, control: Control, page: Document, other: Document
+) -> Finding | None:
+    expects_key = bool(expected_values(check))
+    if (sought.is_own_page or not expects_key) and _says_absent(check.absent, other):
+        return None
+    if not expects_key and _judge_body(check, other, sought).verdict not in _FOUND:
+        return None
+    finding = _judge_body(check, control.without_echoes(page, other), sought)
+    is_listed = expects_key and not sought.is_own_page
+    if finding.verdict in _FOUND and (is_listed or control.says_more(page, other)):
+        return finding
+    detail = f"the answer shows no more of a record than that for the made-up {control.made_up!r}"
+    return Finding(Verdict.NOT_SHOWN, f"{detail}; expect another value of it, and {_ABSENT_CURE}")
+
+
+def _read(response: Response) -> Document:
+    return Document.read(response.body, response.header("Content-Type"))
+
+
+def _may_hide_it(
+    check: HttpCheck, response: Response, finding: Finding, sought: Sought
+) -> str | None:
+    """Why an answer that does not list the record still does not rule it out."""
+    if re.search(r'rel="?next', response.header("Link") or ""):
+        return "the list has more pages"
+    if finding.lists_others:
+        return None
+    if response.through_proxy:
+        return "the answer may be the upstream proxy's own"
+    if check.absent.selector or check.absent.contains:
+        return "the page does not show what `absent` names either"
+    if _is_the_list(check.selector, _read(response), sought):
+        return None
+    return f"nothing shows that the answer is the list; {_ABSENT_CURE}"
+
+
+def _is_the_list(selector: str | None, page: Document, sought: Sought) -> bool:
+    """Whether it has a list's frame or repeats the search, as a maintenance page does not."""
+    if not page.is_html:
+        return re.search(r'(^|":)\s*\[', page.source) is not None
+    container = _CONTAINER.match(selector or "")
+    frames = ["th + th, tr + tr > td + td", selector, container and container[1]]
+    if any(page.elements(frame) for frame in frames if frame):
+        return True
+    searched = [term for term in sought.terms if sought.is_name(term)]
+    texts = [page.text, *page.select("input:not([type=hidden i])")]
+    return any(shows(text, term) for text in texts for term in searched)
+
+
 def _reads(check: HttpCheck) -> bool:
-    return any(wanted is not None for wanted in (check.contains, check.selector, check.json_))
+    wanted = (check.contains, check.selector, check.json_, check.fields or None)
+    return any(each is not None for each in wanted)
 
 
 def _judge(check: HttpCheck, response: Response, sought: Sought) -> Finding:
-    page = Document.read(response.body, response.header("Content-Type"))
+    page = _read(response)
     if obstacle := _obstacle(check, response, page):
-        anonymous = response.status < 404 and not (check.session or check.headers)
+        anonymous = response.status < 404 and not (
+            check.session or check.headers or check.basic_auth
+        )
         cure = "; if it needs a login, give it `session: true` or `headers`" if anonymous else ""
-        return Finding(Verdict.UNAVAILABLE, obstacle + cure)
+        return Finding(Verdict.UNAVAILABLE, obstacle + cure, site_down=response.status in _DOWN)
     if response.status != check.status:
         verdict = Verdict.ABSENT if response.status in check.absent.status else Verdict.NOT_SHOWN
         return Finding(verdict, f"the status is {response.status}, not {check.status}")
     finding = _judge_body(check, page, sought)
-    if finding.verdict is Verdict.UNAVAILABLE and page.is_html:
+    if finding is NOT_JSON and page.is_html:
         return Finding(Verdict.UNAVAILABLE, "the answer is HTML, not JSON: perhaps a login page")
-    if finding.verdict is Verdict.UNAVAILABLE or not _says_absent(check.absent, page):
+    if finding is NOT_JSON or not _says_absent(check.absent, page):
         return finding
     if _shows_a_record(check, page, finding, sought):
         return Finding(
@@ -78,31 +161,21 @@ def _obstacle(check: HttpCheck, response: Response, page: Document) -> str | Non
 
 
 def _judge_body(check: HttpCheck, page: Document, sought: Sought) -> Finding:
-    finding = PRESENT if check.json_ is None else judge_json(check.json_, page.source, sought)
-    if finding is not PRESENT:
-        return finding
-    if check.selector is not None:
-        return _judge_elements(check, page.select(check.selector), sought)
-    if check.contains is None or shows(page.text, check.contains):
-        return PRESENT
-    # A page of search results shows the key whether or not it has the record.
-    its_own_page = not urlsplit(check.url).query and all(shows(page.text, v) for v in sought.key)
-    there = its_own_page and sought.is_among([page.text], [check.contains])
-    verdict = Verdict.MISMATCHED if there else Verdict.NOT_SHOWN
-    return Finding(verdict, f"the response does not contain {check.contains!r}")
-
-
-def _judge_elements(check: HttpCheck, elements: list[str], sought: Sought) -> Finding:
-    """One element must show everything, or one row's key and another's amount would pass."""
-    if not elements:
-        return Finding(Verdict.NOT_SHOWN, f"nothing matches {check.selector!r}")
-    wanted = [text for text in (check.text, check.contains) if text is not None]
-    nearest = max(elements, key=lambda element: [shows(element, text) for text in wanted])
-    missing = [text for text in wanted if not shows(nearest, text)]
-    if not missing:
-        return PRESENT
-    verdict = Verdict.MISMATCHED if sought.is_among(elements, wanted) else Verdict.NOT_SHOWN
-    return Finding(verdict, f'{check.selector!r} does not show {missing[0]!r}, but "{nearest}"')
+    wanted = Wanted(check.text, check.contains, check.fields, check.count, check.partial)
+    if check.json_ is not None:
+        finding = judge_json(check.json_, page.source, sought, check.count)
+        if finding is not PRESENT:
+            return finding
+        if check.contains is not None and not shows(page.text, check.contains):
+            return Finding(Verdict.MISMATCHED, f"the answer does not contain {check.contains!r}")
+        if check.selector is None:
+            return PRESENT
+    if check.selector is None and not check.fields:
+        return PRESENT if check.contains is None else judge_contains(wanted, page, sought)
+    finding = judge_selected(wanted, page, check.selector or "body", sought)
+    if finding.verdict is Verdict.UNLISTED and not page.is_html:
+        return Finding(Verdict.NOT_SHOWN, "the answer is not HTML")
+    return finding
 
 
 def _says_absent(absent: Absent, page: Document) -> bool:
@@ -114,12 +187,14 @@ def _says_absent(absent: Absent, page: Document) -> bool:
 
 def _shows_a_record(check: HttpCheck, page: Document, finding: Finding, sought: Sought) -> bool:
     """Whether the page belies its own "no such record", which may be about another of its lists."""
+    if finding.verdict is Verdict.DUPLICATED:
+        return True
     if check.selector is not None:
-        names = sought.key or ([check.text] if check.text else [])
+        names = list(sought.key.values()) or ([check.text] if check.text else [])
         elements = page.select(check.selector)
         named = bool(names) and any(all(shows(e, name) for name in names) for e in elements)
         return named or finding is PRESENT
-    if check.json_ is not None:
+    if check.json_ is not None or check.fields:
         return finding.verdict in (Verdict.PRESENT, Verdict.MISMATCHED)
-    echo = check.contains is None or shows(sought.asked, check.contains)
+    echo = check.contains is None or sought.asks_for(check.contains)
     return finding is PRESENT and not echo

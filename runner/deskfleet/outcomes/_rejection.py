@@ -1,9 +1,10 @@
 """Whether the target turned a write down."""
 
+from pydantic import JsonValue
+
 from deskfleet.manifest import Rejected
 from deskfleet.outcomes._document import Document
-from deskfleet.outcomes._findings import PRESENT
-from deskfleet.outcomes._records import Sought, judge_json
+from deskfleet.outcomes._subset import difference, parse_json
 from deskfleet.outcomes._words import shows
 from deskfleet_network.proxy import Response
 
@@ -19,9 +20,17 @@ def is_rejection(rejected: Rejected | None, response: Response) -> bool:
     if rejected.contains is not None:
         holds.append(shows(page.text, rejected.contains))
     if rejected.json_ is not None:
-        holds.append(judge_json(rejected.json_, page.source, Sought()) is PRESENT)
+        holds.append(_holds_json(rejected.json_, page.source))
     if response.through_proxy and not holds:
         return False  # the status alone does not say who wrote the answer
     if rejected.status:
         holds.append(response.status in rejected.status)
     return bool(holds) and all(holds)
+
+
+def _holds_json(expected: JsonValue, source: str) -> bool:
+    """An answer may list more errors than the expected ones."""
+    try:
+        return difference(expected, parse_json(source), more_items=True) is None
+    except (ValueError, RecursionError):
+        return False

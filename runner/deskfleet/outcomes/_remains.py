@@ -73,10 +73,10 @@ def judge_answer(check: AnswerCheck, answer: JsonValue) -> Finding:
         return _finding(f'the answer does not contain {check.contains!r}: "{text}"')
     if check.matches is not None and not _found(check.matches, text):
         return _finding(f'the answer does not match {check.matches!r}: "{text}"')
-    if check.json_ is None or difference(check.json_, answer) is None:
+    if check.json_ is None or difference(check.json_, answer, more_items=True) is None:
         return PRESENT
     try:
-        return _finding(difference(check.json_, parse_json(text)))
+        return _finding(difference(check.json_, parse_json(text), more_items=True))
     except (ValueError, RecursionError):
         return _finding(f'the answer is not JSON: "{text}"')
 

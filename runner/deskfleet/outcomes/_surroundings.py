@@ -20,6 +20,8 @@ class Surroundings:
     vault: Vault
     outbound: Outbound = field(default_factory=Outbound)
     cookies: SessionCookies = field(default_factory=SessionCookies)
+    late_commit: float = 0
+    """Seconds for which a record may still appear."""
     answer: JsonValue = None
     page: PageText | None = None
     files: Path | None = None

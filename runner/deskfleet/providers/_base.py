@@ -65,9 +65,10 @@ class Usage:
 class Turn:
     """One reply of the model. Even one that cannot be used is a Turn, since it was paid for."""
 
-    stop: Literal["act", "pause", "done", "refused", "out_of_tokens", "broken", "stuck"]
+    stop: Literal["act", "pause", "done", "empty", "refused", "out_of_tokens", "broken", "stuck"]
     """After `pause` the model is asked again. After `done` it may be, with a note.
 
+    `empty` is a model that ended its turn with no action and no word. It is asked to go on.
     `stuck` is a script that cannot go on.
     """
     requests: tuple[Action | Invalid, ...] = ()

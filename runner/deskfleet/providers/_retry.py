@@ -1,6 +1,6 @@
 """The one retry layer. It repeats a request to a model, which can never repeat an action.
 
-It keeps no clock of its own: the run's deadline and the kill switch cancel it wherever it waits.
+A kill, or the batch's deadline, cancels it wherever it waits.
 """
 
 import asyncio
@@ -8,7 +8,7 @@ import math
 import random
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
@@ -53,33 +53,42 @@ async def _unheard(fault: Transient, seconds: float) -> None:
 @dataclass(frozen=True)
 class Retrier:
     retries: int = 5
-    """For faults. A rate limit is waited out for as long as the run lasts."""
+    """For faults. A rate limit is waited out for as long as `patience` says."""
     throttle: Throttle = field(default_factory=Throttle)
     on_wait: Callable[[Transient, float], Awaitable[None]] = _unheard
     each_try: Callable[[], AbstractContextManager[None]] = nullcontext
     """Entered just before each request is sent, after any wait."""
+    while_delayed: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Entered while a request waits for its turn, and from its first fault until its reply."""
+    patience: Callable[[], float] = lambda: math.inf
+    """The most seconds for which one request waits."""
 
     async def send(self, request: Callable[[], Awaitable[T]]) -> T:
+        """Raises the last Transient when it gives up."""
         faults = limits = 0
-        while True:
-            try:
-                async with self.throttle.turn():
-                    with self.each_try():
-                        return await request()
-            except RateLimited as limit:
-                limits += 1
-                seconds = _pause(limit, limits)
-                self.throttle.back_off(seconds)
-                await self.on_wait(limit, seconds)
-            except Transient as fault:
-                faults += 1
-                if faults > self.retries:
-                    raise ProviderError(
-                        f"{fault.cause} Tried {faults} times.", fault.cure
-                    ) from None
-                seconds = _pause(fault, faults)
-                await self.on_wait(fault, seconds)
-                await asyncio.sleep(seconds)
+        give_up_at = time.monotonic() + self.patience()
+        with ExitStack() as delay:
+            delay.enter_context(self.while_delayed())
+            while True:
+                try:
+                    async with self.throttle.turn():
+                        if not faults + limits:
+                            delay.close()
+                        with self.each_try():
+                            return await request()
+                except Transient as fault:
+                    if not faults + limits:
+                        delay.enter_context(self.while_delayed())
+                    limited = isinstance(fault, RateLimited)
+                    faults, limits = faults + (not limited), limits + limited
+                    seconds = _pause(fault, limits if limited else faults)
+                    if faults > self.retries or time.monotonic() + seconds > give_up_at:
+                        tries = f"{faults + limits} times" if faults + limits > 1 else "once"
+                        raise type(fault)(f"{fault.cause} Tried {tries}.", fault.cure) from None
+                    if limited:
+                        self.throttle.back_off(seconds)
+                    await self.on_wait(fault, seconds)
+                    await asyncio.sleep(seconds)
 
 
 def _pause(fault: Transient, count: int) -> float:

@@ -42,7 +42,7 @@ class Throttle:
 
     @property
     def congested(self) -> bool:
-        """While a request has to wait, a new task would only burn its time."""
+        """While a request has to wait, a new task would only keep a sandbox idle."""
         return self._held_for() > 0 or self._waiting > 0
 
     def _held_for(self) -> float:

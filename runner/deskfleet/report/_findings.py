@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from deskfleet.fleet.doubts import doubts_of
+from deskfleet.fleet.results import Completion, causes_of, not_proved_in
 from deskfleet.manifest import Origin
 from deskfleet.report._fields import readable_log
 from deskfleet.report._groups import (
@@ -29,6 +30,9 @@ class Findings:
     expired_tasks: int
     outcomes: list[Outcome]
     """In the manifest's order."""
+    completion: Completion
+    not_proved: dict[str, int]
+    """Verified tasks, by the columns that nothing proved."""
     total: Group
     """Named as the batch is."""
     groups: dict[str, list[Group]]
@@ -55,11 +59,14 @@ def findings_of(store: Store, settings: Settings, batch: Batch) -> Findings:
         )
         for run in latest
     ]
+    settled = {each.run.id for each in outcomes if each.settled}
     return Findings(
         batch=batch,
         made=now,
         expired_tasks=expired,
         outcomes=outcomes,
+        completion=Completion.of(causes_of(latest, settled)),
+        not_proved=not_proved_in(latest),
         total=group_of(store.reports.summary(batch).name, outcomes),
         groups={
             "model": groups_by(outcomes, lambda each: each.origin.model),

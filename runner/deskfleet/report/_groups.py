@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from deskfleet.fleet.doubts import Doubt, reason_now
-from deskfleet.fleet.results import SUCCESSES
+from deskfleet.fleet.results import SETTLED, SUCCESSES, WAITING, headline_of
 from deskfleet.manifest import Origin
 from deskfleet.report._statistics import Rate, Trials, rate_of
 from deskfleet.store import Run
 
 JUDGED = ("verified", "failed", "limit", "unknown")
 """Only these say whether the agent did its task, so only these make up a rate."""
-WAITING = ("queued", "running")
 
 _Key = TypeVar("_Key")
 
@@ -43,9 +42,9 @@ class Outcome:
         return bool(self.doubts) and all(each.state != "unknown" for each in self.doubts)
 
     @property
-    def cause(self) -> str:
+    def headline(self) -> str:
         """The runner's own words, without the quotation that differs from run to run."""
-        return (self.reason or "").partition(": ")[0]
+        return SETTLED if self.settled else headline_of(self.run)
 
 
 @dataclass(frozen=True)
@@ -70,6 +69,9 @@ class Group:
 class Failure:
     status: str
     cause: str
+    """In words, as format 1 has always had it."""
+    code: str | None
+    """From `deskfleet.causes`."""
     runs: list[str]
 
 
@@ -112,7 +114,7 @@ def groups_by(outcomes: Sequence[Outcome], name: Callable[[Outcome], str]) -> li
 def failures_of(outcomes: Sequence[Outcome]) -> list[Failure]:
     """Unknown writes first, since they need a person, and then the commonest."""
     failed = [each for each in outcomes if each.run.status not in (*SUCCESSES, *WAITING)]
-    causes = _split(failed, lambda each: (each.run.status, each.cause))
+    causes = _split(failed, lambda each: (each.run.status, each.headline, each.run.cause))
     failures = [Failure(*key, [each.run.id for each in alike]) for key, alike in causes.items()]
     return sorted(failures, key=lambda failure: (failure.status != "unknown", -len(failure.runs)))
 

@@ -13,7 +13,7 @@ from urllib.parse import quote
 import jinja2
 
 from deskfleet import __version__
-from deskfleet.fleet.results import money
+from deskfleet.fleet.results import cause_words, money, not_proved, not_proved_words, proved_words
 from deskfleet.report import _words
 from deskfleet.report._findings import Findings
 from deskfleet.report._json import as_text
@@ -23,6 +23,7 @@ from deskfleet.report._statistics import BOUNDS
 
 _SHEETS = ("console/static/theme.css", "report/templates/report.css")
 _FILTERS = (money, _words.duration, _words.percent, _words.counted, _words.date)
+_RESULT_FILTERS = (cause_words, not_proved, not_proved_words, proved_words)
 
 
 class Pictures:
@@ -60,7 +61,9 @@ def write_html(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update({each.__name__: each for each in (*_FILTERS, as_text)})
+    templates.filters.update(
+        {each.__name__: each for each in (*_FILTERS, *_RESULT_FILTERS, as_text)}
+    )
     style = "".join(files("deskfleet").joinpath(sheet).read_text("utf-8") for sheet in _SHEETS)
     page = templates.get_template("report.html").generate(
         vars(findings),

@@ -7,6 +7,7 @@ from typing import TextIO
 from pydantic import JsonValue
 
 from deskfleet import __version__
+from deskfleet.fleet.results import SUCCESSES, not_proved, proved_words
 from deskfleet.report._findings import Findings
 from deskfleet.report._groups import Outcome
 from deskfleet.report._statistics import BOUNDS
@@ -18,6 +19,8 @@ def write_json(findings: Findings, file: TextIO) -> None:
     batch, tally = findings.batch, findings.tally
     whole = {
         "format": FORMAT,
+        "completion": findings.completion,
+        "not_proved": findings.not_proved,
         "deskfleet": __version__,
         "made": findings.made,
         "batch": {n: getattr(batch, n) for n in ("id", "backend", "dry_run", "created", "ended")},
@@ -31,15 +34,24 @@ def write_json(findings: Findings, file: TextIO) -> None:
         "duplicates_stopped": tally.duplicates,
         "damaged_logs": tally.damaged,
         "expired_tasks": findings.expired_tasks,
-        "tasks": [
-            facts_of(each) | {"trial_of": each.origin.trial_of, "row": dict(each.origin.cells)}
-            for each in findings.outcomes
-        ],
+        "tasks": [*map(_task, findings.outcomes)],
     }
     file.write(json.dumps(whole, default=asdict) + "\n")
 
 
+def _task(outcome: Outcome) -> dict[str, object]:
+    origin, proved = outcome.origin, outcome.run.proved
+    return {
+        **facts_of(outcome),
+        "proved": proved,
+        "not_proved": not_proved(proved),
+        "trial_of": origin.trial_of,
+        "row": dict(origin.cells),
+    }
+
+
 def facts_of(outcome: Outcome) -> dict[str, JsonValue]:
+    """A task's own columns in the CSV. New ones go last, so that none changes its place."""
     run = outcome.run
     return {
         "task": run.task,
@@ -55,6 +67,10 @@ def facts_of(outcome: Outcome) -> dict[str, JsonValue]:
         "cost_usd": outcome.cost_usd,
         "vm_seconds": outcome.vm_seconds,
         "run": run.id,
+        "done": run.status in SUCCESSES,
+        "cause": run.cause,
+        "proved": proved_words(run.proved),
+        "not_proved": ", ".join(not_proved(run.proved)) or None,
     }
 
 

@@ -5,11 +5,12 @@ import math
 import os
 import socket
 import subprocess
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from deskfleet.blocking import finish_in_thread
 from deskfleet.errors import HostError, SandboxError
 from deskfleet.sandbox.keeper import cgroup, wire
 
@@ -22,9 +23,7 @@ _RENEWALS_PER_LEASE = 4
 class Keeper:
     """A keeper process, and through it one sandbox. `booting` makes one."""
 
-    def __init__(
-        self, command: Sequence[str], environment: Mapping[str, str], timeouts: "Timeouts"
-    ) -> None:
+    def __init__(self, timeouts: "Timeouts") -> None:
         self.address = ""
         """What `kill_sandbox` needs."""
         self._timeouts = timeouts
@@ -32,25 +31,8 @@ class Keeper:
         self._started = asyncio.Event()
         self._failed = True
         self._console = ""
-        with ExitStack() as opened:
-            self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-            opened.enter_context(self._channel).setblocking(False)
-            with theirs:
-                self._errors = os.memfd_create("keeper-errors")
-                opened.callback(os.close, self._errors)
-                self._process = subprocess.Popen(
-                    command,
-                    stdin=theirs.fileno(),
-                    stdout=self._errors,
-                    stderr=self._errors,
-                    env=environment,
-                    cwd="/",
-                    start_new_session=True,  # Ctrl-C is for the runner, which then ends in order.
-                )
-            self._exit_notice = os.pidfd_open(self._process.pid)
-            opened.callback(os.close, self._exit_notice)
-            self._opened = opened.pop_all()
-        self._life = asyncio.create_task(self._follow())
+        self._spawned = False
+        self._life: asyncio.Task[str]
 
     @property
     def pid(self) -> int:
@@ -59,6 +41,9 @@ class Keeper:
     def take(self, name: str) -> int:
         """A descriptor that the guest passed out. The caller now owns it."""
         return self._descriptors.pop(name)
+
+    def when_gone(self, then: Callable[[], object]) -> None:
+        self._life.add_done_callback(lambda _: then())
 
     async def ended(self) -> str:
         """Wait until the sandbox is gone, and say why it went."""
@@ -83,10 +68,44 @@ class Keeper:
         done, _ = await asyncio.wait([self._life], timeout=seconds)
         return bool(done)
 
-    def _request(self, fields: Mapping[str, int], descriptors: Mapping[str, int]) -> None:
-        lease_ms = math.ceil(self._timeouts.lease * 1000)
-        with suppress(ConnectionError):  # If it has died already, `_follow` finds out why.
-            wire.send(self._channel, {**fields, "lease_ms": lease_ms}, descriptors)
+    def _spawn(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        fields: Mapping[str, int],
+        files: Mapping[str, Path],
+    ) -> None:
+        """Blocks while it opens the files and starts the process."""
+        with ExitStack() as lent:
+            descriptors = {name: _open(path, lent) for name, path in files.items()}
+            try:
+                self._start_process(command, environment)
+            except OSError as error:
+                raise SandboxError(f"The sandbox's keeper could not start: {error}.") from None
+            self._spawned = True
+            lease_ms = math.ceil(self._timeouts.lease * 1000)
+            with suppress(ConnectionError):  # If it has died already, `_follow` finds out why.
+                wire.send(self._channel, {**fields, "lease_ms": lease_ms}, descriptors)
+
+    def _start_process(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        with ExitStack() as opened:
+            self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+            opened.enter_context(self._channel).setblocking(False)
+            with theirs:
+                self._errors = os.memfd_create("keeper-errors")
+                opened.callback(os.close, self._errors)
+                self._process = subprocess.Popen(
+                    command,
+                    stdin=theirs.fileno(),
+                    stdout=self._errors,
+                    stderr=self._errors,
+                    env=environment,
+                    cwd="/",
+                    start_new_session=True,  # Ctrl-C is for the runner, which then ends in order.
+                )
+            self._exit_notice = os.pidfd_open(self._process.pid)
+            opened.callback(os.close, self._exit_notice)
+            self._opened = opened.pop_all()
 
     async def _wait_for_start(self) -> None:
         with suppress(TimeoutError):
@@ -171,16 +190,15 @@ async def booting(
 
     If the block fails or is cancelled, the sandbox is destroyed. Otherwise it lives on.
     """
-    with ExitStack() as opened:
-        descriptors = {name: _open(path, opened) for name, path in files.items()}
-        try:
-            keeper = Keeper(command, environment, timeouts)
-        except OSError as error:
-            raise SandboxError(f"The sandbox's keeper could not start: {error}.") from None
-        keeper._request(fields, descriptors)
+    keeper = Keeper(timeouts)
     async with AsyncExitStack() as unless_booted:
-        unless_booted.callback(keeper._close_untaken)
-        unless_booted.push_async_callback(keeper.close)
+        try:
+            await finish_in_thread(keeper._spawn, command, environment, fields, files)
+        finally:
+            if keeper._spawned:
+                keeper._life = asyncio.create_task(keeper._follow())
+                unless_booted.callback(keeper._close_untaken)
+                unless_booted.push_async_callback(keeper.close)
         try:
             await keeper._wait_for_start()
             yield keeper

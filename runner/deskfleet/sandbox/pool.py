@@ -42,7 +42,7 @@ class Kind:
         if self.trusts_authority:
             authority = await asyncio.to_thread(host_authority, settings)
         own = authority.certificate_pem if authority else ""
-        certificates = own + Outbound.of(settings).certificates()
+        certificates = own + await asyncio.to_thread(Outbound.of(settings).certificates)
         await sandbox.desktop.configure(self.screen, authority=certificates or None)
         return authority
 

@@ -24,6 +24,12 @@ def with_header_value(request: Request, name: str, placeholder: str, value: str)
     return replace(request, headers=headers)
 
 
+def basic_tokens(sent: Request, asked: Request, name: str) -> dict[bytes, bytes]:
+    """The Basic credentials that were sent, and those that the guest gave in their place."""
+    real, given = (_BASIC.fullmatch(each.header(name) or "") for each in (sent, asked))
+    return {real[2].encode(): given[2].encode()} if real and given else {}
+
+
 def _swapped(text: str, placeholder: str, value: str) -> str:
     if placeholder in text:
         if not _SENDABLE.fullmatch(value):

@@ -6,12 +6,13 @@ import unicodedata
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from deskfleet.secrets._guessable import is_guessable
+
 _ANYWHERE, _AS_A_WORD, _SHORTEST_START = 8, 6, 4
 """In letters and digits. The fewer there are, the likelier ordinary text is to have them too."""
 _LETTERS = re.compile(r"\\[\\nt]|%(?:2[0-9A-F]|3[A-F]|40|[57][B-F]|60)|([0-9a-zA-Z]+|[^\W_])")
 """Escapes in JSON and in addresses are punctuation."""
 _EDGES = re.compile(r"([\W_]*).*[^\W_]([\W_]*)", re.DOTALL)
-FIELD = re.compile(r'(?<=value=")(?:[^"\\]|\\.)*')
 CUT = re.compile(r"(…|\.\.\.)")
 
 
@@ -25,26 +26,27 @@ class Likeness:
         self._before, self._after = edges.groups() if edges else ("", "")
 
     def without_whole(self, text: str) -> str:
+        """Not if all that is left is a word or a number, as of `Welcome!`."""
         for key in self._keys:
-            if len(key) >= _AS_A_WORD:
+            ordinary = (key.isalpha() or key.isdigit()) and is_guessable(key)
+            if len(key) >= _AS_A_WORD and not ordinary:
                 for start, end in reversed(list(_spans(key, text))):
                     before, after = text[:start], text[end:]
                     text = before.removesuffix(self._before) + self._mark
                     text += after.removeprefix(self._after)
         return text
 
-    def without_start(self, text: str) -> str:
-        """In a field that holds nothing else, and where a long text was cut off."""
-        pieces = CUT.split(FIELD.sub(self._field, text))  # the marks of a cut are at the odd places
+    def without_cut(self, text: str) -> str:
+        """Its start, where a long text was cut off."""
+        pieces = CUT.split(text)  # the marks of a cut are at the odd places
         pieces[:-1:2] = map(self._without_end, pieces[:-1:2])
         return "".join(pieces)
 
-    def _field(self, found: re.Match[str]) -> str:
-        """A mask for numbers drops the letters."""
-        held = _folded(found[0])[0]
+    def is_start(self, text: str) -> bool:
+        """Whether a field's whole text is the value or its start. A mask may drop the letters."""
+        held = _folded(text)[0]
         begun = any(key.startswith(held) for key in (*self._keys, self._digits))
-        telling = held in self._keys or (begun and len(held) >= _SHORTEST_START)
-        return self._mark if telling else found[0]
+        return held in self._keys or (begun and len(held) >= _SHORTEST_START)
 
     def _without_end(self, text: str) -> str:
         letters, places = _folded(text)

@@ -2,58 +2,99 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from deskfleet.secrets._likeness import CUT, FIELD, Likeness
+from deskfleet.secrets._guessable import Guessable, is_guessable
+from deskfleet.secrets._likeness import CUT, Likeness
 
 _SHORTEST_START = 4
+_FIELD = re.compile(r'(?<=value=")(?:[^"\\]|\\.)*')
+_NAME = re.compile(r'[^"=]*"((?:[^"\\]|\\.)+)"')
+"""An element's name, in its line of an outline."""
+
+
+class Typed(NamedTuple):
+    value: str
+    mark: str
+    label: str = ""
+    """The name of the field that it was typed into, if that has one."""
 
 
 class Scrubber:
     """Made once for many texts."""
 
     def __init__(
-        self, hidden: Mapping[bytes, bytes], typed: Mapping[str, str], used: Mapping[str, str]
+        self,
+        hidden: Mapping[bytes, bytes],
+        typed: Iterable[Typed],
+        used: Mapping[str, str],
+        guessable: Sequence[Guessable] = (),
     ) -> None:
-        """Each maps what must go to what stands in its place.
+        """`hidden` and `used` map what must go wherever it is to what stands in its place.
 
-        `typed` is what the guest has had, and `used` what has been sent anywhere.
+        `typed` is what the guest has had. A `guessable` value goes only where it is named.
         """
-        longest_first = sorted({**used, **typed}.items(), key=lambda each: -len(each[0]))
+        self._guessable = guessable
+        self._fields = [(each, Likeness(each.value, each.mark)) for each in typed]
+        marks = {t.value: t.mark for t, _ in self._fields if not is_guessable(t.value)}
+        longest_first = sorted({**used, **marks}.items(), key=lambda each: -len(each[0]))
         self._likenesses = {value: Likeness(value, mark) for value, mark in longest_first}
-        self._starts = [self._likenesses[value] for value in typed]
+        self._starts = [self._likenesses[value] for value in marks]
         self._texts = {old.decode(errors="replace"): new.decode() for old, new in hidden.items()}
         self._typed = {
-            spelling: mark
-            for value, mark in typed.items()
-            for text in (value, " ".join(value.split()))  # as a page renders it
-            for spelling in (text, json.dumps(text, ensure_ascii=False)[1:-1])
-            if spelling
+            spelling: mark for value, mark in marks.items() for spelling in _as_read(value)
         }
         self._texts |= {old: new for old, new in self._typed.items() if len(old) >= _SHORTEST_START}
         self._any = re.compile("|".join(map(re.escape, sorted(self._texts, key=len, reverse=True))))
 
-    def __call__(self, text: str) -> str:
+    def __call__(self, text: str, name: str = "") -> str:
+        """`name` is that of the element which the text describes, if the text leaves it out."""
         if self._texts:
             text = self._any.sub(lambda found: self._texts[found[0]], text)
         for likeness in self._likenesses.values():
             text = likeness.without_whole(text)
+        if self._fields:
+            text = "\n".join(self._without_fields(line, name) for line in text.split("\n"))
         for value, mark in self._typed.items():
-            text = _without_cut(_without_field(text, value, mark), value, mark)
+            text = _without_cut(text, value, mark)
         for likeness in self._starts:
-            text = likeness.without_start(text)
+            text = likeness.without_cut(text)
+        for secret in self._guessable:
+            text = secret.without_named(text)
         return text
 
+    def _without_fields(self, line: str, name: str) -> str:
+        """A typed value, or as much as there was room for. If guessable, in its own field only."""
+        name = name or (found[1] if (found := _NAME.match(line)) else "")
 
-def _without_field(text: str, value: str, mark: str) -> str:
-    """A field that holds the value, however short, or as much of it as there was room for."""
+        def shown(found: re.Match[str]) -> str:
+            for typed, likeness in self._fields:
+                held = _begins(typed.value, found[0]) or likeness.is_start(found[0])
+                if held and (_may_be_same(typed.label, name) or not is_guessable(found[0])):
+                    return typed.mark
+            return found[0]
 
-    def shown(found: re.Match[str]) -> str:
-        held = found[0]
-        telling = len(held) >= min(_SHORTEST_START, len(value))
-        return mark if telling and value.startswith(held) else held
+        return _FIELD.sub(shown, line)
 
-    return FIELD.sub(shown, text)
+
+def _as_read(value: str) -> set[str]:
+    """As a page renders it, and as an outline quotes it."""
+    texts = value, " ".join(value.split())
+    return {each for t in texts for each in (t, json.dumps(t, ensure_ascii=False)[1:-1]) if each}
+
+
+def _begins(value: str, held: str) -> bool:
+    return any(
+        text.startswith(held) and len(held) >= min(_SHORTEST_START, len(text))
+        for text in _as_read(value)
+    )
+
+
+def _may_be_same(label: str, name: str) -> bool:
+    """A field without a name may be any, and a page may add "required" to a name."""
+    one, other = (re.sub(r"\W", "", text).casefold() for text in (label, name))
+    return one in other or other in one
 
 
 def _without_cut(text: str, value: str, mark: str) -> str:

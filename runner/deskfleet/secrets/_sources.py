@@ -1,5 +1,6 @@
 """Fetching a value. No message here quotes one, nor anything that a command printed."""
 
+import asyncio
 import os
 import shutil
 from pathlib import Path
@@ -32,7 +33,7 @@ def check_secrets(task: Task) -> None:
 
 async def fetch(name: str, secret: Secret) -> str:
     if secret.command is None:
-        return stored_value(name, secret)
+        return await asyncio.to_thread(stored_value, name, secret)
     done = await run_command(secret.command, seconds=_COMMAND_SECONDS, cwd=secret.cwd)
     if done.status != 0:
         why = done.complaint if done.status is None else f"exit status {done.status}"

@@ -1,8 +1,9 @@
 """One run's secrets: where each may go, and which values have been out."""
 
+import asyncio
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from deskfleet.actions import Action, Fill, Type
@@ -10,12 +11,14 @@ from deskfleet.forms import Unreadable, UrlPattern, with_field
 from deskfleet.manifest import Task, placeholder
 from deskfleet.screen import Context
 from deskfleet.secrets._echoes import echoes
-from deskfleet.secrets._headers import in_header, with_header_value
+from deskfleet.secrets._guessable import Guessable, is_guessable
+from deskfleet.secrets._headers import basic_tokens, in_header, with_header_value
 from deskfleet.secrets._keyboard import may_type
 from deskfleet.secrets._pages import PageCharsets
-from deskfleet.secrets._scrubber import Scrubber
+from deskfleet.secrets._responses import Responses
+from deskfleet.secrets._scrubber import Scrubber, Typed
 from deskfleet.secrets._sources import SecretError, fetch, stored_value
-from deskfleet_network.proxy import Request
+from deskfleet_network.proxy import Edit, Headers, Request, Response
 
 
 class Vault:
@@ -24,17 +27,36 @@ class Vault:
         self._addresses = {n: UrlPattern.parse(s.url) for n, s in task.secrets.items() if s.url}
         self._charsets = PageCharsets()
         self._hidden: dict[bytes, bytes] = {}
-        self._typed: dict[str, str] = {}
+        self._typed: set[Typed] = set()
         self._used: dict[str, str] = {}
+        self._guessable: dict[tuple[str, str], Guessable] = {}
+        """These values are in neither `_hidden` nor `_used`, which go wherever they are."""
+        self._revealed: dict[bytes, bytes] = {}
+        self._responses = Responses()
+        self._stored: set[tuple[str, str]] = set()
+        """Names with the values that their variables and files have had."""
+        self._read_stored(files=False)
         self.hosts = frozenset(address.host for address in self._addresses.values())
 
-    def saw(self, request: Request, response_headers: Iterable[tuple[str, str]]) -> None:
-        """Learn a page's character set, for when its form is sent."""
-        self._charsets.note(request, response_headers)
+    async def read_files(self) -> None:
+        """Learn what the secrets' files hold now, since a host command can read and change them."""
+        if any(secret.file for secret in self._secrets.values()):
+            await asyncio.to_thread(self._read_stored, files=True)
+
+    def saw(self, request: Request, status: int, headers: Headers) -> Edit | None:
+        """Learn a page's character set, and say how to hide a guessable secret that it may echo."""
+        marks = set(map(placeholder, self._carried(request))) if self._guessable else set()
+        carried = [each for each in self._guessable.values() if each.mark in marks]
+        self._charsets.note(request, headers)
+        return self._responses.edit_for(request, Response(status, headers), carried)
 
     def carries(self, request: Request) -> bool:
         """Whether a placeholder is in its own field or header, at its own address."""
         return bool(self._carried(request))
+
+    def in_fields(self, request: Request) -> list[str]:
+        """The secrets whose placeholders are in their own fields of this request."""
+        return [name for name in self._carried(request) if self._secrets[name].field]
 
     async def swap(self, request: Request) -> Request:
         charset = self._charsets.behind(request)
@@ -42,7 +64,9 @@ class Vault:
             secret, value = self._secrets[name], await self._use(name, charset)
             try:
                 if secret.header:
+                    asked = request
                     request = with_header_value(request, secret.header, placeholder(name), value)
+                    self._hidden = self._hidden | basic_tokens(request, asked, secret.header)
                 elif secret.field:
                     request = with_field(request, secret.field, placeholder(name), value, charset)
             except ValueError as error:
@@ -51,28 +75,39 @@ class Vault:
         return request
 
     def hidden(self) -> Mapping[bytes, bytes]:
-        """The spellings of every value used so far. An earlier result never changes."""
+        """The spellings of every unguessable value used so far. An earlier result never changes."""
         return self._hidden
 
     async def reveal(self, text: str, encode: Callable[[str], str] = str) -> str:
         """For the host's own requests and commands. The result must not reach a guest or a log."""
+        revealed = text
         for name in self._named_in(text):
-            value = encode(await self._use(name))
-            self._hidden = self._hidden | echoes(value, placeholder(name))
-            text = text.replace(placeholder(name), value)
-        return text
+            value = await self._use(name)
+            if not is_guessable(value):
+                self._hidden = self._hidden | echoes(encode(value), placeholder(name))
+            revealed = revealed.replace(placeholder(name), encode(value))
+        if revealed != text and not is_guessable(revealed):
+            self._revealed[revealed.encode()] = text.encode()
+        return revealed
 
     def scrub(self, text: str) -> str:
-        return self.scrubber()(text)
+        """For a detail, a field or an answer, which may quote a site's data."""
+        if mark := next((each.mark for each in self._typed if each.value == text), None):
+            return mark
+        hidden, guessable = self._known()
+        return Scrubber(hidden | self._revealed, self._typed, self._used, guessable)(text)
 
-    def scrubber(self) -> Callable[[str], str]:
-        """Unused values go too, since a host command can read the same variables and files."""
-        hidden = dict(self._hidden)
-        for name, secret in self._secrets.items():
-            if secret.command is None:
-                with suppress(SecretError):
-                    hidden |= echoes(stored_value(name, secret), placeholder(name))
-        return Scrubber(hidden, self._typed, self._used)
+    def scrub_output(self, text: str) -> str:
+        """For the errors of a host command, which can have had any value without naming it."""
+        for secret in self._known()[1]:
+            text = secret.without_word(text)
+        return self.scrub(text)
+
+    def scrubber(self) -> Scrubber:
+        """For what is read from a page. The proxy has hidden echoes of what was only sent."""
+        values = {each.value for each in self._typed}
+        typed = [each for each in self._guessable.values() if each.value in values]
+        return Scrubber(self._known()[0], self._typed, self._used, typed)
 
     def needs_pieces(self, action: Action) -> bool:
         """Whether a keyboard secret follows a Tab or Return, and so needs a fresh context."""
@@ -98,7 +133,8 @@ class Vault:
                         f"The secret `{name}` cannot be typed: it holds a control character.",
                         "Its value must be one line, without tabs.",
                     )
-                self._typed[value] = placeholder(name)
+                label = context.focus.name if context.focus else ""
+                self._typed.add(Typed(value, placeholder(name), label))
                 text = text.replace(placeholder(name), value)
         return text
 
@@ -121,9 +157,31 @@ class Vault:
 
     async def _use(self, name: str, charset: str = "utf-8") -> str:
         value = await fetch(name, self._secrets[name])
-        self._used[value] = placeholder(name)
-        self._hidden = self._hidden | echoes(value, placeholder(name), charset)
+        mark = placeholder(name)
+        if is_guessable(value):
+            field = self._secrets[name].field
+            self._guessable[name, value] = Guessable(value, mark, field, charset)
+        else:
+            self._used[value] = mark
+            self._hidden = self._hidden | echoes(value, mark, charset)
         return value
+
+    def _known(self) -> tuple[dict[bytes, bytes], list[Guessable]]:
+        """Unused values count too, since a host command can read the same variables and files."""
+        hidden, guessable = dict(self._hidden), dict(self._guessable)
+        for name, value in self._stored:
+            mark = placeholder(name)
+            if not is_guessable(value):
+                hidden |= echoes(value, mark)
+            elif (name, value) not in guessable:
+                guessable[name, value] = Guessable(value, mark, self._secrets[name].field)
+        return hidden, list(guessable.values())
+
+    def _read_stored(self, *, files: bool) -> None:
+        for name, secret in self._secrets.items():
+            if secret.file if files else secret.env:
+                with suppress(SecretError):
+                    self._stored = self._stored | {(name, stored_value(name, secret))}
 
 
 def _split(text: str) -> tuple[str, str]:

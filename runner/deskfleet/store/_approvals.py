@@ -3,23 +3,26 @@
 pending -> approved, denied, expired or cancelled; approved -> used or void.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from deskfleet.errors import InputError
 from deskfleet.store._database import Database, retrying
+from deskfleet.store._holds import hold_on
 from deskfleet.store._leases import MAY_ACT, may_act
 from deskfleet.store._lookup import by_prefix
 from deskfleet.store._records import new_id
 from deskfleet.store._sql import NOW
-from deskfleet.store._tables import approvals, runs
+from deskfleet.store._tables import approvals, releases, runs
 
 State = Literal["pending", "approved", "denied", "expired", "cancelled", "used", "void"]
+Use = Literal["used", "paused", "too_late"]
 
 _GRACE_SECONDS = 120
-"""An answer at the last moment leaves time to check the screen before it is used."""
+"""Time to check the screen, after an answer at the last moment or the end of a pause."""
+_RUN_ENDED = "its run has ended"
 _LISTING = "`deskfleet approvals` lists the requests that are waiting."
 _WITH_RUN = select(approvals, runs.c.batch, runs.c.task).join(runs, runs.c.id == approvals.c.run)
 _PENDING = approvals.c.state == "pending"
@@ -89,6 +92,13 @@ class Approvals:
             rows = connection.execute(query.order_by(approvals.c.asked))
             return [Approval(**row) for row in rows.mappings()]
 
+    def of_run(self, run: str) -> list[Approval]:
+        """A run's requests, oldest first, each as it stands even if no runner has closed it."""
+        query = _WITH_RUN.add_columns(_RUN_GOES_ON.label("goes_on"), NOW.label("now"))
+        query = query.where(approvals.c.run == run).order_by(approvals.c.asked)
+        with self._database.read() as connection:
+            return [_as_it_stands(**row) for row in connection.execute(query).mappings()]
+
     def decide(
         self, approval: str, state: Literal["approved", "denied"], by: str, why: str | None = None
     ) -> Approval:
@@ -107,14 +117,18 @@ class Approvals:
             _lapse(connection, approval)
             return _get(connection, approval)
 
-    def use(self, approval: str) -> bool:
-        """True at most once."""
-        fresh = approvals.c.expires > NOW - _GRACE_SECONDS
+    def use(self, approval: str) -> Use:
+        """Gives `used` at most once. While its run is paused, the approval is kept as it is."""
+        lately = NOW - _GRACE_SECONDS
         with self._database.write() as connection:
             run = connection.scalar(select(approvals.c.run).where(approvals.c.id == approval))
             if not (run and may_act(connection, run)):
-                return False
-            return _move(connection, approval, _APPROVED & fresh, "used")
+                return "too_late"
+            if hold_on(connection, run):
+                return "paused"
+            unpaused = select(releases).where(releases.c.target == run, releases.c.at > lately)
+            fresh = (approvals.c.expires > lately) | unpaused.exists()
+            return "used" if _move(connection, approval, _APPROVED & fresh, "used") else "too_late"
 
     def withdraw(self, approval: str, why: str) -> Approval | None:
         """Cancel a request, or void an approval. None if it was already closed."""
@@ -129,8 +143,20 @@ def _get(connection: Connection, approval: str) -> Approval:
     return Approval(**found.mappings().one())
 
 
+def _as_it_stands(goes_on: bool, now: float, **row: Any) -> Approval:
+    approval = Approval(**row)
+    match approval.state:
+        case "approved" if not goes_on:
+            return replace(approval, state="void", why=_RUN_ENDED)
+        case "pending" if not goes_on:
+            return replace(approval, state="cancelled", why=_RUN_ENDED)
+        case "pending" if approval.expires <= now:
+            return replace(approval, state="expired")
+    return approval
+
+
 def _lapse(connection: Connection, approval: str) -> None:
-    _move(connection, approval, _PENDING & ~_RUN_GOES_ON, "cancelled", why="its run has ended")
+    _move(connection, approval, _PENDING & ~_RUN_GOES_ON, "cancelled", why=_RUN_ENDED)
     _move(connection, approval, _PENDING & (approvals.c.expires <= NOW), "expired")
 
 

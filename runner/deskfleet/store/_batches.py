@@ -2,32 +2,39 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
-from sqlalchemy import Connection, case, insert, select, update
+from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from deskfleet import __version__
 from deskfleet.errors import InputError
 from deskfleet.manifest import Manifest, Origin, Task
-from deskfleet.store._database import Database, retrying
+from deskfleet.store._database import SLICE, Database, retrying
 from deskfleet.store._lookup import by_prefix
 from deskfleet.store._records import Batch, Run, new_id
 from deskfleet.store._run_rows import (
+    BATCH_MAY_RUN,
+    KILLED,
     OVER,
     QUEUED,
-    UNFINISHED,
-    change_all,
+    RUNNING,
+    end_queued,
     queued,
     select_runs,
     succeed,
 )
 from deskfleet.store._sql import NOW, analyse, serialise
 from deskfleet.store._submissions import begin_round
-from deskfleet.store._tables import batches, runs, tasks
+from deskfleet.store._tables import batches, runs, submissions, tasks
 
-_SPEC_VERSION = 1
-_SLICE = 500
-"""Tasks in one statement, so that a large batch takes no more memory than a small one."""
+_SPEC_VERSION = 2
+_ABANDONED_SECONDS = 1800
+_HALF_STORED = "its batch was never stored whole, so none of it ran"
+_RUN_AGAIN = "None of it has run. Run its manifest again."
+_STARTABLE = QUEUED & BATCH_MAY_RUN
+_INTERRUPTED = OVER | {"status": "interrupted", "cause": "interrupted"}
 
 
 @retrying
@@ -49,7 +56,10 @@ class Batches:
         submitted: bool = False,
         submitter: str | None = None,
     ) -> None:
-        """Queue one run for each task. A `submitted` batch is the fleet's, not this home's."""
+        """Queue one run for each task. A `submitted` batch is the fleet's, not this home's.
+
+        Until its last slice is stored it is marked as `storing`, and none of it can start.
+        """
         spec = manifest.batch
         row: dict[str, object] = {
             "id": batch,
@@ -66,45 +76,66 @@ class Batches:
         }
         row |= {"home": None if submitted else self._home, "version": __version__}
         row |= {"tokens": 0, "priced_usd": 0, "unpriced_runs": 0}
-        with self._database.write() as connection:
-            _take_name(connection, batch, spec.name)
-            connection.execute(insert(batches).values(**row, created=NOW))
-            if submitted:
-                begin_round(connection, batch)
-            for first in range(0, len(manifest.tasks), _SLICE):
-                _add_tasks(connection, batch, backend, manifest, first)
-            if len(manifest.tasks) > _SLICE:
-                analyse(connection, runs)
-                analyse(connection, tasks)
 
-    def requeue(self, batch: str, ended: Sequence[Run]) -> None:
-        """Queue these runs' tasks again, as new runs that take over their fencing tokens."""
-        with self._database.write() as connection:
-            row = batches.c.id == batch
-            serialise(connection, f"round:{batch}")
-            stored = Batch(**connection.execute(select(batches).where(row)).mappings().one())
-            _take_name(connection, batch, stored.name)
-            if stored.submitted:
-                if not stored.ended:
-                    cure = "`deskfleet ps` shows what it is doing."
-                    raise InputError(f"Batch {batch} has just been resumed.", cure)
+        def add(first: int, connection: Connection) -> None:
+            whole = first + SLICE >= len(manifest.tasks)
+            if whole or not first:
+                _take_name(connection, batch, spec.name)
+            if not first:
+                connection.execute(insert(batches).values(**row, created=NOW))
+            progress = update(batches).values(storing=None if whole else NOW)
+            if not connection.execute(progress.where(_goes_on(batch))).rowcount:
+                raise InputError(f"Batch {batch} was stopped before it was stored.", _RUN_AGAIN)
+            _add_tasks(connection, batch, backend, manifest, first)
+            if whole and submitted:
                 begin_round(connection, batch)
-            for run in ended:
-                if not succeed(connection, run):
+
+        self._database.in_turn(partial(add, 0))
+        try:
+            for first in range(SLICE, len(manifest.tasks), SLICE):
+                self._database.in_turn(partial(add, first))
+        except InputError:
+            self.close(batch, None)
+            raise
+        if len(manifest.tasks) > SLICE:
+            for table in (runs, tasks):
+                self._database.in_turn(partial(analyse, table=table))
+
+    def requeue(self, batch: str, ended: Sequence[Run], *, again: bool = False) -> None:
+        """Queue these runs' tasks again, as new runs that take over their fencing tokens.
+
+        Those that a crash or a kill keeps it from reaching stay as they were.
+        """
+
+        def add(first: int, connection: Connection) -> bool:
+            serialise(connection, f"round:{batch}")
+            if not first:
+                _reopen(connection, batch)
+            elif not connection.scalar(select(batches.c.id).where(_goes_on(batch))):
+                return False
+            for run in ended[first : first + SLICE]:
+                if not succeed(connection, run, again=again):
                     cause = f"Task `{run.task}` has just been run again, or has expired."
                     raise InputError(cause, "Try once more.")
-            connection.execute(update(batches).where(row).values(ended=None, version=__version__))
+            # A round that has no workflow for long is taken to be abandoned.
+            connection.execute(
+                update(submissions).where(submissions.c.batch == batch).values(since=NOW)
+            )
+            return True
 
-    def first_queued(self, batch: str, without_locks: Collection[str] = ()) -> Run | None:
-        query = select(runs).where(runs.c.batch == batch, QUEUED).order_by(runs.c.position).limit(1)
-        if without_locks:
-            query = query.where(runs.c.lock.is_(None) | runs.c.lock.not_in(without_locks))
+        for first in range(0, len(ended) or 1, SLICE):
+            if not self._database.in_turn(partial(add, first)):
+                break
+
+    def first_queued(self, batch: str) -> Run | None:
+        query = select(runs).where(runs.c.batch == batch, _STARTABLE)
+        query = query.order_by(runs.c.position).limit(1)
         with self._database.read() as connection:
             return next(iter(select_runs(connection, query)), None)
 
     def queued(self, batch: str, limit: int) -> list[Run]:
         """The next ones, in order."""
-        query = select(runs).where(runs.c.batch == batch, QUEUED).order_by(runs.c.position)
+        query = select(runs).where(runs.c.batch == batch, _STARTABLE).order_by(runs.c.position)
         with self._database.read() as connection:
             return select_runs(connection, query.limit(limit))
 
@@ -136,7 +167,7 @@ class Batches:
         """One slice of them, in the manifest's order. The slice after the last is empty."""
         query = select(tasks.c.spec).join(runs, tasks.c.current_run == runs.c.id)
         query = query.where(tasks.c.batch == batch, runs.c.ended.is_(None))
-        query = query.order_by(tasks.c.position).limit(_SLICE)
+        query = query.order_by(tasks.c.position).limit(SLICE)
         if after:
             last = select(tasks.c.position).where(tasks.c.batch == batch, tasks.c.id == after.id)
             query = query.where(tasks.c.position > last.correlate(None).scalar_subquery())
@@ -173,24 +204,56 @@ class Batches:
 
     def close(self, batch: str, reason: str | None) -> None:
         """Runs that never started stay `queued`, for this reason; those cut short are marked."""
-        left = runs.c.batch == batch, UNFINISHED
-        status = case((runs.c.status == "queued", "queued"), else_="interrupted")
+        going = select(runs).where(runs.c.batch == batch, RUNNING).with_for_update()
         with self._database.write() as connection:
-            going = select(runs).where(*left, runs.c.status != "queued").with_for_update()
             for run in select_runs(connection, going):
                 if order := run.kill_order:
-                    killed = update(runs).where(runs.c.id == run.id)
-                    connection.execute(killed.values(status="killed", reason=str(order), **OVER))
-            change_all(connection, *left, status=status, reason=reason, **OVER)
+                    ending = KILLED | {"reason": str(order)}
+                else:
+                    ending = _INTERRUPTED | {"reason": reason}
+                connection.execute(update(runs).where(runs.c.id == run.id).values(ending))
+        end_queued(self._database, batch, _HALF_STORED if self.find(batch).storing else reason)
+        with self._database.write(repeatable=True) as connection:
             connection.execute(update(batches).where(batches.c.id == batch).values(ended=NOW))
+
+    def close_half_stored(self) -> None:
+        """Close those that whoever was storing them has left, on whatever host."""
+        left = batches.c.ended.is_(None), batches.c.storing < NOW - _ABANDONED_SECONDS
+        with self._database.read() as connection:
+            found = connection.execute(select(batches.c.id).where(*left)).scalars().all()
+        for batch in found:
+            self.close(batch, None)
+
+
+def _goes_on(batch: str) -> ColumnElement[bool]:
+    return (batches.c.id == batch) & batches.c.ended.is_(None) & batches.c.killed_at.is_(None)
+
+
+def _reopen(connection: Connection, batch: str) -> None:
+    row = batches.c.id == batch
+    stored = Batch(**connection.execute(select(batches).where(row)).mappings().one())
+    if stored.storing:
+        raise InputError(f"Batch {batch} was never stored whole.", _RUN_AGAIN)
+    _take_name(connection, batch, stored.name)
+    if stored.submitted:
+        if not stored.ended:
+            cure = "`deskfleet ps` shows what it is doing."
+            raise InputError(f"Batch {batch} has just been resumed.", cure)
+        begin_round(connection, batch)
+    unkilled = dict.fromkeys(("killed_by", "killed_why", "killed_at") if stored.ended else ())
+    connection.execute(
+        update(batches).where(row).values(ended=None, version=__version__, **unkilled)
+    )
 
 
 def _add_tasks(
     connection: Connection, batch: str, backend: str, manifest: Manifest, first: int
 ) -> None:
-    work = manifest.tasks[first : first + _SLICE]
+    work = manifest.tasks[first : first + SLICE]
+    origins = [manifest.origins.get(task.id) or Origin.of(task) for task in work]
     run_rows = [
-        queued(batch, task.id, at, backend, task.lock) for at, task in enumerate(work, first)
+        queued(batch, task.id, at, backend, origin.lock(task))
+        for at, (task, origin) in enumerate(zip(work, origins, strict=True), first)
     ]
     task_rows = [
         {
@@ -201,16 +264,18 @@ def _add_tasks(
             "position": run["position"],
             "keep_days": task.evidence.days,
             "checked": bool(task.verify or task.writes),
-            **_columns(manifest.origins.get(task.id) or Origin.of(task)),
+            **_columns(task, origin),
         }
-        for task, run in zip(work, run_rows, strict=True)
+        for task, run, origin in zip(work, run_rows, origins, strict=True)
     ]
     connection.execute(insert(tasks).values(batch=batch, spec_version=_SPEC_VERSION), task_rows)
     connection.execute(insert(runs), run_rows)
 
 
-def _columns(origin: Origin) -> dict[str, str]:
+def _columns(task: Task, origin: Origin) -> dict[str, Any]:
     return {
+        "identity": origin.identity(task),
+        "proofs": origin.proofs,
         "trial_of": origin.trial_of,
         "model": origin.model,
         "application": origin.application,
@@ -223,6 +288,7 @@ def _take_name(connection: Connection, batch: str, name: str | None) -> None:
         return
     serialise(connection, f"batch:{name}")
     rivals = select(batches.c.id).where(batches.c.name == name, batches.c.ended.is_(None))
+    rivals = rivals.where(batches.c.storing.is_(None))
     if rival := connection.scalar(rivals.where(batches.c.id != batch)):
         raise InputError(
             f"A batch named `{name}` is already running.",
@@ -231,7 +297,7 @@ def _take_name(connection: Connection, batch: str, name: str | None) -> None:
 
 
 def _proof(task: Task) -> str | None:
-    """A digest of what the task must show. Without writes, a task is never taken as done."""
-    if not task.writes:
+    """A digest of what the task must show."""
+    if not (task.writes or task.verify):
         return None
     return hashlib.sha256(task.model_dump_json(include={"writes", "verify"}).encode()).hexdigest()

@@ -1,6 +1,7 @@
 """Pieces of files, each kept once under its digest for as long as a batch needs it."""
 
 import hashlib
+from functools import partial
 
 from sqlalchemy import Connection, Table, delete, exists, select
 
@@ -47,13 +48,16 @@ class Blobs:
         current = exists().where(tasks.c.batch == claim.batch, tasks.c.spec.is_not(None))
         lapsed = ~current & (stored | (claim.at < NOW - _ABANDONED_SECONDS))
         with self._database.read() as connection:
-            if not connection.execute(select(claim.digest).where(lapsed).limit(1)).first():
-                return 0
-        with self._database.write() as connection:
+            due = connection.execute(select(claim.batch, claim.digest).where(lapsed)).all()
+
+        def drop(batch: str, digest: str, connection: Connection) -> int:
             serialise(connection, blobs.name)
-            connection.execute(delete(batch_blobs).where(lapsed))
-            unclaimed = ~exists().where(claim.digest == blobs.c.digest)
-            return connection.execute(delete(blobs).where(unclaimed)).rowcount
+            its = claim.batch == batch, claim.digest == digest
+            connection.execute(delete(batch_blobs).where(*its, lapsed))
+            unclaimed = blobs.c.digest == digest, ~exists().where(claim.digest == digest)
+            return connection.execute(delete(blobs).where(*unclaimed)).rowcount
+
+        return sum(self._database.in_turn(partial(drop, *each)) for each in due)
 
 
 def _put(connection: Connection, table: Table, **row: object) -> None:

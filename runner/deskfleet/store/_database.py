@@ -1,19 +1,22 @@
-"""Transactions, and trying again those that are known not to have happened."""
+"""Transactions: keeping them short, and trying again those that are known not to have happened."""
 
 import functools
 import inspect
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Engine, exc
+from sqlalchemy import Column, ColumnElement, Connection, Engine, Update, bindparam, exc, select
 
 from deskfleet.errors import HostError
+from deskfleet.store._outages import timed, waits_on
 
 _T = TypeVar("_T")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
+SLICE = 200
+"""The most runs that one transaction changes, so that a large batch holds up no other writer."""
 
 
 class Interrupted(HostError):
@@ -37,7 +40,8 @@ class Database(ABC):
         except exc.DBAPIError as error:
             raise self._failure(error.orig) from error
         except exc.TimeoutError:
-            raise self._failure("every connection to it is busy") from None
+            failure = self._failure("every connection to it is busy")
+            raise Interrupted(failure.cause, failure.cure) from None
 
     @abstractmethod
     def write(self, *, repeatable: bool = False) -> AbstractContextManager[Connection]:
@@ -55,16 +59,52 @@ class Database(ABC):
         """Drop the last copies of erased values. False if another process is in the way."""
 
     def persist(self, work: Callable[[], _T]) -> _T:
-        """Rides out a restart of the server."""
-        deadline, pause = time.monotonic() + self.patience, _FIRST_PAUSE
-        while True:
-            try:
-                return work()
-            except Interrupted as error:
-                if time.monotonic() + pause > deadline:
-                    raise HostError(error.cause, error.cure) from error
-            time.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
+        """Rides out a restart of the server and, within `Patience`, a longer outage."""
+        since, pause = time.monotonic(), _FIRST_PAUSE
+        with timed():
+            while True:
+                try:
+                    return work()
+                except Interrupted as error:
+                    overdue = time.monotonic() + pause > since + self.patience
+                    if overdue and not waits_on(since, error.cause):
+                        raise HostError(error.cause, error.cure) from error
+                time.sleep(pause)
+                pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def in_turn(self, work: Callable[[Connection], _T]) -> _T:
+        """One transaction of a long job. Other writers go first, and it alone is tried again."""
+
+        def attempt() -> _T:
+            self._give_way()
+            with self.write() as connection:
+                return work(connection)
+
+        return self.persist(attempt)
+
+    def in_slices(
+        self, items: Sequence[_T], work: Callable[[Sequence[_T], Connection], object]
+    ) -> None:
+        for first in range(0, len(items), SLICE):
+            self.in_turn(functools.partial(work, items[first : first + SLICE]))
+
+    def change_all(self, change: Update, key: Column[str], *which: ColumnElement[bool]) -> int:
+        """Update many rows, in slices. Returns how many matched when it began.
+
+        They are looked for outside any transaction, so that no search holds a lock either.
+        """
+
+        def find() -> Sequence[str]:
+            with self.read() as connection:
+                return connection.execute(select(key).where(*which)).scalars().all()
+
+        one, keys = change.where(key == bindparam("chosen"), *which), self.persist(find)
+        self.in_slices(keys, lambda some, to: to.execute(one, [{"chosen": each} for each in some]))
+        return len(keys)
+
+    @abstractmethod
+    def _give_way(self) -> None:
+        """Let the writers who are waiting have their turn."""
 
     def close(self) -> None:
         self._engine.dispose()

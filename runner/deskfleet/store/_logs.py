@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
@@ -80,20 +81,19 @@ class Logs:
 
     def keep_for(self, home: str, days: float) -> None:
         """Apply a home's changed setting to the runs that it made, and to no others."""
-        change = update(audit_logs).where(audit_logs.c.home == home, audit_logs.c.host_days != days)
-        with self._database.write() as connection:
-            connection.execute(change.values(host_days=days))
+        outdated = audit_logs.c.home == home, audit_logs.c.host_days != days
+        change = update(audit_logs).values(host_days=days)
+        self._database.change_all(change, audit_logs.c.run, *outdated)
 
     def hold(self, home: str, run: str) -> None:
         """Note that this home has files of the run, which it must expire."""
         with self._database.write() as connection:
             _lock(connection, run)
-            _release(connection, home, [run])
+            _release(home, [run], connection)
             connection.execute(insert(holdings).values(home=home, run=run))
 
     def release(self, home: str, cleared: Sequence[Run]) -> None:
-        with self._database.write() as connection:
-            _release(connection, home, [run.id for run in cleared])
+        self._database.in_slices([run.id for run in cleared], partial(_release, home))
 
     def overdue(self, home: str) -> list[Run]:
         """The runs whose files this home has held for long enough, whoever erased their texts."""
@@ -125,6 +125,6 @@ def _append(
     connection.execute(copy.values(lines=stored + len(rows), whole=whole))
 
 
-def _release(connection: Connection, home: str, ids: Sequence[str]) -> None:
+def _release(home: str, ids: Sequence[str], connection: Connection) -> None:
     for run in ids:
         connection.execute(delete(holdings).where(holdings.c.home == home, holdings.c.run == run))

@@ -16,8 +16,9 @@ from deskfleet.store._database import Database, Interrupted
 from deskfleet.store._sql import NOW, serialise
 from deskfleet.store._tables import commits
 
-_PASSING = ("08", "25P03", "40", "53300", "57P")
-"""SQLSTATEs: a lost connection, an idle transaction, a deadlock, a full house, a shutdown."""
+_PASSING = ("08", "25P03", "40", "53300", "55P03", "57")
+"""SQLSTATEs: a lost connection, an idle transaction, a deadlock, too many connections, a lock's or
+a statement's timeout, a shutdown."""
 _KEEP_TOKEN_SECONDS = 86_400
 _PASSWORD_CURE = "Check the user and password in DESKFLEET_DATABASE_URL, or in ~/.pgpass."
 
@@ -61,6 +62,9 @@ class Postgres(Database):
     def flush(self) -> bool:
         """The server's own vacuum reclaims erased values, in its own time."""
         return True
+
+    def _give_way(self) -> None:
+        """The server grants locks in the order in which they were asked for."""
 
     def _committed(self, token: str) -> bool:
         """Inserting the token again waits for a transaction that is still open, unlike a query."""

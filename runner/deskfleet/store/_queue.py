@@ -1,16 +1,37 @@
-"""Handing a submitted batch's tasks to workers. A task's position outlives each of its runs."""
+"""Choosing a batch's next task, and handing it to a worker. A position outlives its runs."""
 
-from sqlalchemy import Connection, func, select, update
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
+from sqlalchemy import ColumnElement, Connection, case, func, select, update
+
+from deskfleet.store._breakers import BREAKER, is_pausing
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._holds import EVERYTHING, hold_on
 from deskfleet.store._leases import ALIVE, LEASED
 from deskfleet.store._records import Run
-from deskfleet.store._run_rows import QUEUED, RUNNING, lock_is_free, select_runs, start
+from deskfleet.store._run_rows import (
+    BATCH_MAY_RUN,
+    QUEUED,
+    RUNNING,
+    lock_is_free,
+    select_runs,
+    start,
+)
 from deskfleet.store._sql import serialise
 from deskfleet.store._submissions import GOING_ON
-from deskfleet.store._tables import batches, runs, workers
+from deskfleet.store._tables import batches, breakers, runs, workers
 from deskfleet.store._workers import Worker
+
+
+@dataclass(frozen=True)
+class QueueChoice:
+    """How a batch's next run is chosen. Tasks are named by their positions."""
+
+    tries: Mapping[int, int] = field(default_factory=dict)
+    """The fewest go first."""
+    only: Collection[int] = ()
+    """If any, these alone may start, though the breaker holds the batch."""
 
 
 @retrying
@@ -18,22 +39,27 @@ class Queue:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def first_startable(self, batch: str) -> Run | None:
+    def first(
+        self, batch: str, choice: QueueChoice, without_locks: Collection[str] = ()
+    ) -> Run | None:
+        """The first queued run that needs none of these locks."""
+        return self._first(batch, choice, runs.c.lock.is_(None) | runs.c.lock.not_in(without_locks))
+
+    def first_startable(self, batch: str, choice: QueueChoice | None = None) -> Run | None:
         """The first queued run whose lock is free."""
         holder = runs.alias()
         taken = select(holder.c.lock).where(holder.c.status == "running", holder.c.ended.is_(None))
-        query = select(runs).where(runs.c.batch == batch, QUEUED)
-        query = query.where(~taken.where(holder.c.lock == runs.c.lock).exists())
-        with self._database.read() as connection:
-            first = select_runs(connection, query.order_by(runs.c.position).limit(1))
-        return next(iter(first), None)
+        free = ~taken.where(holder.c.lock == runs.c.lock).exists()
+        return self._first(batch, choice or QueueChoice(), free)
 
-    def claim(self, batch: str, position: int, worker: Worker) -> Run | None:
+    def claim(
+        self, batch: str, position: int, worker: Worker, *, past_breaker: bool = False
+    ) -> Run | None:
         """Of all who ask at once, on whatever hosts, one gets the run."""
         queued = select(runs).where(runs.c.batch == batch, runs.c.position == position, QUEUED)
         with self._database.write() as connection:
             found = select_runs(connection, queued)
-            if not (found and _may_start(connection, found[0], worker)):
+            if not (found and _may_start(connection, found[0], worker, past_breaker)):
                 return None
             return start(connection, found[0].id, worker=worker.name, lease=worker.lease)
 
@@ -57,15 +83,39 @@ class Queue:
                 return None
             return next(iter(select_runs(connection, row)), None)
 
+    def _first(self, batch: str, choice: QueueChoice, which: ColumnElement[bool]) -> Run | None:
+        query = select(runs).where(runs.c.batch == batch, QUEUED, BATCH_MAY_RUN, which)
+        if choice.only:
+            query = query.where(runs.c.position.in_(choice.only))
+        if choice.tries:  # A run that has been put back stays ahead of those with its lock.
+            put_back = runs.alias()
+            ahead = select(put_back.c.id).where(
+                put_back.c.batch == batch,
+                put_back.c.position.in_(list(choice.tries)),
+                put_back.c.ended.is_(None),
+                put_back.c.lock == runs.c.lock,
+                put_back.c.position < runs.c.position,
+            )
+            query = query.where(~ahead.exists())
+            query = query.order_by(case(dict(choice.tries), value=runs.c.position, else_=0))
+        with self._database.read() as connection:
+            first = select_runs(connection, query.order_by(runs.c.position).limit(1))
+        return next(iter(first), None)
 
-def _may_start(connection: Connection, run: Run, worker: Worker) -> bool:
+
+def _may_start(connection: Connection, run: Run, worker: Worker, past_breaker: bool) -> bool:
     willing = select(workers.c.name).where(workers.c.lease == worker.lease, ALIVE)
     if not connection.execute(willing.where(~workers.c.draining)).first():
         return False
     terms = select(batches.c.max_parallel).where(batches.c.id == run.batch, GOING_ON)
     batch = connection.execute(terms.where(batches.c.version == worker.version)).first()
-    if not batch or hold_on(connection, EVERYTHING, run.batch):
+    hold = hold_on(connection, EVERYTHING) or hold_on(connection, run.batch)
+    if not batch or (hold and not (past_breaker and hold.by == BREAKER)):
         return False
+    if connection.scalar(select(breakers.c.paused_at).where(breakers.c.batch == run.batch)):
+        serialise(connection, f"parallel:{run.batch}")
+        if is_pausing(connection, run.batch):
+            return False
     if batch.max_parallel:
         serialise(connection, f"parallel:{run.batch}")
         others = select(func.count()).where(runs.c.batch == run.batch, RUNNING, runs.c.id != run.id)

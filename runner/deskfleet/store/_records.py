@@ -32,6 +32,11 @@ class Batch:
     unpriced_runs: int
     submitter: str | None = None
     """The name of the token with which it came through the API."""
+    storing: float | None = None
+    """When its last slice of tasks was stored. None once it is whole."""
+    killed_by: str | None = None
+    killed_why: str | None = None
+    killed_at: float | None = None
 
     @property
     def submitted(self) -> bool:
@@ -93,6 +98,20 @@ class Run:
     """`approval`, `person` or `pause`. It is for programs, as `doing` is for people."""
     driver: str | None = None
     """The person who has taken over."""
+    cause: str | None = None
+    """A code from `deskfleet.causes`."""
+    headline: str | None = None
+    """The runner's own words at the start of the reason, where a quotation follows them."""
+    unsettled: dict[str, int] | None = None
+    """The writes that it left unknown: each one's id, and the number of its attempt."""
+    otherwise: str | None = None
+    """The reason that it would have had, but for those writes."""
+    proved: dict[str, list[str]] | None = None
+    """For each column of its row, what proved the value: `key`, `require`, `receipt`, `check`."""
+    sent_input: bool = False
+    """Set before its first input. Cleared if its own session then shows that nothing was done."""
+    again: bool = False
+    """The user has asked for it, though an earlier run may have done the task."""
 
     @property
     def unpriced(self) -> bool:

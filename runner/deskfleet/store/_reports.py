@@ -1,17 +1,18 @@
 """What operators ask. The database counts and groups, so a large batch costs little more."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, Connection, func, literal_column, or_, select
 
+from deskfleet.causes import KIND_OF
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._lookup import in_any
 from deskfleet.store._records import Batch, Run
 from deskfleet.store._run_rows import select_runs
-from deskfleet.store._sql import Position
-from deskfleet.store._tables import batches, runs, tasks
+from deskfleet.store._tables import batches, runs, tasks, writes
 
 _MOST_ROWS = 2**31 - 1
 _CURRENT = tasks.join(runs, runs.c.id == tasks.c.current_run)
@@ -20,9 +21,9 @@ _SUPERSEDED = (runs.c.status == "queued") & _ITS_TASK.where(
     tasks.c.current_run != runs.c.id
 ).exists()
 """It never started, and `resume` has queued another in its place."""
+_BEING_STORED = select(batches.c.id).where(batches.c.storing.is_not(None)).correlate(None)
 _MOST_TELLING = runs.c.status != "running", batches.c.created.desc(), runs.c.position
-_REASON = func.coalesce(runs.c.reason, "")
-_CAUSE = func.substr(_REASON, 1, Position(_REASON.concat(": "), ": ") - 1)
+_HEADLINE = func.coalesce(runs.c.headline, runs.c.reason, literal_column("''"))
 """The runner's own words, without the quotation that differs from run to run."""
 
 
@@ -32,19 +33,43 @@ class Selection:
     statuses: Sequence[str] = ()
     batch: str | None = None
     cause: str | None = None
+    """Its code, or part of the reason."""
+    headline: str | None = None
+    """The whole of the runner's own words, as a CauseCount has them."""
     search: str | None = None
     """Part of its id, its task's or its reason."""
 
     def conditions(self) -> list[ColumnElement[bool]]:
         chosen: list[ColumnElement[bool]] = [] if self.finished_too else [runs.c.ended.is_(None)]
+        chosen.append(runs.c.batch.not_in(_BEING_STORED))
         chosen += [~_SUPERSEDED] if self.finished_too else []
         chosen += [runs.c.status.in_(self.statuses)] if self.statuses else []
         chosen += [runs.c.batch == self.batch] if self.batch else []
-        chosen += [runs.c.reason.icontains(self.cause, autoescape=True)] if self.cause else []
+        if self.cause in KIND_OF:
+            chosen.append(runs.c.cause == self.cause)
+        elif self.cause:
+            chosen.append(runs.c.reason.icontains(self.cause, autoescape=True))
+        if self.headline:
+            chosen.append(_HEADLINE.in_([self.headline]))
         if self.search:
             texts = runs.c.id, runs.c.task, runs.c.reason
             chosen.append(or_(*(text.icontains(self.search, autoescape=True) for text in texts)))
         return chosen
+
+
+@dataclass(frozen=True)
+class CauseCount:
+    """The tasks of a batch that ended in the same way."""
+
+    status: str
+    cause: str | None
+    reason: str
+    """The runner's own words, without a quotation."""
+    tasks: int
+    run: str
+    """One of them."""
+    settled: int = 0
+    """How many of them left writes unknown, all of which have been settled since."""
 
 
 @dataclass(frozen=True)
@@ -53,21 +78,14 @@ class Summary:
     name: str
     """Its own, or else its manifest's."""
     counts: dict[str, int]
-    """Tasks, by the status of their latest run. The figures below are of every attempt."""
+    """Tasks, by the status of their latest run."""
+    causes: list[CauseCount]
     tokens: int
+    """This and the figures below are of every attempt."""
     cost_usd: float | None
     unreported_requests: int
     workers: dict[str, int]
     """How many runs each has started."""
-
-
-@dataclass(frozen=True)
-class Cause:
-    status: str
-    cause: str
-    tasks: int
-    run: str
-    """One of them."""
 
 
 @retrying
@@ -118,7 +136,8 @@ class Reports:
 
     def batches(self, limit: int, offset: int = 0) -> list[Summary]:
         """The unfinished first, and then the newest."""
-        query = select(batches).order_by(batches.c.ended.is_not(None), batches.c.created.desc())
+        query = select(batches).where(batches.c.storing.is_(None))
+        query = query.order_by(batches.c.ended.is_not(None), batches.c.created.desc())
         query = query.offset(offset).limit(min(limit, _MOST_ROWS))
         with self._database.read() as connection:
             listed = [Batch(**row) for row in connection.execute(query).mappings()]
@@ -137,24 +156,51 @@ class Reports:
         with self._database.read() as connection:
             tokens, usd, unpriced, unreported = connection.execute(totals.where(own)).one()
             workers = {row.worker: row[1] for row in connection.execute(shares)}
-        current = select(tasks.c.current_run).where(tasks.c.batch == batch.id)
-        counts = self._tally(runs.c.id.in_(current))
+        causes, counts = self.causes(batch.id), Counter[str]()
+        for each in causes:
+            counts[each.status] += each.tasks
         name = batch.name or PurePath(batch.manifest).stem
         cost = None if unpriced else usd
-        return Summary(batch, name, counts, int(tokens), cost, unreported, workers)
+        ranked = dict(sorted(counts.items(), key=lambda count: (-count[1], count[0])))
+        return Summary(batch, name, ranked, causes, int(tokens), cost, unreported, workers)
 
-    def causes(self, batch: str) -> list[Cause]:
+    def causes(self, batch: str) -> list[CauseCount]:
         """The latest run of each task, grouped, with the largest group first."""
-        query = select(runs.c.status, _CAUSE, func.count(), func.min(runs.c.id))
+        group = runs.c.status, runs.c.cause, _HEADLINE
+        query = select(*group, func.count(), func.min(runs.c.id))
         query = query.select_from(_CURRENT).where(tasks.c.batch == batch)
-        query = query.group_by(runs.c.status, _CAUSE).order_by(
-            func.count().desc(), runs.c.status, _CAUSE
-        )
+        query = query.group_by(*group).order_by(func.count().desc(), runs.c.status, _HEADLINE)
         with self._database.read() as connection:
-            return [Cause(*row) for row in connection.execute(query)]
+            rows = connection.execute(query).all()
+            any_unknown = any(row.status == "unknown" for row in rows)
+            settled = _settled(connection, batch) if any_unknown else Counter()
+        return [
+            CauseCount(status, cause, reason, count, run, settled[status, cause, reason])
+            for status, cause, reason, count, run in rows
+        ]
+
+    def proofs(self, batch: str) -> list[tuple[dict[str, list[str]], int]]:
+        """Each distinct `proved` of the verified tasks, and how many have it."""
+        query = select(runs.c.proved, func.count()).select_from(_CURRENT).group_by(runs.c.proved)
+        query = query.where(tasks.c.batch == batch, runs.c.status == "verified")
+        with self._database.read() as connection:
+            return [(proved or {}, count) for proved, count in connection.execute(query)]
 
     def _tally(self, *which: ColumnElement[bool]) -> dict[str, int]:
         query = select(runs.c.status, func.count()).where(*which).group_by(runs.c.status)
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(func.count().desc(), runs.c.status))
             return {row.status: row[1] for row in rows}
+
+
+def _settled(connection: Connection, batch: str) -> Counter[tuple[str, str | None, str]]:
+    """Counts, by cause, the `unknown` tasks of which no attempt at a write is unknown now."""
+    attempts = select(writes.c.id, writes.c.attempt).where(writes.c.state == "unknown")
+    still = {(write, attempt) for write, attempt in connection.execute(attempts)}
+    query = select(runs.c.cause, _HEADLINE, runs.c.unsettled).select_from(_CURRENT)
+    query = query.where(tasks.c.batch == batch, runs.c.status == "unknown")
+    return Counter(
+        ("unknown", cause, reason)
+        for cause, reason, left in connection.execute(query)
+        if left and still.isdisjoint(left.items())
+    )

@@ -4,15 +4,24 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Executable, insert, select, update
 
+from deskfleet.store._database import Database
 from deskfleet.store._places import this_machine
-from deskfleet.store._records import Run, new_id
+from deskfleet.store._records import Batch, KillOrder, Run, new_id
 from deskfleet.store._sql import NOW, serialise
-from deskfleet.store._tables import holds, runs, tasks
+from deskfleet.store._tables import batches, holds, runs, tasks
 
 UNFINISHED = runs.c.ended.is_(None)
 QUEUED = (runs.c.status == "queued") & UNFINISHED
 RUNNING = runs.c.status == "running"
 OVER = {"doing": None, "waiting_on": None, "driver": None, "keeper": None, "ended": NOW}
+KILLED = OVER | {"status": "killed", "cause": "killed"}
+BATCH_MAY_RUN = (
+    select(batches.c.id)
+    .where(batches.c.id == runs.c.batch, batches.c.storing.is_(None), batches.c.killed_at.is_(None))
+    .correlate(runs)
+    .exists()
+)
+"""The run's batch is stored whole, and has not been killed."""
 _COUNTS = "steps", "refusals", "tokens", "unreported_requests", "retries", "losses"
 
 
@@ -28,21 +37,25 @@ def queued(batch: str, task: str, position: int, backend: str, lock: str | None)
 
 def start(connection: Connection, run: str, **owner: str) -> Run | None:
     """None if another claim or a kill came first."""
-    taken = update(runs).where(runs.c.id == run, QUEUED).returning(runs)
+    serialise(connection, "kill", shared=True)
+    taken = update(runs).where(runs.c.id == run, QUEUED, BATCH_MAY_RUN).returning(runs)
     taken = taken.values(status="running", started=NOW, machine=this_machine(), **owner)
     return next(iter(select_runs(connection, taken)), None)
 
 
-def succeed(connection: Connection, run: Run, **counts: int) -> bool:
+def succeed(connection: Connection, run: Run, *, again: bool = False, **counts: int) -> bool:
     """Queue a run that takes over the task's fencing token. False if `run` no longer has it."""
-    again = queued(run.batch, run.task, run.position, run.backend, run.lock) | counts
+    successor = queued(run.batch, run.task, run.position, run.backend, run.lock) | counts
+    successor["again"] = again or (run.again and not run.sent_input)  # input uses the leave up
     task = update(tasks).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
     task = task.where(tasks.c.current_run == run.id, tasks.c.spec.is_not(None))
-    if not connection.execute(task.values(current_run=again["id"])).rowcount:
+    if not connection.execute(task.values(current_run=successor["id"])).rowcount:
         return False
-    connection.execute(insert(runs), again)
+    connection.execute(insert(runs), successor)
     if not run.killed_by:  # an operator's pause is meant for the task, until a kill overrules it
-        connection.execute(update(holds).where(holds.c.target == run.id).values(target=again["id"]))
+        connection.execute(
+            update(holds).where(holds.c.target == run.id).values(target=successor["id"])
+        )
     return True
 
 
@@ -55,7 +68,27 @@ def lock_is_free(connection: Connection, run: Run, *among: ColumnElement[bool]) 
     return connection.execute(holders.where(*among).limit(1)).first() is None
 
 
-def change_all(connection: Connection, *which: ColumnElement[bool], **values: Any) -> None:
-    """Until `which` matches nothing, since one UPDATE misses a run that is queued as it waits."""
-    while connection.execute(select(runs.c.id).where(*which).limit(1)).first():
-        connection.execute(update(runs).where(*which).values(**values))
+def end_queued(
+    database: Database, batch: str, reason: str | None, *guards: ColumnElement[bool]
+) -> None:
+    """End a batch's queued runs in slices, while `guards` hold. Call it outside any transaction.
+
+    They stay `queued`, for this reason, unless the batch has been killed.
+    """
+    with database.read() as connection:
+        row = connection.execute(select(batches).where(batches.c.id == batch)).mappings().one()
+    end_killed(database, Batch(**row))
+    ended = update(runs).values(reason=reason, **OVER)
+    database.change_all(ended, runs.c.id, runs.c.batch == batch, QUEUED, *guards)
+
+
+def end_killed(database: Database, batch: Batch) -> None:
+    """End a killed batch's queued runs in slices, and none that a later `resume` has queued."""
+    if batch.killed_by:
+        order = KillOrder(batch.killed_by, batch.killed_why)
+        ended = update(runs).values(
+            killed_by=order.by, killed_why=order.why, reason=str(order), **KILLED
+        )
+        same = batches.c.id == batch.id, batches.c.killed_at == batch.killed_at
+        stands = select(batches.c.id).where(*same).exists()
+        database.change_all(ended, runs.c.id, runs.c.batch == batch.id, QUEUED, stands)

@@ -3,23 +3,25 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select, update
+from sqlalchemy import Connection, Select, bindparam, func, select, update
 
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._lookup import by_prefix
-from deskfleet.store._records import KillOrder, Run
+from deskfleet.store._records import Batch, KillOrder, Run
 from deskfleet.store._run_rows import (
+    BATCH_MAY_RUN,
+    KILLED,
     OVER,
     QUEUED,
     RUNNING,
     UNFINISHED,
-    change_all,
+    end_killed,
     lock_is_free,
     select_runs,
     start,
     succeed,
 )
-from deskfleet.store._sql import NOW
+from deskfleet.store._sql import NOW, serialise
 from deskfleet.store._tables import audit_logs, batches, runs, tasks
 from deskfleet.store._workers import Worker
 
@@ -40,7 +42,7 @@ class Runs:
 
     def claim(self, batch: str, run: str | None = None) -> Run | None:
         """Take this queued run, or else the batch's next. No two callers get the same one."""
-        first = select(runs).where(runs.c.batch == batch, QUEUED)
+        first = select(runs).where(runs.c.batch == batch, QUEUED, BATCH_MAY_RUN)
         first = first.where(runs.c.id == run) if run else first.order_by(runs.c.position).limit(1)
         with self._database.write() as connection:
             while found := select_runs(connection, first):
@@ -83,24 +85,51 @@ class Runs:
     def order_kill(
         self, order: KillOrder, *, run: str | None = None, batch: str | None = None
     ) -> list[Run]:
-        """Mark a run, a batch, or with neither everything. What is only queued ends here."""
-        chosen: list[ColumnElement[bool]] = [UNFINISHED]
-        chosen += [runs.c.id == run] if run else []
-        chosen += [runs.c.batch == batch] if batch else []
-        mark = {"killed_by": order.by, "killed_why": order.why, "doing": "being killed"}
-        marked = update(runs).where(*chosen, runs.c.killed_by.is_not(None)).values(mark)
-        ended = marked.where(QUEUED).values(status="killed", reason=str(order), **OVER)
+        """Kill a run, a batch, or with neither everything. Returns what was unfinished."""
+        marked, killed = self.begin_kill(order, run=run, batch=batch)
+        return self.finish_kill(killed) + marked
+
+    def begin_kill(
+        self, order: KillOrder, *, run: str | None = None, batch: str | None = None
+    ) -> tuple[list[Run], list[Batch]]:
+        """One short transaction, which marks running runs, and batches so that they start no more.
+
+        Returns both. A single run that is only queued ends here.
+        """
+        mark = {"killed_by": order.by, "killed_why": order.why}
+        marked = update(runs).values(**mark, doing="being killed").returning(runs)
+        killed = update(batches).where(batches.c.ended.is_(None)).values(**mark, killed_at=NOW)
+        if batch:
+            marked = marked.where(runs.c.batch == batch)
+            killed = killed.where(batches.c.id == batch)
         with self._database.write() as connection:
-            change_all(connection, *chosen, runs.c.killed_by.is_(None), **mark)
-            never_started = select_runs(connection, ended.returning(runs))
-            return never_started + select_runs(connection, marked.returning(runs))
+            serialise(connection, "kill")
+            if run:
+                marked = marked.where(runs.c.id == run, UNFINISHED)
+                ended = marked.where(QUEUED).values(reason=str(order), **KILLED)
+                return select_runs(connection, ended) + select_runs(connection, marked), []
+            going = select_runs(connection, marked.where(RUNNING))
+            rows = connection.execute(killed.returning(batches)).mappings()
+            return going, [Batch(**row) for row in rows]
+
+    def finish_kill(self, killed: Sequence[Batch]) -> list[Run]:
+        """End these batches' queued runs, and return all that their kills kept from starting."""
+        found = []
+        for batch in killed:
+            end_killed(self._database, batch)
+            its = runs.c.batch == batch.id, runs.c.ended >= batch.killed_at
+            never_started = select(runs).where(*its, runs.c.started.is_(None))
+            found += self._select(never_started.order_by(runs.c.position))
+        return found
 
     def find(self, prefix: str) -> Run:
         with self._database.read() as connection:
             return Run(**by_prefix(connection, runs, prefix, "run"))
 
-    def running(self, batch: str) -> list[Run]:
-        return self._select(select(runs).where(runs.c.batch == batch, RUNNING))
+    def running(self, batch: str | None) -> list[Run]:
+        """Of one batch, or of all."""
+        query = select(runs).where(RUNNING)
+        return self._select(query.where(runs.c.batch == batch) if batch else query)
 
     def on_worker(self, worker: Worker) -> list[Run]:
         return self._select(select(runs).where(runs.c.lease == worker.lease, UNFINISHED))
@@ -120,13 +149,10 @@ class Runs:
         its_hosts = select(audit_logs.c.host_days).where(audit_logs.c.run == runs.c.id)
         days = func.coalesce(tasks.c.keep_days, its_hosts.scalar_subquery(), default_days)
         chosen = [tasks.c.batch == runs.c.batch, tasks.c.id == runs.c.task, ~UNFINISHED]
-        chosen += [tasks.c.spec.is_not(None)] + ([] if anew else [runs.c.expires.is_(None)])
-        with self._database.read() as connection:
-            if not connection.execute(select(runs.c.id).where(*chosen).limit(1)).first():
-                return
-        with self._database.write() as connection:
-            dated = update(runs).where(*chosen).values(expires=runs.c.ended + days * _DAY)
-            connection.execute(dated)
+        due = runs.c.ended + days * _DAY
+        undated = runs.c.expires.is_distinct_from(due) if anew else runs.c.expires.is_(None)
+        chosen += [tasks.c.spec.is_not(None), undated]
+        self._database.change_all(update(runs).values(expires=due), runs.c.id, *chosen)
 
     def expired(self) -> list[Run]:
         """Grouped by batch."""
@@ -134,15 +160,8 @@ class Runs:
         return sorted(due, key=lambda run: run.batch)
 
     def forget(self, expired: Sequence[Run]) -> None:
-        """Erase prompts, rows and answers. A reason keeps what stands before any quotation."""
-        with self._database.write() as connection:
-            for run in expired:
-                reason = run.reason and run.reason.partition(": ")[0]
-                row = update(runs).where(runs.c.id == run.id)
-                connection.execute(row.values(reason=reason, answer=None, expires=None))
-                task = update(tasks).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
-                task = task.where(tasks.c.current_run == run.id)
-                connection.execute(task.values(spec=None, cells=None))
+        """Erase prompts, rows and answers. A reason loses its quotation."""
+        self._database.in_slices(expired, _forget)
 
     def purge(self) -> bool:
         """Drop the last copies of what was forgotten. False if another process is in the way."""
@@ -151,6 +170,16 @@ class Runs:
     def _select(self, query: Select[Any]) -> list[Run]:
         with self._database.read() as connection:
             return select_runs(connection, query)
+
+
+def _forget(expired: Sequence[Run], connection: Connection) -> None:
+    for run in expired:
+        reason = run.headline or run.reason
+        row = update(runs).where(runs.c.id == run.id)
+        connection.execute(row.values(reason=reason, otherwise=None, answer=None, expires=None))
+        task = update(tasks).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
+        task = task.where(tasks.c.current_run == run.id)
+        connection.execute(task.values(spec=None, cells=None))
 
 
 def _change(connection: Connection, run: str, values: dict[str, Any]) -> Run | None:

@@ -44,24 +44,11 @@ class _Clock(FunctionElement[float]):
     inherit_cache = True
 
 
-class Position(FunctionElement[int]):
-    """Where the second text starts in the first, counting from 1."""
-
-    type = sa.Integer()
-    inherit_cache = True
-
-
 @compiles(_Clock)
 def _clock(_: _Clock, compiler: SQLCompiler, **__: Any) -> str:
     if compiler.dialect.name == "sqlite":
         return "clock()"
     return "date_part('epoch', statement_timestamp())"
-
-
-@compiles(Position)
-def _position(element: Position, compiler: SQLCompiler, **options: Any) -> str:
-    name = "instr" if compiler.dialect.name == "sqlite" else "strpos"
-    return f"{name}({compiler.process(element.clauses, **options)})"
 
 
 NOW = _Clock()
@@ -74,9 +61,13 @@ def analyse(connection: sa.Connection, table: sa.Table) -> None:
         connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {table.name}")
 
 
-def serialise(connection: sa.Connection, key: str) -> None:
-    """Take turns with other writers of this key, which needs no row. SQLite's always take turns."""
+def serialise(connection: sa.Connection, key: str, *, shared: bool = False) -> None:
+    """Take turns with other writers of this key, which needs no row. SQLite's always take turns.
+
+    Those who take it `shared` wait only for one who does not.
+    """
     if connection.dialect.name == "postgresql":
         digest = hashlib.sha256(key.encode(errors="replace")).digest()
         number = sa.literal(int.from_bytes(digest[:7]), sa.BigInteger)
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(number)))
+        lock = sa.func.pg_advisory_xact_lock_shared if shared else sa.func.pg_advisory_xact_lock
+        connection.execute(sa.select(lock(number)))

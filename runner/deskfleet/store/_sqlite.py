@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sqlite3
+import struct
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,12 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, create_engine, event
 
-from deskfleet.store._database import Database
+from deskfleet.errors import HostError
+from deskfleet.store._database import Database, Interrupted
+
+_LOCK = struct.Struct("hhqqi4x")
+_GIVE_WAY_SECONDS = 0.3
+"""A few of the busy handler's longest sleeps. A waiter that takes longer may be frozen."""
 
 
 class SQLite(Database):
@@ -18,7 +24,9 @@ class SQLite(Database):
 
     def __init__(self, url: URL, patience: float) -> None:
         self._path = Path(url.database or "")
-        engine = create_engine(url, connect_args={"timeout": patience})
+        self._waiters = self._path.with_name(f"{self._path.name}-waiters")
+        # No bound on connections, or writers that wait would keep readers from getting one.
+        engine = create_engine(url, connect_args={"timeout": patience}, max_overflow=-1)
         event.listen(engine, "connect", _configure)
         super().__init__(engine, str(self._path), patience)
         try:
@@ -30,7 +38,8 @@ class SQLite(Database):
     def write(self, *, repeatable: bool = False) -> Iterator[Connection]:
         """Takes the write lock first, since SQLite cannot wait for it in mid-transaction."""
         with self.read() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            with self._waiting():
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
 
@@ -49,8 +58,47 @@ class SQLite(Database):
 
     def flush(self) -> bool:
         """Erased values live on in the write-ahead log, which a reader can hold."""
-        with self.read() as connection:
+        with self.read() as connection, self._waiting():
             return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
+    def _give_way(self) -> None:
+        """A waiter only polls for the write lock, so it never finds one that is retaken at once."""
+        deadline = time.monotonic() + _GIVE_WAY_SECONDS
+        with self._waiters_file() as file:
+            while _lock(file, fcntl.F_OFD_GETLK, fcntl.F_WRLCK) != fcntl.F_UNLCK:
+                if time.monotonic() > deadline:
+                    break
+                time.sleep(0.002)
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        """Shows that somebody waits to write, by a shared lock that nobody ever competes for."""
+        with self._waiters_file() as file:
+            _lock(file, fcntl.F_OFD_SETLK, fcntl.F_RDLCK)
+            yield
+
+    @contextmanager
+    def _waiters_file(self) -> Iterator[int]:
+        try:
+            file = os.open(self._waiters, os.O_RDWR | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise self._failure(error.strerror) from None
+        try:
+            yield file
+        finally:
+            os.close(file)
+
+    def _failure(self, cause: object) -> HostError:
+        failure = super()._failure(cause)
+        if getattr(cause, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+            return failure
+        return Interrupted(failure.cause, f"`fuser {self.name}` lists the processes that use it.")
+
+
+def _lock(file: int, command: int, kind: int) -> int:
+    """Of the whole file. Returns the kind of lock in the kernel's answer."""
+    answer = fcntl.fcntl(file, command, _LOCK.pack(kind, os.SEEK_SET, 0, 0, 0))
+    return int(_LOCK.unpack(answer)[0])
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

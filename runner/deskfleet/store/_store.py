@@ -9,7 +9,9 @@ from deskfleet.errors import HostError
 from deskfleet.settings import Settings
 from deskfleet.store._approvals import Approvals
 from deskfleet.store._blobs import Blobs
+from deskfleet.store._breakers import Breakers
 from deskfleet.store._exhibits import Exhibits
+from deskfleet.store._history import History
 from deskfleet.store._holds import Holds
 from deskfleet.store._hosts import Hosts
 from deskfleet.store._logs import Logs
@@ -44,7 +46,9 @@ class Store:
         self._database = open_database(settings)
         self.approvals = Approvals(self._database)
         self.blobs = Blobs(self._database)
+        self.breakers = Breakers(self._database)
         self.exhibits = Exhibits(self._database)
+        self.history = History(self._database)
         self.holds = Holds(self._database)
         self.hosts = Hosts(self._database)
         self.logs = Logs(self._database)

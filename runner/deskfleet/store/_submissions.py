@@ -6,9 +6,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
 from deskfleet.store._database import Database, retrying
-from deskfleet.store._run_rows import OVER, QUEUED, RUNNING, UNFINISHED, change_all
+from deskfleet.store._run_rows import BATCH_MAY_RUN, QUEUED, RUNNING, UNFINISHED, end_queued
 from deskfleet.store._sql import NOW, serialise
-from deskfleet.store._tables import batches, holds, refusals, runs, submissions, tasks
+from deskfleet.store._tables import batches, breakers, holds, refusals, runs, submissions, tasks
 
 _OVERDUE = func.coalesce(submissions.c.since + batches.c.deadline <= NOW, False)
 GOING_ON = (submissions.c.batch == batches.c.id) & submissions.c.stopped.is_(None) & ~_OVERDUE
@@ -30,6 +30,7 @@ def begin_round(connection: Connection, batch: str) -> None:
     last = delete(submissions).where(submissions.c.batch == batch).returning(submissions.c.round)
     number = (connection.scalar(last) or 0) + 1
     connection.execute(delete(refusals).where(refusals.c.batch == batch))
+    connection.execute(delete(breakers).where(breakers.c.batch == batch))
     connection.execute(insert(submissions).values(batch=batch, round=number, since=NOW))
 
 
@@ -63,11 +64,14 @@ class Submissions:
         still_open = select(batches.c.id).where(row, batches.c.ended.is_(None), _this(submission))
         still_open = still_open.where(submissions.c.batch == batches.c.id)
         any_run = select(runs.c.id).where(its).limit(1)
-        with self._database.write() as connection:
-            serialise(connection, f"round:{batch}")
+        with self._database.read() as connection:
             if not connection.scalar(still_open) or connection.scalar(any_run.where(RUNNING)):
                 return False
-            change_all(connection, its, QUEUED, reason=reason, **OVER)
+        end_queued(self._database, batch, reason, still_open.exists())
+        with self._database.write() as connection:
+            serialise(connection, f"round:{batch}")
+            if not connection.scalar(still_open):
+                return False
             if connection.scalar(any_run.where(UNFINISHED)):  # it was claimed just now
                 return False
             connection.execute(update(batches).where(row).values(ended=NOW))
@@ -103,14 +107,13 @@ class Submissions:
         with self._database.write() as connection:
             connection.execute(delete(refusals).where(refusals.c.worker == worker))
 
-    def last_results(self, batch: str, since: float, most: int) -> list[str]:
-        """The statuses that tasks ended with, oldest first, but none that was cut short."""
-        final = select(runs.c.status).join(tasks, tasks.c.current_run == runs.c.id)
-        final = final.where(tasks.c.batch == batch, runs.c.batch == batch, runs.c.ended >= since)
-        final = final.where(runs.c.status.not_in(("killed", "interrupted")))
+    def has_failures(self, batch: str) -> bool:
+        """Whether a task has ended so that a late commit could change it, and was not killed."""
+        found = select(runs.c.id).join(tasks, tasks.c.current_run == runs.c.id)
+        found = found.where(runs.c.batch == batch, runs.c.killed_by.is_(None), BATCH_MAY_RUN)
+        found = found.where(runs.c.status.in_(("unknown", "error", "failed")))
         with self._database.read() as connection:
-            newest = connection.execute(final.order_by(runs.c.ended.desc()).limit(most))
-            return list(newest.scalars())[::-1]
+            return connection.execute(found.limit(1)).first() is not None
 
     def _select(self, which: ColumnElement[bool]) -> list[Submission]:
         query = select(submissions, batches.c.deadline, _OVERDUE.label("overdue"))

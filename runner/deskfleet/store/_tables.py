@@ -12,11 +12,12 @@ from sqlalchemy import (
     LargeBinary,
     MetaData,
     Table,
+    false,
 )
 
 from deskfleet.store._sql import JSON, Text
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -36,6 +37,10 @@ batches = Table(
     Column("version", Text, nullable=False),
     Column("home", Text),
     Column("submitter", Text),
+    Column("storing", Float),
+    Column("killed_by", Text),
+    Column("killed_why", Text),
+    Column("killed_at", Float),
     # Totals of its runs, so that a budget is one row however large the batch.
     Column("tokens", BigInteger, nullable=False),
     Column("priced_usd", Float, nullable=False),
@@ -57,6 +62,10 @@ tasks = Table(
     # Its origin. The row's cells are JSON, and are erased with the spec.
     *(Column(name, Text) for name in ("trial_of", "model", "application", "cells")),
     Column("checked", Boolean, nullable=False),
+    # The same for the same work in any batch.
+    Column("identity", Text, index=True),
+    # For each of its row's columns, the writes and checks that can prove its value.
+    Column("proofs", JSON),
     Index("tasks_by_position", "batch", "position"),
 )
 
@@ -92,6 +101,13 @@ runs = Table(
     Column("worker", Text),
     Column("lease", Text),
     Column("machine", Text),
+    Column("cause", Text),
+    Column("headline", Text),
+    Column("unsettled", JSON),
+    Column("otherwise", Text),
+    Column("proved", JSON),
+    Column("sent_input", Boolean, nullable=False, server_default=false()),
+    Column("again", Boolean, nullable=False, server_default=false()),
     ForeignKeyConstraint(["batch", "task"], ["tasks.batch", "tasks.id"]),
     Index("runs_by_status", "status", "batch", "position"),
     Index("runs_by_position", "batch", "position"),
@@ -168,6 +184,9 @@ writes = Table(
     Column("key", JSON),
     Column("lookup", Text),
     Column("changed", Float, nullable=False),
+    Column("record", Text, index=True),
+    Column("place", JSON),
+    Column("seen", Float),
 )
 
 write_history = Table(
@@ -188,6 +207,16 @@ holds = Table(
     Column("by", Text, nullable=False),
     Column("why", Text),
     Column("since", Float, nullable=False),
+)
+
+breakers = Table(
+    "breakers",
+    metadata,
+    Column("batch", Text, primary_key=True),
+    Column("state", Text, nullable=False),
+    # Set during an outage, so that a claim can keep to the pause.
+    Column("paused_at", Float),
+    Column("paused_until", Float),
 )
 
 releases = Table(

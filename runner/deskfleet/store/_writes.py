@@ -3,8 +3,9 @@
 nothing or freed -> unknown (the intent); any -> confirmed; unknown or confirmed -> freed.
 """
 
-from collections.abc import Collection
-from dataclasses import fields
+import secrets
+from dataclasses import asdict
+from typing import get_args
 
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
@@ -12,7 +13,7 @@ from deskfleet.errors import InputError
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._leases import may_act
 from deskfleet.store._lookup import by_prefix
-from deskfleet.store._records import Run, new_id
+from deskfleet.store._records import new_id
 from deskfleet.store._sql import NOW, serialise
 from deskfleet.store._tables import runs, write_history, writes
 from deskfleet.store._write_records import Claim, Entry, Fenced, Phase, Transition, WriteState
@@ -26,9 +27,14 @@ class Writes:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def get(self, digest: str) -> Entry | None:
+    def get(self, claim: Claim, *, is_update: bool = False) -> Entry | None:
         with self._database.read() as connection:
-            return _get(connection, digest)
+            return _get(connection, claim, is_update)
+
+    def of_record(self, record: str) -> list[Entry]:
+        """Its entries at every place and for every update, the latest last."""
+        with self._database.read() as connection:
+            return _select(connection, writes.c.record == record)
 
     def find(self, prefix: str) -> Entry:
         with self._database.read() as connection:
@@ -42,14 +48,6 @@ class Writes:
         with self._database.read() as connection:
             return _select(connection, *([writes.c.state == state] if state else []))
 
-    def left_by(self, run: Run, also: Collection[str]) -> list[Entry]:
-        """The writes that this run attempted and did not see settled, and `also` these."""
-        column = write_history.c
-        tried = select(column.write).where(column.event == "intent", column.by == run.id)
-        left = (writes.c.state == "unknown") | (writes.c.changed > (run.ended or 0))
-        with self._database.read() as connection:
-            return _select(connection, (writes.c.id.in_(tried) & left) | writes.c.id.in_(also))
-
     def history(self, write: str) -> list[Transition]:
         column = write_history.c
         query = select(column.at, column.event, column.by, column.why).where(column.write == write)
@@ -57,17 +55,26 @@ class Writes:
             rows = connection.execute(query.order_by(column.number))
             return [Transition(**row) for row in rows.mappings()]
 
-    def intend(self, claim: Claim, run: str) -> Entry | None:
+    def intend(
+        self,
+        claim: Claim,
+        run: str,
+        *,
+        is_update: bool = False,
+        key: dict[str, str] | None = None,
+        lookup: str | None = None,
+    ) -> Entry | None:
         """The one permission to send. None if the write is unknown or confirmed. Raises Fenced."""
         with self._database.write() as connection:
-            entry = _locked(connection, claim)
+            entry = _locked(connection, claim, is_update)
             if not may_act(connection, run):
                 raise Fenced
             if entry.state != "freed":
                 return None
             _log(connection, entry, "intent", run)
             attempt = {"attempt": entry.attempt + 1, "phase": "intent", "run": run}
-            return _set(connection, entry, state="unknown", **attempt, **_columns(claim))
+            kept = {"key": key, "lookup": lookup, **_renewed(claim)}
+            return _set(connection, entry, state="unknown", **attempt, **kept)
 
     def advance(self, seen: Entry, phase: Phase, by: str, why: str | None = None) -> Entry:
         """Say what became of the attempt in `seen`. A later attempt is left as it is."""
@@ -78,13 +85,26 @@ class Writes:
             _log(connection, entry, phase, by, why)
             return _set(connection, entry, phase=phase)
 
-    def confirm(self, claim: Claim, by: str, why: str) -> Entry:
+    def confirm_by_receipt(self, claim: Claim, by: str, *, is_update: bool = False) -> Entry:
+        """Does nothing to another write of the record, which this receipt is not about."""
         with self._database.write() as connection:
-            entry = _locked(connection, claim)
+            entry = _locked(connection, claim, is_update)
+            if entry.is_another_write(claim, is_update=is_update):
+                return entry
             if entry.state == "confirmed":
+                return _set(connection, entry, seen=NOW, changed=entry.changed)
+            _log(connection, entry, "confirmed", by, "its receipt is present")
+            found = {"phase": None, **_renewed(claim)} if entry.state == "freed" else {}
+            return _set(connection, entry, state="confirmed", seen=NOW, **found, **_ERASED)
+
+    def confirm(self, seen: Entry, by: str, why: str) -> Entry:
+        """On a person's word. Does nothing if there has been another attempt since."""
+        with self._database.write() as connection:
+            entry = _locked(connection, seen)
+            if entry.attempt != seen.attempt or entry.state == "confirmed":
                 return entry
             _log(connection, entry, "confirmed", by, why)
-            return _set(connection, entry, state="confirmed", terms=claim.terms, **_ERASED)
+            return _set(connection, entry, state="confirmed", **_ERASED)
 
     def free(self, seen: Entry, by: str, why: str) -> Entry:
         """Does nothing if the write is in flight, or has moved on since the grounds were `seen`."""
@@ -101,29 +121,45 @@ def _select(connection: Connection, *which: ColumnElement[bool]) -> list[Entry]:
     return [Entry(**row) for row in rows.mappings()]
 
 
-def _get(connection: Connection, digest: str) -> Entry | None:
-    return next(iter(_select(connection, writes.c.digest == digest)), None)
+def _get(connection: Connection, claim: Claim, is_update: bool) -> Entry | None:
+    """The entry that decides whether the write may be sent.
+
+    Each place and each update of a record has its own entry. But an unknown one holds up the others
+    on its site: its address may only have been mended, or it could still arrive and undo them.
+    """
+    if isinstance(claim, Entry):
+        return _select(connection, writes.c.id == claim.id)[0]
+    binding = [
+        entry
+        for entry in _select(connection, writes.c.record == claim.record)
+        if not entry.is_another_write(claim, is_update=is_update)
+        or (entry.state == "unknown" and entry.origin == claim.origin)
+    ]
+    return min(binding, key=lambda entry: get_args(WriteState).index(entry.state), default=None)
 
 
-def _locked(connection: Connection, claim: Claim) -> Entry:
+def _locked(connection: Connection, claim: Claim, is_update: bool = False) -> Entry:
     """Its entry, made if need be, which no other transaction can change before this one ends."""
-    serialise(connection, f"write:{claim.digest}")
-    return _get(connection, claim.digest) or _add(connection, claim)
+    serialise(connection, f"write:{claim.record}")
+    return _get(connection, claim, is_update) or _add(connection, claim)
 
 
-def _columns(claim: Claim) -> dict[str, object]:
-    return {field.name: getattr(claim, field.name) for field in fields(Claim)}
+def _renewed(claim: Claim) -> dict[str, object]:
+    """The columns that a freed entry takes from the write that is made next."""
+    return {name: getattr(claim, name) for name in ("place", "origin", "terms")}
 
 
 def _add(connection: Connection, claim: Claim) -> Entry:
-    row = _columns(claim) | {"id": new_id("w"), "state": "freed", "attempt": 0}
+    row = asdict(claim) | {"id": new_id("w"), "state": "freed", "attempt": 0}
+    if connection.scalar(select(writes.c.id).where(writes.c.digest == claim.digest)):
+        row["digest"] = secrets.token_hex(32)  # the entry that has it was freed, and has moved
     connection.execute(insert(writes).values(**row, changed=NOW))
-    return _select(connection, writes.c.digest == claim.digest)[0]
+    return _select(connection, writes.c.id == row["id"])[0]
 
 
 def _set(connection: Connection, entry: Entry, **values: object) -> Entry:
     row = update(writes).where(writes.c.id == entry.id)
-    connection.execute(row.values(**values, changed=NOW))
+    connection.execute(row.values({"changed": NOW} | values))
     return _select(connection, writes.c.id == entry.id)[0]
 
 

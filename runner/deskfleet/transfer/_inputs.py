@@ -5,7 +5,9 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
+from deskfleet.blocking import entered_in_thread
 from deskfleet.manifest import Task
 from deskfleet.sandbox.desktop import ActionFailed, Desktop
 from deskfleet.transfer._caps import TransferError, check_caps
@@ -21,7 +23,7 @@ def check_inputs(task: Task) -> dict[str, int]:
 
 async def put_inputs(desktop: Desktop, task: Task) -> None:
     """Call it after `configure` and before `start`."""
-    for name, size in check_inputs(task).items():
+    for name, size in (await asyncio.to_thread(check_inputs, task)).items():
         try:
             await _put(desktop, name, task.inputs[name], size)
         except ActionFailed as error:
@@ -29,7 +31,7 @@ async def put_inputs(desktop: Desktop, task: Task) -> None:
 
 
 async def _put(desktop: Desktop, name: str, path: Path, size: int) -> None:
-    with _reading(path), path.open("rb") as file:
+    async with entered_in_thread(_opened(path)) as file:
         for offset in range(0, size or 1, CHUNK_BYTES):
             chunk = await asyncio.to_thread(file.read, CHUNK_BYTES)
             if len(chunk) != min(CHUNK_BYTES, size - offset):
@@ -43,6 +45,12 @@ def _size_of(path: Path) -> int:
     if not stat.S_ISREG(facts.st_mode):
         raise TransferError(f"The input {path} is not a regular file.", "Check `inputs`.")
     return facts.st_size
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    with _reading(path), path.open("rb") as file:
+        yield file
 
 
 @contextmanager

@@ -2,9 +2,13 @@
 
 import asyncio
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
+from deskfleet.blocking import entered_in_thread
 from deskfleet.manifest import Task
 from deskfleet.sandbox.desktop import ActionFailed, Desktop, GuestFile
 from deskfleet.transfer._caps import TransferError, check_caps
@@ -35,17 +39,22 @@ async def collect_outputs(desktop: Desktop, task: Task, folder: Path) -> list[Co
 
 
 async def _collect(desktop: Desktop, file: GuestFile, folder: Path) -> Collected:
-    """Part of a file is never left to be taken for the whole."""
-    await asyncio.to_thread(folder.mkdir, mode=0o700, parents=True, exist_ok=True)
     digest = hashlib.sha256()
-    copy = create(folder, file.path)
-    path = Path(copy.name)
+    async with entered_in_thread(_whole_or_none(folder, file.path)) as copy:
+        async for chunk in desktop.files.read(file):
+            digest.update(chunk)
+            await asyncio.to_thread(copy.write, chunk)
+    return Collected(Path(copy.name).name, file.size, digest.hexdigest())
+
+
+@contextmanager
+def _whole_or_none(folder: Path, guest_path: str) -> Iterator[BinaryIO]:
+    """A new file. Part of one is never left to be taken for the whole."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    copy = create(folder, guest_path)
     try:
         with copy:
-            async for chunk in desktop.files.read(file):
-                digest.update(chunk)
-                await asyncio.to_thread(copy.write, chunk)
+            yield copy
     except BaseException:
-        path.unlink()
+        Path(copy.name).unlink()
         raise
-    return Collected(path.name, file.size, digest.hexdigest())

@@ -1,16 +1,19 @@
-"""One run's dealings with the ledger, and what the log and the model hear of them."""
+"""One run's use of the ledger, and what the log and the model are told of it."""
 
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from deskfleet.blocking import finish_in_thread
 from deskfleet.manifest import Task, Write
-from deskfleet.outcomes import Surroundings
+from deskfleet.outcomes import Surroundings, needs_run
 from deskfleet.store import Entry, Fenced, Phase, Store
-from deskfleet.writes._identity import claim_of, digest_of
+from deskfleet.writes._identity import claim_of, record_digest
+from deskfleet.writes._lookup import lookup_of
 from deskfleet.writes._receipts import Finding, reconcile
+from deskfleet.writes._standing import Fault, Standing, obstacle_to, unmet_precondition
 from deskfleet.writes._words import news, why_stopped
 
 Fields = Sequence[tuple[str, str]]
@@ -41,6 +44,8 @@ class Duplicate(Barred):
 
 
 class Clerk:
+    """Admits one run's writes to the ledger, and records what became of each."""
+
     def __init__(
         self,
         task: Task,
@@ -49,7 +54,9 @@ class Clerk:
         around: Surroundings,
         note: Callable[..., None],
         approve: Approve,
+        flush_log: Callable[[], Awaitable[None]],
     ) -> None:
+        self._flush_log = flush_log
         self._task = task
         self._run = run
         self._store = store
@@ -59,6 +66,9 @@ class Clerk:
         self._asking = asyncio.Lock()
         self._declined: dict[Hashable, str] = {}
         self._untold: dict[str, None] = {}
+        self._last_read: dict[str, Finding] = {}
+        self.setbacks: dict[str, Fault] = {}
+        """By write: what went wrong with the last try at it."""
 
     async def admit(self, write: Write, fields: Fields, approve: Approve | None = None) -> Entry:
         """Returns once the intent is durable, and only then may the write leave. Raises Barred.
@@ -70,43 +80,74 @@ class Clerk:
             asking = approve(write.name, fields) if approve else self._ask(write, fields)
             if refusal := await asking:
                 self.tell(refusal)
-                raise Barred(f"the write {write.name} was not sent, since it was not approved")
+                reason = f"the write {write.name} was not sent, since it was not approved"
+                self.setbacks[write.name] = Fault("declined", reason)
+                raise Barred(reason)
             await self._check_free(write)  # a person may take hours
         entry = await self._intend(write)
+        self.setbacks.pop(write.name, None)
         try:
             self.log(write, "intent", id=entry.id)
-        except Exception:
-            self._advance(entry, "not_sent")
+            await self._flush_log()
+        except BaseException:
+            await finish_in_thread(self._advance, entry, "not_sent")
             raise
         return entry
 
-    def record(self, write: Write, entry: Entry, phase: Phase, status: int | None = None) -> Entry:
-        """Blocks for one commit, so that no cancellation can come between event and record."""
-        after = self._advance(entry, phase, status)
-        if phase in ("response", "rejected"):
-            self.log(write, "response", status=status, rejected=phase == "rejected")
+    async def record(
+        self, write: Write, entry: Entry, phase: Phase, status: int | None = None
+    ) -> Entry:
+        """No cancellation can keep the event from the ledger."""
+        after = await finish_in_thread(self._advance, entry, phase, status)
+        if status and phase != "lost":
+            self.log(write, "response", status=status, rejected=phase != "response")
         elif phase != "dispatched":
             self.log(write, phase)
         if after.state == "freed":
             self.log(write, "freed")
         return after
 
-    async def look(self, write: Write, *, wait: bool = False) -> Finding:
-        found = await reconcile(write, self._store, self._around, self._run, wait=wait)
+    async def look(self, write: Write, *, wait: bool = False, late: bool = False) -> Finding:
+        """With `late`, the wait is at least as long as a late commit may take."""
+        patience = self._around.late_commit if late else 0
+        claim = claim_of(write, self._task)
+        found = await reconcile(
+            write, claim, self._store, self._around, self._run, wait=wait, patience=patience
+        )
         before = found.before.state if found.before else "freed"
         if found.entry and found.entry.state not in (before, "unknown"):
             self.log(write, found.entry.state)
+        if found.shown != "cannot_tell":
+            self._last_read[write.name] = found
         return found
 
-    async def follow_up(self, write: Write, entry: Entry, *, wait: bool = False) -> Entry:
+    async def standing(self) -> Standing:
+        """Reads every receipt anew. If one cannot tell now, this run's last reading stands.
+
+        An unknown write is waited for, if only this run's session can read its receipt.
+        """
+        findings = []
+        for write in self._task.writes:
+            is_last_chance = write.receipt is not None and needs_run(write.receipt)
+            found = await self.look(write, wait=True, late=is_last_chance)
+            last = self._last_read.get(write.name)
+            if last and last.entry and found.entry and last.entry.state == found.entry.state:
+                same_attempt = last.entry.attempt == found.entry.attempt
+                found = replace(found, receipt=last.receipt) if same_attempt else found
+            findings.append(found)
+        return Standing(tuple(findings), dict(self.setbacks))
+
+    async def follow_up(
+        self, write: Write, entry: Entry, *, wait: bool = False, late: bool = False
+    ) -> Entry:
         """Look for the receipt of an attempt, and tell the model where that leaves it."""
         if entry.state == "unknown":
-            entry = (await self.look(write, wait=wait)).entry or entry
+            entry = (await self.look(write, wait=wait, late=late)).entry or entry
         self.tell(news(entry))
         return entry
 
     def log(self, write: Write, phase: str, **facts: object) -> None:
-        self._note("write", name=write.name, phase=phase, digest=digest_of(write), **facts)
+        self._note("write", name=write.name, phase=phase, digest=record_digest(write), **facts)
 
     def tell(self, note: str) -> None:
         self._untold.pop(note, None)  # the latest news comes last
@@ -123,17 +164,25 @@ class Clerk:
             return ledger.free(after, self._run, "nothing was sent")
         return after
 
+    def _commit_intent(self, write: Write) -> Entry | None:
+        return self._store.writes.intend(
+            claim_of(write, self._task),
+            self._run,
+            is_update=write.effect == "update",
+            key=dict(write.key),
+            lookup=lookup_of(write, self._task) if write.receipt else None,
+        )
+
     async def _intend(self, write: Write) -> Entry:
-        claim = claim_of(write, self._task)
-        commit = asyncio.create_task(asyncio.to_thread(self._store.writes.intend, claim, self._run))
+        commit = asyncio.create_task(asyncio.to_thread(self._commit_intent, write))
         try:
             entry = await asyncio.shield(commit)
         except Fenced:
             raise Barred(f"the write {write.name} was not sent, since this run is over") from None
         except asyncio.CancelledError:  # the thread commits regardless
             with suppress(Fenced):
-                if entry := await commit:
-                    self._advance(entry, "not_sent")
+                if unsent := await commit:
+                    await finish_in_thread(self._advance, unsent, "not_sent")
             raise
         if entry is None:
             raise Duplicate(f"another run has just made the write {write.name}; it is not repeated")
@@ -143,11 +192,9 @@ class Clerk:
         found = await self.look(write)
         if found.entry and found.entry.state != "freed":
             raise Duplicate(why_stopped(found.entry))
-        if found.answer == "mismatched":
-            raise Barred(
-                f"the write {write.name} was not sent, since the target already holds a record "
-                "with its key and other values, which a person must look at"
-            )
+        if fault := obstacle_to(found) or await unmet_precondition(write, self._around):
+            self.setbacks[write.name] = fault
+            raise Barred(f"the write {write.name} was not sent, since {fault.reason}")
 
     async def _ask(self, write: Write, fields: Fields) -> str | None:
         question = write.name, frozenset(pair for pair in fields if not _ONE_TIME.search(pair[0]))

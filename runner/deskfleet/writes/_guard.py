@@ -1,29 +1,57 @@
 """Stands between one run and its targets: at the proxy for requests, at the hands for input."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 from deskfleet.actions import Action
+from deskfleet.causes import Cause
 from deskfleet.manifest import Task, Write
-from deskfleet.outcomes import Surroundings, is_rejection
+from deskfleet.outcomes import Surroundings, one_line, site_message
 from deskfleet.screen import Context
-from deskfleet.store import Entry, Phase, Store
+from deskfleet.store import Entry, Store
 from deskfleet.writes._clerk import Approve, Barred, Clerk, Duplicate, Fields, Stopped
 from deskfleet.writes._identity import idempotency_key
 from deskfleet.writes._inputs import InputWatch
 from deskfleet.writes._matching import Misfit, write_of
+from deskfleet.writes._page_rejection import ReadPage, rejections_shown
 from deskfleet.writes._reading import Reading
-from deskfleet.writes._standing import Standing, read_standing
+from deskfleet.writes._responses import phase_of
+from deskfleet.writes._standing import Fault, Standing
 from deskfleet.writes._unsafe import UnsafeRules
 from deskfleet.writes._words import no_answer
 from deskfleet_network.proxy import Lost, NotSent, Refusal, Request, Response, Send
 
-_GATEWAY_FAILURES = (502, 504)
-"""Somebody else's proxy has lost the response."""
+_PAGE_SECONDS, _PAGE_POLL_SECONDS = 5, 0.25
+"""How long a page has to show that it rejects an input."""
+_SETBACKS: dict[str, tuple[Cause, str]] = {
+    "rejected": ("rejected", "the site rejected the write {}"),
+    "turned_away": (
+        "turned_away",
+        "the site turned the write {} away, as signed out or too frequent",
+    ),
+    "not_sent": ("site_down", "the write {} could not reach the site"),
+    "response": ("write_not_made", "the write {} was sent, and did not happen"),
+}
+
+
+@dataclass(frozen=True)
+class _Dispatch:
+    write: Write
+    entry: Entry
+    rejections: list[str] | None
+    """Those that the page showed beforehand, which are not about this attempt."""
+
+
+async def _nothing() -> None:
+    return None
 
 
 class WriteGuard:
+    """Judges one run's requests and inputs, and lets each declared write leave at most once."""
+
     def __init__(
         self,
         task: Task,
@@ -33,21 +61,26 @@ class WriteGuard:
         note: Callable[..., None],
         approve: Approve,
         dry_run: bool = False,
+        read_page: ReadPage = _nothing,
+        flush_log: Callable[[], Awaitable[None]] = _nothing,
     ) -> None:
         self._task = task
-        self._store = store
+        self._read_page = read_page
         self._around = around
         self._dry_run = dry_run
-        self._clerk = Clerk(task, run, store, around, note, approve)
+        self._clerk = Clerk(task, run, store, around, note, approve, flush_log)
         self._unsafe = UnsafeRules(task, dry_run=dry_run)
         self._inputs = InputWatch(task)
         self._turns = {write.name: asyncio.Lock() for write in task.writes}
+        self._in_flight = {write.name: asyncio.Lock() for write in task.writes}
         self._busy = 0
         self._idle = asyncio.Event()
-        self._dispatched: list[tuple[Write, Entry]] = []
+        self._dispatched: list[_Dispatch] = []
         self.hosts = self._unsafe.hosts
         """The guarded hosts that have a name. `guards` also knows wildcards and dry runs."""
         self.stopped: list[Stopped] = []
+        self.last_objection: str | None = None
+        """Why the latest request that is no declared write was refused."""
 
     def guards(self, host: str) -> bool:
         return self._unsafe.guards(host)
@@ -68,6 +101,7 @@ class WriteGuard:
             raise Refusal(self._stop(misfit.write, misfit)) from None
         if write is None:
             if objection := self._unsafe.objection(reading, carries_secret=carries_secret):
+                self.last_objection = objection
                 raise Refusal(objection)
             return None
         try:
@@ -75,7 +109,8 @@ class WriteGuard:
                 raise Barred(f"the write {write.name} was not sent, since its host is read-only")
             async with self._turn(write):
                 entry = await self._admit(write, reading.fields)
-                return await self._exchange(write, entry, request, send)
+                async with self._in_flight[write.name]:
+                    return await self._exchange(write, entry, request, send)
         except Barred as barred:
             raise Refusal(self._stop(write, barred)) from None
 
@@ -94,26 +129,46 @@ class WriteGuard:
         except Misfit as misfit:
             return f"Refused: {self._stop(misfit.write, misfit)}."
         if write:
+            shown = await rejections_shown(write, self._read_page)
             try:
                 entry = await self._admit(write, tuple(write.key.items()), approve)
             except Barred as barred:
                 return f"Refused: {self._stop(write, barred)}."
-            self._dispatched.append((write, self._clerk.record(write, entry, "dispatched")))
+            entry = await self._clerk.record(write, entry, "dispatched")
+            self._dispatched.append(_Dispatch(write, entry, shown))
         self._inputs.sent(action, context, write)
         return None
 
     async def idle(self) -> None:
         """Returns when no write is held or in flight, so that the model sees how it ended."""
         while self._dispatched:
-            await self._clerk.follow_up(*self._dispatched.pop())
+            await self._follow_dispatch(self._dispatched.pop())
         while self._busy:
             await self._idle.wait()
 
+    async def answered(self) -> None:
+        """Returns when the writes that have left have their answers. It needs no guest."""
+        for lock in self._in_flight.values():
+            async with lock:
+                pass
+
     async def settle(self) -> Standing:
         await self.idle()
-        for write in () if self._dry_run else self._task.writes:
-            await self._clerk.look(write, wait=True)
-        return await read_standing(self._task, self._store, self._around)
+        return Standing() if self._dry_run else await self._clerk.standing()
+
+    async def _follow_dispatch(self, sent: _Dispatch) -> None:
+        """The page's word helps to free a key here, since a guest could repeat the input anyway."""
+        clerk, write, before = self._clerk, sent.write, sent.rejections
+        entry = await clerk.follow_up(write, sent.entry)
+        until = time.monotonic() + _PAGE_SECONDS
+        while before is not None and entry.state == "unknown" and time.monotonic() < until:
+            shown = await rejections_shown(write, self._read_page) or []
+            if new := [line for line in shown if line not in before]:
+                self._note_answer(write, "rejected", one_line(self._around.vault.scrub(new[0])))
+                await clerk.follow_up(write, await clerk.record(write, entry, "rejected"))
+                return
+            await asyncio.sleep(_PAGE_POLL_SECONDS)
+            entry = await clerk.follow_up(write, entry)
 
     @asynccontextmanager
     async def _turn(self, write: Write) -> AsyncIterator[None]:
@@ -141,32 +196,45 @@ class WriteGuard:
     async def _exchange(self, write: Write, entry: Entry, request: Request, send: Send) -> Response:
         clerk = self._clerk
         if write.idempotency_key:
-            request = request.with_header("Idempotency-Key", idempotency_key(write))
+            request = request.with_header("Idempotency-Key", idempotency_key(entry))
         try:
             response = await send(request)
-        except NotSent:
-            return no_answer(await clerk.follow_up(write, clerk.record(write, entry, "not_sent")))
+        except NotSent as error:
+            self._note_answer(write, "not_sent", str(error))
+            entry = await clerk.record(write, entry, "not_sent")
+            return no_answer(await clerk.follow_up(write, entry))
         except Lost:
-            entry = clerk.record(write, entry, "lost")
+            entry = await clerk.record(write, entry, "lost")
             return no_answer(await clerk.follow_up(write, entry, wait=True))
         except BaseException:
-            clerk.record(write, entry, "lost")
+            await clerk.record(write, entry, "lost")
             raise
-        phase = await asyncio.to_thread(_phase_of, write, response)
-        entry = clerk.record(write, entry, phase, response.status)
-        await clerk.follow_up(write, entry, wait=phase == "lost")
+        phase = await asyncio.to_thread(phase_of, write, response)
+        entry = await clerk.record(write, entry, phase, response.status)
+        # A redirect to the sign-in page could follow a commit, so that has its time to show.
+        is_redirect = phase == "turned_away" and response.status < 400
+        entry = await clerk.follow_up(
+            write, entry, wait=phase == "lost" or is_redirect, late=is_redirect
+        )
+        if entry.state != "confirmed":
+            scrub = self._around.vault.scrub
+            said = await asyncio.to_thread(site_message, response, write.rejected, scrub)
+            status = None if said and phase == "rejected" else f"status {response.status}"
+            self._note_answer(write, phase, ", ".join(filter(None, (status, said))))
         return response
+
+    def _note_answer(self, write: Write, phase: str, said: str) -> None:
+        """Keeps what the site said, for the reason of a run that ends without the write."""
+        cause, reason = _SETBACKS.get(phase, _SETBACKS["response"])
+        self._clerk.setbacks[write.name] = Fault(cause, reason.format(write.name), said)
 
     def _stop(self, write: Write, why: Misfit | Barred) -> str:
         if not (self._dry_run and isinstance(why, Barred)):
             self._clerk.log(write, "stopped", reason=str(why), duplicate=isinstance(why, Duplicate))
+        if isinstance(why, Misfit):
+            reason = f"the write {write.name} was stopped, since it was not as declared"
+            detail = " ".join(filter(None, (f"{why.problem}.", why.hint)))
+            self._clerk.setbacks.setdefault(write.name, Fault("wrong_values", reason, detail))
         hint = f" {why.hint}" if isinstance(why, Misfit) and why.hint else ""
         self._clerk.tell(f"Stopped: {why}.{hint}")
         return str(why)
-
-
-def _phase_of(write: Write, response: Response) -> Phase:
-    if write.rejected and is_rejection(write.rejected, response):
-        return "rejected"
-    lost = response.maybe_from_proxy or response.status in _GATEWAY_FAILURES
-    return "lost" if lost else "response"

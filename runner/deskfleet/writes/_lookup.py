@@ -18,6 +18,7 @@ class _Lookup(BaseModel):
 
 def lookup_of(write: Write, task: Task) -> str:
     """No prompt, and no other row."""
+    write = write.model_copy(update={"before": None})
     receipt = write.model_dump_json(include={"receipt"})
     secrets = {name: each for name, each in task.secrets.items() if placeholder(name) in receipt}
     pared_down = Task.model_validate(
@@ -36,6 +37,10 @@ def lookup_of(write: Write, task: Task) -> str:
         with suppress(OSError):  # Without it a receipt cannot tell, which frees nothing.
             authorities.append(path.read_text(encoding="latin-1"))
     return _Lookup(task=pared_down, authorities=authorities).model_dump_json()
+
+
+def write_in(lookup: str) -> Write:
+    return _Lookup.model_validate_json(lookup).task.writes[0]
 
 
 @contextmanager

@@ -1,16 +1,23 @@
 """Which declared write a request is. What might be one must be exactly one, or it is stopped."""
 
+import json
 import time
 from collections.abc import Sequence
+from decimal import Decimal
 from urllib.parse import unquote, unquote_plus
 
 import regex
 
-from deskfleet.forms import UrlPattern
+from deskfleet.forms import UrlPattern, is_json
 from deskfleet.manifest import Write
+from deskfleet.writes._calls import name_of
 from deskfleet.writes._reading import Reading
+from deskfleet.writes._records import extra_record
 
 _SEARCH_SECONDS = 1
+_DECIMAL = regex.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-][0-9]{1,3})?")
+"""As JavaScript writes a number. `007` and `1E3` are identifiers."""
+_CALL_INDEX = regex.compile(r"^[0-9]+\.")
 
 
 class Misfit(Exception):
@@ -19,6 +26,7 @@ class Misfit(Exception):
     def __init__(self, write: Write, problem: str, hint: str | None = None) -> None:
         super().__init__(f"the write {write.name} was not sent, since {problem}")
         self.write = write
+        self.problem = problem
         self.hint = hint
         """For the model alone, as it holds values."""
 
@@ -37,12 +45,24 @@ def write_of(reading: Reading, writes: Sequence[Write]) -> Write | None:
     if len(fitting) > 1:
         raise Misfit(fitting[0], f"the request also matches the write {fitting[1].name}")
     if fitting:
-        for name, value in fitting[0].require.items():
-            _expect(fitting[0], reading, name, value, "required field")
+        _check_contents(fitting[0], reading)
         return fitting[0]
     if misfits:
         raise misfits[0]
     return None
+
+
+def _check_contents(write: Write, reading: Reading) -> None:
+    in_json = is_json(reading.request)
+    for name, value in write.require.items():
+        _expect(write, reading, name, value, "required field", by_value=in_json)
+    if in_json and (extra := extra_record(write, reading.fields)):
+        raise Misfit(
+            write,
+            f'its field "{extra}" belongs to a record or line that the write does not list',
+            "Remove that record or line. If it is meant to be sent, the operator must list that "
+            "field in the write's `require`.",
+        )
 
 
 def _may_be(write: Write, reading: Reading) -> bool:
@@ -50,6 +70,8 @@ def _may_be(write: Write, reading: Reading) -> bool:
     methods = reading.overrides | {reading.method, reading.request.method.upper()}
     if "HEAD" in methods:  # servers run the handler of GET for it
         methods |= {"GET"}
+    if methods <= {"GET", "HEAD"} and reading.is_mutation:
+        methods |= {"POST"}
     if reading.unreadable:  # an override could be anywhere in it
         return match.method in methods or "POST" in methods
     return (
@@ -60,7 +82,10 @@ def _may_be(write: Write, reading: Reading) -> bool:
 
 
 def _loosely_has(reading: Reading, name: str, value: str) -> bool:
-    return value.strip().casefold() in (each.strip().casefold() for each in reading.values(name))
+    """In any call of a batch, whichever one the name points to."""
+    given = reading.values(name)
+    given += [each for call in reading.calls for each in call.values(_CALL_INDEX.sub("", name))]
+    return value.strip().casefold() in (each.strip().casefold() for each in given)
 
 
 def _body_may_match(pattern: str, reading: Reading) -> bool:
@@ -92,21 +117,42 @@ def _identify(write: Write, pattern: UrlPattern, reading: Reading) -> None:
     in_path = {unquote(segment) for segment in pattern.path.split("/") if "*" not in segment}
     for name, value in write.key.items():
         if reading.values(name) or value not in in_path:
+            _check_it_is_not_another_call(write, reading, name)
             _expect(write, reading, name, value, "key field")
 
 
-def _expect(write: Write, reading: Reading, name: str, value: str, what: str) -> None:
+def _check_it_is_not_another_call(write: Write, reading: Reading, key: str) -> None:
+    """A write that is matched by its address alone stops every other call to that address."""
+    if write.match.fields or write.match.body or reading.values(key):
+        return
+    if name := name_of(reading.calls[0]):
+        call = json.dumps(name, ensure_ascii=False)
+        raise Misfit(
+            write,
+            f"its key field {key} is missing. If {call} is another call than the "
+            "write, the operator must narrow the write's `match` with `fields` or `body`",
+        )
+
+
+def _expect(
+    write: Write, reading: Reading, name: str, value: str, what: str, *, by_value: bool = False
+) -> None:
     """Servers differ on which of a field's repeats counts, so all must agree."""
-    given = {_lines(each) for each in reading.values(name)}
+    read = _number_or_lines if by_value else _lines
+    given = {read(each) for each in reading.values(name)}
     if name not in dict(reading.fields):
         problem = "is missing"
     elif len(given) > 1:
         problem = "is given more than once, with different values"
-    elif given != {_lines(value)}:
+    elif given != {read(value)}:
         problem = "does not have this task's value"
     else:
         return
     raise Misfit(write, f"its {what} {name} {problem}", f"{name} must be exactly {value!r}.")
+
+
+def _number_or_lines(text: str) -> Decimal | str:
+    return Decimal(text) if _DECIMAL.fullmatch(text) else _lines(text)
 
 
 def _lines(text: str) -> str:

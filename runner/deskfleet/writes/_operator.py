@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 
+from deskfleet.blocking import entered_in_thread
 from deskfleet.errors import InputError
 from deskfleet.outbound import Outbound
-from deskfleet.outcomes import Receipt, Surroundings
+from deskfleet.outcomes import Receipt, Surroundings, needs_run
 from deskfleet.secrets import Vault
 from deskfleet.settings import Settings
-from deskfleet.store import Entry, Store
-from deskfleet.writes._lookup import task_of
+from deskfleet.store import Entry, Store, WriteState
+from deskfleet.writes._lookup import task_of, write_in
 from deskfleet.writes._receipts import reconcile
+
+_LOOK_AGAIN = "Look at the target again, and at `deskfleet writes`."
 
 
 @dataclass(frozen=True)
@@ -19,27 +22,55 @@ class Looked:
     """None if the write is settled, or declares none."""
 
 
-async def look_again(entry: Entry, store: Store, settings: Settings, by: str) -> Looked:
+async def look_again(
+    entry: Entry, store: Store, settings: Settings, by: str, *, wait: bool = True
+) -> Looked:
+    """Reads the receipt of an unknown write, without its task."""
     if entry.lookup is None:
         return Looked(entry, None)
-    with task_of(entry.lookup) as task:
+    async with entered_in_thread(task_of(entry.lookup)) as task:
         around = Surroundings(task, settings.timeouts.check, Vault(task), Outbound.of(settings))
-        found = await reconcile(task.writes[0], store, around, by, wait=True)
+        found = await reconcile(task.writes[0], entry, store, around, by, wait=wait)
     return Looked(found.entry or entry, found.receipt)
 
 
-def decide(entry: Entry, store: Store, *, committed: bool, by: str, why: str) -> Entry:
-    """An operator's word outranks any receipt, but cannot call back a request on its way."""
-    if entry.state == ("confirmed" if committed else "freed"):
+def needs_session(entry: Entry) -> bool:
+    """Whether only a run that has signed in can read this unknown write's receipt."""
+    receipt = write_in(entry.lookup).receipt if entry.lookup else None
+    return receipt is not None and needs_run(receipt)
+
+
+def decide(
+    entry: Entry,
+    store: Store,
+    *,
+    committed: bool,
+    by: str,
+    why: str,
+    attempt: int | None = None,
+    state: WriteState | None = None,
+) -> Entry:
+    """Records a person's word on the `attempt` and `state` that they were shown.
+
+    It outranks any receipt, but cannot call back a request on its way.
+    """
+    wanted = "confirmed" if committed else "freed"
+    if attempt not in (None, entry.attempt):
+        cause = f"{entry.id} is at attempt {entry.attempt} now, not {attempt}, and {entry.state}."
+        raise InputError(cause, f"Nothing was changed. {_LOOK_AGAIN}")
+    if entry.state == wanted or state not in (None, entry.state):
         raise InputError(f"{entry.id} is already {entry.state}.", "Nothing was changed.")
-    if committed:
-        return store.writes.confirm(entry, by, why)
-    after = store.writes.free(entry, by, why)
-    if after.in_flight:
+    if attempt is None and entry.attempt > 1 and not committed:
+        raise InputError(
+            f"{entry.id} has had {entry.attempt} attempts, and is {entry.state}.",
+            f"If you have checked on the last one, by {entry.run}, add --attempt {entry.attempt}.",
+        )
+    after = (store.writes.confirm if committed else store.writes.free)(entry, by, why)
+    if after.in_flight and not committed:
         raise InputError(
             f"{entry.id} is on its way to the target now, in run {after.run}.",
             "Wait for that run or kill it, and look at the target again.",
         )
-    if after.state != "freed":
-        raise InputError(f"{entry.id} has just changed.", "Look at `deskfleet writes` again.")
+    if after.state != wanted:
+        raise InputError(f"{entry.id} has just changed.", _LOOK_AGAIN)
     return after

@@ -1,10 +1,11 @@
 """A request, in every way that its server might take it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 from urllib.parse import parse_qsl
 
-from deskfleet.forms import Unreadable, fields_of
+from deskfleet.forms import Unreadable, calls_of, fields_of, may_be_mutation
 from deskfleet_network.proxy import Request
 
 WEBSOCKET = "WEBSOCKET"
@@ -13,6 +14,8 @@ _SAFE = frozenset({"GET", "HEAD", "OPTIONS"})
 _OVERRIDE_HEADERS = ("x-http-method-override", "x-http-method", "x-method-override")
 _OVERRIDE_FIELDS = ("_method", ".method", "_httpmethod", "__method", *_OVERRIDE_HEADERS)
 _REWRITE_HEADERS = ("x-original-url", "x-rewrite-url")
+_MOST_CALLS = 100
+"""Each call of a batch is parsed and judged by itself, which takes time."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,24 @@ class Reading:
         """Under every spelling that some framework takes for this name."""
         return [value for given, value in self.fields if _folded(given) == _folded(name)]
 
+    def values_within(self, name: str) -> list[str]:
+        """Those of a list or an object that is given under this name."""
+        starts = (f"{_folded(name)}.", f"{_folded(name)}[")
+        return [value for given, value in self.fields if _folded(given).startswith(starts)]
+
+    @cached_property
+    def calls(self) -> tuple["Reading", ...]:
+        """Each call of a batch as if it were sent alone. Any other request is its one call."""
+        calls = [self.request] if self.unreadable else calls_of(self.request)
+        if len(calls) > _MOST_CALLS:
+            return (replace(self, unreadable=f"it is a batch of more than {_MOST_CALLS} calls"),)
+        return (self,) if calls == [self.request] else tuple(map(Reading.of, calls))
+
+    @cached_property
+    def is_mutation(self) -> bool:
+        """Whether it may hold a GraphQL mutation, which some servers run for a GET too."""
+        return any(map(may_be_mutation, self.values("query")))
+
     @property
     def method(self) -> str:
         return WEBSOCKET if self.request.websocket else self.request.method.upper()
@@ -49,7 +70,8 @@ class Reading:
 
     @property
     def unsafe_methods(self) -> frozenset[str]:
-        return (self.overrides | {self.method}) - _SAFE
+        methods = self.overrides | {self.method}
+        return methods - _SAFE or (methods if self.is_mutation else frozenset())
 
     @property
     def rewrites_its_address(self) -> bool:

@@ -1,20 +1,35 @@
-"""Requests that may change something and are no declared write."""
+"""Which requests pass that are no declared write: reads, the login, and those listed as unsafe."""
 
-from deskfleet.forms import UrlPattern
-from deskfleet.manifest import Task
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from http import HTTPMethod
+
+import regex
+
+from deskfleet.forms import UrlPattern, fits, is_graphql_query
+from deskfleet.manifest import Task, UnsafeRequest
+from deskfleet.writes._calls import name_of
+from deskfleet.writes._login import Logins
 from deskfleet.writes._reading import Reading
 from deskfleet_network.allowlist import Rules
 from deskfleet_network.proxy import Request
 
+_SEARCH_SECONDS = 0.25
+
 
 class UnsafeRules:
     def __init__(self, task: Task, *, dry_run: bool) -> None:
+        self._task = task
         self._dry_run = dry_run
         self._read_only = Rules.parse(deny=task.egress.read_only).deny
-        self._listed = [(each.method, UrlPattern.parse(each.url)) for each in task.egress.unsafe]
-        self._logins = [UrlPattern.parse(s.url) for s in task.secrets.values() if s.url and s.field]
-        urls = (write.match.url for write in task.writes)
-        self._written = frozenset(UrlPattern.parse(url).host for url in urls if url)
+        self._logins = Logins(task)
+        self._writes = [
+            (write, replace(UrlPattern.parse(write.match.url), query=()))
+            for write in task.writes
+            if write.match.url
+        ]
+        self._written = frozenset(address.host for _, address in self._writes)
         self.hosts = self._written | {each.host for each in self._read_only if not each.wildcard}
 
     def guards(self, host: str) -> bool:
@@ -25,36 +40,101 @@ class UnsafeRules:
         return any(entry.matches(request.host, request.port) for entry in self._read_only)
 
     def objection(self, reading: Reading, *, carries_secret: bool) -> str | None:
-        request, methods = reading.request, reading.unsafe_methods
-        if self.is_read_only(request):
-            why, excused = f"{request.host} is read-only", self._is_login(reading)
-        elif self._dry_run:
-            why, excused = "this is a dry run", self._is_login(reading)
+        """Why a request that is no declared write may not be sent, and the cure."""
+        request = reading.request
+        is_login = self._logins.note(reading)
+        if self._dry_run:
+            why = "this is a dry run"
+        elif self.is_read_only(request):
+            why = f"{request.host} is read-only"
         elif request.host in self._written:
-            why, excused = "it is none of the task's declared writes", True
+            why = "it is none of the task's declared writes"
+            is_login |= carries_secret and self._logins.is_by_header(reading)
         else:
             return None
-        if not methods or (carries_secret and excused) or methods <= self._listed_for(request):
+        if is_login or not reading.unsafe_methods:
             return None
-        names = ", ".join(sorted(methods))
-        url = _address(request)
-        if self._is_login(reading):
+        refused = next((call for call in reading.calls if not self._passes(call)), None)
+        return self._refusal(refused, why) if refused else None
+
+    def _passes(self, call: Reading) -> bool:
+        unsafe = () if self._dry_run else self._task.egress.unsafe
+        return self._is_read(call) or self._is_listed(call, unsafe)
+
+    def _is_read(self, call: Reading) -> bool:
+        if call.unreadable or call.overrides:
+            return False
+        reads = self._task.egress.reads
+        if call.is_mutation:  # only an entry that names it, such as a step of the login
+            reads = tuple(entry for entry in reads if entry.fields or entry.body)
+        if self._is_listed(call, reads):
+            return True
+        return call.method == "POST" and is_graphql_query(call.request)
+
+    def _is_listed(self, call: Reading, entries: Sequence[UnsafeRequest]) -> bool:
+        fitting = (each for each in entries if _fits(each, call) and not self._is_broad(each, call))
+        return bool(call.unsafe_methods) and call.unsafe_methods <= {
+            method for entry in fitting for method in entry.method
+        }
+
+    def _is_broad(self, entry: UnsafeRequest, call: Reading) -> bool:
+        """A manifest with such an entry is refused, but an older stored task may hold one."""
+        return any(entry.covers(write) and at.may_match(call.request) for write, at in self._writes)
+
+    def _refusal(self, call: Reading, why: str) -> str:
+        url, methods = _address(call.request), ", ".join(map(_named, sorted(call.unsafe_methods)))
+        if self._logins.is_misfilled(call):
             return (
                 f"{url} was not sent, since no secret's placeholder was in its own field. Type it "
                 "there, or have the operator check the secret's `field`"
             )
+        entry = f"method: [{methods}], url: {json.dumps(url)}"
+        at_a_write = any(at.may_match(call.request) for _, at in self._writes)
+        at_the_login = self._logins.is_at_the_address(call)
+        if name := name_of(call):
+            entry += f", fields: {json.dumps(name, ensure_ascii=False)}"
+        elif (at_a_write and call.method == "POST") or (at_the_login and call.fields):
+            entry += ', fields: {FIELD: "VALUE"}'
+            why += ". FIELD stands for a field that only this request has, and VALUE may be *"
+        refusal = f"{methods} {url} was not sent, since {why}. "
+        if call.unreadable or call.overrides:
+            problem = call.unreadable or "it overrides its method"
+            refusal += f"It cannot count as a read, as {problem}. To allow it outside a dry run, "
+            return f"{refusal}the operator can add {{{entry}}} to egress.unsafe"
+        step = ", or is a step of the login" if at_the_login else ""
         return (
-            f"{names} {url} was not sent, since {why}. To allow it, the operator can add "
-            f'{{method: [{names}], url: "{url}"}} to egress.unsafe'
+            f"{refusal}If it changes nothing{step}, the operator can add {{{entry}}} to "
+            "egress.reads. Otherwise it belongs in `writes`, or in egress.unsafe, which a dry run "
+            "does not send"
         )
 
-    def _is_login(self, reading: Reading) -> bool:
-        """A token in a header rides on every request, so only a secret's own form counts."""
-        posted = reading.unsafe_methods == {"POST"}
-        return posted and any(login.matches(reading.request) for login in self._logins)
 
-    def _listed_for(self, request: Request) -> set[str]:
-        return {each for methods, url in self._listed if url.matches(request) for each in methods}
+def _fits(entry: UnsafeRequest, call: Reading) -> bool:
+    """An entry is a permission, so every server must read the call as the entry says."""
+    if not UrlPattern.parse(entry.url).matches(call.request):
+        return False
+    if call.unreadable:
+        return not (entry.fields or entry.body)
+    given = dict(call.fields)
+    for name, patterns in entry.fields.items():
+        values = (*call.values(name), *call.values_within(name))
+        if name not in given or not all(fits(value, patterns) for value in values):
+            return False
+    return entry.body is None or _is_in_body(entry.body, call.request)
+
+
+def _is_in_body(pattern: str, request: Request) -> bool:
+    """Only as it is sent: decoded, a value that was typed could pass for a field."""
+    body = request.body.decode(errors="replace")
+    try:
+        return bool(regex.search(pattern, body, timeout=_SEARCH_SECONDS, concurrent=False))
+    except TimeoutError:
+        return False
+
+
+def _named(method: str) -> str:
+    """The audit log masks typed text only inside quotes, and an override can be any text."""
+    return method if method in HTTPMethod.__members__ else json.dumps(method, ensure_ascii=False)
 
 
 def _address(request: Request) -> str:

@@ -1,5 +1,6 @@
 """The ledger's state in words. None holds a key's value, since reasons reach the audit log."""
 
+import time
 from html import escape
 
 from deskfleet.store import Entry, Phase
@@ -11,6 +12,7 @@ _KNOWN: dict[Phase | None, str] = {
     "dispatched": "its input was dispatched",
     "response": "the site answered it",
     "rejected": "the site seemed to reject it",
+    "turned_away": "the site turned it away, since the session had ended or it was busy",
     "lost": "its response was lost",
     "not_sent": "nothing was sent",
     "mismatched": "the site holds a record with its key that differs from its receipt",
@@ -38,6 +40,12 @@ def doubt(entry: Entry) -> str:
     )
 
 
+def last_seen(entry: Entry) -> str:
+    """For the operator, about a confirmed write."""
+    when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(entry.seen or entry.changed))
+    return f"It was last seen at {when}." if entry.seen else f"A person confirmed it at {when}."
+
+
 def why_stopped(entry: Entry) -> str:
     if entry.state == "confirmed":
         return f"the write {entry.name} is already done, and must not be repeated"
@@ -52,6 +60,8 @@ def news(entry: Entry) -> str:
     write, known = f"The write {entry.name}", what_is_known(entry)
     if entry.state == "confirmed":
         return f"{write} is confirmed by the target system. Do not submit it again."
+    if entry.state == "freed" and entry.phase == "turned_away":
+        return f"{write} did not happen ({known}). Sign in again or wait, and submit it again."
     if entry.state == "freed":
         return f"{write} did not happen ({known}). You may correct it and submit it again."
     return (

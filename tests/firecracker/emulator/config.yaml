@@ -1,12 +1,13 @@
 # The settings of every test home in the emulated host, which is tens of times slower.
 # The first three outlast the suite's patience, so that a stall is met with a fresh host.
 timeouts:
-  boot: 750
-  start: 750
-  action: 750
+  boot: 1100
+  start: 1100
+  action: 1100
   settle: 30
   quiet: 1
   lease: 120
   teardown: 120
   check: 120
+  late_commit: 0
   poll: 10  # or the runner's looks at its store take much of the one CPU from the guest

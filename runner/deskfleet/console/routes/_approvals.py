@@ -11,7 +11,7 @@ from deskfleet.console._errors import ApiError, failing_as
 from deskfleet.console._services import Services, Using
 from deskfleet.console.routes._common import PREFIX, Body, Png, Reason
 from deskfleet.fleet.retention import erase_exhibits
-from deskfleet.store import Approval, Shown, Token
+from deskfleet.store import Approval, Hold, Shown, Token
 
 router = APIRouter(prefix="/approvals", tags=["approvals"])
 
@@ -29,6 +29,8 @@ class Waiting(Approval):
     details: list[Detail]
     screen: str | None
     """Only for those who may approve, since it is not masked."""
+    hold: Hold | None
+    """Its run's pause. What is approved is not sent before that is lifted."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,9 @@ def list_approvals(token: Viewer, using: Using) -> Inbox:
     """The requests that wait, oldest first. Each has `expires - now` seconds left."""
     store = using.store
     found = ((each, store.exhibits.get(each.id)) for each in store.approvals.waiting())
-    return Inbox(store.now(), [_waiting(each, shown, token) for each, shown in found if shown])
+    holds = {hold.target: hold for hold in store.holds.listed()}
+    waiting = [_waiting(each, shown, token, holds.get(each.run)) for each, shown in found if shown]
+    return Inbox(store.now(), waiting)
 
 
 @router.get("/{approval}/screen", response_class=Png)
@@ -94,8 +98,8 @@ def _decide(
     return decided
 
 
-def _waiting(approval: Approval, shown: Shown, token: Token) -> Waiting:
+def _waiting(approval: Approval, shown: Shown, token: Token, hold: Hold | None) -> Waiting:
     details = [Detail(name, value, visible(value)) for name, value in shown.details.items()]
     offered = shown.png and token.may("approve")
     screen = f"{PREFIX}{router.prefix}/{approval.id}/screen" if offered else None
-    return Waiting(**vars(approval), details=details, screen=screen)
+    return Waiting(**vars(approval), details=details, screen=screen, hold=hold)

@@ -6,7 +6,8 @@ from pydantic import BaseModel
 from deskfleet.console._services import Using
 from deskfleet.console.routes._common import Page, TheBatch
 from deskfleet.fleet.holds import BatchState, holds_on, state_of
-from deskfleet.store import Cause, Hold, Summary
+from deskfleet.fleet.results import Completion, count_not_proved
+from deskfleet.store import CauseCount, Hold, Summary
 
 router = APIRouter(prefix="/batches", tags=["batches"])
 
@@ -21,6 +22,7 @@ class BatchRow(BaseModel):
     created: float
     ended: float | None
     state: BatchState
+    completion: Completion
     counts: dict[str, int]
     tokens: int
     cost_usd: float | None
@@ -30,7 +32,9 @@ class BatchRow(BaseModel):
 
 
 class BatchDetail(BatchRow):
-    causes: list[Cause]
+    causes: list[CauseCount]
+    not_proved: dict[str, int]
+    """Verified tasks, by the columns that nothing proved."""
 
 
 class BatchList(BaseModel):
@@ -49,11 +53,13 @@ def list_batches(page: Page, using: Using) -> BatchList:
 def get_batch(batch: TheBatch, using: Using) -> BatchDetail:
     """One batch, with its tasks grouped by cause. It has finished once `ended` is set."""
     reports = using.store.reports
-    row = _row(reports.summary(batch), using.store.holds.listed())
-    return BatchDetail(**vars(row), causes=reports.causes(batch.id))
+    summary, not_proved = reports.summary(batch), count_not_proved(reports.proofs(batch.id))
+    row = _row(summary, using.store.holds.listed())
+    return BatchDetail(**vars(row), causes=summary.causes, not_proved=not_proved)
 
 
 def _row(summary: Summary, holds: list[Hold]) -> BatchRow:
     batch = summary.batch
     standing = {"state": state_of(batch, holds), "holds": holds_on(batch, holds)}
-    return BatchRow.model_validate(vars(batch) | vars(summary) | standing)
+    completion = {"completion": Completion.of(summary.causes)}
+    return BatchRow.model_validate(vars(batch) | vars(summary) | standing | completion)

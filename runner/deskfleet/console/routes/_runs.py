@@ -15,7 +15,7 @@ from deskfleet.fleet.doubts import Doubt, doubts_of, reason_now
 from deskfleet.fleet.records import verify_run
 from deskfleet.fleet.results import RunResult
 from deskfleet.report import Replay, frame_path, replay_of
-from deskfleet.store import Hold, Run, Selection
+from deskfleet.store import Approval, Hold, Run, Selection
 
 router = APIRouter(tags=["runs"])
 
@@ -30,7 +30,10 @@ class RunRow(BaseModel):
     batch: str
     task: str
     status: str
+    cause: str | None
     reason: str | None
+    proved: dict[str, list[str]] | None
+    """For each column of its row, what proved the value. An empty list: nothing did."""
     answer: Any
     steps: int
     refusals: int
@@ -60,6 +63,10 @@ class RunList(BaseModel):
     runs: list[RunRow]
     total: int
     counts: dict[str, int]
+
+
+class Requests(BaseModel):
+    approvals: list[Approval]
 
 
 class Overview(BaseModel):
@@ -99,16 +106,19 @@ def get_overview(using: Using) -> Overview:
 
 @router.get("/runs")
 def list_runs(
+    *,
     page: Page,
     using: Using,
     batch: _Text = None,
     status: Annotated[list[_Status] | None, Query(max_length=20)] = None,
     cause: _Text = None,
+    headline: _Text = None,
     search: _Text = None,
 ) -> RunList:
     """The running first, and then the newest batch's. `counts` ignores the filter by status."""
     reports = using.store.reports
-    which = Selection(True, batch=batch and find_batch(batch, using).id, cause=cause, search=search)
+    batch = batch and find_batch(batch, using).id
+    which = Selection(True, batch=batch, cause=cause, headline=headline, search=search)
     counts = reports.counts(which)
     runs = reports.page(replace(which, statuses=status or ()), page.offset, page.limit)
     total = sum(count for name, count in counts.items() if not status or name in status)
@@ -121,6 +131,12 @@ def get_run(run: TheRun, using: Using) -> RunDetail:
     others = [_row(other, using) for other in using.store.reports.other_attempts(run)]
     hold = None if run.ended else using.store.holds.on(run.id)
     return RunDetail(**vars(_row(run, using)), hold=hold, other_attempts=others)
+
+
+@router.get("/runs/{run}/approvals")
+def list_approvals_of_run(run: TheRun, using: Using) -> Requests:
+    """Its requests, oldest first. `approved` has not been used yet, and `void` never will be."""
+    return Requests(approvals=using.store.approvals.of_run(run.id))
 
 
 @router.get("/runs/{run}/replay")

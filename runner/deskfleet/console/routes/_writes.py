@@ -48,6 +48,8 @@ class Finding(BaseModel):
 class Settlement(Body):
     committed: bool
     reason: Reason
+    attempt: int | None = None
+    """The one that was checked. A write that has had several needs it."""
 
 
 def _write(write: str, using: Using) -> Entry:
@@ -66,6 +68,12 @@ def list_writes(page: Page, using: Using, state: WriteState = "unknown") -> Writ
     return WriteList(writes=rows, total=len(entries))
 
 
+@router.get("/{write}")
+def get_write(write: _TheWrite, using: Using) -> WriteRow:
+    """One write as it stands. `state`, `run` and `task` are those of its last attempt."""
+    return _row(write, using.store)
+
+
 @router.post("/{write}/look")
 def look_for_receipt(token: Operator, write: _TheWrite, using: Using) -> Finding:
     """Look for its receipt again, from the console's host, and settle it if that tells."""
@@ -78,12 +86,20 @@ def settle(token: Operator, write: _TheWrite, found: Settlement, using: Using) -
     """Record what a person found in the target. `committed: false` lets it be sent again."""
     if not found.reason:
         raise ApiError("input", "A decision needs a reason.", "Say what you checked.")
-    if write.state != "unknown":  # a stale page must not overrule what has been found since
-        cure = "To overrule that, use `deskfleet reconcile`."
-        raise ApiError("conflict", f"{write.id} is already {write.state}.", cure)
+    if found.attempt is None and write.attempt > 1:
+        cure = "Send `attempt`, with the number of the one that you checked."
+        raise ApiError("input", f"{write.id} has had {write.attempt} attempts.", cure)
     store = using.store
     with failing_as("conflict"):
-        entry = decide(write, store, committed=found.committed, by=token.name, why=found.reason)
+        entry = decide(
+            write,
+            store,
+            committed=found.committed,
+            by=token.name,
+            why=found.reason,
+            attempt=found.attempt,
+            state="unknown",  # only `deskfleet reconcile` overrules what is settled
+        )
     return _row(entry, store)
 
 

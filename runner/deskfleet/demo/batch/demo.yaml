@@ -62,6 +62,7 @@ tasks:
 
   - id: confirm-slot
     start_url: http://backoffice.example/inbox
+    repeatable: true  # confirming a slot twice does no harm
     prompt: Read the carrier's message and confirm the pickup slot that it offers.
     model:
       turns:

@@ -11,7 +11,7 @@ from deskfleet.fleet.capacity import measure
 from deskfleet.fleet.temporal._lease import Lease
 from deskfleet.manifest import Shape, Task
 from deskfleet.settings import Settings
-from deskfleet.store import Run, Store
+from deskfleet.store import QueueChoice, Run, Store
 
 _TRIES = 8
 """For when other workers are quicker."""
@@ -48,16 +48,16 @@ class Claims:
             self._last_shape, host
         )
 
-    def next(self, batch: str) -> Assignment | None:
+    def next(self, batch: str, choice: QueueChoice) -> Assignment | None:
         store = self._store
         with self._one_at_a_time:
             for _ in range(_TRIES):
-                if not (run := store.queue.first_startable(batch)):
+                if not (run := store.queue.first_startable(batch, choice)):
                     break
                 task = self._unpack(store.batches.task_of(run))
                 if not (reservation := self._reserve(task.sandbox)):
                     break
-                if claimed := self._claim(run):
+                if claimed := self._claim(run, choice):
                     return Assignment(claimed, task, reservation)
                 self._room.give_back(reservation)
         return None
@@ -80,11 +80,13 @@ class Claims:
         self._room.leave_line()
         return None if lacking else reservation
 
-    def _claim(self, run: Run) -> Run | None:
+    def _claim(self, run: Run, choice: QueueChoice) -> Run | None:
         if not (worker := self._lease.for_work):
             return None
         try:
-            return self._store.queue.claim(run.batch, run.position, worker)
+            return self._store.queue.claim(
+                run.batch, run.position, worker, past_breaker=bool(choice.only)
+            )
         except DeskfleetError:
             self._lease.give_up("it could not tell whether it had claimed a run")
             return None

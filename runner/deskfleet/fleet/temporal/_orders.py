@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 TURN = "turn"
 WAIT_OUT = "wait_out"
+LOOK_AGAIN = "look_again"
 STOP = "stop"
 CLOSE = "close"
 LATER = "later"

@@ -39,7 +39,7 @@ async def polling(
             client,
             task_queue=queue,
             workflows=[BatchWorkflow],
-            activities=[steward.wait_out, steward.stop, steward.close],
+            activities=[steward.wait_out, steward.look_again, steward.stop, steward.close],
             workflow_runner=UnsandboxedWorkflowRunner(),  # or each batch would import all deskfleet
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
             max_concurrent_activities=1000,

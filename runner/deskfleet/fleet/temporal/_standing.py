@@ -66,7 +66,13 @@ class Standing:
         return self.store.submissions.count(self.batch.id, *statuses, most=WIDEST)
 
     def is_over(self) -> bool:
-        return bool(self.submission.stopped) or not self.count("queued", "running")
+        """Not while a worker is there to look for late commits. Its workflow then closes it."""
+        if self.submission.stopped:
+            return True
+        if self.count("queued", "running"):
+            return False
+        has_worker = any(each.alive for each in self.store.workers.listed())
+        return not (has_worker and self.store.submissions.has_failures(self.batch.id))
 
     def stop(self, reason: str) -> None:
         self.store.submissions.stop(self.submission, reason)

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from temporalio import activity
 
 from deskfleet.approvals import Announcer
-from deskfleet.fleet._queue import Held
+from deskfleet.fleet._late_runs import LateRuns
+from deskfleet.fleet._queue import Held, Wait, choice_for
 from deskfleet.fleet.temporal._activity import Later, discreet
-from deskfleet.fleet.temporal._orders import CLOSE, STOP, WAIT_OUT, Round
+from deskfleet.fleet.temporal._orders import CLOSE, LOOK_AGAIN, STOP, WAIT_OUT, Round
 from deskfleet.fleet.temporal._standing import Standing
 from deskfleet.settings import Settings
-from deskfleet.store import EVERYTHING, Store
+from deskfleet.store import Store
 
 _POLL_SECONDS = 0.25
 
@@ -28,19 +29,33 @@ class Steward:
     @activity.defn(name=WAIT_OUT)
     @discreet
     async def wait_out(self, round_: Round) -> int:
-        """Returns how many tasks are left, once the hold is lifted or has lasted too long."""
-        herald = None
+        """Returns how many tasks are left, once a hold or a pause is over, or too long."""
+        herald, late = None, LateRuns(self._store, self._settings, round_.batch)
         while standing := await Standing.in_round(self._store, self._settings, round_):
-            hold = await asyncio.to_thread(self._store.holds.on, EVERYTHING, round_.batch)
+            step = await asyncio.to_thread(choice_for, self._store, round_.batch)
             left = await asyncio.to_thread(standing.left)
-            if not (hold and left):
+            if not (left and isinstance(step, Held | Wait)):
                 return left
             herald = herald or standing.herald(self._announcer, self._tell)
-            overdue = herald.held(Held.by(hold)) >= self._settings.timeouts.held
-            if overdue and not await asyncio.to_thread(standing.count, "running"):
-                await asyncio.to_thread(standing.stop, str(hold))
+            if isinstance(step, Wait):
+                herald.waiting(step)
+            else:
+                overdue = herald.held(step) >= self._settings.timeouts.held
+                ending = overdue and not await asyncio.to_thread(standing.count, "running")
+                if not await late.while_held(ending=ending) and ending:
+                    await asyncio.to_thread(standing.stop, step.reason)
             await _pause()
         return 0
+
+    @activity.defn(name=LOOK_AGAIN)
+    @discreet
+    async def look_again(self, round_: Round) -> int:
+        """Returns how many tasks are left, once those with late commits are queued again."""
+        standing = await Standing.in_round(self._store, self._settings, round_)
+        if not standing or standing.stopped:
+            return 0
+        await LateRuns(self._store, self._settings, round_.batch).requeue()
+        return await asyncio.to_thread(standing.left)
 
     @activity.defn(name=STOP)
     @discreet

@@ -1,6 +1,7 @@
 """Handing a batch to the fleet, and waiting for it."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
@@ -9,10 +10,12 @@ from temporalio.client import Client
 
 from deskfleet import __version__
 from deskfleet.approvals import Announcer
+from deskfleet.blocking import finish_in_thread
 from deskfleet.errors import HostError, InputError
 from deskfleet.fleet import luggage
 from deskfleet.fleet._herald import Herald
-from deskfleet.fleet._queue import Held
+from deskfleet.fleet._queue import Held, Wait, choice_for
+from deskfleet.fleet.preflight import unheard_approvals
 from deskfleet.fleet.results import BatchResult
 from deskfleet.fleet.resumption import Resumption, result_of
 from deskfleet.fleet.spending import check_priced, one_for_each_model
@@ -29,6 +32,8 @@ _POLL_SECONDS = 0.25
 _POLLS_A_CHECK = 8
 _DESERTED = Held("waiting for a worker", "`deskfleet worker` starts one.")
 
+_log = logging.getLogger(__name__)
+
 
 async def submit(
     manifest: Manifest,
@@ -41,19 +46,31 @@ async def submit(
 ) -> str:
     """Returns the batch's id. Keys and secrets are the workers' business, so none is looked at."""
     check_configured(settings)
+    await asyncio.to_thread(_check, manifest, settings)
+    client = await connect(settings.temporal)
+    batch = store.batches.new_id()
+    manifest = await asyncio.to_thread(luggage.pack, manifest, store, batch)
+    await finish_in_thread(
+        store.batches.create,
+        batch,
+        manifest,
+        backend,
+        dry_run=dry_run,
+        submitted=True,
+        submitter=submitter,
+    )
+    await _launch(client, store, settings, batch, len(manifest.tasks))
+    return batch
+
+
+def _check(manifest: Manifest, settings: Settings) -> None:
     for task in one_for_each_model(manifest.tasks):
         check_task(task, settings)
     check_priced(manifest.tasks, manifest.batch, settings)
     for task in manifest.tasks:
         check_inputs(task)
-    client = await connect(settings.temporal)
-    batch = store.batches.new_id()
-    manifest = luggage.pack(manifest, store, batch)
-    store.batches.create(
-        batch, manifest, backend, dry_run=dry_run, submitted=True, submitter=submitter
-    )
-    await _launch(client, store, settings, batch, len(manifest.tasks))
-    return batch
+    if warning := unheard_approvals(manifest.tasks, settings):
+        _log.warning("%s", warning)
 
 
 async def resubmit(resumes: Resumption, store: Store, settings: Settings) -> None:
@@ -65,12 +82,12 @@ async def resubmit(resumes: Resumption, store: Store, settings: Settings) -> Non
             "Submit its manifest again. The ledger still knows which writes were made.",
         )
     client = await connect(settings.temporal)
-    store.batches.requeue(batch.id, resumes.runs)
+    await finish_in_thread(store.batches.requeue, batch.id, resumes.runs, again=resumes.again)
     await _launch(client, store, settings, batch.id, len(resumes.runs))
 
 
 async def _launch(client: Client, store: Store, settings: Settings, batch: str, tasks: int) -> None:
-    if not (standing := Standing.of(store, settings, batch)):
+    if not (standing := await asyncio.to_thread(Standing.of, store, settings, batch)):
         return  # it has been killed already
     spec, fleet = standing.spec, settings.fleet
     orders = Orders(
@@ -84,8 +101,8 @@ async def _launch(client: Client, store: Store, settings: Settings, batch: str, 
     try:
         await start(client, settings.temporal, orders, spec.priority)
     except HostError as error:
-        standing.stop("its workflow could not be started")
-        if standing := Standing.of(store, settings, batch):
+        await asyncio.to_thread(standing.stop, "its workflow could not be started")
+        if standing := await asyncio.to_thread(Standing.of, store, settings, batch):
             await standing.close()
         cure = f"{error.cure} The batch is stored, and `deskfleet resume {batch}` submits it."
         raise HostError(error.cause, cure) from None
@@ -110,6 +127,8 @@ async def wait_for(
             if hold and hold != told:
                 tell(f"The batch is {hold}")
             told = hold
+            if isinstance(step := await asyncio.to_thread(choice_for, store, batch), Wait):
+                herald.waiting(step)
         await asyncio.sleep(_POLL_SECONDS)
     await announcer.close()
     return await asyncio.to_thread(result_of, store, settings.home, batch)

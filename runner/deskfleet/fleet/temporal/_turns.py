@@ -9,11 +9,9 @@ from temporalio import activity
 
 from deskfleet.approvals import Announcer
 from deskfleet.fleet._attempts import Attempts
-from deskfleet.fleet._breaker import Breaker
-from deskfleet.fleet._keepers import KeeperList
+from deskfleet.fleet._queue import RATE_LIMIT, choice_for
 from deskfleet.fleet._stock import Share, Stock
 from deskfleet.fleet.preflight import Plan
-from deskfleet.fleet.results import SUCCESSES
 from deskfleet.fleet.temporal._activity import Later, discreet
 from deskfleet.fleet.temporal._claims import Assignment, Claims, Unpackable
 from deskfleet.fleet.temporal._fitness import Fitness
@@ -24,7 +22,7 @@ from deskfleet.monitoring import Observer
 from deskfleet.providers import Throttle
 from deskfleet.sandbox.keeper_client import kill_sandbox
 from deskfleet.settings import Settings
-from deskfleet.store import EVERYTHING, Run, Store
+from deskfleet.store import Patience, QueueChoice, Run, Store
 
 
 @dataclass
@@ -38,16 +36,19 @@ class Turns:
     monitor: Observer
     announcer: Announcer
     tell: Callable[[str], None]
-    keeper_list: KeeperList
     _live: dict[str, Attempts] = field(default_factory=dict)
     """By run."""
     going: set[asyncio.Task[bool]] = field(default_factory=set)
     """Turns that have a run, or may be about to."""
     _throttles: defaultdict[str, Throttle] = field(default_factory=lambda: defaultdict(Throttle))
+    _throttled: bool = False
     _claiming: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def has_room(self) -> bool:
         throttled = any(throttle.congested for throttle in list(self._throttles.values()))
+        if throttled and not self._throttled:
+            self.tell(f"Waiting for {RATE_LIMIT.what}.")
+        self._throttled = throttled
         return not throttled and self.claims.are_possible()
 
     @activity.defn(name=TURN)
@@ -136,7 +137,7 @@ class Turns:
     async def _work(self, standing: Standing, attempts: Attempts) -> bool:
         try:
             async with self._claiming:
-                claim = await asyncio.to_thread(self.claims.next, standing.batch.id)
+                claim = await asyncio.to_thread(self._claim, standing.batch.id)
         except Unpackable as error:
             await self.fitness.refuse(standing, error.cause)
             return False
@@ -150,7 +151,8 @@ class Turns:
         try:
             if not self.lease.covers(run):
                 attempts.stop("its worker was leaving", hand_over=True)
-            result = await attempts.make(run, claim.task, standing.budget, self.monitor)
+            with Patience(self.settings.fleet.lease):
+                await attempts.make(run, claim.task, standing.budget, self.monitor)
         except Exception:
             self.lease.give_up("it could not record how a run ended")
             raise
@@ -159,28 +161,20 @@ class Turns:
             await asyncio.to_thread(self.claims.done, claim)
         if attempts.fatal:
             await self.fitness.refuse(standing, attempts.fatal.cause)
-        elif result and result.status not in SUCCESSES:
-            await asyncio.to_thread(_trip_breaker, standing)
+
+    def _claim(self, batch: str) -> Assignment | None:
+        choice = choice_for(self.store, batch)
+        return self.claims.next(batch, choice) if isinstance(choice, QueueChoice) else None
 
     def _is_held(self, standing: Standing) -> bool:
-        return bool(self.store.holds.on(EVERYTHING, standing.batch.id) and standing.count("queued"))
+        """Or pausing for an outage. The workflow waits for both without offering turns."""
+        choice = choice_for(self.store, standing.batch.id)
+        return not isinstance(choice, QueueChoice) and bool(standing.count("queued"))
 
     def _keepers(self) -> list[str]:
         return [keeper for attempts in self._live.values() for keeper in attempts.keepers]
 
     def _changed(self, run: Run) -> None:
-        self.keeper_list.post(self._keepers())
         if run.ended:
-            self.tell(f"Run {run.id} of {run.batch} ended {run.status}.")
-
-
-def _trip_breaker(standing: Standing) -> None:
-    """It counts afresh from each time that the batch was let go on."""
-    store, batch, spec = standing.store, standing.batch.id, standing.spec.breaker
-    if not spec or store.holds.on(batch):
-        return
-    release = store.holds.last_release(batch)
-    since = max(standing.submission.since, release.at if release else 0)
-    statuses = store.submissions.last_results(batch, since, spec.of or spec.failures)
-    if why := next(filter(None, map(Breaker(spec).trips, statuses)), None):
-        store.holds.put(batch, "the breaker", why)
+            fate = "is queued again" if run.status == "queued" else f"ended {run.status}"
+            self.tell(f"Run {run.id} of {run.batch} {fate}.")

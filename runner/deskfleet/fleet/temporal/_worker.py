@@ -9,8 +9,8 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 
 from deskfleet.approvals import Announcer
+from deskfleet.blocking import entered_in_thread
 from deskfleet.errors import HostError, InputError, SchemaError
-from deskfleet.fleet._keepers import KeeperList
 from deskfleet.fleet._locks import Lock
 from deskfleet.fleet._room import Room
 from deskfleet.fleet._stock import Stock
@@ -76,7 +76,6 @@ class Worker:
             self._monitor,
             self._announcer,
             tell,
-            KeeperList(settings.home, file_name),
         )
 
     def drain(self) -> None:
@@ -91,10 +90,10 @@ class Worker:
     async def run(self) -> None:
         provide_threads(self._slots)
         with Lock(self._settings.home, "worker", self._name) as only:
-            if not only.take():
+            if not await asyncio.to_thread(only.take):
                 cure = "Stop that one, or give this one another --name."
                 raise InputError(f"A worker named `{self._name}` runs in this home already.", cure)
-            with self._monitor, self._room:
+            async with entered_in_thread(self._monitor), entered_in_thread(self._room):
                 if client := await self._connect():
                     await self._serve(client)
         await self._announcer.close()
@@ -188,7 +187,8 @@ class Worker:
 
     async def _patrol(self, client: Client) -> None:
         health, store = self._health, self._store
-        full = measure(self._settings.home).is_full(self._settings.admission)
+        host = await asyncio.to_thread(measure, self._settings.home)
+        full = host.is_full(self._settings.admission)
         unable = "Its disk is full." if full else None
         if health.has("disk") and not full:
             await self._reconsider()

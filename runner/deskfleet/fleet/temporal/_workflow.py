@@ -14,6 +14,7 @@ from temporalio.common import RetryPolicy
 
 from deskfleet.fleet.temporal._orders import (
     CLOSE,
+    LOOK_AGAIN,
     STOP,
     TURN,
     WAIT_OUT,
@@ -59,7 +60,10 @@ class BatchWorkflow:
         await self._end()
 
     async def _offer_turns(self) -> None:
-        """Until no task is left, or the history is long. Running tasks outlive their turns."""
+        """Until no task is left, or the history is long. Running tasks outlive their turns.
+
+        Late commits can leave tasks again, for the next workflow.
+        """
         queue = turns_queue(workflow.info().task_queue, self._orders.backend)
         while self._left:
             self._widen(queue)
@@ -69,7 +73,9 @@ class BatchWorkflow:
                 self._held = False
                 self._left = min(self._left, await asyncio.shield(self._start(WAIT_OUT)))
             if workflow.info().get_current_history_length() >= self._orders.history_events:
-                return
+                break
+        if not self._left:
+            self._left = await asyncio.shield(self._start(LOOK_AGAIN))
 
     def _has_news(self) -> bool:
         return self._held or len(self._turns) < self._width() or any(t.done() for t in self._turns)

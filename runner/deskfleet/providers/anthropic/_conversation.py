@@ -66,7 +66,7 @@ class AnthropicConversation:
             case "tool_use":
                 return Turn("broken", text="it stopped to use a tool but called none")
             case "end_turn" | "stop_sequence":
-                return Turn("done", text=reply.text)
+                return Turn("done" if reply.text else "empty", text=reply.text)
             case "pause_turn" | "compaction" if not reply.calls:
                 return Turn("pause", text=reply.text)
             case "refusal":
@@ -79,10 +79,11 @@ class AnthropicConversation:
                 return Turn("broken", text=f"it stopped with {reason[:60]!r}")
 
     def _remember(self, reply: Reply, turn: Turn) -> None:
+        """An empty reply is left out, as the API takes no turn that holds nothing but thinking."""
         self._paused = turn.stop == "pause"
-        if turn.stop in ("act", "pause", "done"):
+        if turn.stop in ("act", "pause", "done") or (turn.stop == "empty" and reply.calls):
             self._history.append("assistant", reply.content)
-        if turn.stop == "done":
+        if turn.stop in ("done", "empty"):
             self._opening = list(map(unrun, reply.calls))
 
 

@@ -79,7 +79,7 @@ class _Message(BaseModel):
 class Reply:
     usage: Usage
     content: list[dict[str, Any]] = field(default_factory=list)
-    """Every block exactly as it came, known or not, because it goes back as history."""
+    """Every block as it came, known or not, for the history. The API refuses blank text there."""
     stop_reason: str = ""
     calls: tuple[Call, ...] = ()
     text: str = ""
@@ -112,7 +112,7 @@ class Reply:
         refusal = message.stop_details or _Refusal()
         return cls(
             usage,
-            content=message.content,
+            content=[b for b in message.content if b.get("type") != "text" or b["text"].strip()],
             stop_reason=message.stop_reason,
             calls=calls,
             text="\n".join(texts).strip(),

@@ -138,12 +138,12 @@ def _judge(response: _Response, call_type: str) -> Reply:
     answers = [message for message in messages if message.phase != "commentary"]
     if calls:
         turn = Turn("act", text=_words(messages))
-    elif answers:
+    elif _words(answers):
         turn = Turn("done", text=_words(answers))
-    elif messages or response.items("compaction"):
+    elif not answers and (_words(messages) or response.items("compaction")):
         turn = Turn("pause", text=_words(messages))
-    else:
-        return _broken("it holds neither a call nor a message")
+    else:  # not kept, as the API refuses a reasoning item that nothing follows
+        return Reply(Turn("empty", text=_words(messages)))
     compression = (response.image or _Image()).context_compression
     return Reply(turn, response.id, tuple(response.output), calls, compression)
 

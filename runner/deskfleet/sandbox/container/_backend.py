@@ -10,6 +10,7 @@ from deskfleet.sandbox.container._inspect import inspect_host
 from deskfleet.sandbox.desktop import Desktop
 from deskfleet.sandbox.image import Image
 from deskfleet.sandbox.keeper_client import booting
+from deskfleet.sandbox.keeper_list import list_keeper
 from deskfleet.settings import Settings
 
 
@@ -18,6 +19,7 @@ class ContainerBackend:
     shares_kernel = True
 
     def __init__(self, settings: Settings) -> None:
+        self._home = settings.home
         self._timeouts = settings.timeouts
 
     def inspect(self) -> list[Finding]:
@@ -34,6 +36,7 @@ class ContainerBackend:
             files={"root": image.root},
             timeouts=self._timeouts,
         ) as keeper:
+            list_keeper(self._home, keeper)
             with ExitStack() as unless_booted:
                 listener, agent = (
                     unless_booted.enter_context(socket.socket(fileno=keeper.take(name)))

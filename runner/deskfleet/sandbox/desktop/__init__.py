@@ -3,5 +3,6 @@
 from deskfleet.sandbox.desktop._channel import ActionFailed, Missed
 from deskfleet.sandbox.desktop._client import Desktop
 from deskfleet.sandbox.desktop._files import GuestFile
+from deskfleet.sandbox.desktop._replies import StartPage
 
-__all__ = ["ActionFailed", "Desktop", "GuestFile", "Missed"]
+__all__ = ["ActionFailed", "Desktop", "GuestFile", "Missed", "StartPage"]

@@ -13,7 +13,7 @@ from deskfleet.actions import Input, Point, Size
 from deskfleet.errors import SandboxError
 from deskfleet.sandbox.desktop import _replies
 from deskfleet.sandbox.desktop._canvas import Canvas
-from deskfleet.sandbox.desktop._channel import Channel, Request
+from deskfleet.sandbox.desktop._channel import ActionFailed, Channel, Request
 from deskfleet.sandbox.desktop._files import Files
 from deskfleet.sandbox.desktop._inputs import requests_for
 from deskfleet.sandbox.desktop._pages import Pages
@@ -98,6 +98,10 @@ class Desktop:
         seconds = self._timeouts.start + self._timeouts.settle
         return (await self._channel.call(Request(op, arguments, seconds), bool)).value
 
+    async def start_page(self) -> _replies.StartPage | None:
+        """None if the guest cannot tell. It can when `open_browser` came before `start`."""
+        return (await self._channel.call(Request("start_page"), _replies.MaybeStartPage)).value.root
+
     async def perform(self, action: Input) -> None:
         """Raises ActionFailed when the guest is well but could not do it."""
         catching_up = 2 * self._timeouts.settle  # the window manager, then the program
@@ -149,6 +153,13 @@ class Desktop:
         request = Request("page_text", seconds=self._timeouts.settle)
         reply = await self._channel.call(request, _replies.MaybePageText)
         return reply.value.root.record() if reply.value.root else None
+
+    async def page_errors(self) -> list[str]:
+        """The validation and error messages that the active tab shows, if there is one."""
+        try:
+            return await self.reading.errors()
+        except ActionFailed:
+            return []
 
     def close(self) -> None:
         self._channel.close("The desktop is closed.")

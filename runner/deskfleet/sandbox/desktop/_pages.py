@@ -44,8 +44,12 @@ class Pages:
         await self._ask("hover_on", NoneType, ref=ref, at=at)
 
     async def check_fill(self, ref: str, value: str | bool) -> None:
-        """Fails as a fill would if the value does not fit. Nothing is changed."""
+        """Fails as a fill would if the value does not fit, or the last fill has been undone."""
         await self._ask("check_fill", NoneType, ref=ref, value=value)
+
+    async def confirm_last_fill(self, ref: str) -> None:
+        """Fails as input on this element would if the page has undone the last fill."""
+        await self._ask("confirm_last_fill", NoneType, ref=ref)
 
     async def perform(self, action: PageInput) -> str:
         """A short report for the model, or a script's value. An element must have its `ref`."""

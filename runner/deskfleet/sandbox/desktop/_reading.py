@@ -10,7 +10,7 @@ from deskfleet.sandbox.desktop._channel import Channel, Request
 from deskfleet.sandbox.desktop._replies import Pixel, Text
 from deskfleet.screen import Control
 from deskfleet.settings import Timeouts
-from deskfleet_guest.protocol import MAX_CONTROLS, MAX_READING
+from deskfleet_guest.protocol import MAX_CONTROLS, MAX_ERROR, MAX_ERRORS, MAX_READING
 
 T = TypeVar("T")
 
@@ -37,6 +37,8 @@ class _Control(BaseModel):
 
 _Controls = RootModel[Annotated[list[_Control], Field(max_length=MAX_CONTROLS, fail_fast=True)]]
 _Lines = RootModel[Annotated[str, Field(max_length=MAX_READING)]]
+_Error = Annotated[Text, Field(max_length=MAX_ERROR)]
+_Errors = RootModel[Annotated[list[_Error], Field(max_length=MAX_ERRORS, fail_fast=True)]]
 _Identified = RootModel[_Ref]
 
 
@@ -62,11 +64,17 @@ class Reading:
         controls = (await self._ask("controls", _Controls)).root
         return tuple(Control(c.ref, c.role, c.name, Region(*c.box), c.detail) for c in controls)
 
-    async def identify(self, locator: Locator) -> str:
-        """The reference of the one match, which is given `timeouts.settle` to appear."""
+    async def errors(self) -> list[str]:
+        return (await self._ask("errors", _Errors)).root
+
+    async def identify(self, locator: Locator, *, field: bool = False) -> str:
+        """The reference of the one match, which is given `timeouts.settle` to appear.
+
+        With `field`, fields are preferred to all else of that name, such as a column's header.
+        """
         if locator.ref:
             return locator.ref
-        wanted = locator.model_dump(include={"role", "name", "nth"})
+        wanted = locator.model_dump(include={"role", "name", "nth"}) | {"field": field}
         patience = self._timeouts.settle
         return (await self._ask("identify", _Identified, patience=patience, **wanted)).root
 

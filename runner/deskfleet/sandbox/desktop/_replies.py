@@ -118,6 +118,19 @@ class _PageText(_Strict):
 MaybePageText = RootModel[_PageText | None]
 
 
+class StartPage(_Strict):
+    """How the browser's request for the start page ended, after any redirects."""
+
+    url: Text
+    status: Annotated[int, Field(ge=0, le=999)]
+    """0 without an answer."""
+    error: Text
+    """Chromium's code, such as `net::ERR_CONNECTION_RESET`, if it shows its own error page."""
+
+
+MaybeStartPage = RootModel[StartPage | None]
+
+
 class _File(_Strict):
     path: Text
     size: Annotated[int, Field(ge=0, lt=2**63)]

@@ -13,6 +13,7 @@ from deskfleet.sandbox.firecracker._shelf import Shelf
 from deskfleet.sandbox.firecracker._snapshots import Snapshots
 from deskfleet.sandbox.image import Image
 from deskfleet.sandbox.keeper.layout import BINARIES_VARIABLE
+from deskfleet.sandbox.keeper_list import list_keeper
 from deskfleet.settings import Settings
 
 
@@ -21,6 +22,7 @@ class FirecrackerBackend:
     shares_kernel = False
 
     def __init__(self, settings: Settings) -> None:
+        self._home = settings.home
         self._chosen = settings.firecracker_dir
         self._place = Installation()
         binaries = binaries_in_use(self._place, self._chosen)
@@ -48,4 +50,6 @@ class FirecrackerBackend:
 
     async def boot(self, image: Image, shape: Shape) -> Sandbox:
         machine = await asyncio.to_thread(image.machine)
-        return await (self._snapshots or self._launcher).boot(machine, shape)
+        sandbox = await (self._snapshots or self._launcher).boot(machine, shape)
+        list_keeper(self._home, sandbox.keeper)
+        return sandbox

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from deskfleet.blocking import entered_in_thread
 from deskfleet.errors import GuestLost, SandboxError
 from deskfleet.manifest import Shape
 from deskfleet.sandbox.base import Sandbox
@@ -44,7 +45,7 @@ class Launcher:
     @asynccontextmanager
     async def snapshot(self, machine: Machine, shape: Shape) -> AsyncIterator[dict[str, BinaryIO]]:
         """The files of a VM that was booted for this alone, had no network, and is now gone."""
-        with ExitStack() as opened:
+        async with entered_in_thread(ExitStack()) as opened:  # closing them frees their disk space
             async with self._jail(vars(machine), shape, save=1) as (keeper, firecracker):
                 os.close(keeper.take("listener"))
                 files: dict[str, BinaryIO] = {

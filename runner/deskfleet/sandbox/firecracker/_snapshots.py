@@ -7,6 +7,7 @@ import shutil
 import time
 from pathlib import Path
 
+from deskfleet.blocking import entered_in_thread
 from deskfleet.errors import SandboxError
 from deskfleet.manifest import Shape
 from deskfleet.sandbox.base import Sandbox
@@ -54,7 +55,7 @@ class Snapshots:
 
     async def _whole(self, key: str, machine: Machine, shape: Shape) -> Path | None:
         """A snapshot that matches its checksums, unless there is none and none can be made now."""
-        snapshot = self._shelf.find(key) or await self._make_in_turn(key, machine, shape)
+        snapshot = await self._find(key) or await self._make_in_turn(key, machine, shape)
         if snapshot:
             async with self._checking:
                 if not await asyncio.to_thread(self._shelf.is_whole, snapshot):
@@ -62,21 +63,24 @@ class Snapshots:
                     raise SandboxError(f"{snapshot} is damaged, and will be made again.")
         return snapshot
 
+    async def _find(self, key: str) -> Path | None:
+        return await asyncio.to_thread(self._shelf.find, key)
+
     async def _make_in_turn(self, key: str, machine: Machine, shape: Shape) -> Path | None:
         if time.monotonic() < self._paused_until.get(key, 0):
             return None
         try:
-            with self._shelf.turn() as ours:
+            async with entered_in_thread(self._shelf.turn()) as ours:
                 if not ours:
                     return None
-                return self._shelf.find(key) or await self._make(key, machine, shape)
+                return await self._find(key) or await self._make(key, machine, shape)
         except (SandboxError, OSError):
             self._paused_until[key] = time.monotonic() + _PAUSE
             raise
 
     async def _make(self, key: str, machine: Machine, shape: Shape) -> Path:
         await asyncio.to_thread(self._shelf.prune)
-        self._require_room(2 * shape.memory_mib)
+        await asyncio.to_thread(self._require_room, 2 * shape.memory_mib)
         async with self._launcher.snapshot(machine, shape) as files:
             return await asyncio.to_thread(self._shelf.add, key, files)
 

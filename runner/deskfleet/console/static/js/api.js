@@ -1,4 +1,7 @@
 // The JSON API, and who is signed in. The token is traded for a cookie, and is never stored.
+//
+// A browser's tabs share that cookie, so they follow each other's sign-in. A tab sends only the CSRF
+// token that it got with the name that it shows, so the server refuses one that has fallen behind.
 
 const ROOT = "/api/v1";
 const ROLES = ["view", "approve", "operate"];
@@ -11,6 +14,8 @@ export class ApiError extends Error {
   }
 }
 
+let csrf = null;
+
 export const session = Object.assign(new EventTarget(), { user: null });
 export const may = (role) => ROLES.indexOf(session.user?.role) >= ROLES.indexOf(role);
 
@@ -19,13 +24,14 @@ export const path = (parts, ...values) => String.raw(parts, ...values.map(encode
 export const address = (route) => ROOT + route;
 
 export async function request(route, options) {
+  const sentWith = csrf;
   const response = await fetch(address(route), options).catch(() => {
     throw new ApiError({ code: "unreachable", cause: "The console's server did not answer." });
   });
   if (response.status < 400) return response;
   const fallback = { code: "unavailable", cause: `The server answered ${response.status}.` };
   const error = new ApiError((await response.json().catch(() => null))?.error ?? fallback);
-  if (response.status === 401 || error.code === "csrf") forget();
+  if (response.status === 401 || error.code === "csrf") forget(sentWith);
   throw error;
 }
 
@@ -37,10 +43,7 @@ export async function get(route, query = {}) {
 
 /** Never retried: what failed to answer may still have happened. */
 export async function send(route, body = {}, method = "POST") {
-  const headers = {
-    "Content-Type": "application/json",
-    "X-CSRF-Token": localStorage.getItem("csrf"),
-  };
+  const headers = { "Content-Type": "application/json", "X-CSRF-Token": csrf };
   const response = await request(route, { method, headers, body: JSON.stringify(body) });
   return response.status === 204 ? null : response.json();
 }
@@ -48,27 +51,34 @@ export async function send(route, body = {}, method = "POST") {
 export async function signIn(token) {
   if (!/^[!-~]+$/.test(token)) throw new ApiError({ code: "token", cause: "That is not a token." });
   const headers = { Authorization: `Bearer ${token}` };
-  const { csrf, ...user } = await (await request("/session", { method: "POST", headers })).json();
-  localStorage.setItem("csrf", csrf);
-  become(user);
+  const answer = await (await request("/session", { method: "POST", headers })).json();
+  localStorage.setItem("csrf", answer.csrf);
+  become({ name: answer.name, role: answer.role }, answer.csrf);
 }
 
+/** Takes on the browser's sign-in, whichever tab made it. */
 export async function resume() {
-  if (localStorage.getItem("csrf")) become(await get("/session"));
+  const stored = localStorage.getItem("csrf");
+  const user = stored && (await get("/session"));
+  if (stored !== localStorage.getItem("csrf")) return resume();
+  if (user?.name === session.user?.name && user?.role === session.user?.role) csrf = stored;
+  else become(user, stored);
 }
 
 export async function signOut() {
+  const ended = csrf;
   await send("/session", {}, "DELETE");
-  forget();
+  forget(ended);
 }
 
-function forget() {
-  if (!session.user) return;
-  localStorage.removeItem("csrf");
-  become(null);
+/** The end of one session leaves a later one alone. */
+function forget(ended) {
+  if (!session.user || ended !== csrf) return;
+  if (localStorage.getItem("csrf") === ended) localStorage.removeItem("csrf");
+  become(null, null);
 }
 
-function become(user) {
-  session.user = user;
+function become(user, proof) {
+  [session.user, csrf] = [user, proof];
   session.dispatchEvent(new Event("change"));
 }

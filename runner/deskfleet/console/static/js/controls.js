@@ -4,14 +4,33 @@ import { may, path, send } from "./api.js";
 import { count, date } from "./format.js";
 import { attempt, confirmWithReason } from "./notices.js";
 import { button, note } from "./parts.js";
+import { SETTLING_MS } from "./presses.js";
 
 const isHeld = (target, holds) => holds.some((hold) => hold.target === target);
 const unheld = (runs, holds) => runs.filter((run) => !isHeld(run.id, holds));
 const offer = (label, work, props) => button(label, () => attempt(work), props);
 
+const toggles = new Map(); // by name: {label, settled}
+
+/** A button that pauses or unpauses. Whoever flips it, it then takes no press for a moment. */
+function toggle(name, label, work, possible = true) {
+  const before = toggles.get(name);
+  const state = before?.label === label ? before : { label, settled: !before };
+  toggles.set(name, state);
+  if (before && state !== before)
+    setTimeout(() => {
+      state.settled = true;
+      dispatchEvent(new Event("stale"));
+    }, SETTLING_MS);
+  const ready = possible && state.settled;
+  return button(label, () => ready && attempt(work), { "aria-disabled": String(!ready) });
+}
+
 export const runSwitches = ({ id, task, hold }) =>
   may("operate") && [
-    hold ? offer("Unpause", () => unpauseRuns([{ id }])) : offer("Pause", () => pauseRuns([{ id }])),
+    hold
+      ? toggle(id, "Unpause", () => unpauseRuns([{ id }]))
+      : toggle(id, "Pause", () => pauseRuns([{ id }])),
     offer("Kill", () => kill(id, task), { class: "danger" }),
   ];
 
@@ -24,11 +43,11 @@ export function groupSwitches(target, name, running, holds) {
   const going = unheld(running, holds);
   return [
     running.length > 0 && going.length === 0
-      ? offer("Unpause running", () => unpauseRuns(running))
-      : offer("Pause running", () => pauseRuns(going), { disabled: going.length === 0 }),
+      ? toggle(`in ${target}`, "Unpause running", () => unpauseRuns(running))
+      : toggle(`in ${target}`, "Pause running", () => pauseRuns(going), going.length > 0),
     isHeld(target, holds)
-      ? offer("Unpause queue", () => unpauseQueue(target))
-      : offer("Pause queue", () => pauseQueue(target, going)),
+      ? toggle(target, "Unpause queue", () => unpauseQueue(target))
+      : toggle(target, "Pause queue", () => pauseQueue(target, going)),
     offer(target === "all" ? "Kill all" : "Kill batch", () => kill(target, name), {
       class: "danger",
     }),
@@ -40,7 +59,7 @@ const queueEffect = ({ length }) =>
   "No new task starts." +
   (length ? ` ${count(length, "running task goes", "running tasks go")} on.` : "");
 
-export const runHoldNote = (hold) => note("warn", `Paused ${held(hold)}`);
+export const runHoldNote = (hold, effect) => note("warn", `Paused ${held(hold)}`, effect);
 
 export const queueHoldNotes = (target, running, holds) =>
   holds

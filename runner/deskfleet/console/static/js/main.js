@@ -7,7 +7,7 @@ import { ApiError, get, resume, session, signIn } from "./api.js";
 import { bar } from "./bar.js";
 import { h, patch } from "./dom.js";
 import { count } from "./format.js";
-import { showConnection, speak } from "./notices.js";
+import { attempt, showConnection, speak } from "./notices.js";
 import { batchPage } from "./pages/batch.js";
 import { batchesPage } from "./pages/batches.js";
 import { drivePage } from "./pages/drive.js";
@@ -16,6 +16,7 @@ import { runPage } from "./pages/run.js";
 import { signInPage } from "./pages/sign-in.js";
 import { wallPage } from "./pages/wall.js";
 import { empty, prose } from "./parts.js";
+import { ignoreRepeatedPresses } from "./presses.js";
 
 const PAGES = new Map(
   Object.entries({
@@ -114,6 +115,13 @@ async function enter() {
   }
 }
 
+async function followOtherTab() {
+  const before = session.user;
+  await resume();
+  if (session.user && session.user !== before)
+    return `Another tab signed in, so this one now acts as ${session.user.name}.`;
+}
+
 function onkey(event) {
   const typing = event.target.closest("input, textarea, dialog");
   if (typing || event.ctrlKey || event.metaKey || event.altKey || !shown?.loaded) return;
@@ -122,7 +130,9 @@ function onkey(event) {
 
 session.addEventListener("change", route);
 addEventListener("hashchange", enter);
+addEventListener("storage", () => attempt(followOtherTab));
 addEventListener("stale", refresh);
 addEventListener("keydown", onkey);
 document.addEventListener("visibilitychange", () => shown && refresh());
+ignoreRepeatedPresses();
 enter();

@@ -1,7 +1,7 @@
 // Pieces that several pages share.
 
 import { h } from "./dom.js";
-import { number, total, words } from "./format.js";
+import { number, words } from "./format.js";
 
 const ORDER = [
   "verified",
@@ -24,7 +24,7 @@ export const badge = (word) => h("span.badge", { class: tone(word) }, words(word
 export const button = (label, onclick, props) =>
   h("button", { type: "button", onclick, ...props }, label);
 export const kbd = (key) => h("kbd", null, key);
-export const ordered = (counts) => ORDER.filter((status) => counts[status]);
+const ordered = (counts) => ORDER.filter((status) => counts[status]);
 
 export function standing(run) {
   if (run.status !== "running") return badge(run.status);
@@ -91,8 +91,6 @@ export function progress(counts) {
     ),
   );
 }
-
-export const finished = (counts) => total(counts) - (counts.queued ?? 0) - (counts.running ?? 0);
 
 /** A column is {name, cell(row), class}. Columns of the class `wide` are left out on a phone. */
 export function table(label, columns, rows) {

@@ -1,7 +1,7 @@
 // One request for approval, with everything that its answer depends on.
 
 import { may, path, send } from "../api.js";
-import { takeOver } from "../controls.js";
+import { runHoldNote, takeOver } from "../controls.js";
 import { h } from "../dom.js";
 import { duration } from "../format.js";
 import { button, exact, kbd, note, terms } from "../parts.js";
@@ -9,6 +9,16 @@ import { button, exact, kbd, note, terms } from "../parts.js";
 const URGENT_SECONDS = 60;
 const PROSE = /^(action|effect|note|reason|warning|window|page|declined earlier)$/;
 
+const OUTCOMES = {
+  approved: ["Approved, not run yet", ({ by }) => `Approved by ${by}. It has not run yet.`],
+  used: ["Approved", ({ by }) => `Approved by ${by}, and let through.`],
+  void: ["Not run", ({ by, why }) => `Approved by ${by}, but not run: ${why}.`],
+  denied: ["Denied", ({ by, why }) => `Denied by ${by}${why ? `: ${why}` : "."}`],
+  expired: ["Expired", () => "Nobody answered in time, so it was not run."],
+  cancelled: ["Withdrawn", ({ why }) => `Withdrawn, and not run: ${why}.`],
+};
+
+export const approvalOutcome = ({ state }) => OUTCOMES[state]?.[0];
 export const timeLeft = (approval, now) => `${duration(approval.expires - now)} left`;
 
 export const cardHead = (title, { run, task }, status) =>
@@ -22,15 +32,21 @@ export const cardHead = (title, { run, task }, status) =>
 export function approvalCard(state) {
   const { entry, closed, now } = state;
   const { approval } = entry;
+  const hold = ["pending", "approved"].includes(approval.state) && state.hold;
   const urgency = approval.expires - now < URGENT_SECONDS ? "bad" : "warn";
   return [
     cardHead(
       entry.title,
       approval,
       h(
-        "span.badge",
-        { class: closed ? "plain" : urgency, role: "timer" },
-        closed || timeLeft(approval, now),
+        "div.row",
+        null,
+        hold && h("span.badge.warn", null, "run paused"),
+        h(
+          "span.badge",
+          { class: closed ? "plain" : urgency, role: "timer" },
+          closed || timeLeft(approval, now),
+        ),
       ),
     ),
     h(
@@ -38,7 +54,7 @@ export function approvalCard(state) {
       null,
       approval.screen && screen(state),
       terms("terms padded", [
-        ...approval.details.map(({ name, visible }) => [
+        ...(approval.details ?? []).map(({ name, visible }) => [
           name,
           PROSE.test(name) ? visible : exact(visible),
         ]),
@@ -48,6 +64,9 @@ export function approvalCard(state) {
     may("approve")
       ? answers(state)
       : h("p.muted.foot", null, "Your token can neither answer a request nor see its unmasked screen."),
+    // These come last, so that they move no button.
+    closed && note(approval.state === "void" ? "warn" : "plain", OUTCOMES[approval.state][1](approval)),
+    hold && runHoldNote(hold, " Nothing is sent until the run is unpaused."),
   ];
 }
 
@@ -56,8 +75,13 @@ function screen({ entry, closed, redraw }) {
     entry.seen = how;
     redraw();
   };
-  if (entry.seen === "failed") return note("warn", "The screen could not be loaded.");
-  if (closed && !entry.seen) return null;
+  if (closed && entry.seen !== "shown") return null;
+  if (entry.seen === "failed")
+    return note(
+      "warn",
+      "The screen could not be loaded, so this cannot be approved. ",
+      button("Load it again", loaded(false)),
+    );
   const { screen: src } = entry.approval;
   return h(
     "a.screen",
@@ -73,16 +97,19 @@ function screen({ entry, closed, redraw }) {
 
 function answers({ entry, locked, answer }) {
   const { id, run, action, screen: hasScreen } = entry.approval;
-  const unseen = locked || Boolean(hasScreen && !entry.seen);
-  const decide = (verb, outcome, body) =>
-    answer(() => send(path`/approvals/${id}/${verb}`, body).then(() => outcome));
+  const unseen = locked || Boolean(hasScreen && entry.seen !== "shown");
+  const decide = (verb, body) =>
+    answer(async () => {
+      const decided = await send(path`/approvals/${id}/${verb}`, body);
+      return { approval: { ...entry.approval, ...decided } };
+    });
   const wantsPerson = action === "takeover";
 
   function deny(event) {
     event.preventDefault();
     if (locked) return;
     event.target.querySelector("button").focus();
-    decide("deny", "Denied", { reason: event.target.elements.reason.value.trim() || undefined });
+    decide("deny", { reason: event.target.elements.reason.value.trim() || undefined });
   }
 
   return h(
@@ -99,7 +126,7 @@ function answers({ entry, locked, answer }) {
     h("button.danger", { "aria-disabled": String(locked) }, "Deny ", kbd("D")),
     button(
       [wantsPerson ? "Go on without me " : "Approve ", kbd("A")],
-      () => unseen || decide("approve", "Approved"),
+      () => unseen || decide("approve"),
       { id: "approve", class: wantsPerson ? null : "primary", "aria-disabled": String(unseen) },
     ),
     wantsPerson &&

@@ -3,13 +3,13 @@
 import { address, get, may, path } from "../api.js";
 import { groupSwitches, queueHoldNotes } from "../controls.js";
 import { h } from "../dom.js";
-import { costOf, date, duration, elapsed, number, total } from "../format.js";
+import { costOf, count, date, duration, elapsed, number } from "../format.js";
 import {
   badge,
   batchState,
   button,
-  finished,
   heading,
+  note,
   progress,
   prose,
   standing,
@@ -45,6 +45,20 @@ const downloads = (batch) =>
     ),
   );
 
+function shortfalls({ completion, not_proved, ended }) {
+  const unproved = Object.entries(not_proved).map(([name, n]) => `${name} (${count(n, "task")})`);
+  return [
+    completion.not_done.length > 0 && note(ended ? "bad" : "plain", prose(completion.words)),
+    unproved.length > 0 &&
+      note("warn", `Verified, but nothing proved the value of: ${unproved.join(", ")}.`),
+  ];
+}
+
+const notDoneFirst = ({ completion: { not_done }, causes }) => [
+  ...not_done,
+  ...causes.filter(({ status }) => !not_done.some((each) => each.status === status)),
+];
+
 export function batchPage({ id, query }) {
   let filter = Object.fromEntries(query);
   let batch, listing;
@@ -66,9 +80,10 @@ export function batchPage({ id, query }) {
     if (asked === filter) [batch, listing] = loaded;
   }
 
-  function group({ status = "", cause = "", tasks }) {
-    const chosen = (filter.status ?? "") === status && (filter.cause ?? "") === cause;
-    const props = { key: `${status} ${cause}`, class: "item", "aria-pressed": String(chosen) };
+  function group({ status, cause, reason, tasks, settled }) {
+    const wanted = { status, cause, headline: reason };
+    const chosen = Object.keys(wanted).every((name) => (filter[name] || "") === (wanted[name] || ""));
+    const props = { key: JSON.stringify(wanted), class: "item", "aria-pressed": String(chosen) };
     return button(
       [
         h(
@@ -78,9 +93,11 @@ export function batchPage({ id, query }) {
           " ",
           h("span.muted", null, number(tasks)),
         ),
-        cause && h("span.small", null, prose(cause), status === "unknown" && " (when it ended)"),
+        cause && h("code.small.muted", null, cause),
+        reason &&
+          h("span.small", null, prose(reason), settled > 0 && ` (${number(settled)} settled since)`),
       ],
-      () => narrow({ status, cause }),
+      () => narrow(wanted),
       props,
     );
   }
@@ -91,6 +108,7 @@ export function batchPage({ id, query }) {
     const turn = (label, to, possible) =>
       button(label, () => possible && narrow({ offset: to }), {
         "aria-disabled": String(!possible),
+        "data-repeats": true,
       });
     return h(
       "div.row.apart.foot",
@@ -125,12 +143,13 @@ export function batchPage({ id, query }) {
       actions:
         !batch.ended && groupSwitches(batch.id, `the batch ${batch.name}`, own(running), holds),
     }),
+    shortfalls(batch),
     !batch.ended && queueHoldNotes(batch.id, own(running), holds),
     h(
       "section.card.stack.padded",
       { "aria-label": "Progress" },
       terms("figures", [
-        ["Done", `${number(finished(batch.counts))} of ${number(total(batch.counts))}`],
+        ["Done", `${number(batch.completion.done)} of ${number(batch.completion.tasks)}`],
         ["Verified", number(batch.counts.verified ?? 0)],
         ["Model cost", costOf(batch)],
         ["Time", duration((batch.ended ?? now) - batch.created)],
@@ -145,8 +164,8 @@ export function batchPage({ id, query }) {
         "section.card.list",
         { "aria-label": "By cause" },
         h("h2.cap", null, "By cause"),
-        group({ tasks: total(batch.counts) }),
-        batch.causes.slice(0, MOST_CAUSES).map(group),
+        group({ tasks: batch.completion.tasks }),
+        notDoneFirst(batch).slice(0, MOST_CAUSES).map(group),
         batch.causes.length > MOST_CAUSES &&
           h("p.muted.foot", null, "Search to find the rarer causes."),
       ),

@@ -1,7 +1,7 @@
 import { get, path } from "../api.js";
 import { h } from "../dom.js";
-import { costOf, date, number, total } from "../format.js";
-import { batchState, button, empty, finished, heading, ordered, progress, table } from "../parts.js";
+import { costOf, date, number } from "../format.js";
+import { batchState, button, empty, heading, progress, prose, table } from "../parts.js";
 
 const PAGE = 50;
 const MOST = 500;
@@ -18,21 +18,15 @@ const COLUMNS = [
   {
     name: "Outcomes",
     class: "half",
-    cell: ({ counts }) => [
+    cell: ({ counts, completion }) => [
       progress(counts),
-      h(
-        "p.muted.small",
-        { "aria-hidden": "true" },
-        ordered(counts)
-          .map((status) => `${number(counts[status])} ${status}`)
-          .join(" · "),
-      ),
+      h("p.small", { class: completion.not_done.length ? null : "muted" }, prose(completion.words)),
     ],
   },
   {
-    name: "Done",
+    name: "Verified",
     class: "wide figure",
-    cell: ({ counts }) => `${number(finished(counts))} / ${number(total(counts))}`,
+    cell: ({ counts, completion }) => `${number(counts.verified ?? 0)} / ${number(completion.tasks)}`,
   },
   { name: "Cost", class: "figure", cell: costOf },
 ];

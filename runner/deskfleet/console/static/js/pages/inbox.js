@@ -3,52 +3,102 @@
 // A refresh only appends to the queue, or marks an entry as closed where it stands. The open entry
 // changes only when the person changes it, and takes no answer during its first moment on screen.
 
-import { get } from "../api.js";
+import { get, path } from "../api.js";
 import { h } from "../dom.js";
 import { count, number, sentence } from "../format.js";
 import { attempt, speak } from "../notices.js";
-import { button, empty, heading, kbd } from "../parts.js";
-import { approvalCard, timeLeft } from "./approval.js";
-import { writeCard } from "./write.js";
+import { button, empty, heading, kbd, prose } from "../parts.js";
+import { SETTLING_MS } from "../presses.js";
+import { approvalCard, approvalOutcome, timeLeft } from "./approval.js";
+import { writeCard, writeOutcome } from "./write.js";
 
-const SETTLING_MS = 600;
 const ASKS = { takeover: "needs a person", write: "send a write", turn: "a safety check" };
+
+const approvalEntry = (approval) => ({
+  id: approval.id,
+  title: sentence(ASKS[approval.action] ?? approval.action.replaceAll("_", " ")),
+  approval,
+});
+/** `write` stays the attempt that was shown, and `latest` is the ledger's entry now. */
+const writeEntry = (write) => ({
+  id: `${write.id} ${write.attempt}`,
+  title: write.state === "unknown" ? "Unknown write" : "Write",
+  write,
+  latest: write,
+});
+const requestsOf = async (run) => (await get(path`/runs/${run}/approvals`)).approvals;
+
+/** What it is now, in a few words. Nothing while it waits for an answer. */
+const closed = (entry) => (entry.approval ? approvalOutcome(entry.approval) : writeOutcome(entry));
+const subject = (entry) => entry.approval ?? entry.write;
+
+/** The changes to an entry that the lists no longer have. */
+async function newsOf({ id, approval, write }) {
+  if (write) return { latest: await get(path`/writes/${write.id}`) };
+  const now = (await requestsOf(approval.run)).find((each) => each.id === id);
+  return { approval: { ...approval, ...now } };
+}
+
+/** The entry that an address names, waiting or not, or else a sentence on why there is none. */
+async function linkedBy(query) {
+  try {
+    if (query.has("write")) return writeEntry(await get(path`/writes/${query.get("write")}`));
+    const last = (await requestsOf(query.get("run"))).at(-1);
+    return last ? approvalEntry(last) : "That run has asked for nothing.";
+  } catch (error) {
+    if (error.code !== "not_found") throw error;
+    return error.message;
+  }
+}
 
 export function inboxPage({ query, redraw }) {
   const entries = new Map(); // by id; each attempt at a write is an entry of its own
   let current = null;
   let unlisted = 0;
+  let loads = 0;
+  let hasLink = Boolean(query.get("run") || query.get("write"));
+  let brokenLink = null;
   let settling;
 
+  const mayChange = (entry) =>
+    !closed(entry) || entry.approval?.state === "approved" || (entry.write && entry === current);
+
   async function load() {
+    const mine = ++loads;
+    const link = hasLink && (await linkedBy(query));
     const [{ approvals }, { writes, total }] = await Promise.all([
       get("/approvals"),
       get("/writes"),
     ]);
     const waiting = [
-      ...approvals.map((approval) => ({
-        id: approval.id,
-        title: sentence(ASKS[approval.action] ?? approval.action.replaceAll("_", " ")),
-        approval,
-      })),
-      ...writes
-        .filter((write) => !write.in_flight)
-        .map((write) => ({ id: `${write.id} ${write.attempt}`, title: "Unknown write", write })),
+      ...approvals.map(approvalEntry),
+      ...writes.filter((write) => !write.in_flight).map(writeEntry),
     ];
-    for (const entry of entries.values()) entry.gone = true;
+    const gone = [...entries.values()].filter(
+      (entry) => mayChange(entry) && !waiting.some(({ id }) => id === entry.id),
+    );
+    const news = await Promise.all(gone.map(newsOf));
+    if (mine !== loads) return; // it may be from before an answer
+    const before = current && closed(current);
+    gone.forEach((entry, index) => Object.assign(entry, news[index]));
     for (const fresh of waiting)
-      entries.set(fresh.id, Object.assign(entries.get(fresh.id) ?? {}, fresh, { gone: false }));
-    if (current?.gone && !current.outcome && !current.busy)
-      speak("This request is no longer waiting.");
+      entries.set(fresh.id, Object.assign(entries.get(fresh.id) ?? {}, fresh));
+    if (current && closed(current) !== before) speak(closed(current));
     unlisted = total - writes.length;
-    const linked = ({ approval, write }) =>
-      approval ? approval.run === query.get("run") : write.id === query.get("write");
-    const first = waiting.find(linked) ?? waiting[0];
-    if (!current && first) select(entries.get(first.id));
+    if (link && !current) follow(link);
+    else if (!current && !brokenLink && open().length) select(open()[0]);
+  }
+
+  /** A link opens what it names, or nothing. A request that has just closed is there next time. */
+  function follow(link) {
+    if (typeof link === "string") return ([hasLink, brokenLink] = [false, link]);
+    if (!entries.has(link.id) && (link.write || closed(link))) entries.set(link.id, link);
+    if (entries.has(link.id)) select(entries.get(link.id));
   }
 
   function select(entry) {
     if (entry === current) return;
+    [hasLink, brokenLink] = [false, null];
     current = Object.assign(entry, { ready: false, seen: false });
     clearTimeout(settling);
     settling = setTimeout(() => {
@@ -65,20 +115,18 @@ export function inboxPage({ query, redraw }) {
     speak(`${entry.title} in ${subject(entry).task}`);
   }
 
-  /** `work` returns the entry's outcome in a word, or nothing if it stays open. */
+  /** `work` returns the changes to the entry, if there are any. */
   async function answer(entry, work) {
     entry.busy = true;
     redraw();
     await attempt(async () => {
-      entry.outcome = await work();
-      if (entry.outcome) speak(entry.outcome);
+      Object.assign(entry, await work());
+      if (closed(entry)) speak(closed(entry));
     });
     entry.busy = false;
     redraw();
   }
 
-  const closed = (entry) => entry.outcome ?? (entry.gone && "No longer waiting");
-  const subject = (entry) => entry.approval ?? entry.write;
   const open = () => [...entries.values()].filter((entry) => !closed(entry));
 
   function neighbour(step) {
@@ -106,10 +154,11 @@ export function inboxPage({ query, redraw }) {
     return Boolean(act);
   }
 
-  function card(entry, now) {
+  function card(entry, { now, holds }) {
     const state = {
       entry,
       now,
+      hold: holds.find(({ target }) => target === subject(entry).run),
       redraw,
       closed: closed(entry),
       answer: (work) => answer(entry, work),
@@ -145,7 +194,7 @@ export function inboxPage({ query, redraw }) {
       },
     );
 
-  const view = ({ now }) => [
+  const view = (overview) => [
     heading({
       title: "Inbox",
       below: open().length ? `${number(open().length)} waiting for a person` : "Nothing is waiting",
@@ -153,18 +202,21 @@ export function inboxPage({ query, redraw }) {
         button("Clear closed", tidy, { class: "quiet", disabled: open().length === entries.size }),
         button(["Next ", kbd("J")], () => show(neighbour(1)), {
           disabled: neighbour(1) === current,
+          "data-repeats": true,
         }),
       ],
     }),
-    current
+    current || hasLink || brokenLink
       ? h(
           "div.split.inbox",
           null,
-          card(current, now),
+          current
+            ? card(current, overview)
+            : empty(hasLink ? "Loading…" : "This link leads to no request", prose(brokenLink ?? "")),
           h(
             "nav.card.list",
             { "aria-label": "Queue" },
-            [...entries.values()].map((entry) => item(entry, now)),
+            [...entries.values()].map((entry) => item(entry, overview.now)),
             unlisted > 0 &&
               h("p.muted.foot", null, `And ${count(unlisted, "more unknown write")}.`),
           ),

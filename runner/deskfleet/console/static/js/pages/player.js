@@ -10,6 +10,7 @@ import { flag, stepFacts } from "./step.js";
 import { watch } from "./wall.js";
 
 const END = Infinity;
+const REPEATS = { "data-repeats": true };
 
 export function player(redraw) {
   let place = null;
@@ -105,8 +106,8 @@ export function player(redraw) {
           h(
             "div.row",
             null,
-            button("←", () => go(index() - 1), { "aria-label": "Previous step" }),
-            button("→", () => go(index() + 1), { "aria-label": "Next step" }),
+            button("←", () => go(index() - 1), { "aria-label": "Previous step", ...REPEATS }),
+            button("→", () => go(index() + 1), { "aria-label": "Next step", ...REPEATS }),
             h(
               "span.muted",
               null,

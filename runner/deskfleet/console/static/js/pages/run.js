@@ -93,7 +93,7 @@ const unstarted = ({ ended }) =>
 const seal = ({ ok }) =>
   h("span.badge", { class: ok ? "good" : "bad" }, ok ? "log verifies" : "log does not verify");
 
-function outcome({ answer, other_attempts: others }, { checks }, verification) {
+function outcome({ answer, cause, proved, other_attempts: others }, { checks }, verification) {
   const lines = (items) =>
     h(
       "ul.lines",
@@ -101,6 +101,17 @@ function outcome({ answer, other_attempts: others }, { checks }, verification) {
       items.map((item) => h("li", null, item)),
     );
   return terms("terms ruled", [
+    cause && ["cause", h("code", null, cause)],
+    Object.keys(proved ?? {}).length > 0 && [
+      "the row's values",
+      lines(
+        Object.entries(proved).map(([column, by]) => [
+          h("span.badge", { class: by.length ? "good" : "warn" }, by.length ? "proved" : "not proved"),
+          ` ${column}`,
+          by.length > 0 && h("span.muted", null, ` by ${by.join(", ")}`),
+        ]),
+      ),
+    ],
     [
       "checks",
       checks.length

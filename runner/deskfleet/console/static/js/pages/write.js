@@ -20,18 +20,28 @@ const keyOf = ({ key }) =>
     exact(unsteered(JSON.stringify(value).slice(1, -1))),
   ]);
 
+/** A write's state is that of its last attempt, and says nothing of an earlier one. */
+export function writeOutcome({ write, latest }) {
+  if (latest.attempt !== write.attempt) return "Sent again since";
+  return latest.in_flight ? "Being sent" : SETTLED[latest.state];
+}
+
+function knownOf({ write, latest }) {
+  if (latest.attempt !== write.attempt)
+    return (
+      `Attempt ${write.attempt} was settled elsewhere, as the history shows. Since then ` +
+      `${latest.run} has made attempt ${latest.attempt}, which is ${latest.state}.`
+    );
+  return latest.in_flight ? "It is on its way to the target now." : NEXT[latest.state](latest);
+}
+
 export function writeCard({ entry, closed, locked, answer }) {
-  const write = entry.settled ?? entry.write;
-  const adopt = (found) => {
-    if (!SETTLED[found?.state]) return undefined;
-    entry.settled = { ...found, key: write.key }; // which the ledger forgets once it is settled
-    return SETTLED[found.state];
-  };
+  const { write } = entry; // which keeps the key that the ledger forgets once it is settled
   const offer = (label, work) =>
-    button(label, () => locked || answer(() => work().then(adopt)), {
+    button(label, () => locked || answer(() => work().then((latest) => latest && { latest })), {
       "aria-disabled": String(locked),
     });
-  const history = write.history.map(({ at, event, by, why }) =>
+  const history = entry.latest.history.map(({ at, event, by, why }) =>
     h("li", null, words(event), why && `: ${why}`, h("span.muted", null, ` · ${by}, ${date(at)}`)),
   );
   return [
@@ -41,11 +51,9 @@ export function writeCard({ entry, closed, locked, answer }) {
       h("span.badge", { class: closed ? "plain" : "warn" }, closed || "unknown"),
     ),
     terms("terms padded", [
-      [
-        "what is known",
-        closed && !entry.settled ? "It was settled elsewhere." : prose(NEXT[write.state](write)),
-      ],
+      ["what is known", prose(knownOf(entry))],
       ["write", write.name],
+      write.attempt > 1 && ["attempt", `${write.attempt}, by ${write.run}`],
       ["target", write.origin],
       ...keyOf(write),
       write.scope !== "shared" && ["scope", write.scope],
@@ -71,15 +79,20 @@ async function look({ id }) {
 }
 
 async function settle(write, committed) {
-  const { id, name, task } = write;
+  const { id, name, task, attempt, run } = write;
   const reason = await confirmWithReason({
     title: `Record that ${name} ${committed ? "happened" : "did not happen"}?`,
-    facts: terms("terms narrow", [task && ["task", task], ...keyOf(write)]),
+    facts: terms("terms narrow", [
+      task && ["task", task],
+      run && ["attempt", `${attempt}, by ${run}`],
+      ...keyOf(write),
+    ]),
     consequence: committed
       ? "It will never be sent again."
       : "The next run may send it again. If the target commits the first one late, it gets both.",
     verb: "Record",
     required: true,
   });
-  return reason === null ? null : send(path`/writes/${id}/settle`, { committed, reason });
+  if (reason === null) return null;
+  return send(path`/writes/${id}/settle`, { committed, reason, attempt });
 }

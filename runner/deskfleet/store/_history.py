@@ -1,0 +1,92 @@
+"""What earlier runs have done for the same task, in any batch."""
+
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Column, ScalarSelect, Select, select
+
+from deskfleet.store._database import Database, retrying
+from deskfleet.store._records import Run
+from deskfleet.store._run_rows import select_runs
+from deskfleet.store._tables import batches, runs, tasks, writes
+from deskfleet.store._write_records import Claim
+
+if TYPE_CHECKING:
+    from deskfleet.manifest import Proof
+
+_ITS_TASK = (runs.c.batch == tasks.c.batch) & (runs.c.position == tasks.c.position)
+
+
+@retrying
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def last_with_input(self, run: str) -> Run | None:
+        """The latest other run of its task that may have changed the target."""
+        query = _of_the_same_task(run).where(runs.c.sent_input, runs.c.id != run)
+        query = query.join(batches, batches.c.id == runs.c.batch).where(~batches.c.dry_run)
+        with self._database.read() as connection:
+            found = select_runs(connection, query.order_by(runs.c.started.desc()).limit(1))
+        return next(iter(found), None)
+
+    def was_verified(self, run: str) -> bool:
+        """Whether a run of its task has passed these very checks."""
+        query = _of_the_same_task(run).where(tasks.c.proof == _own(tasks.c.proof, run))
+        with self._database.read() as connection:
+            return bool(select_runs(connection, query.where(runs.c.status == "verified").limit(1)))
+
+    def ended_before(self, batch: str, other: str) -> bool:
+        """Whether the batch had ended when the other was started."""
+        started = select(batches.c.created).where(batches.c.id == other).correlate(None)
+        query = select(batches.c.id).where(
+            batches.c.id == batch, batches.c.ended < started.scalar_subquery()
+        )
+        with self._database.read() as connection:
+            return connection.scalar(query) is not None
+
+    def proofs(self, batch: str, task: str) -> "dict[str, set[Proof]]":
+        """For each column of its row, what can prove the value."""
+        from deskfleet.manifest import Proof  # slow to import, and `kill` does not need it
+
+        query = select(tasks.c.proofs).where(tasks.c.batch == batch, tasks.c.id == task)
+        with self._database.read() as connection:
+            stored = connection.scalar(query) or {}
+        return {column: {Proof(*each) for each in proofs} for column, proofs in stored.items()}
+
+    def later_row(self, run: str, claim: Claim) -> str | None:
+        """A task that follows this run's in its batch, and has written to the same record."""
+        own = select(runs.c.batch, runs.c.position).where(runs.c.id == run)
+        query = select(runs.c.task, writes.c.place).join(writes, writes.c.run == runs.c.id)
+        query = query.where(writes.c.record == claim.record, writes.c.state == "confirmed")
+        with self._database.read() as connection:
+            batch, position = connection.execute(own).one()
+            rows = connection.execute(
+                query.where(runs.c.batch == batch, runs.c.position > position)
+            )
+            return next((row.task for row in rows if claim.may_be_at(row.place)), None)
+
+    def ended_with(self, causes: tuple[str, ...], batch: str) -> list[Run]:
+        """The latest runs of the batch's tasks that have one of these causes."""
+        query = select(runs).join(tasks, _ITS_TASK).where(tasks.c.current_run == runs.c.id)
+        query = query.where(runs.c.cause.in_(causes), runs.c.batch == batch)
+        with self._database.read() as connection:
+            return select_runs(connection, query.order_by(runs.c.position))
+
+    def leaving_writes(self, batch: str | None, cause: str | None) -> list[Run]:
+        """The runs that left a write unknown, of one batch or cause if it is given."""
+        query = select(runs).where(runs.c.status == "unknown", runs.c.unsettled.is_not(None))
+        query = query.where(runs.c.batch == batch) if batch else query
+        query = query.where(runs.c.cause == cause) if cause else query
+        with self._database.read() as connection:
+            return select_runs(connection, query)
+
+
+def _own(column: Column[Any], run: str) -> ScalarSelect[Any]:
+    """A column of this run's task."""
+    query = select(column).join(runs, _ITS_TASK).where(runs.c.id == run)
+    return query.correlate(None).scalar_subquery()
+
+
+def _of_the_same_task(run: str) -> Select[Any]:
+    same = tasks.c.identity == _own(tasks.c.identity, run)
+    return select(runs).join(tasks, _ITS_TASK).where(same)
