@@ -1,0 +1,156 @@
+"""The simulation's rows, and the faults that the seed has in store for each."""
+
+import random
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from enum import Enum
+
+LATE_COMMIT = 1
+"""`timeouts.late_commit`. Without declared writes, no save takes longer than this to commit."""
+
+
+class Save(Enum):
+    """What becomes of a request to save."""
+
+    REQUEST_LOST = "save lost on its way"
+    ERROR_BEFORE_COMMIT = "save failed with 500"
+    EMPTY_PROMISE = "save accepted and dropped"
+    RESPONSE_LOST = "response lost"
+    RESPONSE_CUT = "response cut off"
+    ERROR_AFTER_COMMIT = "save committed, then 500"
+    LATE = "save committed late"
+    VERY_LATE = "save committed after its batch"
+    ALTERED = "save committed with another value"
+    REFUSED = "save refused"
+    TOO_FREQUENT = "save refused with 429"
+    REFUSED_YET_COMMITTED = "save refused, yet committed"
+    SIGNED_OUT = "session expired before the save"
+    SIGNED_OUT_YET_COMMITTED = "session expired during the save"
+
+
+class Read(Enum):
+    """What becomes of a request for a receipt or a check."""
+
+    LOST = "reading lost"
+    ERROR = "reading failed with 500"
+    TOO_FREQUENT = "reading refused with 429"
+    SIGNED_OUT = "reading answered by the sign-in page"
+    CUT = "reading cut off"
+
+
+class Page(Enum):
+    """What becomes of a request for the start page."""
+
+    ERROR = "start page failed with 503"
+    LOST = "start page lost"
+
+
+class Host(Enum):
+    """What happens to deskfleet itself, while the site holds one of the row's requests."""
+
+    SANDBOX_DIES = "sandbox died"
+    RUN_KILLED = "run killed"
+    RUNNER_STOPPED = "runner got SIGTERM"
+    RUNNER_DIES = "runner got SIGKILL"
+    DATABASE_STALLS = "database stalled"
+
+
+class Change(Enum):
+    """What somebody else does to the row's record, once it is saved."""
+
+    EDITED = "record edited"
+    DELETED = "record deleted"
+    COPIED = "record copied"
+
+
+POINTS = ("page", "login", "before commit", "after commit", "reading")
+
+_KINDS = {
+    "create": 30,
+    "create-by-session": 12,
+    "update": 18,
+    "undeclared-create": 28,
+    "undeclared-create-by-session": 4,
+    "undeclared-update": 8,
+}
+"""The tasks of orders.yaml, with their weights."""
+_HABITS = ("once", "double-click", "reload", "start-over", "impatient", "typo")
+_SAVES = dict.fromkeys(Save, 4) | {
+    Save.REQUEST_LOST: 1,
+    Save.ERROR_BEFORE_COMMIT: 1,
+    Save.EMPTY_PROMISE: 1,
+    Save.ALTERED: 1,
+}
+"""The rarer ones rightly leave a declared write to a person, which ends that row's other faults."""
+_HOSTS = dict.fromkeys(Host, 8) | {Host.RUNNER_STOPPED: 1, Host.RUNNER_DIES: 2}
+"""The rarer ones strike all the runs that are under way."""
+_FALSE_REFUSALS = {Save.REFUSED_YET_COMMITTED, Save.SIGNED_OUT_YET_COMMITTED}
+
+
+@dataclass
+class Row:
+    ref: str
+    kind: str
+    amount: str
+    was: str
+    """The amount that an update finds."""
+    dice: random.Random
+    habit: str = "once"
+    has_look_alike: bool = False
+    """A search for it also finds another order, with a longer reference and the same amount."""
+    faults: dict[str, deque] = field(default_factory=lambda: defaultdict(deque))
+    """For `page`, `save` and `read`: what each request meets, in turn. None is no fault."""
+    host_faults: dict[str, Host] = field(default_factory=dict)
+    """By point."""
+    change: Change | None = None
+    changed_after_readings: int | None = None
+    """With None, the change comes between two runs of the manifest."""
+
+    @property
+    def declared(self):
+        return not self.kind.startswith("undeclared")
+
+    @property
+    def is_update(self):
+        return self.kind.endswith("update")
+
+    @property
+    def cells(self):
+        path = "/update" if self.is_update else "/create"
+        names = "ref", "amount", "was", "habit"
+        return {name: getattr(self, name) for name in names} | {"path": path}
+
+
+def draw_rows(seed, count):
+    """Every kind of task gets a row, since a row file cannot be empty."""
+    return [_draw_row(seed, number) for number in range(count)]
+
+
+def _draw_row(seed, number):
+    dice = random.Random(f"{seed}/{number}")
+    kind = list(_KINDS)[number] if number < len(_KINDS) else _pick(dice, _KINDS)
+    amount, was = (f"{each}.50" for each in dice.sample(range(100, 900), 2))
+    row = Row(f"SO-{number:04}", kind, amount, was, dice, has_look_alike=dice.random() < 0.25)
+    saves = [_pick(dice, _SAVES) for _ in range(dice.randint(1, 3))]
+    if row.declared:
+        row.habit = dice.choice(_HABITS)
+    else:
+        saves = [Save.LATE if each is Save.VERY_LATE else each for each in saves]
+    row.faults["save"] += saves
+    row.faults["read"] += [_maybe(dice, 0.3, Read) for _ in range(8)]
+    row.faults["page"].append(_maybe(dice, 0.05, Page))
+    if dice.random() < 0.4:
+        row.host_faults[dice.choice(POINTS)] = _pick(dice, _HOSTS)
+    # A record that was refused, and is not there, cannot be told from one that was never saved.
+    if not row.declared or _FALSE_REFUSALS.isdisjoint(saves):
+        row.change = _maybe(dice, 0.2, Change)
+        row.changed_after_readings = dice.choice([None, None, 0, 1, 2])
+    return row
+
+
+def _pick(dice, weights):
+    return dice.choices(list(weights), weights.values())[0]
+
+
+def _maybe(dice, chance, faults):
+    return dice.choice(list(faults)) if dice.random() < chance else None

@@ -1,0 +1,62 @@
+"""The `deskfleet` command with the stand-in sandbox, in a process that may be killed."""
+
+import gc
+import itertools
+import multiprocessing
+import os
+import signal
+import sys
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from sqlalchemy import Engine, event
+
+from deskfleet.cli import main
+from tests.simulation.guest import ClientBackend
+
+processes = multiprocessing.get_context("forkserver")
+"""Each is forked from one that has made the imports, which take longer than a small batch."""
+_IMPORTED_LATE = ("httpcore2", "anyio._backends._asyncio", "sqlalchemy.dialects.sqlite")
+processes.set_forkserver_preload([__name__, "deskfleet.cli._batch", *_IMPORTED_LATE])
+
+
+async def _nothing(*_, **__):
+    return None
+
+
+GUARDS = {
+    "against repeats": {
+        "deskfleet.writes._guard.WriteGuard.judge": _nothing,
+        "deskfleet.agent._course.unless_done_before": _nothing,
+    },
+    "fresh readings": {
+        "deskfleet.agent._verify.Verifier._if_unread": lambda *_, **__: None,
+        "deskfleet.writes._standing._change_since": lambda _: None,
+    },
+}
+"""What a test can switch off, to show that the simulation notices."""
+
+
+def run_command(home, log, words, without, fatal_commit):
+    """It gets SIGKILL just before the database's commit of that number, if there is one."""
+    gc.freeze()  # or the collector would copy all the memory that the fork shares
+    with log.open("a") as file:
+        for stream in (1, 2):
+            os.dup2(file.fileno(), stream)
+    os.environ.update(DESKFLEET_HOME=str(home), DESKFLEET_DATABASE_URL="")
+    commits = itertools.count(1)
+
+    @event.listens_for(Engine, "commit")
+    def before_commit(_):
+        if next(commits) == fatal_commit:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    image = SimpleNamespace(name="default", digest="client")
+    patches = {
+        "deskfleet.fleet.preflight.make_backend": lambda *_: ClientBackend(),
+        "deskfleet.fleet.preflight.ensure_image": lambda *_, **__: image,
+    }
+    for target, replacement in (patches | (GUARDS[without] if without else {})).items():
+        patch(target, replacement).start()
+    sys.argv = ["deskfleet", *words]
+    main()

@@ -1,0 +1,230 @@
+"""A site of orders that saves as often as it is asked to, goes wrong by the seed, and keeps a
+history of each record. It has one thread, so requests take effect in the order of their arrival.
+"""
+
+import asyncio
+import json
+import math
+import secrets
+import time
+from collections import Counter
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from urllib.parse import parse_qsl, urlsplit
+
+from tests.simulation.rows import LATE_COMMIT, Change, Page, Read, Row, Save
+
+PASSWORD = "marmot-quartz-7391-lantern"
+TOKEN = "t0k3n-5f1c9e77d2ab4c60"
+
+_LOGIN_FORM = '<form method="post"><input name="password" type="password"></form>'
+_UNCOMMITTED = {
+    Save.REQUEST_LOST,
+    Save.ERROR_BEFORE_COMMIT,
+    Save.EMPTY_PROMISE,
+    Save.REFUSED,
+    Save.TOO_FREQUENT,
+    Save.SIGNED_OUT,
+}
+
+
+def _response(status, body="", content_type="text/html", **headers):
+    headers |= {"Content-Type": content_type, "Content-Length": len(body), "Connection": "close"}
+    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\n{lines}\r\n{body}".encode()
+
+
+_SAVED = _response(200, "<h1>Saved</h1>")
+_REFUSED = _response(422, '<ul class="errorlist"><li>The period is locked.</li></ul>')
+_TO_LOGIN = _response(302, Location="/login")
+_ANSWERS = {
+    Save.REQUEST_LOST: b"",
+    Save.RESPONSE_LOST: b"",
+    Save.RESPONSE_CUT: _SAVED[:-5],
+    Save.ERROR_BEFORE_COMMIT: _response(500),
+    Save.ERROR_AFTER_COMMIT: _response(500),
+    Save.LATE: _response(504),
+    Save.VERY_LATE: _response(504),
+    Save.REFUSED: _REFUSED,
+    Save.REFUSED_YET_COMMITTED: _REFUSED,
+    Save.TOO_FREQUENT: _response(429),
+    Save.SIGNED_OUT: _TO_LOGIN,
+    Save.SIGNED_OUT_YET_COMMITTED: _TO_LOGIN,
+    Read.LOST: b"",
+    Read.ERROR: _response(500),
+    Read.TOO_FREQUENT: _response(429),
+    Read.SIGNED_OUT: _response(200, _LOGIN_FORM),
+    Read.CUT: _response(200, "[] and the rest", "application/json")[:-13],
+    Page.LOST: b"",
+    Page.ERROR: _response(503),
+}
+
+
+@dataclass
+class Order:
+    """All that the site has, and has had, under one row's reference."""
+
+    row: Row
+    amounts: list[str]
+    """One for each record."""
+    late: list[tuple[float, str]] = field(default_factory=list)
+    """The saves that are still to commit: when, and with which amount."""
+    commits: int = 0
+    reentries: list[float] = field(default_factory=list)
+    """The times of the commits that came after somebody had deleted the record."""
+    right_when_read: list[float] = field(default_factory=list)
+    """The times of the readings that it answered while it held just the row's record."""
+    history: list[tuple[float, str]] = field(default_factory=list)
+    keeper: str | None = None
+    """The name of the last sandbox that came for it."""
+
+    @property
+    def is_right(self):
+        return self.amounts == [self.row.amount]
+
+    def note(self, what):
+        self.history.append((time.time(), what))
+
+    def commit_until(self, moment):
+        """Every request calls it first, so no delay of the site's own makes a commit later."""
+        for save in [each for each in self.late if each[0] <= moment]:
+            self.late.remove(save)
+            if self.row.is_update and not self.amounts:
+                continue
+            if self.commits and not self.amounts:
+                self.reentries.append(time.time())
+            self.commits += 1
+            self.amounts = [save[1], *self.amounts[self.row.is_update :]]
+            self.note(f"commit {self.commits}: {self.amounts}")
+
+
+class Site:
+    def __init__(self, rows, strike):
+        """`strike(fault, order)` brings about a fault of the host, and says if it struck."""
+        self.orders = {row.ref: Order(row, [row.was] * row.is_update) for row in rows}
+        self.struck = Counter()
+        self._strike = strike
+        self._sessions = set()
+        self._calm = False
+
+    @asynccontextmanager
+    async def serving(self):
+        """Yields its port."""
+        async with await asyncio.start_server(self._serve, "127.0.0.1", 0) as server:
+            yield server.sockets[0].getsockname()[1]
+
+    def between_runs(self):
+        """Half of the very late saves commit, and people change records."""
+        for order in self.orders.values():
+            order.commit_until(math.inf if order.row.dice.random() < 0.5 else time.time())
+            self._change(order)
+
+    def calm_down(self):
+        """Every save commits, and nothing goes wrong any more."""
+        self._calm = True
+        for order in self.orders.values():
+            order.commit_until(math.inf)
+
+    async def _serve(self, reader, writer):
+        with suppress(OSError, EOFError):
+            first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
+            method, target, _ = first.split()
+            pairs = (line.split(": ", 1) for line in lines)
+            headers = {name.lower(): value for name, value in pairs}
+            body = await reader.readexactly(int(headers.get("content-length", 0)))
+            address = urlsplit(target)
+            fields = dict(parse_qsl(f"{address.query}&{body.decode()}"))
+            writer.write(await self._answer(f"{method} {address.path}", headers, fields))
+        writer.close()
+
+    async def _answer(self, route, headers, fields):
+        if "ref" not in fields:
+            return _response(200, _LOGIN_FORM)
+        order = self.orders[fields["ref"]]
+        order.keeper = headers.get("x-keeper", order.keeper)
+        order.commit_until(time.time())
+        session = headers.get("cookie", "").removeprefix("session=")
+        match route:
+            case "GET /login":
+                await self._reach("page", order)
+                return _ANSWERS.get(self._next_fault("page", order), _response(200, _LOGIN_FORM))
+            case "POST /login" if fields["password"] == PASSWORD:
+                await self._reach("login", order)
+                self._sessions.add(session := secrets.token_hex(8))
+                return _response(200, "<h1>Orders</h1>", **{"Set-Cookie": f"session={session}"})
+            case "POST /create" | "POST /update" if session in self._sessions:
+                return await self._save(order, fields, session)
+            case "GET /orders" if session in self._sessions:
+                return await self._read(order, _as_page)
+            case "GET /api/orders" if headers.get("authorization") == f"Bearer {TOKEN}":
+                return await self._read(order, _as_json)
+        order.note(f"{route} without a session")
+        return _TO_LOGIN
+
+    async def _save(self, order, fields, session):
+        row, sent = order.row, float(fields["sent"])
+        order.note(f"save of {fields['amount']}")
+        if row.is_update and not order.amounts:
+            return _REFUSED
+        fault = self._next_fault("save", order)
+        if fault in (Save.SIGNED_OUT, Save.SIGNED_OUT_YET_COMMITTED):
+            self._sessions.discard(session)
+        if fault not in _UNCOMMITTED:
+            delay = LATE_COMMIT * row.dice.uniform(0.3, 3 if row.declared else 1)
+            due = {Save.LATE: sent + delay, Save.VERY_LATE: math.inf}.get(fault, sent)
+            order.late.append((due, "1.00" if fault is Save.ALTERED else fields["amount"]))
+        await self._reach("before commit", order)
+        order.commit_until(time.time())
+        await self._reach("after commit", order)
+        return _ANSWERS.get(fault, _SAVED)
+
+    async def _read(self, order, render):
+        row = order.row
+        if order.commits:
+            await self._reach("reading", order)
+        if fault := self._next_fault("read", order):
+            return _ANSWERS[fault]
+        if order.commits and row.changed_after_readings is not None:
+            if not row.changed_after_readings:
+                self._change(order)
+            row.changed_after_readings -= 1
+        order.note(f"read: {order.amounts}")
+        if order.is_right:
+            order.right_when_read.append(time.time())
+        found = [(f"{row.ref}0", row.amount)] * row.has_look_alike
+        return render(found + [(row.ref, amount) for amount in order.amounts])
+
+    def _change(self, order):
+        row = order.row
+        if self._calm or not (row.change and order.commits):
+            return
+        after = {Change.EDITED: [row.was], Change.DELETED: [], Change.COPIED: order.amounts * 2}
+        order.amounts = after[row.change]
+        self._count(row.change, order)
+        row.change = None
+
+    async def _reach(self, point, order):
+        fault = None if self._calm else order.row.host_faults.pop(point, None)
+        if fault and await self._strike(fault, order):
+            self._count(fault, order, f" at {point}")
+
+    def _next_fault(self, request, order):
+        faults = order.row.faults[request]
+        if fault := faults.popleft() if faults and not self._calm else None:
+            self._count(fault, order)
+        return fault
+
+    def _count(self, fault, order, where=""):
+        self.struck[fault.value] += 1
+        order.note(f"FAULT: {fault.value}{where}")
+
+
+def _as_json(found):
+    records = [{"ref": ref, "amount": float(amount)} for ref, amount in found]
+    return _response(200, json.dumps(records), "application/json")
+
+
+def _as_page(found):
+    lines = "".join(f"<tr><td>{ref}</td><td>{amount}</td></tr>" for ref, amount in found)
+    return _response(200, f"<table><tbody>{lines}</tbody></table><p>{len(found)} orders</p>")
