@@ -1,7 +1,7 @@
 BIN := .venv/bin
-SUITES := suite-firecracker suite-e2e suite-others suite-integration suite-fleet
+SUITES := suite-firecracker suite-e2e suite-others suite-applications suite-integration suite-fleet
 
-.PHONY: help install demo test image $(SUITES) test-install test-live bench quick lint format constraints dev
+.PHONY: help install demo test image applications $(SUITES) test-install test-live bench quick lint format constraints dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -14,11 +14,14 @@ demo: install ## Run a small batch against a bundled app; no API key is needed
 	@$(BIN)/deskfleet demo
 
 test: dev ## Everything: lint, types, and all suites on real parts
-	$(MAKE) --jobs 2 --no-print-directory lint image
+	$(MAKE) --jobs 2 --no-print-directory applications lint image
 	$(MAKE) --jobs 3 --keep-going --output-sync=target --no-print-directory $(SUITES)
 
 image: dev
 	$(BIN)/deskfleet image build
+
+applications: dev
+	$(BIN)/python -m tests.applications.install
 
 # The longest first. Each spends part of its time waiting, so it takes three to fill two cores.
 suite-firecracker:
@@ -33,8 +36,11 @@ suite-integration:
 suite-fleet:
 	$(BIN)/pytest tests/fleet
 
+suite-applications:
+	$(BIN)/pytest tests/applications
+
 suite-others:
-	$(BIN)/pytest --ignore tests/firecracker --ignore tests/e2e --ignore tests/integration --ignore tests/fleet
+	$(BIN)/pytest $(patsubst suite-%,--ignore tests/%,$(filter-out $@,$(SUITES)))
 
 test-install: dev ## The demo from a wheel and from a git URL; WHEEL_PYTHON and GIT_PYTHON pick Pythons
 	$(BIN)/pytest tests/installs.py

@@ -1,0 +1,16 @@
+import pytest
+
+from tests.applications.install import PASSWORD
+
+
+@pytest.fixture
+def deskfleet(deskfleet, image):
+    """With each application's password, and time for a page on a busy machine."""
+    deskfleet.env |= {f"{site}_PASSWORD": PASSWORD for site in ("TRACKER", "ERP", "CLAIMS")}
+    (deskfleet.home / "config.yaml").write_text("timeouts: {settle: 20}")
+    return deskfleet
+
+
+def pytest_itemcollected(item):
+    """These tests are three times as slow on a busy machine, and the first may have to install."""
+    item.add_marker(pytest.mark.timeout(900))

@@ -1,0 +1,76 @@
+"""Installs the applications into the user's cache folder. Each part is made once for its pins.
+
+`python -m tests.applications.install` does it ahead of the tests.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from tests.firecracker.emulator.disks import cached, run
+
+HERE = Path(__file__).parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+FOLDER = CACHE / "deskfleet-tests" / "applications"
+REQUIREMENTS = HERE / "requirements.txt"
+PASSWORD = "tr0ub4dor & 3=€ +%"
+
+
+def environment():
+    """A virtual environment. It was moved, so run its programs as `bin/python bin/PROGRAM`."""
+
+    def build(folder):
+        print("Installing Roundup, Tryton and Streamlit", file=sys.stderr)
+        run(sys.executable, "-m", "venv", folder)
+        run(folder / "bin/pip", "install", "--no-deps", "-r", REQUIREMENTS)
+
+    python = Path(sys.executable).resolve()
+    return cached(FOLDER, "python", (python, REQUIREMENTS.read_text()), build)
+
+
+def tryton_client():
+    """Tryton's web client, with the libraries that its page loads and none of its build tools."""
+    pins = (HERE / "tryton/client.txt").read_text().split()
+
+    def build(folder):
+        print("Unpacking Tryton's web client", file=sys.stderr)
+        run("npm", "pack", "--no-update-notifier", "--pack-destination", folder, *pins)
+        for name, version in (pin.split("@") for pin in pins):
+            archive = folder / f"{name}-{version}.tgz"
+            target = folder if name == "tryton-sao" else folder / "node_modules" / name
+            target.mkdir(parents=True, exist_ok=True)
+            run("tar", "-xzf", archive, "-C", target, "--strip-components=1", "--no-same-owner")
+            archive.unlink()
+
+    return cached(FOLDER, "client", pins, build)
+
+
+def tryton_database():
+    """A Tryton database with the sale module and the records of `seed.py`. Use a copy."""
+    programs, seed = environment() / "bin", HERE / "tryton/seed.py"
+
+    def build(folder):
+        print("Making Tryton's database, which takes a minute or two", file=sys.stderr)
+        (folder / "erp.sqlite").touch()
+        (folder / "password").write_text(PASSWORD)
+        settings = [f"TRYTOND_DATABASE__PATH={folder}", f"TRYTONPASSFILE={folder}/password"]
+        python = ["env", *settings, programs / "python"]
+        options = [
+            "-d",
+            "erp",
+            "-u",
+            "sale",
+            "--activate-dependencies",
+            "--email=admin@erp.example",
+            "-p",
+        ]
+        run(*python, programs / "trytond-admin", *options)
+        run(*python, seed)
+
+    inputs = (REQUIREMENTS.read_text(), seed.read_text(), PASSWORD)
+    return cached(FOLDER, "database", inputs, build) / "erp.sqlite"
+
+
+if __name__ == "__main__":
+    tryton_client()
+    tryton_database()

@@ -1,0 +1,45 @@
+"""Streamlit: React widgets, and everything over one WebSocket."""
+
+import pytest
+
+from tests.applications.results import (
+    ALREADY_DONE,
+    REJECTED,
+    VERIFIED,
+    booted,
+    endings,
+    ledger,
+)
+from tests.applications.servers import Streamlit
+
+
+@pytest.fixture
+def desk():
+    with Streamlit() as desk:
+        yield desk
+
+
+def test_a_claim_is_submitted_once_and_a_rejected_one_says_why(deskfleet, desk):
+    manifest = desk.folder / "create.yaml"
+    saved = [("C-10", "Zoë Müller", "Travel", 120.5, "open")]
+
+    runs = deskfleet.run(manifest, code=1)
+    assert endings(runs) == {"C-10": VERIFIED, "C-1": REJECTED}
+    assert "a claim over 500 needs a purchase order" in runs["C-1"]["reason"]
+    assert desk.sql("SELECT * FROM claims") == saved
+    assert ledger(deskfleet) == ["confirmed", "freed"]
+
+    runs = deskfleet.run(manifest, "--only", "C-10")
+    assert (endings(runs), booted(runs)) == ({"C-10": ALREADY_DONE}, [])
+    assert desk.sql("SELECT * FROM claims") == saved
+
+
+def test_the_claim_that_the_row_names_is_decided(deskfleet, desk):
+    """The select box starts at the other claim, whose number holds this one's."""
+    for claim in ("C-80", "C-8"):
+        desk.sql("INSERT INTO claims VALUES (?, 'Ann Lee', 'Meals', 20, 'open')", claim)
+
+    first, second = (deskfleet.run(desk.folder / "update.yaml") for _ in range(2))
+    assert (endings(first), endings(second)) == ({"C-8": VERIFIED}, {"C-8": ALREADY_DONE})
+    assert booted(second) == []
+    assert desk.sql("SELECT claim, state FROM claims") == [("C-80", "open"), ("C-8", "approved")]
