@@ -1,6 +1,8 @@
 """A batch and its operator: `run`, `ps`, `kill` and Ctrl-C."""
 
+import fcntl
 import json
+import os
 import signal
 
 from tests.support.cli import audit, finish
@@ -89,3 +91,16 @@ def test_a_batch_outlives_the_reader_of_its_progress_and_any_locale(deskfleet, t
     runner.stderr.close()
     assert "1 unverified" in runner.stdout.read()
     assert runner.wait() == 0
+
+
+def test_a_batch_goes_on_while_nobody_reads_its_progress(deskfleet, terminals):
+    reading, writing = os.pipe()
+    os.write(writing, b"\n" * fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ))
+    manifest = terminals(QUICK, waiting("second"))
+    runner = deskfleet.start_run(manifest, "--parallel", 1, stderr=writing)
+    os.close(writing)
+    with os.fdopen(reading) as progress:
+        deskfleet.until_doing("wait")
+        runner.send_signal(signal.SIGINT)
+        assert "[1/2] quick: unverified" in progress.read()
+    assert statuses(json.loads(finish(runner).stdout)["runs"]) == ["unverified", "interrupted"]

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from deskfleet.cli._output import complain, say, show_json
 from deskfleet.cli._progress import LiveProgress
 from deskfleet.cli._prompt import Attendant
+from deskfleet.cli._stderr import stderr_in_background
 from deskfleet.cli._views import show_result, show_stopped_writes
 from deskfleet.errors import HostError
 from deskfleet.fleet.control import close_unattended
@@ -75,7 +76,7 @@ def prepare_process() -> None:
 
 def _carry_out(plan: Plan, store: Store, settings: Settings, options: Options) -> BatchResult:
     prepare_process()
-    with LiveProgress(len(plan.manifest.tasks), settings.home) as progress:
+    with stderr_in_background(), LiveProgress(len(plan.manifest.tasks), settings.home) as progress:
         scheduler = LocalScheduler(plan, store, settings, progress.update, progress.tell)
         attendant = Attendant(store, scheduler.batch, settings.home, progress)
         return asyncio.run(_until_signalled(scheduler, attendant, options))

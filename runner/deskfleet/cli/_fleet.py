@@ -20,6 +20,7 @@ from deskfleet.cli._run import (
     Wait,
     log_as,
 )
+from deskfleet.cli._stderr import stderr_in_background
 from deskfleet.errors import InputError
 from deskfleet.manifest import chosen_tasks
 from deskfleet.settings import Settings, load_settings
@@ -120,7 +121,8 @@ def worker(
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # there is nothing to drain yet
     with store_once_usable(settings, name, metrics, say) as store:
         made = Worker(settings, store, ready, name=name, slots=slots, metrics=metrics, tell=say)
-        asyncio.run(_until_signalled(made))
+        with stderr_in_background():
+            asyncio.run(_until_signalled(made))
 
 
 async def _until_signalled(worker: "Worker") -> None:

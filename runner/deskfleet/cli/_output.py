@@ -15,28 +15,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from deskfleet.cli._stderr import replace_stderr
 from deskfleet.errors import DeskfleetError
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
-
-
-class _Expendable(io.RawIOBase):
-    """Progress that nobody reads any more, in a closed pipe or terminal, must not stop a batch."""
-
-    def writable(self) -> bool:
-        return True
-
-    def fileno(self) -> int:
-        return 2
-
-    def isatty(self) -> bool:
-        return os.isatty(2)
-
-    def write(self, data: Any) -> int:
-        try:
-            return os.write(2, data)
-        except OSError:
-            return len(data)
 
 
 class _SafeLog(logging.Handler):
@@ -53,10 +35,7 @@ def _log_fault(fault: Any) -> None:
 
 def prepare_streams() -> None:
     """No locale and no vanished reader can then raise an error in the middle of a run."""
-    encoding = sys.stderr.encoding if sys.stderr else "utf-8"
-    sys.stderr = io.TextIOWrapper(
-        io.BufferedWriter(_Expendable()), encoding, "backslashreplace", line_buffering=True
-    )
+    replace_stderr()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s", handlers=[_SafeLog()], force=True)

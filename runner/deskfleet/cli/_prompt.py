@@ -13,6 +13,7 @@ from deskfleet.approvals import read_exhibit
 from deskfleet.cli._card import card, notice, paused
 from deskfleet.cli._output import err, one_line, say
 from deskfleet.cli._progress import LiveProgress
+from deskfleet.cli._stderr import stderr_written
 from deskfleet.errors import InputError
 from deskfleet.fleet.control import operator
 from deskfleet.store import Approval, Hold, Store
@@ -91,6 +92,7 @@ class Attendant:
 
     async def _read_line(self, approval: Approval) -> str | None:
         """None if the request closes first."""
+        await stderr_written()  # What was typed before the request could be read is no answer.
         _discard_typing()
         err.print(_PROMPT, style="bold", end="", soft_wrap=True)
         line = b""
