@@ -70,6 +70,7 @@ def test_a_rate_limit_is_waited_out_with_no_action_repeated(deskfleet, terminals
     with anthropic.AnthropicStandIn([press, *[limited] * 4, *answers]) as api:
         run = deskfleet.run(manifest, env=api.env)["t"]
     assert [wait["seconds"] for wait in audit(run, "retry")] == [0.3] * 4
+    assert all("429" in wait["cause"] and "Slow" in wait["detail"] for wait in audit(run, "retry"))
     assert len(audit(run, "dispatch")) == 1
     assert "not JSON" in json.dumps(api.requests[-1].latest)
     assert run["answer"] == {"total": 3}

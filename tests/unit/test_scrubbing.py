@@ -76,7 +76,7 @@ def test_typing_the_logs_own_words_blanks_none_of_them():
         ("pause", {"phase": "paused", "by": "fleet", "why": "is @ right?"}),
         ("declined", {"approval": "a-200f"}),
         ("check", {"kind": "http", "outcome": "passed"}),
-        ("retry", {"cause": "Fleet answered 200 for unit-1: bad @"}),
+        ("retry", {"cause": "Fleet answered 200 for unit-1", "detail": "bad @"}),
         ("connection", {"host": "@.test", "reason": "@.test:81 may not trust deskfleet (200)"}),
         ("connection", {"host": "", "reason": 'the unit "@" is not in egress.services'}),
         ("connection", {"host": "app.example", "reason": "http://app.example/@/ is no unit"}),

@@ -107,6 +107,8 @@ class Mind:
         await self._conversation.close()
 
     async def _waiting(self, fault: Transient, seconds: float) -> None:
-        self._recorder.note("retry", cause=fault.cause, seconds=round(seconds, 3))
+        self._recorder.note(
+            "retry", cause=fault.summary, detail=fault.detail, seconds=round(seconds, 3)
+        )
         limited = isinstance(fault, RateLimited)
         await self._job.doing("rate limited" if limited else "retrying the model")

@@ -30,6 +30,7 @@ _OWN_FIELDS = frozenset(
 )
 """The runner or the operator chooses their values, so no typing can blank them."""
 _OWN_IN_EVENT = {
+    "retry": {"cause"},
     "sandbox": {"backend", "keeper", "image", "image_digest"},
     "verdict": {"reason"},
     "write": {"name"},
@@ -89,9 +90,6 @@ class Redactor:
                 own["reason"] = self._refusal(reason, host)
             case "write", {"reason": str(reason)}:
                 own["reason"] = self._refusal(reason)
-            case "retry", {"cause": str(cause)}:
-                ours, colon, quote = cause.partition(": ")
-                own["cause"] = ours + colon + self.scrub(quote)
         return self.fields(fields) | own
 
     def _refusal(self, reason: str, host: str = "") -> str:

@@ -55,7 +55,9 @@ class Vendor:
     def _meaning(self, answer: Rejection, model: str, key: str) -> ProviderError:
         status, wait = answer.status, retry_after(answer.headers)
         request = f" (request {quote(answer.request_id, key)})" if answer.request_id else ""
-        cause = f"{self.name} answered {status} for {model}{request}: {quote(answer.message, key)}."
+        summary = f"{self.name} answered {status} for {model}{request}"
+        detail = quote(answer.message, key)
+        cause = f"{summary}: {detail}."
         if cure := answer.account_cure or self._account_cure(status):
             return AccountError(cause, cure)
         too_large = "Split the task, use a smaller `screen`, or raise the account's limit."
@@ -63,17 +65,18 @@ class Vendor:
             return ProviderError(cause, too_large)
         told = answer.headers.get("x-should-retry")
         if told != "false" and status in (429, 529):
-            return RateLimited(cause, "Lower --parallel, or raise the limit.", retry_after=wait)
+            cure = "Lower --parallel, or raise the limit."
+            return RateLimited(summary, cure, detail=detail, retry_after=wait)
         cure = f"The fault is at {self.name}'s end. Try again later." if status >= 500 else None
         if told == "true" or (told != "false" and (status >= 500 or status in (408, 409))):
-            return Transient(cause, cure, retry_after=wait)
+            return Transient(summary, cure, detail=detail, retry_after=wait)
         return ProviderError(cause, cure)
 
     def unreachable(self, address: httpx2.URL, error: BaseException, key: str) -> Transient:
-        why = quote(str(error.__cause__ or "") or error, key)
         fault = Transient(
-            f"{self.name} cannot be reached at {address.netloc.decode()}: {why}.",
+            f"{self.name} cannot be reached at {address.netloc.decode()}",
             f"Check this host's network, and HTTPS_PROXY and {self.address_variable} if set.",
+            detail=quote(str(error.__cause__ or "") or error, key),
         )
         fault.free = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
         return fault

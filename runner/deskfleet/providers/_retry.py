@@ -25,9 +25,17 @@ class Transient(ProviderError):
     """The same request may succeed later: a lost connection, a timeout, a fault at the vendor."""
 
     def __init__(
-        self, cause: str, cure: str | None = None, *, retry_after: float | None = None
+        self,
+        summary: str,
+        cure: str | None = None,
+        *,
+        detail: str = "",
+        retry_after: float | None = None,
     ) -> None:
-        super().__init__(cause, cure)
+        """`summary` is our own words. `detail` is the vendor's, which may repeat typed text."""
+        super().__init__(f"{summary}: {detail}." if detail else summary, cure)
+        self.summary = summary
+        self.detail = detail
         self.retry_after = retry_after
 
 

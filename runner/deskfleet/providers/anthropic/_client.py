@@ -69,10 +69,10 @@ class Client:
             return self._vendor.rejected(self._rejection(error), model, self._key)
         if isinstance(error, anthropic.APIConnectionError):
             return self._vendor.unreachable(self._sdk.base_url, error, self._key)
-        cause = f"Signing in to {self._vendor.name} failed: {quote(error, self._key)}."
+        summary, detail = f"Signing in to {self._vendor.name} failed", quote(error, self._key)
         if isinstance(error, self._connection.sign_in_outages):
-            return Transient(cause, "Check this host's network.")
-        return AccountError(cause, self.platform.sign_in)
+            return Transient(summary, "Check this host's network.", detail=detail)
+        return AccountError(f"{summary}: {detail}.", self.platform.sign_in)
 
     def _rejection(self, error: anthropic.APIStatusError) -> Rejection:
         status, said = error.status_code, str(error.body)
