@@ -11,6 +11,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+from abc import abstractmethod
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -33,9 +34,9 @@ class Application(ExitStack):
         self.port = free_port()
         self.programs = install.environment() / "bin"
 
+    @abstractmethod
     def prepare(self):
         """Makes the application's data, and returns the command that serves it."""
-        raise NotImplementedError
 
     def __enter__(self):
         with ExitStack() as started:

@@ -14,6 +14,7 @@ from deskfleet.fleet.temporal import resubmit
 from deskfleet.sandbox.keeper_client import kill_sandbox
 from deskfleet.sandbox.keeper_list import listed_keepers
 from deskfleet.store import KillOrder
+from tests.e2e.test_repeats import Erp
 from tests.standins import anthropic
 from tests.support.cli import until
 from tests.support.prometheus import fetch, free_port, is_a_workers, promtool, shipped_queries
@@ -303,6 +304,20 @@ def test_the_shipped_queries_name_metrics_that_a_worker_has(fleet):
     promtool("check", "metrics", stdin=exposition)
     names = set(filter(is_a_workers, re.findall(r"deskfleet_\w+", " ".join(shipped_queries()))))
     assert names == set(filter(is_a_workers, re.findall(r"^deskfleet_\w+", exposition, re.M)))
+
+
+async def test_a_lost_workers_row_is_looked_for_and_not_entered_again(fleet, site):
+    erp = Erp(site)
+    batch = await fleet.submit(erp.task("A", linger=60))
+    until(lambda: erp.saved)
+    (first,) = fleet.until_running(batch)
+    lost = getattr(fleet, first.worker).process
+    lost.kill()
+    lost.wait()
+    setattr(fleet, first.worker, again := fleet.worker(first.worker))
+    again.until_said("is taking work")
+    (last,) = await fleet.ending(batch)
+    assert (last.status, last.cause, erp.counts) == ("verified", "already_done", {"A": 1})
 
 
 async def test_a_restarted_worker_reclaims_its_run_without_waiting_for_the_lease(fleet):
