@@ -58,13 +58,14 @@ class Suite:
     def collect(self):
         done = subprocess.run(
             [sys.executable, *PYTEST, "--collect-only", "-q", *self.selection],
-            env=os.environ | {"DESKFLEET_TEST_REPORTS": os.devnull},
+            env=os.environ | {"DESKFLEET_TEST_REPORTS": os.devnull, "PYTEST_ADDOPTS": ""},
             cwd=PROJECT,
             capture_output=True,
             text=True,
         )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return [line for line in done.stdout.splitlines() if "::" in line]
+        tests = [line for line in done.stdout.splitlines() if "::" in line]
+        assert done.returncode == 0 and tests, done.stdout + done.stderr
+        return tests
 
 
 class _Attempt:
