@@ -75,11 +75,12 @@ def prepare_process() -> None:
 
 
 def _carry_out(plan: Plan, store: Store, settings: Settings, options: Options) -> BatchResult:
-    prepare_process()
-    with stderr_in_background(), LiveProgress(len(plan.manifest.tasks), settings.home) as progress:
-        scheduler = LocalScheduler(plan, store, settings, progress.update, progress.tell)
-        attendant = Attendant(store, scheduler.batch, settings.home, progress)
-        return asyncio.run(_until_signalled(scheduler, attendant, options))
+    with stderr_in_background():
+        prepare_process()
+        with LiveProgress(len(plan.manifest.tasks), settings.home) as progress:
+            scheduler = LocalScheduler(plan, store, settings, progress.update, progress.tell)
+            attendant = Attendant(store, scheduler.batch, settings.home, progress)
+            return asyncio.run(_until_signalled(scheduler, attendant, options))
 
 
 def show_ending(result: BatchResult, as_json: bool, dry_run: bool) -> BatchResult:
