@@ -1,6 +1,8 @@
 """Desktop programs that start, fail to start, and die."""
 
 import asyncio
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -51,10 +53,16 @@ async def test_a_program_that_ends_without_a_window_has_not_painted(backend, ima
         assert (await desk.desktop.observe()).context.window is None
 
 
-async def test_the_first_frame_waits_for_a_program_that_loads_behind_its_window(backend, image):
-    argv = ["xterm", "-maximized", "-e", "python3", "-c", LOAD_THEN_TURN_GREEN]
-    async with open_desk(backend, image, launch=argv) as desk:
-        frame = (await desk.desktop.observe()).frame
+@pytest.mark.parametrize("nice", [0, 1])
+def test_the_first_frame_waits_for_a_program_that_loads_behind_its_window(backend, image, nice):
+    async def first_frame():
+        argv = ["xterm", "-maximized", "-e", "python3", "-c", LOAD_THEN_TURN_GREEN]
+        async with open_desk(backend, image, launch=argv) as desk:
+            return (await desk.desktop.observe()).frame
+
+    # On Linux, each thread has its own niceness, and what it starts inherits that.
+    with ThreadPoolExecutor(initializer=os.nice, initargs=[nice]) as runner:
+        frame = runner.submit(asyncio.run, first_frame()).result()
     assert frame.image().getpixel((400, 300)) == (0, 255, 0)
 
 

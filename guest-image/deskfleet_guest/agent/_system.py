@@ -36,13 +36,14 @@ def reseed(entropy: bytes) -> None:
 
 def others_are_asleep() -> bool:
     """On a starved host, this tells a desktop that is finished from one that is merely late."""
-    return not any(map(_is_working, _thread_stats()))
+    usual = os.getpriority(os.PRIO_PROCESS, 0)  # A container inherits the runner's.
+    return not any(_is_working(stat, usual) for stat in _thread_stats())
 
 
-def _is_working(stat: bytes) -> bool:
+def _is_working(stat: bytes, usual_nice: int) -> bool:
     """A thread that has lowered its own priority does chores, which nobody is waiting for."""
     fields = stat.rpartition(b") ")[2].split(maxsplit=_NICE + 1)
-    return len(fields) > _NICE and fields[0] in (b"R", b"D") and int(fields[_NICE]) <= 0
+    return len(fields) > _NICE and fields[0] in (b"R", b"D") and int(fields[_NICE]) <= usual_nice
 
 
 def _thread_stats() -> Iterator[bytes]:
