@@ -1,4 +1,6 @@
 BIN := .venv/bin
+# The suites start the command hundreds of times, and each would compile it anew.
+unexport PYTHONDONTWRITEBYTECODE
 SUITES := suite-firecracker suite-e2e suite-others suite-applications suite-integration suite-fleet
 
 .PHONY: help install demo test image applications $(SUITES) test-install test-live bench quick lint format constraints dev
