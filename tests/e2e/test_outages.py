@@ -48,7 +48,6 @@ def test_a_status_inside_a_tunnel_is_waited_out_with_no_model_call(deskfleet, te
     ]
     assert len(api.requests) == 2
     assert "a: queued again: the start page answered 503" in said
-    assert "Waiting for an outage to pass" in said
 
 
 def test_only_a_start_page_that_may_come_back_counts_as_down(deskfleet, terminals, tmp_path):

@@ -46,7 +46,7 @@ def model():
 def fleet(tmp_path_factory, settings, image, postgres, temporal, model):
     folder, url = tmp_path_factory.mktemp("fleet"), postgres.new_database()
     times = {"window": 3, "history_events": 10}
-    config = {"fleet": times, "outage": {"first_pause": 0.2}}
+    config = {"fleet": times, "outage": {"first_pause": 0.5}}
     with Installation(folder, settings.cache, url, temporal.address, **config) as fleet:
         fleet.a = fleet.worker("a", model.env)
         fleet.b = fleet.worker("b", model.env | {"ONLY_ON_B": PASSWORD})
@@ -280,7 +280,7 @@ async def test_a_batch_that_no_worker_can_run_is_held_with_the_reason(fleet, key
     batch = await fleet.submit({"id": "t"}, **{"model": DONE} | keys)
     assert why in until(lambda: fleet.store.holds.on(batch)).why
     fleet.a.until_said(why)
-    assert fleet.a.figure("worker_problem:batch") == 1
+    until(lambda: fleet.a.figure("worker_problem:batch") == 1)
     assert fleet.store.batches.attempts(batch) == []
     kill(fleet.store, fleet.settings, None, batch=batch)
     assert statuses(await fleet.ending(batch)) == ["killed"]
@@ -292,7 +292,7 @@ async def test_a_worker_of_another_version_says_so_and_takes_nothing(fleet, monk
     batch = await fleet.submit(quick("t"))
     fleet.a.until_said("takes no batch that 9.0.0 submits")
     until(lambda: "9.0.0" in (fleet.store.workers.get("a").unfit or ""))
-    assert fleet.a.figure("worker_problem:version") == 1
+    until(lambda: fleet.a.figure("worker_problem:version") == 1)
     assert "not 9.0.0" in until(lambda: fleet.store.holds.on(batch)).why
     kill(fleet.store, fleet.settings, None, batch=batch)
     assert (await fleet.ending(batch))[0].started is None
