@@ -13,6 +13,7 @@ from deskfleet.fleet.temporal import check_configured, resubmit
 from deskfleet.fleet.temporal._client import connect, level_of, status_of
 from deskfleet.fleet.temporal._orders import Round
 from deskfleet.settings import Fleet, Temporal, Tls
+from tests.fleet.test_claims import join
 from tests.support.prometheus import free_port
 from tests.support.tasks import waiting
 from tests.support.workers import Installation
@@ -107,6 +108,18 @@ async def test_waiting_ends_when_no_worker_comes(fleet):
     fleet.settings = fleet.settings.model_copy(update={"timeouts": hasty})
     (run,) = await fleet.ending(await fleet.submit(waiting("t")))
     assert (run.status, run.reason) == ("queued", "no worker came for it")
+
+
+async def test_one_who_waits_and_finds_a_worker_lost_tells_the_workflow(fleet):
+    batch, worker = await fleet.submit(waiting("t")), join(fleet.store)
+    fleet.store.queue.claim(batch, 0, worker)
+    fleet.store.workers.renew(worker, 0)
+    hasty = fleet.settings.timeouts.model_copy(update={"held": 0})
+    fleet.settings = fleet.settings.model_copy(update={"timeouts": hasty})
+    await fleet.ending(batch)
+    workflow = (await connect(fleet.settings.temporal)).get_workflow_handle(f"{batch}.1")
+    events = (await workflow.fetch_history()).events
+    assert "lost" in [e.workflow_execution_signaled_event_attributes.signal_name for e in events]
 
 
 async def test_a_batch_is_held_and_ends_when_every_workers_disk_is_full(

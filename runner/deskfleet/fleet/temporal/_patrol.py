@@ -1,15 +1,13 @@
 """What every worker does for the whole fleet, so that none of it depends on one host."""
 
 import asyncio
-from contextlib import suppress
 
 from temporalio.client import Client
 
 from deskfleet import __version__
-from deskfleet.errors import HostError
 from deskfleet.fleet.temporal._client import signal
 from deskfleet.fleet.temporal._fitness import Fitness
-from deskfleet.fleet.temporal._standing import Standing, open_batches, take_over_orphans
+from deskfleet.fleet.temporal._standing import Standing, hand_on_orphans, open_batches
 from deskfleet.fleet.temporal._workflow import BatchWorkflow
 from deskfleet.monitoring import Census
 from deskfleet.settings import Settings
@@ -22,14 +20,9 @@ async def patrol(
     store: Store, settings: Settings, client: Client, fitness: Fitness, unable: str | None
 ) -> None:
     """Take over lost workers' runs, end abandoned batches, and hold those that nobody can run."""
-    lost = await asyncio.to_thread(take_over_orphans, store)
+    await hand_on_orphans(store, settings, client)
     standings = await asyncio.to_thread(open_batches, store, settings)
-    rounds = {standing.batch.id: standing.round for standing in standings}
-    fitness.keep_only(set(rounds.values()))
-    for run in lost:
-        if run.batch in rounds:
-            with suppress(HostError):  # the turn's heartbeat times out in any case
-                await signal(client, settings.temporal, rounds[run.batch], BatchWorkflow.lost)
+    fitness.keep_only({standing.round for standing in standings})
     for standing in standings:
         await fitness.look_at(standing, unable)
         await standing.settle(client)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,12 +10,14 @@ from temporalio.client import Client, WorkflowExecutionStatus
 
 from deskfleet.agent import Budget
 from deskfleet.approvals import Announcer
+from deskfleet.errors import HostError
 from deskfleet.fleet._herald import Herald
 from deskfleet.fleet.ownership import take_over
 from deskfleet.fleet.results import exit_code_of
 from deskfleet.fleet.resumption import budget_of
-from deskfleet.fleet.temporal._client import status_of
+from deskfleet.fleet.temporal._client import signal, status_of
 from deskfleet.fleet.temporal._orders import Round
+from deskfleet.fleet.temporal._workflow import BatchWorkflow
 from deskfleet.manifest import BatchSpec
 from deskfleet.settings import Settings
 from deskfleet.store import Batch, Run, Store, Submission
@@ -108,8 +111,16 @@ class Standing:
         return f"its workflow was {status.name.lower().replace('_', ' ')} in Temporal"
 
 
-def take_over_orphans(store: Store) -> list[Run]:
+def _take_over_orphans(store: Store) -> list[Run]:
     return [run for run in store.queue.orphans() if take_over(store, run)]
+
+
+async def hand_on_orphans(store: Store, settings: Settings, client: Client) -> None:
+    """Takes over lost workers' runs, and has their workflows offer the tasks again at once."""
+    for run in await asyncio.to_thread(_take_over_orphans, store):
+        if standing := await asyncio.to_thread(Standing.of, store, settings, run.batch):
+            with suppress(HostError):  # the turn's heartbeat times out in any case
+                await signal(client, settings.temporal, standing.round, BatchWorkflow.lost)
 
 
 def open_batches(store: Store, settings: Settings) -> list[Standing]:
@@ -118,6 +129,6 @@ def open_batches(store: Store, settings: Settings) -> list[Standing]:
 
 
 def close_those_over(store: Store, settings: Settings) -> None:
-    take_over_orphans(store)
+    _take_over_orphans(store)
     for standing in filter(Standing.is_over, open_batches(store, settings)):
         asyncio.run(standing.close())

@@ -21,7 +21,7 @@ from deskfleet.fleet.resumption import Resumption, result_of
 from deskfleet.fleet.spending import check_priced, one_for_each_model
 from deskfleet.fleet.temporal._client import check_configured, connect, start
 from deskfleet.fleet.temporal._orders import Orders
-from deskfleet.fleet.temporal._standing import WIDEST, Standing, take_over_orphans
+from deskfleet.fleet.temporal._standing import WIDEST, Standing, hand_on_orphans
 from deskfleet.manifest import Manifest
 from deskfleet.providers import check_task
 from deskfleet.settings import Settings
@@ -120,7 +120,7 @@ async def wait_for(
         if poll % _POLLS_A_CHECK == 0:
             herald = herald or standing.herald(announcer, tell)
             await _stop_if_deserted(standing, herald)
-            await asyncio.to_thread(take_over_orphans, store)
+            await hand_on_orphans(store, settings, client)
             with suppress(HostError):  # Temporal may come back
                 await standing.settle(client)
             hold = await asyncio.to_thread(store.holds.on, EVERYTHING, batch)
