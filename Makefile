@@ -1,7 +1,7 @@
 BIN := .venv/bin
 # The suites start the command hundreds of times, and each would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
-SUITES := suite-firecracker suite-e2e suite-others suite-applications suite-integration suite-fleet
+SUITES := suite-firecracker suite-e2e suite-others suite-fleet suite-integration suite-applications
 
 .PHONY: help install demo test image applications $(SUITES) test-install test-live bench quick lint format constraints dev
 
@@ -25,7 +25,7 @@ image: dev
 applications: dev
 	$(BIN)/python -m tests.applications.install
 
-# The longest first. Each spends part of its time waiting, so it takes three to fill two cores.
+# Those that are longest or wait most go first. All wait a little, so it takes three to fill two cores.
 suite-firecracker:
 	$(BIN)/pytest tests/firecracker
 

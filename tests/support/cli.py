@@ -82,9 +82,10 @@ def audit(run, event=None):
 
 
 def until(condition, timeout=90):
-    """Poll for a true value and return it."""
-    deadline = time.monotonic() + timeout
+    """Poll for a true value and return it. A costly question, such as a command, is asked less."""
+    asked = began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
+        assert asked - began < timeout, "the condition never held"
+        time.sleep(min(max(time.monotonic() - asked, 0.05), 2))
+        asked = time.monotonic()
     return value
