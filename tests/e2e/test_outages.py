@@ -32,7 +32,8 @@ def run(deskfleet, manifest, env):
 
 def test_a_status_inside_a_tunnel_is_waited_out_with_no_model_call(deskfleet, terminals, tmp_path):
     company = Authority(tmp_path, ["erp.example"])
-    configure(deskfleet, outage=QUICK, authorities=[str(company.path)])
+    pauses = {"first_pause": 4, "longest_pause": 4}  # One that is over at once is not told of.
+    configure(deskfleet, outage=pauses, authorities=[str(company.path)])
     answers = [Response("<h1>Back soon</h1>", 503), Response("", 429)]
     routes = {"/": lambda _: answers.pop(0) if answers else "<h1>Orders</h1>"}
     with (
@@ -48,6 +49,7 @@ def test_a_status_inside_a_tunnel_is_waited_out_with_no_model_call(deskfleet, te
     ]
     assert len(api.requests) == 2
     assert "a: queued again: the start page answered 503" in said
+    assert "Waiting for an outage to pass" in said
 
 
 def test_only_a_start_page_that_may_come_back_counts_as_down(deskfleet, terminals, tmp_path):
