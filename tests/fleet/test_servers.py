@@ -103,9 +103,13 @@ async def test_temporal_is_reached_through_mutual_tls(tmp_path, temporal):
     proxy.close()
 
 
-async def test_waiting_ends_when_no_worker_comes(fleet):
+def wait_for_no_worker(fleet):
     hasty = fleet.settings.timeouts.model_copy(update={"held": 0})
     fleet.settings = fleet.settings.model_copy(update={"timeouts": hasty})
+
+
+async def test_waiting_ends_when_no_worker_comes(fleet):
+    wait_for_no_worker(fleet)
     (run,) = await fleet.ending(await fleet.submit(waiting("t")))
     assert (run.status, run.reason) == ("queued", "no worker came for it")
 
@@ -114,8 +118,7 @@ async def test_one_who_waits_and_finds_a_worker_lost_tells_the_workflow(fleet):
     batch, worker = await fleet.submit(waiting("t")), join(fleet.store)
     fleet.store.queue.claim(batch, 0, worker)
     fleet.store.workers.renew(worker, 0)
-    hasty = fleet.settings.timeouts.model_copy(update={"held": 0})
-    fleet.settings = fleet.settings.model_copy(update={"timeouts": hasty})
+    wait_for_no_worker(fleet)
     await fleet.ending(batch)
     workflow = (await connect(fleet.settings.temporal)).get_workflow_handle(f"{batch}.1")
     events = (await workflow.fetch_history()).events
