@@ -113,6 +113,7 @@ ModelCause = Literal[
 
 SystemCause = Literal[
     "login_failed",
+    "session_expired",
     "site_down",
     "start_page_refused",
     "turned_away",

@@ -552,6 +552,21 @@ class WriteEvent:
 
 
 @dataclass(frozen=True, kw_only=True)
+class LoginEvent:
+    """A named login signed in or failed to, or a run used its session or found it expired."""
+
+    event: Trusted[Literal["login"]] = "login"
+    name: Trusted[str]
+    """The login's name in the manifest."""
+    account: int
+    """The account's place among the login's, from 1."""
+    phase: Trusted[Literal["signed_in", "failed", "used", "expired"]]
+    """The first two are in the login's own run. Each session is logged as `expired` once."""
+    run: Trusted[str | AbsentType] = ABSENT
+    """For `used` and `expired`, the run that signed in."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class CommandEvent:
     """A setup or teardown command ran on the host."""
 
@@ -606,6 +621,7 @@ AuditEvent = (
     | TakeoverEvent
     | ProxyEvent
     | WriteEvent
+    | LoginEvent
     | CommandEvent
     | FileEvent
     | CheckEvent

@@ -117,6 +117,8 @@ class Run:
     """Set before its first input. Cleared if its own session then shows that nothing was done."""
     again: bool = False
     """The user has asked for it, though an earlier run may have done the task."""
+    login: str | None = None
+    """The name of the login that it signs in for. Such a run does none of the batch's tasks."""
 
     @property
     def unpriced(self) -> bool:

@@ -20,7 +20,7 @@ from deskfleet.store._sql import JSON, Text
 # Stored names that differ from the code's: `holds` are pauses, `releases` are unpauses, `exhibits`
 # are approvals' attachments, and a `round` is a submission's number.
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -69,6 +69,8 @@ tasks = Table(
     Column("identity", Text, index=True),
     # For each of its row's columns, the writes and checks that can prove its value.
     Column("proofs", JSON),
+    # The name of the login that it signs in for. Such a task is none of the batch's own.
+    Column("login", Text),
     Index("tasks_by_position", "batch", "position"),
 )
 
@@ -111,6 +113,7 @@ runs = Table(
     Column("proved", JSON),
     Column("sent_input", Boolean, nullable=False, server_default=false()),
     Column("again", Boolean, nullable=False, server_default=false()),
+    Column("login", Text),
     ForeignKeyConstraint(["batch", "task"], ["tasks.batch", "tasks.id"]),
     Index("runs_by_status", "status", "batch", "position"),
     Index("runs_by_position", "batch", "position"),
@@ -310,4 +313,12 @@ tokens = Table(
     Column("created", Float, nullable=False),
     Column("by", Text, nullable=False),
     Column("revoked", Float),
+)
+
+totp_steps = Table(
+    "totp_steps",
+    metadata,
+    # A digest of the seed, and the last time step whose code was used.
+    Column("seed", Text, primary_key=True),
+    Column("step", BigInteger, nullable=False),
 )
