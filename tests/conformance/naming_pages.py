@@ -107,6 +107,29 @@ CASES["a record that is gone"] = (
     ],
 )
 
+CASES["people who are another record's manager"] = (
+    table(
+        "Name|Manager|",
+        f"a|Bob Roy|Ann Lee|{_DELETE}",
+        f"b|Kim Day|Eve Fox|{_DELETE}",
+        f"c|Eve Fox||{_DELETE}",
+    )
+    + table("Login|Created by|", f"d|joe@a.example|root@a.example|{_DELETE}")
+    + table("Company|Parent|", f"e|Bolt|Acme|{_DELETE}")
+    + f"""<ul><li id=f><b>Tom Ray</b><p>Reports to: Sue Kay</p>{_DELETE}
+    <li><b>Max Orr</b><p>Reports to: Lou Fay</p>{_DELETE}</ul>
+    <ul><li><b>Ida Low</b><dl><dt>Supervisor<dd>Ned Ash</dl>{_DELETE}
+    <li><b>Una Poe</b><dl><dt>Supervisor<dd>Gus Elm</dl>{_DELETE}</ul>""",
+    [
+        *((delete(text), NO_RECORD) for text in ("root@a.example", "Acme", "Sue Kay", "Ned Ash")),
+        (delete("Ann Lee"), re.compile('or a map from a column.*"Bob Roy')),
+        (delete("Eve Fox"), "#c button"),
+        (delete({"Manager": "Ann Lee"}), "#a button"),
+        (delete(["Bob Roy", "Ann Lee"]), "#a button"),
+        (delete("Tom Ray"), "#f button"),
+    ],
+)
+
 CASES["questions"] = (
     "".join(
         f"<div role=dialog><p>{question}</p><button id={name}>Delete</button></div>"

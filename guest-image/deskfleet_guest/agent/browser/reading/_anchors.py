@@ -27,6 +27,10 @@ MAX_LONE_RECORD_LENGTH = 300
 """Characters of an element that is taken to be about one record, though it is in no list."""
 _ID_HEADER = re.compile(r"\b(?:id|key|number|ref|reference)\b", re.IGNORECASE)
 _QUANTITY_HEADER = re.compile(r"\b(?:qty|quantity|count|units|stock|total|amount|price)\b", re.I)
+_NAME_HEADER = re.compile(r"name\b|\b(?:user|employee|person|contact|member|company)\b", re.I)
+_RELATION_LABEL = re.compile(
+    r"\b(?:manager|supervisor|owner|assignee|approver|author|creator|parent|deputy|lead|by|to|of)\b"
+)
 _QUOTES = tuple("\"'“”„‘’«»")
 _MAX_PEERS, _MIN_GAP = 8, 3
 
@@ -108,7 +112,7 @@ def _whole_text(line: TextLine) -> str:
 def _all_anchors(lines: TextLines, wanted: str, alone: bool) -> Iterator[Anchor]:
     for line in lines.all:
         text = _whole_text(line)
-        if wanted not in text or (alone and _is_a_figure(line)):
+        if wanted not in text or (alone and (_is_a_figure(line) or _is_a_relation(line, wanted))):
             continue
         record = line.parts[0].record
         fit = _fit_in(record, line, text, wanted) if record else _fit_outside(line, text, wanted)
@@ -163,6 +167,35 @@ def _is_a_figure(line: TextLine) -> bool:
         or any(each.text.isdigit() and _is_under_an_id(each) for each in record.lines)
         or (first is not line and first.text.isdigit() and len(first.text) == len(line.text))
     )
+
+
+def _is_a_relation(line: TextLine, wanted: str) -> bool:
+    """Whether it is the Manager, Parent or the like of a record that has a name of its own."""
+    if not (record := line.parts[0].record):
+        return False
+    earlier = [each for each in record.texts if each.start < line.start]
+    label = _whole_text(line).partition(wanted)[0] or " ".join(line.parts[0].headers)
+    if not label and earlier:
+        label = earlier.pop().text
+    if not _RELATION_LABEL.search(fold(label)):
+        return False
+    own = [
+        each
+        for each in earlier
+        if not _RELATION_LABEL.search(fold(" ".join(each.parts[0].headers)))
+    ]
+    return any(
+        any(map(_NAME_HEADER.search, each.parts[0].headers)) or _is_name_like(each.text, wanted)
+        for each in own
+    )
+
+
+def _is_name_like(text: str, wanted: str) -> bool:
+    """Whether both could be people's names, or both are mail addresses."""
+    if "@" in wanted:
+        return "@" in text
+    is_a_name = text.istitle() and 1 < len(text.split()) < 5
+    return is_a_name and not any(map(str.isdigit, text + wanted))
 
 
 def _is_asked_about(line: TextLine, text: str, wanted: str) -> bool:

@@ -105,7 +105,8 @@ class LocatorMatches:
             if not self._within.is_shown(text):
                 near = _quoted(self._within.mentions(text_of(text)))
                 cure = (
-                    f" Give the whole text of a cell or title. These only have it in them: {near}."
+                    " Give the whole text of a cell or title, or a map from a column to its text. "
+                    f"These only have it in them: {near}."
                 )
                 missing = f"The page shows no record or section {_phrase(text)}."
                 return missing + cure * bool(near)
