@@ -165,7 +165,7 @@ class LoginSite(Site):
         turns = [fill("User", user), fill("Password", "${secrets.password}"), click("Sign in")]
         if self.totp:
             place = {"url": f"{URL}/code", "field": "code"}
-            sources["code"] = {"env": f"{variable}_SEED", "totp": True, **place}
+            sources["code"] = {"totp": {"env": f"{variable}_SEED"}, **place}
             turns += [fill("Code", "${secrets.code}"), click("Verify")]
         accounts = [{"user": each.user, "variable": each.user.upper()} for each in self.accounts]
         return {
