@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from deskfleet import manifest
 from deskfleet.actions import Size
 from deskfleet.cli._app import app
+from deskfleet.manifest.parse.logins import SIGN_IN_KEYS
 from deskfleet.settings import Settings
 from tests.support.manual import ROOT
 
@@ -34,6 +35,7 @@ MANIFEST_SECTIONS = {
     "Checks": manifest.Check,
     "Host commands": manifest.HostCommand,
     "Evidence": manifest.EvidenceSpec,
+    "Logins": manifest.Login,
     "Images": manifest.ImageSpec,
     "Batch": manifest.BatchSpec,
 }
@@ -45,11 +47,21 @@ LOADER_KEYS = {
         "repeat": "How many [trials](../how-to/compare-models.md) of the task to run.",
         "matrix.model": "A list of models, each of which runs the task.",
     },
+    manifest.Login: {
+        "signed_in": "An `http` [check](#checks) that passes while the session is alive. Required.",
+        "accounts": "A pool: a list of maps, or a row file. Its values fill `${...}` in the login.",
+        ", ".join(f"`{key}`" for key in SIGN_IN_KEYS).strip("`"): "As for a [task](#task).",
+    },
     manifest.PolicySpec: {"file": "A [policy file](policy.md), which the other keys override."},
 }
 """Keys that the loader expands before it builds the models, so that no field describes them."""
 
-NOT_WRITTEN_BY_USERS = {(manifest.ImageSpec, "name"), (Settings, "home")}
+NOT_WRITTEN_BY_USERS = {
+    (manifest.ImageSpec, "name"),
+    (manifest.Login, "name"),
+    (manifest.Login, "accounts"),
+    (Settings, "home"),
+}
 
 
 def manifest_tables():

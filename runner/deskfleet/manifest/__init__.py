@@ -25,6 +25,7 @@ from deskfleet.manifest.spec.commands import HostCommand
 from deskfleet.manifest.spec.egress import EgressSpec, RequestRule
 from deskfleet.manifest.spec.image import ImageSpec
 from deskfleet.manifest.spec.limits import Limits, Resources, RetrySpec, SpendLimits
+from deskfleet.manifest.spec.login import Account, Login
 from deskfleet.manifest.spec.model import ModelSpec, ScriptTurn
 from deskfleet.manifest.spec.policy import PolicySpec, Rule
 from deskfleet.manifest.spec.regional import RegionalSettings
@@ -35,6 +36,7 @@ from deskfleet.manifest.spec.writes import RejectionSpec, Write, WriteMatch
 __all__ = [
     "MORE_ITEMS",
     "Absent",
+    "Account",
     "AnswerCheck",
     "BatchSpec",
     "BreakerSpec",
@@ -48,6 +50,7 @@ __all__ = [
     "HttpCheck",
     "ImageSpec",
     "Limits",
+    "Login",
     "Manifest",
     "ModelSpec",
     "PageCheck",

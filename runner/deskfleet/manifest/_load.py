@@ -13,14 +13,17 @@ from deskfleet.manifest.parse.defaults import with_defaults
 from deskfleet.manifest.parse.errors import ErrorCollector, ManifestError
 from deskfleet.manifest.parse.expand import EXPANDING_KEYS, TaskExpander
 from deskfleet.manifest.parse.images import as_data, read_images
+from deskfleet.manifest.parse.logins import LoginReader
 from deskfleet.manifest.parse.policy_file import PolicyFiles
+from deskfleet.manifest.parse.task_builder import TaskBuilder
 from deskfleet.manifest.parse.validation import translate_errors
 from deskfleet.manifest.parse.yaml import Node, read_yaml
 from deskfleet.manifest.spec.base import suggest
 from deskfleet.manifest.spec.batch import BatchSpec
+from deskfleet.manifest.spec.login import Login
 from deskfleet.manifest.spec.task import Task
 
-_KEYS = ("version", "defaults", "images", "batch", "tasks")
+_KEYS = ("version", "defaults", "images", "logins", "batch", "tasks")
 _NO_LIMITS = BatchSpec()
 
 
@@ -33,6 +36,8 @@ class Manifest:
     batch: BatchSpec = _NO_LIMITS
     provenance: Mapping[str, Provenance] = field(default_factory=dict)
     """By task id."""
+    logins: Mapping[str, Login] = field(default_factory=dict)
+    """By name, with those that no task names."""
 
 
 def load_manifest(path: Path) -> Manifest:
@@ -41,11 +46,11 @@ def load_manifest(path: Path) -> Manifest:
     try:
         root = read_yaml(path)
         batch = _batch(root.entries().get("batch"), errors)
-        expander = _expand(root, errors)
+        expander, logins = _expand(root, errors)
     except ManifestError as error:
         errors.add(error)
     errors.raise_if_any()
-    return Manifest(path.absolute(), tuple(expander.tasks), batch, expander.provenance)
+    return Manifest(path.absolute(), tuple(expander.tasks), batch, expander.provenance, logins)
 
 
 def _batch(node: Node | None, errors: ErrorCollector) -> BatchSpec:
@@ -57,7 +62,7 @@ def _batch(node: Node | None, errors: ErrorCollector) -> BatchSpec:
     return _NO_LIMITS
 
 
-def _expand(root: Node, errors: ErrorCollector) -> TaskExpander:
+def _expand(root: Node, errors: ErrorCollector) -> tuple[TaskExpander, dict[str, Login]]:
     top = root.entries()
     for key in top.keys() - _KEYS:
         misplaced = key in Task.model_fields or key in EXPANDING_KEYS
@@ -74,10 +79,14 @@ def _expand(root: Node, errors: ErrorCollector) -> TaskExpander:
     images = read_images(top["images"].entries() if "images" in top else {}, errors)
     files = PolicyFiles()
     defaults = files.inline(top["defaults"]).entries() if "defaults" in top else {}
-    expander = TaskExpander(root.location.file.parent, images, errors)
+    builder = TaskBuilder(root.location.file.parent, images)
+    reader = LoginReader(builder, defaults, files, errors)
+    for name, node in (top["logins"].entries() if "logins" in top else {}).items():
+        builder.logins[name] = reader.read(name, node)
+    expander = TaskExpander(builder, errors)
     for entry in top["tasks"].value:
         expander.add(with_defaults(files.inline(entry), defaults))
-    return expander
+    return expander, {name: login for name, login in builder.logins.items() if login}
 
 
 def load_selected(path: Path, only: Sequence[str], limit: int | None, dry_run: bool) -> Manifest:

@@ -11,6 +11,7 @@ from deskfleet.manifest.parse.errors import ErrorCollector, Location, ManifestEr
 from deskfleet.manifest.parse.expand import TaskExpander
 from deskfleet.manifest.parse.images import read_images
 from deskfleet.manifest.parse.policy_file import PolicyFiles
+from deskfleet.manifest.parse.task_builder import TaskBuilder
 from deskfleet.manifest.parse.yaml import Node
 from deskfleet.manifest.spec.base import KeyPath, suggest
 
@@ -27,7 +28,7 @@ def manifest_from_dict(
         if key not in known:
             errors.add(ManifestError(location, "unknown key", suggest(key, known), key))
     stated = {key: value for key, value in given.items() if key in known and value is not None}
-    expander = TaskExpander(Path.cwd(), read_images({}, errors), errors)
+    expander = TaskExpander(TaskBuilder(Path.cwd(), read_images({}, errors)), errors)
     try:
         expander.add(PolicyFiles().inline(_node({**defaults, **stated}, location, ())))
     except ManifestError as error:

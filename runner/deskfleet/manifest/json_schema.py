@@ -11,9 +11,12 @@ from pydantic import Field, PositiveInt, create_model
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
+from deskfleet.manifest.parse.logins import SIGN_IN_KEYS
 from deskfleet.manifest.spec.base import Section
 from deskfleet.manifest.spec.batch import BatchSpec
+from deskfleet.manifest.spec.checks import Check
 from deskfleet.manifest.spec.image import ImageSpec
+from deskfleet.manifest.spec.login import LoginOptions
 from deskfleet.manifest.spec.model import ModelSpec
 from deskfleet.manifest.spec.policy import PolicySpec
 from deskfleet.manifest.spec.task import Task
@@ -94,10 +97,21 @@ _Entry = create_model(
     "_Entry",
     __base__=Task,
     image=(str, "default"),
+    login=(str | None, None),
     policy=(_Policy | str, Field(default_factory=_Policy)),
     for_each=(str | list[dict[str, Any]], Field(default_factory=list)),
     repeat=(PositiveInt, 1),
     matrix=(_Matrix | None, None),
+)
+_SIGN_IN: dict[str, Any] = {
+    key: (field.annotation, field) for key in SIGN_IN_KEYS for field in [_Entry.model_fields[key]]
+}
+_Login = create_model(
+    "_Login",
+    __base__=LoginOptions,
+    signed_in=Check,
+    accounts=(str | list[dict[str, Any]], Field(default_factory=list)),
+    **_SIGN_IN,
 )
 
 
@@ -108,6 +122,7 @@ def manifest_schema() -> Schema:
         version=int,
         defaults=(_Entry | None, None),
         images=(dict[str, ImageSpec] | None, None),
+        logins=(dict[str, _Login] | None, None),
         batch=(BatchSpec | None, None),
         tasks=(list[_Entry], Field(min_length=1)),
     )
@@ -119,6 +134,7 @@ def manifest_schema() -> Schema:
     del sections["ImageSpec"]["properties"]["name"]
     for merged in ("_Entry", "ModelSpec"):  # `defaults` may give what a task leaves out
         del sections[merged]["required"]
+    sections["_Login"]["required"] = ["signed_in"]
     for section in sections.values():
         _to_draft_7(section)
     _add_short_forms(sections)

@@ -23,7 +23,7 @@ _JSON_WORDS = {
 _ACTION_NUMBERS = {"at", "to", "path", "region", "count", "dx", "dy", "repeat", "seconds"}
 _ACTION_NUMBERS |= {"nth", "depth", "wait"}
 _OPTIONAL = {
-    *((key,) for key in ("start_url", "launch", "answer", "timezone", "locale")),
+    *((key,) for key in ("start_url", "launch", "answer", "timezone", "locale", "login")),
     *(("limits", key) for key in ("usd", "tokens")),
     *(("model", key) for key in ("name", "system", "effort", "tool")),
 }
@@ -48,7 +48,7 @@ def converter_for(
             return _number
         case ("model", "turns", *rest):
             return _in_script(tuple(rest), node)
-        case ("egress", "reads" | "unsafe", _, "url"):
+        case ("egress", "reads" | "unsafe", _, "url") | ("sign_out", _, "url"):
             return _url_pattern(template)
         case ("egress", "reads" | "unsafe", _, "body"):
             return escapes.pattern
@@ -63,6 +63,8 @@ def converter_for(
         case ("secrets", _, *rest):
             return _in_secret(tuple(rest), template, before)
         case ("verify", _, *rest) | ("writes", _, "receipt" | "before", *rest):
+            return _in_check(tuple(rest), node, template, before)
+        case ("signed_in", *rest):
             return _in_check(tuple(rest), node, template, before)
         case ("writes", _, *rest):
             return _in_write(tuple(rest), node, template)

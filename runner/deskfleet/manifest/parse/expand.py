@@ -1,46 +1,40 @@
 """Expands an entry of `tasks` into its tasks: one for each row, repeat and model."""
 
 from collections import Counter
-from dataclasses import replace
-from functools import cache
-from pathlib import Path
 
 from pydantic import ValidationError
 
 from deskfleet.manifest._provenance import Proofs, Provenance, proof_at
 from deskfleet.manifest.parse import bounds
+from deskfleet.manifest.parse.entry_rows import entry_rows
 from deskfleet.manifest.parse.errors import ErrorCollector, Location, ManifestError
-from deskfleet.manifest.parse.host_defaults import host_locale, host_timezone
 from deskfleet.manifest.parse.matrix import Variant, variants
+from deskfleet.manifest.parse.task_builder import TaskBuilder
 from deskfleet.manifest.parse.template import LITERAL_CURE
 from deskfleet.manifest.parse.validation import translate_errors
 from deskfleet.manifest.parse.value_template import ColumnUse, ValueTemplate
 from deskfleet.manifest.parse.yaml import Node
-from deskfleet.manifest.rows import MissingColumns, Row, normalise_column, read_rows
-from deskfleet.manifest.spec.base import FieldError, suggest
-from deskfleet.manifest.spec.image import ImageSpec
-from deskfleet.manifest.spec.paths import LoadContext
+from deskfleet.manifest.rows import Row, normalise_column
 from deskfleet.manifest.spec.task import Task
 
 EXPANDING_KEYS = ("for_each", "repeat", "matrix")
 """The keys that make several tasks of one entry."""
 
 _SPLIT_CURE = "Split the work into several manifests."
+_NO_ROW_CURE = f"Add `for_each`. {LITERAL_CURE}"
 
 
 class TaskExpander:
     """Collects the tasks of one manifest, and the errors in them."""
 
-    def __init__(self, folder: Path, images: dict[str, ImageSpec], errors: ErrorCollector) -> None:
+    def __init__(self, builder: TaskBuilder, errors: ErrorCollector) -> None:
         self.tasks: list[Task] = []
         self.provenance: dict[str, Provenance] = {}
-        self._context = LoadContext(folder)
-        self._images = images
+        self._builder = builder
         self._errors = errors
         self._ids: dict[str, Location] = {}
         self._rows = 0
         self._bytes = 0
-        self._host_defaults = {"timezone": cache(host_timezone), "locale": cache(host_locale)}
 
     def add(self, entry: Node) -> None:
         """Expands one entry. Raises ManifestError only if the manifest is too large to go on."""
@@ -63,7 +57,7 @@ class TaskExpander:
         template_errors = [error for template in templates for error in template.errors]
         self._errors.add(*template_errors)
         uses = [use for template in templates for use in template.uses]
-        rows = self._read_rows(source, uses, entry.location)
+        rows = entry_rows(source, uses, entry.location, self._errors, _NO_ROW_CURE)
         if template_errors or not rows:
             self._check_without_rows(entry, templates)
             return
@@ -83,30 +77,6 @@ class TaskExpander:
             limit = bounds.MAX_EXPANDED_BYTES // bounds.MIB
             raise entry.error(f"the tasks would take more than {limit:,} MiB", _SPLIT_CURE)
 
-    def _read_rows(
-        self, source: Node | None, uses: list[ColumnUse], location: Location
-    ) -> list[Row]:
-        """The entry's rows, or none if an error was recorded."""
-        if source is None:
-            self._report_uses(uses, "has no row to come from", f"Add `for_each`. {LITERAL_CURE}")
-            return [] if uses else [Row(location, {})]
-        try:
-            rows = read_rows(source, {use.column for use in uses})
-        except MissingColumns as missing:
-            for column in sorted(missing.columns):
-                its_uses = (use for use in uses if use.column == column)
-                first = min(its_uses, key=lambda use: use.node.location.line or 0)
-                cure = suggest(column, missing.header)
-                self._report_uses([first], f"is not a column of {missing.location}", cure)
-            return []
-        except ManifestError as error:
-            self._errors.add(error)
-            return []
-        return rows
-
-    def _report_uses(self, uses: list[ColumnUse], cause: str, cure: str) -> None:
-        self._errors.add(*(use.node.error(f"`${{{use.column}}}` {cause}", cure) for use in uses))
-
     def _check_without_rows(self, entry: Node, templates: list[ValueTemplate]) -> None:
         """Validates what does not depend on the rows, when they could not be read."""
         unfilled = {use.node.location for template in templates for use in template.uses}
@@ -114,7 +84,9 @@ class TaskExpander:
             entry.location, {use.column: "x" for template in templates for use in template.uses}
         )
         try:
-            self._task(entry, {template.key: template.fill(row) for template in templates}, row)
+            self._builder.build(
+                entry, {template.key: template.fill(row) for template in templates}, row
+            )
         except ValidationError as error:
             found = translate_errors(error, Task, entry, row.location, also=EXPANDING_KEYS)
             self._errors.add(*(each for each in found if each.row is None))
@@ -133,7 +105,9 @@ class TaskExpander:
         proofs: dict[tuple[str, ...], Proofs] = {}
         for row in rows:
             try:
-                task = self._task(entry, fixed | {t.key: t.fill(row) for t in varying}, row)
+                task = self._builder.build(
+                    entry, fixed | {t.key: t.fill(row) for t in varying}, row
+                )
                 fixed = {key: getattr(task, key) for key in fixed}
                 if (columns := tuple(name for name, _ in row.cells)) not in proofs:
                     proofs[columns] = _proofs(columns, uses, task)
@@ -152,28 +126,9 @@ class TaskExpander:
             if all(each.row is None for each in found):
                 return
 
-    def _task(self, entry: Node, data: dict[str, object], row: Row) -> Task:
-        image = data.get("image", "default")
-        if not isinstance(image, ImageSpec):
-            image = self._image(image, entry.find(("image",)), row)
-        try:
-            unset = {
-                key: ask() for key, ask in self._host_defaults.items() if data.get(key) is None
-            }
-        except FieldError as error:
-            raise entry.error(str(error), error.cure) from None
-        data = data | unset | {"image": image}
-        return Task.model_validate(data, by_name=False, context=self._context)
-
-    def _image(self, name: object, node: Node, row: Row) -> ImageSpec:
-        if not isinstance(name, str):
-            raise node.error("must be a name", "Define the image under the top-level `images`.")
-        if name not in self._images:
-            error = node.error(f"{name!r} is not in `images`", suggest(name, self._images))
-            raise error if name == node.value else replace(error, row=row.location)
-        return self._images[name]
-
     def _append(self, task: Task, node: Node, row: Location | None) -> None:
+        if task.id.startswith("login:") and task.id.split(":")[1] in self._builder.logins:
+            raise node.error(f"{task.id!r} is kept for a login's own runs", "Change the id.", row)
         if first := self._ids.get(task.id):
             raise node.error(
                 f"duplicate id {task.id!r}; it is already used at {first}",

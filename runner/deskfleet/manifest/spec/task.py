@@ -16,6 +16,7 @@ from deskfleet.manifest.spec.fields import Area
 from deskfleet.manifest.spec.http_fields import Url
 from deskfleet.manifest.spec.image import ImageSpec
 from deskfleet.manifest.spec.limits import Limits, Resources, RetrySpec
+from deskfleet.manifest.spec.login import Account, Login
 from deskfleet.manifest.spec.model import ModelSpec, needs_a_page
 from deskfleet.manifest.spec.paths import HostFile, InputName, OutputGlob
 from deskfleet.manifest.spec.policy import PolicySpec
@@ -84,6 +85,8 @@ class Task(Section):
     """The page to open. `egress` must allow it."""
     launch: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """A guest program and its arguments, instead of `start_url`."""
+    login: Login | None = Field(default=None, exclude_if=lambda login: login is None)
+    """A name from `logins`. The task starts signed in."""
     limits: Limits = Limits()
     """Limits on one run."""
     egress: EgressSpec = EgressSpec()
@@ -153,6 +156,12 @@ class Task(Section):
     def _has_the_page_it_needs(self) -> Self:
         if self.launch is None:
             return self
+        if self.login:
+            raise FieldError(
+                "is a browser's session, and this task launches a program",
+                "Give it a `start_url` instead of `launch`, or write `login: null`.",
+                at=("login",),
+            )
         if self.interface != "desktop":
             raise FieldError(
                 f"`{self.interface}` needs a web page, and this task launches a program",
@@ -213,3 +222,7 @@ class Task(Section):
             if check.file and not self.outputs:
                 cure = "Say which files to collect, like `outputs: [Downloads/*]`."
                 raise FieldError("has no files to look at", cure, at=("verify", n, "file"))
+
+
+Account.model_rebuild()  # it holds a task, which may hold a login
+Login.model_rebuild()

@@ -1,0 +1,62 @@
+"""The `logins` key: a sign-in that many tasks share, and the accounts that it is made with."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import BeforeValidator, Field, PositiveInt
+
+from deskfleet.manifest.spec.base import Section, Text, one_or_many
+from deskfleet.manifest.spec.checks import Check
+from deskfleet.manifest.spec.egress import RequestRule
+from deskfleet.manifest.spec.http_fields import Method
+
+if TYPE_CHECKING:
+    from deskfleet.manifest.spec.task import Task
+
+
+class SignOutRule(RequestRule):
+    """An entry of `sign_out`: requests that would end the session."""
+
+    method: Annotated[tuple[Method, ...], BeforeValidator(one_or_many), Field(min_length=1)] = (
+        "GET",
+        "HEAD",
+        "POST",
+        "PUT",
+        "PATCH",
+        "DELETE",
+    )
+    """One or several methods."""
+
+
+class LoginOptions(Section):
+    """The keys of a login that are the same for all its accounts."""
+
+    by: Literal["model", "person"] = "model"
+    """Who signs in: its `model`, which may be a script, or a `person` in the console."""
+    one_session: bool = False
+    """Whether the site ends an account's session when that account signs in again."""
+    tasks_per_account: PositiveInt | None = None
+    """Maximum tasks that use one account at once."""
+    sign_out: tuple[SignOutRule, ...] = ()
+    """Requests that end the session, beside those that are recognised. They are refused."""
+    in_guest: Annotated[tuple[Text, ...], BeforeValidator(one_or_many)] = ()
+    """Cookies and storage keys whose real values the page needs."""
+
+
+class Account(Section):
+    """One account of a login, with its values filled in."""
+
+    task: "Task"
+    """The sign-in."""
+    signed_in: Check
+    """An `http` check with `session` set, which passes while the session is alive."""
+    identity: str
+    """A digest that is the same for this site and account in any batch."""
+
+
+class Login(LoginOptions):
+    """One complete login."""
+
+    name: str
+    """Its key under `logins`."""
+    accounts: Annotated[tuple[Account, ...], Field(min_length=1)]
+    """One account, or a pool of them."""
