@@ -15,6 +15,7 @@ from deskfleet.manifest import Task
 from deskfleet.providers import Conversation, Throttle
 from deskfleet.sandbox.image import Image
 from deskfleet.sandbox.pool import Pool, Spare
+from deskfleet.sessions._source import SessionSource
 from deskfleet.settings import Settings
 from deskfleet.store import Store
 
@@ -121,6 +122,8 @@ class AttemptContext:
     """Is given every event of the audit log."""
     program: Program | None = None
     """Chooses the actions in place of the task's model."""
+    login: SessionSource | None = None
+    """Set if the task names a login."""
 
     def observe_event(self, event: AuditEvent) -> None:
         """Counts an event of the audit log in the run's progress, and passes it on."""

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import JsonValue
 
 from deskfleet.errors import AccountError, DeskfleetError, ProviderError, SandboxError
+from deskfleet.sessions._source import SessionUnavailable
 from deskfleet.status import CAUSE_KINDS, Cause, CauseKind, Status
 from deskfleet.store import LedgerEntry
 from deskfleet.writes import unknown_write_message
@@ -44,6 +45,8 @@ class AttemptResult:
 
     @classmethod
     def from_error(cls, error: DeskfleetError) -> Self:
+        if isinstance(error, SessionUnavailable):
+            return cls("error", error.code, error.reason, error.detail, fatal=error.fatal)
         cause, reason = next(why for kind, why in _ERROR_CAUSES if isinstance(error, kind))
         if isinstance(error, AccountError):
             return cls("error", cause, reason, error.cause, fatal=error)
