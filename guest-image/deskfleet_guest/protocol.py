@@ -44,7 +44,11 @@ PIXEL_BYTES = 4
 """Blue, green, red and one unused byte, as the X server holds them."""
 MAX_NOTICES, MAX_SUBJECT = 20, 100
 """The browser's latest notices, and the characters of what a notice or a prompt concerns."""
+MAX_STATE_BYTES, MAX_STATE_KEYS, MAX_ORIGINS = 8 << 20, 5000, 50
+"""A browser's cookies and storage: bytes as JSON; keys, object stores and indexes; origins."""
 
+NotCopiedReason = Literal["key", "value", "size", "unreadable"]
+"""Why a part of a page's storage is left out of the browser's state."""
 NoticeKind = Literal[
     "downloaded",
     "download_failed",

@@ -108,7 +108,7 @@ class GuestChannel:
         header = bytes(await self._stream.read(protocol.HEADER_BYTES))
         lengths = protocol.decode_header(header, max_pixels=request.max_pixels)
         message = await self._stream.read(lengths.message)
-        if _has_too_many_values(message):
+        if has_too_many_values(message, _MAX_JSON_VALUES):
             raise protocol.ProtocolError(f"too many values in a reply to `{request.op}`")
         try:
             reply = _parser(expect).validate_json(message)
@@ -122,15 +122,15 @@ class GuestChannel:
         raise SandboxError(f"The guest reports: {reply.value}")
 
 
-def _has_too_many_values(message: bytearray) -> bool:
+def has_too_many_values(message: bytearray, limit: int) -> bool:
     """Count JSON values without parsing. Commas and brackets inside strings do not count."""
-    if sum(map(message.count, b",[{")) <= _MAX_JSON_VALUES:
+    if sum(map(message.count, b",[{")) <= limit:
         return False
     unescaped = message.replace(b"\\\\", b"").replace(b'\\"', b"")
-    if unescaped.count(b'"') > 4 * _MAX_JSON_VALUES:  # a name and a string for each
+    if unescaped.count(b'"') > 4 * limit:  # a name and a string for each
         return True
     outside = b"".join(unescaped.split(b'"')[::2])
-    return sum(map(outside.count, b",[{")) > _MAX_JSON_VALUES
+    return sum(map(outside.count, b",[{")) > limit
 
 
 @cache

@@ -13,7 +13,13 @@ from deskfleet.actions import Input, Point, Size
 from deskfleet.errors import SandboxError
 from deskfleet.manifest import RegionalSettings
 from deskfleet.sandbox.desktop import _replies
-from deskfleet.sandbox.desktop._channel import ActionFailed, GuestChannel, GuestRequest
+from deskfleet.sandbox.desktop._browser_state import BrowserState
+from deskfleet.sandbox.desktop._channel import (
+    ActionFailed,
+    GuestChannel,
+    GuestRequest,
+    has_too_many_values,
+)
 from deskfleet.sandbox.desktop._files import FileClient
 from deskfleet.sandbox.desktop._input_requests import requests_for
 from deskfleet.sandbox.desktop._pages import PageClient
@@ -21,9 +27,11 @@ from deskfleet.sandbox.desktop._reading import PageReader
 from deskfleet.sandbox.desktop._screen_buffer import ScreenBuffer
 from deskfleet.screen import Frame, Observation, PageText, ScreenContext
 from deskfleet.settings import Timeouts
-from deskfleet_guest.protocol import VERSION, ProtocolError
+from deskfleet_guest.protocol import CHUNK_BYTES, MAX_STATE_BYTES, VERSION, ProtocolError
 
 _DEFAULT_REGIONAL = RegionalSettings()
+_MAX_STATE_VALUES = 100_000
+"""Room for MAX_STATE_KEYS, and for the 3,300 cookies that Chromium keeps."""
 
 
 class DesktopClient:
@@ -92,6 +100,26 @@ class DesktopClient:
         """Show a blank page, so that `start` has only to navigate."""
         seconds = self._timeouts.start + self._timeouts.settle
         await self._channel.call(GuestRequest("open_browser", {}, seconds), NoneType)
+
+    async def read_browser_state(self) -> BrowserState:
+        """The cookies, and the storage of each origin visited. sessionStorage is the active tab's.
+
+        Raises ActionFailed if there is no browser, or a dialog or a hang blocks its page.
+        """
+        seconds = self._timeouts.start
+        request = GuestRequest("read_state", {}, seconds, may_fail=True, max_pixels=MAX_STATE_BYTES)
+        text = (await self._channel.call(request, NoneType)).pixels
+        with self._channel.closing_on_error():
+            return await asyncio.to_thread(_parse_state, text)
+
+    async def restore_browser_state(self, state: BrowserState) -> None:
+        """Give the browser this state, between `open_browser` and `start`. No site is asked."""
+        text = await asyncio.to_thread(state.to_json)
+        for offset in range(0, len(text), CHUNK_BYTES):
+            end = offset + CHUNK_BYTES
+            arguments = {"chunk": text[offset:end], "last": end >= len(text)}
+            request = GuestRequest("restore_state", arguments, self._timeouts.start)
+            await self._channel.call(request, NoneType)
 
     async def start(
         self,
@@ -205,3 +233,12 @@ class DesktopClient:
         if not self._screen.size.holds(context.pointer):
             raise ProtocolError("a pointer position outside the screen")
         return context
+
+
+def _parse_state(text: bytearray) -> BrowserState:
+    if has_too_many_values(text, _MAX_STATE_VALUES):
+        raise ProtocolError("too many values in a browser state")
+    try:
+        return BrowserState.from_json(text)
+    except ValueError as error:
+        raise ProtocolError(str(error)) from None
