@@ -58,7 +58,7 @@ async def test_a_report_is_cleaned_and_capped():
 @given(st.text('"\\,[{a', max_size=6))
 def test_values_are_counted_outside_strings_whatever_those_hold(text):
     def is_refused(value):
-        return _channel._has_too_many_values(bytearray(ok(value)[8:]))
+        return _channel.has_too_many_values(bytearray(ok(value)[8:]), _channel._MAX_JSON_VALUES)
 
     assert not is_refused([text, "," * 40_000, text])
     assert is_refused([text, [0] * 31_000, text])
