@@ -7,6 +7,7 @@ look for reasons to doubt a match.
 """
 
 from deskfleet.checks._context import CheckContext
+from deskfleet.checks._probe import Probe, probe_session
 from deskfleet.checks._results import CheckResult, DecoyReceipt, Presence, Receipt
 from deskfleet.checks._run import (
     gather_lookups,
@@ -15,6 +16,7 @@ from deskfleet.checks._run import (
     run_check,
     session_hosts,
 )
+from deskfleet.checks._session import SessionExpired, TaskSession
 from deskfleet.checks._site_errors import (
     is_login_page,
     is_rejection,
@@ -28,7 +30,10 @@ __all__ = [
     "CheckResult",
     "DecoyReceipt",
     "Presence",
+    "Probe",
     "Receipt",
+    "SessionExpired",
+    "TaskSession",
     "contains_word",
     "gather_lookups",
     "is_login_page",
@@ -36,6 +41,7 @@ __all__ = [
     "look_up_record",
     "needs_run",
     "one_line",
+    "probe_session",
     "reports_error",
     "run_check",
     "session_hosts",

@@ -50,11 +50,19 @@ async def fetch(check: HttpCheck, context: CheckContext) -> FetchResult:
             headers.setdefault("Accept-Language", context.task.regional.accept_language)
         content = await _build_body(check, context.vault)
         method = check.method or ("GET" if content is None else "POST")
-        cookies = context.cookies.header_for(str(url)) if check.session else None
+        session = context.session if check.session else None
+        wants_cookies = check.session and not session
+        cookies = context.cookies.header_for(str(url)) if wants_cookies else None
         if cookies:
             headers = _with_cookies(headers, cookies)
-        response = await _send(method, url, headers, content, context)
-        return FetchResult(response, check.session and not cookies, str(url))
+        request = _build_request(method, url, headers, content)
+        if not session:
+            response = await _send(request, context)
+            return FetchResult(response, wants_cookies and not cookies, str(url))
+        authorised = session.authorise(request)
+        response = await _send(authorised, context)
+        session.observe(authorised, response)
+        return FetchResult(response, authorised == request, str(url))
     except TimeoutError:
         raise FetchError(
             f"no answer within {context.timeout:g} s{_proxy_hint(check, context)}",
@@ -113,20 +121,16 @@ async def _build_body(check: HttpCheck, vault: Vault) -> bytes | None:
     return None
 
 
-async def _send(
-    method: str,
-    url: httpx2.URL,
-    headers: httpx2.Headers,
-    content: bytes | None,
-    context: CheckContext,
-) -> Response:
+def _build_request(
+    method: str, url: httpx2.URL, headers: httpx2.Headers, content: bytes | None
+) -> Request:
     try:
         host = normalise_host(url.raw_host.decode())
     except ValueError:
         raise FetchError("the address does not name a valid host") from None
     if url.userinfo:
         headers["Authorization"] = _basic_auth(f"{url.username}:{url.password}")
-    request = Request(
+    return Request(
         method,
         "https" if url.scheme == "https" else "http",
         host,
@@ -135,6 +139,9 @@ async def _send(
         tuple((name.decode("latin-1"), value.decode("latin-1")) for name, value in headers.raw),
         content or b"",
     )
+
+
+async def _send(request: Request, context: CheckContext) -> Response:
     task, http = context.task, context.http
     trust = await asyncio.to_thread(http.server_trust, task.image.authorities)
     return await proxy.fetch(

@@ -23,7 +23,7 @@ from deskfleet.manifest import Absent, HttpCheck
 from deskfleet_network.proxy import Response
 
 _UNAUTHORISED_STATUSES = (401, 403, 407)
-_BUSY_STATUSES = (408, 425, 429)
+BUSY_STATUSES = (408, 425, 429)
 _SITE_DOWN_STATUSES = (429, 502, 503, 504)
 _FOUND = (Conclusion.PRESENT, Conclusion.DUPLICATED)
 _LIST_CONTAINER = re.compile(r"([\w\s.#>-]*(?:[.#][\w-]+|\b(?:table|tbody|ul|ol)))[\s>]+[^\s>]")
@@ -74,7 +74,7 @@ def evaluate_response(check: HttpCheck, response: Response, query: RecordQuery) 
         is_absent = response.status in check.absent.status
         detail = f"the status is {response.status}, not {check.status}"
         return Lookup(Conclusion.ABSENT if is_absent else Conclusion.NOT_SHOWN, detail)
-    lookup = _match_body(check, page, query)
+    lookup = match_body(check, page, query)
     if lookup is NOT_JSON and page.is_html:
         return Lookup(Conclusion.UNAVAILABLE, "the answer is HTML, not JSON: perhaps a login page")
     if lookup is NOT_JSON or not _says_absent(check.absent, page):
@@ -100,7 +100,7 @@ def _why_not_about_record(check: HttpCheck, response: Response, page: Document) 
         return f"the answer is a redirect, perhaps to a login page: {status} to {location}"
     if status in _UNAUTHORISED_STATUSES:
         return f"the status is {status}: the check is not logged in, or may not look"
-    if status != check.status and (status >= 500 or status in _BUSY_STATUSES):
+    if status != check.status and (status >= 500 or status in BUSY_STATUSES):
         return f"the status is {status}, not {check.status}"
     return None
 
@@ -111,7 +111,7 @@ def _expects_content(check: HttpCheck) -> bool:
     return any(each is not None for each in conditions)
 
 
-def _match_body(check: HttpCheck, page: Document, query: RecordQuery) -> Lookup:
+def match_body(check: HttpCheck, page: Document, query: RecordQuery) -> Lookup:
     if check.json_ is not None:
         lookup = match_json(check.json_, page.source, query, check.count)
         if lookup is not PRESENT:
@@ -168,7 +168,7 @@ async def _rule_out_echo(
     except FetchError as error:
         return Lookup(Conclusion.UNAVAILABLE, f"{failed}: {error}")
     status = control_response.status
-    if status >= 500 or status in _BUSY_STATUSES:
+    if status >= 500 or status in BUSY_STATUSES:
         cure = "expect another value of the record too"
         return Lookup(Conclusion.UNAVAILABLE, f"{failed} with status {status}; {cure}")
     if status != response.status:
@@ -188,10 +188,10 @@ def _match_without_echoes(
     expects_key = bool(Expectation(check, query).values)
     if (query.is_record_page or not expects_key) and _says_absent(check.absent, control_page):
         return None
-    if not expects_key and _match_body(check, control_page, query).conclusion not in _FOUND:
+    if not expects_key and match_body(check, control_page, query).conclusion not in _FOUND:
         return None
     cleaned = control.remove_echoes(page, control_page)
-    lookup = _match_body(check, cleaned, query)
+    lookup = match_body(check, cleaned, query)
     is_in_list = expects_key and not query.is_record_page
     if lookup.conclusion in _FOUND and (is_in_list or control.has_more_text(page, control_page)):
         return _rule_out_decoys(check, cleaned, query) if lookup is PRESENT else lookup
@@ -200,7 +200,7 @@ def _match_without_echoes(
 
 
 def _rule_out_decoys(check: HttpCheck, page: Document, query: RecordQuery) -> Lookup:
-    match = partial(_match_body, check, query=query)
+    match = partial(match_body, check, query=query)
     return rule_out_decoys(Expectation(check, query), page, match)
 
 
