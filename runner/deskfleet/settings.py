@@ -22,6 +22,8 @@ from pydantic import (
 
 from deskfleet.errors import InputError
 
+SESSION_KEY_VARIABLE = "DESKFLEET_SESSION_KEY"
+
 
 class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -259,6 +261,11 @@ def load_settings() -> Settings:
         return Settings.model_validate(values)
     except ValidationError as error:
         raise _to_input_error(path, error) from None
+
+
+def session_key_path() -> Path:
+    """The key for kept sessions, unless the environment has it. A copy of the home lacks it."""
+    return _xdg("XDG_CONFIG_HOME", ".config") / "session-key"
 
 
 def _folder(variable: str) -> Path | None:
