@@ -49,6 +49,11 @@ def references(count):
     return [f"A-{number:03}" for number in range(1, count + 1)]
 
 
+def cookie(request, name):
+    pairs = (each.strip().partition("=") for each in request.headers.get("Cookie", "").split(";"))
+    return next((value for key, _, value in pairs if key == name), None)
+
+
 def redirect(path, headers=None):
     return Response(status=303, headers={"Location": path} | (headers or {}))
 
@@ -211,10 +216,10 @@ class LoginSite(Site):
         return answer
 
     def _session_id(self, request):
-        pairs = (
-            each.strip().partition("=") for each in request.headers.get("Cookie", "").split(";")
-        )
-        return next((value for name, _, value in pairs if name == COOKIE), None)
+        return cookie(request, COOKIE)
+
+    def _has_csrf_token(self, request, session):
+        return request.form.get("csrf") == session.csrf
 
     def _signed_in(self, request):
         session = self._sessions.get(self._session_id(request))
@@ -232,13 +237,19 @@ class LoginSite(Site):
         self.logins.append(user)
         return redirect("/new", self._issue(_Session(user)))
 
+    def _has_password(self, request):
+        given = request.form.get("user"), request.form.get("password")
+        if any((each.user, each.password) == given for each in self.accounts):
+            return True
+        self.failed_logins.append(request.form)
+        return False
+
     def _login(self, request):
         if request.method != "POST":
             return _LOGIN.format(error="")
-        user, password = request.form.get("user"), request.form.get("password")
-        if not any((each.user, each.password) == (user, password) for each in self.accounts):
-            self.failed_logins.append(request.form)
+        if not self._has_password(request):
             return _LOGIN.format(error=WRONG_PASSWORD)
+        user = request.form["user"]
         if not (self.totp or self.mailed_code):
             return self._admit(user)
         if self.mailed_code:
@@ -291,7 +302,7 @@ class LoginSite(Site):
             self.expire()
         if not (session := self._signed_in(request)):
             return redirect("/login")
-        if request.form.get("csrf") != session.csrf:
+        if not self._has_csrf_token(request, session):
             return Response("This form is out of date.", 403)
         self.orders.append((request.form["reference"], session.user))
         if committed:
