@@ -12,6 +12,8 @@ import re
 from collections.abc import Callable
 from itertools import accumulate, chain
 
+from pydantic import JsonValue
+
 from deskfleet.checks._document import Document
 from deskfleet.checks._expectation import Expectation
 from deskfleet.checks._html_decoys import find_html_decoys
@@ -21,7 +23,10 @@ from deskfleet.checks._results import PRESENT, Conclusion, Lookup
 
 _AMOUNT = re.compile(r"[$€£]?[0-9][0-9.,]*")
 _GROUP_SEPARATOR = "[\u00a0\u202f\u2009'\u2019]"
-_NEGATION = r"\b(?i:not|never|partly|partially)(?: yet)?\s+"
+_NEGATION = (
+    r"(?i:(?:\b(?:not|never|no longer|partly|partially|half|awaiting)|n['’]t)(?: yet| been| fully)*"
+    r"|\b(?:to|will|should|must) be)\s+"
+)
 
 
 def rule_out_decoys(
@@ -46,8 +51,8 @@ def _needed_decoy(
     expectation: Expectation, page: Document, passes: Callable[[Document], bool]
 ) -> str | None:
     """The kind of decoy without which the check no longer passes, if there is one."""
-    if _is_json(page):
-        pruned = without_json_decoys(expectation, parse_json(page.source))
+    if (document := _json_of(page)) is not None:
+        pruned = without_json_decoys(expectation, document)
         return next((decoy for decoy, cleaned in pruned if not passes(cleaned)), None)
     if page.is_html and (decoys := find_html_decoys(expectation, page)):
         cleaned = page.without(chain(*decoys.values()))
@@ -79,7 +84,7 @@ def _altered_value_pattern(value: str) -> str:
     """Matches the value where its surroundings change its meaning: `-$20`, or `not paid`."""
     escaped = re.escape(value)
     if not _AMOUNT.fullmatch(value):
-        return _NEGATION + escaped
+        return rf"{_NEGATION}{escaped}|{escaped}(?:[:?] (?i:no|false)\b| ?(?:→|->))"
     return "|".join(
         [
             rf"\d{_GROUP_SEPARATOR}(?=\d{{3}}\b){escaped}",  # 1'200
@@ -87,12 +92,15 @@ def _altered_value_pattern(value: str) -> str:
             rf"(?<!\w)(?:[-\u2212\u2013][$€£]?|\.){escaped}",  # -$20, .20
             rf"^\s*(?:\([$€£]?{escaped}\)|{escaped}-)\s*$",  # negatives: (20.00), 20.00-
             rf"\d[/:]{escaped}|{escaped}[/:]\d",  # a date or a time
+            rf"{escaped}\u2013\d|\d\u2013{escaped}|[<>≤≥] ?{escaped}",  # a range or a bound
         ]
     )
 
 
-def _is_json(page: Document) -> bool:
+def _json_of(page: Document) -> JsonValue:
+    """The object or list that the answer is, or None."""
     try:
-        return not page.is_html and isinstance(parse_json(page.source), dict | list)
+        document = None if page.is_html else parse_json(page.source)
     except (ValueError, RecursionError):
-        return False
+        return None
+    return document if isinstance(document, dict | list) else None

@@ -1,7 +1,7 @@
 """A response's body, with its HTML read as the text that a person would see.
 
 Scripts, the head, unselected options and elements hidden by `hidden` or an inline style are left
-out. Style sheets are not read, and scripts are not run.
+out. Style sheets are not applied, and scripts are not run.
 """
 
 import re
@@ -29,6 +29,7 @@ _LOGIN_MARKERS = (
 _UNREAD_TAGS = {"head", "script", "style", "template", "noscript", "textarea", "datalist"}
 _FIELDS = "title, textarea, input[value]"
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_CLASS_RULE = re.compile(r"(?:^|\})\s*([a-z]*\.[A-Za-z][\w-]*(?: td)?)\s*\{([^{}]*)(?=\})")
 _PAGE_NUMBER = re.compile(r"[?&/](p|page)[=/]")
 _NEXT_LINK = re.compile(r"(next( page)?|older|load more)\W*|[›»>]+", re.IGNORECASE)
 _HTML_START = re.compile(r"\s*<(!doctype html|!--|html|head|body|form)", re.IGNORECASE)
@@ -87,6 +88,16 @@ class Document:
     def hidden_elements(self, selector: str) -> list[LexborNode]:
         """Each element that matches a CSS selector and is itself hidden."""
         return list(filter(_is_hidden, self._tree.css(selector)))
+
+    def styled(self, declaration: re.Pattern[str]) -> list[LexborNode]:
+        """The elements to which a plain class rule of the page's own gives this declaration."""
+        sheets = (each.text() for each in self._tree.css("style:not([media])"))
+        # A rule inside `@media` may not apply, and other rules may override those before them.
+        rules = (
+            rule for text in sheets for rule in _CLASS_RULE.findall(text.partition("@media")[0])
+        )
+        selectors = [selector for selector, body in rules if declaration.search(body)]
+        return self.elements(", ".join(selectors)) if selectors else []
 
     def select(self, selector: str) -> list[str]:
         """The text of each element that matches. That of an `input` is its value."""

@@ -40,15 +40,19 @@ class ControlRequest:
     made_up: str
 
     @classmethod
-    def for_check(cls, check: HttpCheck, query: RecordQuery) -> Self | None:
-        """None if no control is needed, as the check expects a value that it does not ask for."""
+    def for_check(cls, check: HttpCheck, query: RecordQuery, answer: bytes) -> Self | None:
+        """None if no control is needed, as the check expects a value that it does not ask for.
+
+        A record's page that nowhere has its key always needs one: it may be any page.
+        """
         expected = Expectation(check, query).values
         keys = _candidate_keys(query, expected)
         may_all_be_echoes = all(
             query.requests(value) or any(contains_word(value, key) for key in keys)
             for value in expected
         )
-        if not keys or check.status >= 300 or not may_all_be_echoes:
+        lacks_key = query.is_record_page and not any(key.encode() in answer for key in keys)
+        if not keys or check.status >= 300 or not (may_all_be_echoes or lacks_key):
             return None
         key = (_those_within(keys, expected) or keys)[-1]
         return cls(key, _make_up_key(key))

@@ -16,6 +16,14 @@ _RELATION = re.compile(
     r"|^links?$|^linked"
 )
 """Labels under which one record names another."""
+_DELETED = re.compile("(is)?(deleted|removed|trashed)|notsaved|unsaved")
+_DELETED_FLAG = re.compile("@?(is)?(deleted|removed|trashed)(at|on)?|dryrun")
+_SAVED_FLAGS = ("saved", "persisted")
+_STATUS_LABELS = ("status", "state")
+NO = re.compile(
+    r"false|no?|0(\.0*)?|null|none|never|[-–—]?|0000-.*|0001-.*|\{\}|\[\]", re.IGNORECASE
+)
+"""A flag's value when it is not set. A date that is not set may be all zeros."""
 _AMOUNT = re.compile("qty|quantity|amount|price|total|count|hours|weight|stock")
 
 
@@ -90,6 +98,16 @@ class Expectation:
     def is_relation(self, label: str) -> bool:
         """Whether a field, such as `parent`, refers to another record, and is not the key's own."""
         return bool(_RELATION.search(label)) and label not in self.labels | self._key_labels
+
+    def marks_deleted(self, label: str, text: str) -> bool:
+        """Whether a field that the check does not name says that its record is gone or unsaved."""
+        if label in self.labels or label == normalize_label(self.check.contains or ""):
+            return False
+        if label in _STATUS_LABELS:
+            return bool(_DELETED.fullmatch(normalize_label(text))) and text not in self.values
+        if label in _SAVED_FLAGS:
+            return text.lower() in ("false", "no")
+        return bool(_DELETED_FLAG.fullmatch(label)) and not NO.fullmatch(text)
 
     def has_key_only_as_amount(self, fields: Iterable[tuple[str, str]]) -> bool:
         """Whether a record's labelled values have a key such as `7` only as a quantity."""

@@ -6,32 +6,57 @@ from collections.abc import Callable, Iterable, Iterator
 from selectolax.lexbor import LexborNode
 
 from deskfleet.checks._document import ANY_CONTROL, Document, visible_text
-from deskfleet.checks._expectation import Expectation
+from deskfleet.checks._expectation import NO, Expectation
 from deskfleet.checks._html_tables import TableLayouts, ancestors, cells_of, is_header_row, rows_of
 from deskfleet.checks._records import normalize_label
 from deskfleet.checks._text import contains_word, normalize
 
 _STRUCK_OUT = (
     "s, del, strike, [style*=line-through], .line-through, .text-decoration-line-through, "
-    ":is(tr, li):is(.deleted, .is-deleted, .unsaved)"
+    ":is(tr, li):is(.deleted, .is-deleted, .row-deleted, .removed, .trashed, .unsaved, "
+    "[data-deleted=true])"
 )
-_NAMES_STRUCK_OUT = re.compile(r"(?<![\w-])(s|del|strike)\b|line-through|deleted|unsaved")
+_NAMES_STRUCK_OUT = re.compile(
+    r"(?<![\w-])(s|del|strike)\b|line-through|deleted|removed|trashed|unsaved"
+)
+_STRIKING_STYLE = re.compile("line-through")
 _HIDDEN = (
     # A class such as `d-md-block` or `md:flex` shows it again, and a closed tab holds real data.
-    ":is(.hidden, .d-none, .is-hidden, dialog:not([open]), .modal[aria-hidden=true], "
+    ":is(.hidden, .hide, .ng-hide, .invisible, .d-none, .is-hidden, .empty-form, [popover], "
+    "dialog:not([open]), .modal:not(.show, .in, .is-active), [role=tooltip], .tooltip, "
+    ":is(tr, [role=dialog])[aria-hidden=true], "
     '[style*="visibility:collapse"], [style*="visibility: collapse"])'
     ':not([class*=":"], [class*=d-sm-], [class*=d-md-], [class*=d-lg-], [class*=d-xl-])'
     ":not(html, body, :has(table, dl, input, select))"
 )
-_NAMES_HIDDEN = re.compile("hidden|d-none|dialog|modal")
+_NAMES_HIDDEN = re.compile("hid|d-none|dialog|modal|tooltip")
+_HIDING_STYLE = re.compile(r"display\s*:\s*none")
 _ERRORS = (
     ".error-message, .errorlist, .errornote, .alert-danger, .alert-error, .flash-error, p.error"
 )
 _TOASTS = ".toast, .snackbar, .messagelist, .flash, .messages > :is(.error, .success, .warning)"
 _BANNERS = ".alert, [role=alert], [role=status]"
 """On a record's own page, one of these may state the record's status."""
-_NAVIGATION = "nav, [role=navigation], .pagination, body > footer, [role=contentinfo]"
-_NOT_FOUND = re.compile("(?:was |is )?not found|does not exist|could not be found")
+_NAVIGATION = (
+    "nav, [role=navigation], .pagination, body > footer, [role=contentinfo], [role=menu], "
+    ".dropdown-menu, .suggestions, .legend, .help-text, .helptext, .form-text"
+)
+_OTHER_LIST = re.compile(
+    r"recent(ly viewed| searches)|(recently )?deleted( \w+)?|trash|recycle bin|rejected rows"
+    r"|preview(:.*)?|history",
+    re.IGNORECASE,
+)
+_NOT_FOUND = (
+    "(?:(?:was |is )?not found|does not exist(?: yet)?|could not be found|(?:has been|was) deleted)"
+)
+_ERROR_TITLE = r"(?:40[34]\W*)?(?:(?:page )?not found|access denied|forbidden)"
+_BUTTONS = "button, a.btn, [role=button]"
+_COMMAND = re.compile(r"(Mark( as)?|(Set|Change|Move) to) \S+$")
+_UNSELECTED = (
+    "[role=option]:not([aria-selected=true]), li[aria-current=step] ~ li, .steps > .active ~ *"
+)
+_CHECKABLE = "input:is([type=radio i], [type=checkbox i])"
+_MARKS = "img, svg, i, [checked]"
 _NOT_TEXT = ("hidden", "checkbox", "radio")
 _LIST_ITEMS = "tr, li, article, [role=row], [role=listitem], .card, .item, .result"
 
@@ -48,25 +73,71 @@ def find_html_decoys(expectation: Expectation, page: Document) -> dict[str, list
 
 
 def _not_found_page(expectation: Expectation, page: Document) -> Iterable[LexborNode]:
-    """The whole of a page that says "Order OPS-3 was not found"."""
-    if not (expectation.query.is_record_page and _NOT_FOUND.search(page.text)):
+    """The whole of a page that says "Order OPS-3 was not found", or the like."""
+    if not expectation.query.is_record_page:
         return []
     keys = "|".join(map(re.escape, expectation.keys))
-    sentence = re.compile(rf"(?<!\S)\W?(?:{keys})[\"'”»]? (?:{_NOT_FOUND.pattern})(?:$|[.!])")
-    is_expected = any(map(_NOT_FOUND.search, expectation.values))
-    if is_expected or not any(map(sentence.search, page.select("h1, h2, h3, p"))):
-        return []
-    return page.elements("body")
+    subject = rf"(?<!\S)\W?(?:{keys})[\"'”»]?|^This (?:page|record|order|item)"
+    sentence = re.compile(rf"(?:{subject}) {_NOT_FOUND}(?:$|[.!])|^No such \w+:? (?:{keys})\W?$")
+    said = [text for text in page.select("h1, h2, h3, p") if sentence.search(text)]
+    said += [text for text in page.select("h1") if re.fullmatch(_ERROR_TITLE, text, re.IGNORECASE)]
+    others = set(expectation.values) - set(expectation.keys)
+    is_expected = any(contains_word(text, value) for text in said for value in others)
+    return page.elements("body") if said and not is_expected else []
+
+
+def _other_records_page(expectation: Expectation, page: Document) -> Iterable[LexborNode]:
+    """The whole of a record's page whose title has another key, and not this one."""
+    titles = " ".join(page.select("h1")) if expectation.query.is_record_page else ""
+    is_other = any(map(expectation.is_other_key, titles.split()))
+    # A title may show the site's own number for the record, and a field the key.
+    fields = " ".join(page.select("td, dd, input"))
+    shows_key = expectation.shows_key(f"{titles} {fields}")
+    return page.elements("body") if is_other and not shows_key else []
 
 
 def _struck_out(expectation: Expectation, page: Document) -> Iterable[LexborNode]:
     if _NAMES_STRUCK_OUT.search(expectation.selector or ""):
         return []
-    return page.elements(_STRUCK_OUT)
+    return [*page.elements(_STRUCK_OUT), *page.styled(_STRIKING_STYLE)]
+
+
+def _deleted_rows(expectation: Expectation, page: Document) -> Iterator[LexborNode]:
+    """The rows that have this key, and a cell that says that they are deleted."""
+    layouts = TableLayouts()
+    for row in filter(
+        lambda row: expectation.shows_key(row.text(separator=" ")), page.elements("tr")
+    ):
+        cells = ((layouts.header_of(cell) or "", visible_text(cell)) for cell in cells_of(row))
+        if any(expectation.marks_deleted(normalize_label(label), text) for label, text in cells):
+            yield row
+
+
+def _other_lists(expectation: Expectation, page: Document) -> Iterator[LexborNode]:
+    """What comes under a title such as "Recently viewed" or "Deleted items"."""
+    for title in [] if _selects_by_name(expectation) else page.elements("h2, h3, h4, caption"):
+        if _OTHER_LIST.fullmatch(visible_text(title)):
+            content = title.parent if title.tag == "caption" else _next_element(title)
+            if content is not None and content.tag in ("table", "ul", "ol"):
+                yield content
+
+
+def _empty_fields(expectation: Expectation, page: Document) -> Iterator[LexborNode]:
+    """The label in "Paid: No", where `paid` is expected."""
+    wanted = expectation.check.contains or ""
+    labels = page.elements("dt, th") if wanted not in expectation.keys else []
+    for label in (each for each in labels if contains_word(visible_text(each), wanted)):
+        value = _next_element(label)
+        is_text = value is not None and value.tag in ("dd", "td") and not value.css_first(_MARKS)
+        if value is not None and is_text and NO.fullmatch(_all_text(value)):
+            yield label
 
 
 def _hidden_by_convention(expectation: Expectation, page: Document) -> Iterable[LexborNode]:
-    return [] if _NAMES_HIDDEN.search(expectation.selector or "") else page.elements(_HIDDEN)
+    if _NAMES_HIDDEN.search(expectation.selector or ""):
+        return []
+    rows = [node for node in page.styled(_HIDING_STYLE) if node.tag in ("tr", "li")]
+    return [*page.elements(_HIDDEN), *rows]
 
 
 def _messages(expectation: Expectation, page: Document) -> Iterable[LexborNode]:
@@ -80,6 +151,8 @@ def _navigation(expectation: Expectation, page: Document) -> Iterable[LexborNode
         return []
     # A breadcrumb may be the only place where a record's page shows its key.
     found = page.elements(_NAVIGATION)
+    if expectation.is_list and "aside" not in (expectation.selector or ""):
+        found += page.elements("aside")
     return [n for n in found if expectation.is_list or not expectation.shows_key(visible_text(n))]
 
 
@@ -88,15 +161,18 @@ def _choices(expectation: Expectation, page: Document) -> Iterator[LexborNode]:
 
     A button that shows only an expected value may be a menu that shows the current one.
     """
-    for button in [] if _selects_by_name(expectation) else page.elements("button, a.btn"):
+    for button in [] if _selects_by_name(expectation) else page.elements(_BUTTONS):
         text = visible_text(button)
         if text not in expectation.values and not expectation.shows_key(text):
             yield button
+    if not _selects_by_name(expectation):
+        yield from (link for link in page.elements("a") if _COMMAND.match(visible_text(link)))
+        yield from page.elements(_UNSELECTED)
     if "checked" not in (expectation.selector or ""):
-        radios = page.elements("input[type=radio i]:not([checked])")
+        radios = page.elements(f"{_CHECKABLE}:not([checked])")
         ids = {radio.attributes.get("id") for radio in radios}
         labels = [n for n in page.elements("label[for]") if n.attributes["for"] in ids]
-        labels += page.elements("label:has(input[type=radio i]):not(:has([checked]))")
+        labels += page.elements(f"label:has({_CHECKABLE}):not(:has([checked]))")
         for node in (*radios, *labels):
             text = normalize(node.attributes.get("value") or visible_text(node))
             is_expected_field = normalize_label(text) in expectation.labels
@@ -212,6 +288,13 @@ def _selects_by_name(expectation: Expectation) -> bool:
     return bool(re.search(r"[.#\[]", expectation.selector or ""))
 
 
+def _next_element(node: LexborNode) -> LexborNode | None:
+    following = node.next
+    while following is not None and not following.is_element_node:
+        following = following.next
+    return following
+
+
 def _all_text(node: LexborNode) -> str:
     """An element's visible text, with the values of its text fields."""
     inputs = (each.attributes for each in node.traverse() if each.tag == "input")
@@ -222,6 +305,9 @@ def _all_text(node: LexborNode) -> str:
 _FINDERS: dict[str, Callable[[Expectation, Document], Iterable[LexborNode]]] = {
     "a page that says that there is no such record": _not_found_page,
     "struck-out or deleted content": _struck_out,
+    "a row that is marked as deleted": _deleted_rows,
+    "a list of recent, former or unsaved records": _other_lists,
+    "the name of an empty field": _empty_fields,
     "a hidden element": _hidden_by_convention,
     "a form field that holds no saved value": _unsaved_fields,
     "a message": _messages,
@@ -231,4 +317,5 @@ _FINDERS: dict[str, Callable[[Expectation, Document], Iterable[LexborNode]]] = {
     "a row that holds no record": _placeholder_rows,
     "a highlighted part of a longer value": _highlights,
     "another record": _other_records,
+    "another record's page": _other_records_page,
 }

@@ -47,7 +47,8 @@ async def run_http_check(check: HttpCheck, context: CheckContext, query: RecordQ
         doubt = await asyncio.to_thread(suspect_block_page, check, response, fetched.url)
         if doubt:
             return Lookup(Conclusion.UNAVAILABLE, doubt)
-    if lookup.conclusion in _FOUND and (control := ControlRequest.for_check(check, query)):
+    is_found = lookup.conclusion in _FOUND
+    if is_found and (control := ControlRequest.for_check(check, query, response.body)):
         without_echoes = await _rule_out_echo(check, context, query, control, response)
         if without_echoes:
             return without_echoes
@@ -188,7 +189,8 @@ def _match_without_echoes(
     expects_key = bool(Expectation(check, query).values)
     if (query.is_record_page or not expects_key) and _says_absent(check.absent, control_page):
         return None
-    if not expects_key and match_body(check, control_page, query).conclusion not in _FOUND:
+    may_echo = expects_key and control.key in page.source
+    if not may_echo and match_body(check, control_page, query).conclusion not in _FOUND:
         return None
     cleaned = control.remove_echoes(page, control_page)
     lookup = match_body(check, cleaned, query)

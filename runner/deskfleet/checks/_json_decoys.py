@@ -1,18 +1,24 @@
 """Finds the decoys in a JSON answer: failures, deleted records and other records."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 
 from pydantic import JsonValue
 
 from deskfleet.checks._document import Document
-from deskfleet.checks._expectation import Expectation
+from deskfleet.checks._expectation import NO, Expectation
 from deskfleet.checks._json_compare import leaves, text_of
 from deskfleet.checks._records import normalize_label
 
 _SUCCESS_FLAGS = {"ok", "success", "found", "exists"}
-_DELETED_FLAGS = {"deleted", "isdeleted", "deletedat", "trashed"}
-_SUGGESTIONS = {"suggestions", "didyoumean", "recentsearches"}
+_FAILURE = re.compile(r"error|fail(ed|ure)?|[45]\d\d", re.IGNORECASE)
+_NOT_VALUES = re.compile(
+    "suggestions|didyoumean|recentsearches|missing|notfound|deleted|rejected|history"
+    "|(allowed|available|possible|next|previous|old)(status|state|transition|action|value).*"
+    "|transitions"
+)
+"""Fields that hold what the record could be, was, or is not."""
 
 _Object = dict[str, JsonValue]
 
@@ -29,7 +35,7 @@ def without_json_decoys(
         yield "a report of a failure", Document("null")
     pruners = {
         "a deleted record": _without_deleted,
-        "a suggestion, or the name of an empty field": _without_non_values,
+        "a suggestion, a former value, or the name of an empty field": _without_non_values,
         "another record": _without_other_records if expectation.is_list else _unless_other_record,
     }
     for decoy, prune in pruners.items():
@@ -43,7 +49,11 @@ def _reports_failure(expectation: Expectation, answer: _Object) -> bool:
     if getattr(expectation.check, "status", 200) >= 300:
         return False
     fields = _unexpected_fields(expectation, answer)
-    if any(fields.get(flag) is False for flag in _SUCCESS_FLAGS):
+    if any(text_of(fields.get(flag)) in ("false", "0") for flag in _SUCCESS_FLAGS):
+        return True
+    is_envelope = not any(text_of(each) in expectation.keys for each in answer.values())
+    outcomes = (text_of(fields.get(name)) for name in ("status", "code"))
+    if is_envelope and "data" in answer and any(map(_FAILURE.fullmatch, outcomes)):
         return True
     return expectation.is_list and bool(fields.get("error") or fields.get("errors"))
 
@@ -51,11 +61,16 @@ def _reports_failure(expectation: Expectation, answer: _Object) -> bool:
 def _without_deleted(expectation: Expectation, value: JsonValue) -> JsonValue:
     """Drops the objects that are flagged as deleted. A deleted line of the record is left."""
     if isinstance(value, dict):
-        fields = _unexpected_fields(expectation, value)
-        is_flagged = any(fields.get(flag) is True for flag in _DELETED_FLAGS)
-        if is_flagged or (isinstance(when := fields.get("deletedat"), str) and when[:1] > "0"):
+        is_the_record = any(text_of(each) in expectation.keys for each in value.values())
+        # Beside a list of records, `deleted` may count or list others.
+        flags = (
+            (name, each)
+            for name, each in value.items()
+            if each is True or (is_the_record and not isinstance(each, dict | list))
+        )
+        if any(expectation.marks_deleted(normalize_label(n), text_of(v)) for n, v in flags):
             return None
-        if any(text_of(each) in expectation.keys for each in value.values()):
+        if is_the_record:
             return value
     return _prune_children(value, lambda child: _without_deleted(expectation, child))
 
@@ -68,8 +83,11 @@ def _without_non_values(expectation: Expectation, value: JsonValue) -> JsonValue
         value = {
             name: each
             for name, each in value.items()
-            if normalize_label(name) not in _SUGGESTIONS
-            and not (name == expectation.check.contains and (each is None or each is False))
+            if not (
+                NO.fullmatch(text_of(each))
+                if name == expectation.check.contains
+                else _NOT_VALUES.fullmatch(normalize_label(name))
+            )
         }
     return _prune_children(value, lambda child: _without_non_values(expectation, child))
 

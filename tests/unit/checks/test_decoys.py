@@ -42,6 +42,10 @@ def shown_as(amount, expected):
     return table(("OPS-3", "open", amount)), ROW | {"contains": expected}
 
 
+def status(cell):
+    return table(("OPS-3", cell, "20")), PAID_ROW
+
+
 def radios(checked):
     choice = "<label><input type=radio name=s value={0} {1}>{0}</label>"
     return "".join(choice.format(each, "checked" * (each == checked)) for each in ("open", "paid"))
@@ -54,16 +58,41 @@ def form(opening):
 
 DECOYS = {
     "no such record": [
+        *(
+            (f"<h1>{title}</h1><p>OPS-3<p>paid", PAID_PAGE)
+            for title in ("404 Not Found", "Forbidden")
+        ),
+        ("<h1>No such order: OPS-3</h1><p>paid", PAID_PAGE),
+        (record_page("<p>This order has been deleted.<p>paid"), PAID_PAGE),
         ("<h1>Order OPS-3 was not found.</h1><p>Invoices are paid monthly", PAID_PAGE),
     ],
     "struck-out": [
+        *((row(mark), AMOUNT) for mark in ("class=removed", "data-deleted=true")),
+        ("<style>p{} .x td {text-decoration: line-through}</style>" + row("class=x"), AMOUNT),
         (table(("<s>OPS-3</s>", "paid", "20")), AMOUNT),
         (row("style='text-decoration: line-through'"), AMOUNT),
         (row("class=deleted"), AMOUNT),
         shown_as("<del>20</del> <ins>25</ins>", "20"),
         (record_page("<p><del>paid</del> open"), PAID_PAGE),
     ],
+    "marked as deleted": [
+        (table(("OPS-3", "Deleted", "20")), AMOUNT),
+        (table(("OPS-3", "Yes", "20"), head=("Ticket", "Deleted", "Amount")), AMOUNT),
+    ],
+    "recent, former or unsaved": [
+        ("<h2>Recently viewed</h2><ul><li>OPS-3</ul>" + table(), HAS_KEY),
+        ("<h2>Deleted items</h2>" + table(OURS), AMOUNT),
+        (record_page("<p>open<h2>History</h2><ul><li>From paid to open</ul>"), PAID_PAGE),
+    ],
+    "empty field": [(record_page("<dl><dt>Amount paid<dd>0.00</dl>"), PAID_PAGE)],
     "hidden element": [
+        (row("aria-hidden=true"), AMOUNT),
+        ("<style>.x{display:none}</style>" + row("class=x"), AMOUNT),
+        *(
+            status(f"open <b {mark}>paid</b>")
+            for mark in ("role=tooltip", "class=ng-hide", "popover")
+        ),
+        (record_page("<div class=modal>Mark as paid?</div>"), PAID_PAGE),
         (row("class=d-none"), AMOUNT),
         (row("style='visibility: collapse'"), AMOUNT),
         (record_page("<span class='badge hidden'>paid</span>"), PAID_PAGE),
@@ -81,6 +110,9 @@ DECOYS = {
         (record_page("<p class=error>It cannot be set to paid"), PAID_PAGE),
     ],
     "navigation": [
+        ("<aside><ul><li>OPS-3</ul></aside>" + table(), HAS_KEY),
+        status("open <ul class=dropdown-menu><li>paid</ul>"),
+        (record_page("<p class=help-text>Set this to paid when done"), PAID_PAGE),
         ("<nav><ul><li><a>OPS-3</a></ul></nav>" + table(), HAS_KEY),
         ("<nav><a>open</a> <a>paid</a></nav>" + record_page("<p>open"), PAID_PAGE),
         ("<h1>No order OPS-3</h1><footer>Invoices are paid monthly</footer>", PAID_PAGE),
@@ -90,6 +122,9 @@ DECOYS = {
         ),
     ],
     "button or a choice": [
+        status("open <a href=/pay>Mark as paid</a>"),
+        status("open <label><input type=checkbox> paid</label>"),
+        (record_page("<ol><li aria-current=step>open<li>paid</ol>"), PAID_PAGE),
         (table(("OPS-3", "open", "<button>Mark as paid</button>")), PAID_ROW),
         (record_page(radios("open")), PAID_PAGE),
         (record_page(radios("open")), PAGE | {"selector": "[name=s]", "text": "paid"}),
@@ -107,12 +142,16 @@ DECOYS = {
         (cards("<a><mark>OPS-3</mark>0</a>"), CARD | {"selector": "mark"}),
     ],
     "longer number or a negation": [
+        *map(status, ("to be paid", "no longer paid", "has not been paid", "isn't paid")),
+        *map(status, ("paid: no", "paid → refunded")),
+        *(shown_as(amount, "20") for amount in ("20\u201330", "< 20")),
         *(shown_as(amount, "200") for amount in ("1\u00a0200", "200\u202f000", "1'200", ".200")),
         *(shown_as(amount, "20.00") for amount in ("-$20.00", "\u201320.00", "(20.00)", "20.00-")),
         *(shown_as(amount, "20") for amount in ("01/20/2027", "10:20")),
         (table(("OPS-3", "not paid", "20")), PAID_ROW),
     ],
     "another record": [
+        ("<h1>Order OPS-9</h1><p>paid<p>Replaces <a>OPS-3</a>", PAID_PAGE),
         (cards("<h3>OPS-3</h3><p>open", "<h3>OPS-30</h3><p>paid"), HAS_PAID),
         (cards("<h3>OPS-30</h3><p>paid"), CARD | {"text": "paid"}),
         (table(OTHER), {"selector": "tr", "fields": {"Amount": "20"}, "target": "/list"}),
@@ -145,15 +184,33 @@ DECOYS = {
         ({"OPS-30": {"status": "paid"}}, HAS_PAID),
     ],
     "failure": [
+        *(
+            (envelope | {"data": RECORD}, {"json": {"data": RECORD}})
+            for envelope in ({"status": "error"}, {"code": 404}, {"success": 0})
+        ),
         (RECORD | {"exists": False}, {"json": RECORD}),
         (RECORD | {"errors": {"amount": ["is too high"]}}, {"json": RECORD}),
         ({"success": False, "data": RECORD}, {"json": {"data": RECORD}}),
     ],
     "deleted record": [
+        *(
+            ([RECORD | flag], LISTED)
+            for flag in (
+                {"state": "DELETED"},
+                {"is_deleted": "Y"},
+                {"deleted": 1},
+                {"saved": False},
+            )
+        ),
         ([RECORD | {"deleted": True}], LISTED),
         (RECORD | {"deletedAt": "2027-01-05"}, PAGE | {"json": RECORD}),
     ],
     "suggestion": [
+        ({"results": [], "not_found": ["OPS-3"]}, HAS_KEY),
+        *(
+            (RECORD | field, PAID_PAGE)
+            for field in ({"paid": 0}, {"previous_status": "paid"}, {"allowed_states": ["paid"]})
+        ),
         ({"results": [], "suggestions": ["OPS-3"]}, HAS_KEY),
         (RECORD | {"paid": False}, PAID_PAGE),
     ],
@@ -210,6 +267,16 @@ NESTED = {"amount": 20, "lines": [{"source": "OPS-1", "deleted": True}], "parent
         (RECORD | NESTED | {"error": "late"}, PAGE | {"json": {"amount": 20}}),
         ({"cursor": "OPS-4", "ok": True, "rows": [RECORD]}, {"json": {"rows": [RECORD]}}),
         (RECORD | {"paid": True}, PAID_PAGE),
+        (table(("OPS-3", "No", "20"), head=("Ticket", "Deleted", "Amount")), AMOUNT),
+        ("<h1>Order OPS-9</h1><dl><dt>Your order<dd>OPS-3<dt>Status<dd>paid</dl>", PAID_PAGE),
+        (record_page("<dl><dt>paid<dd><img alt=True></dl>"), PAID_PAGE),
+        ("<style>@media print{p{} .x{display:none}}</style>" + row("class=x"), AMOUNT),
+        (
+            [RECORD | {"deleted": {"valid": False}, "deleted_at": "0000-00-00", "removed": 0}],
+            LISTED,
+        ),
+        ({"deleted": 2, "status": "ok", "data": [RECORD]}, {"json": {"data": [RECORD]}}),
+        (RECORD | {"status": "failed", "data": 1}, PAGE | {"json": RECORD}),
         # Where the check names what would be a decoy
         (table(("<del>OPS-3</del>", "paid", "20")), AMOUNT | {"selector": "tr:has(del)"}),
         (record_page("<div class=toast>paid</div>"), PAID_PAGE | {"selector": ".toast"}),
@@ -226,6 +293,7 @@ NESTED = {"amount": 20, "lines": [{"source": "OPS-1", "deleted": True}], "parent
         (table(("OPS-3", "not paid", "20")), ROW | {"contains": "not paid"}),
         ("<nav>Signed in as Ada</nav>", {"contains": "Ada", "target": "/me", "key": None}),
         ([RECORD | {"deleted": True}], {"json": [RECORD | {"deleted": True}]}),
+        (table(("OPS-3", "Deleted", "20")), ROW | {"fields": {"Status": "Deleted"}}),
         (RECORD | {"success": False}, {"json": RECORD | {"success": False}}),
     ],
 )

@@ -65,6 +65,7 @@ async def answer(site, ours, unknown, spec):
         (MISSING, OWN | HAS | {"absent": {"contains": "not found"}}),
         ("<h1>{key}</h1><p>見つかりません", OWN | {"selector": "h1", "text": "OPS-3"}),
         ("<div id=app>Loading</div>", OWN),
+        ("<h1>Dashboard</h1><p>{n} paid", OWN | {"contains": "paid"}),
         ({"message": "no order {key}"}, OWN | HAS),
         ({"ref": "{key}", "found": False}, OWN | {"json": {"ref": "OPS-3"}}),
         (ECHO + "<p>Nothing found", HAS),
@@ -174,10 +175,15 @@ async def test_what_a_list_says_of_the_record(site, reply, spec, expected):
 def test_any_key_is_taken_out_of_the_request_and_of_its_echo(key):
     url = f"http://app.example/-/{key.replace('&', '%26')}"
     check = HttpCheck(url=url, contains=key)
-    control = ControlRequest.for_check(check, RecordQuery({"ref": key}, ("-", key)))
+    control = ControlRequest.for_check(check, RecordQuery({"ref": key}, ("-", key)), b"")
     assert unquote(control.apply(check).url) == f"http://app.example/-/{control.made_up}"
     page, other = (
         Document(f"<p>« {value.replace('&', '&amp;')} »", is_html=True)
         for value in (key, control.made_up)
     )
     assert not contains_word(control.remove_echoes(page, other).text, key)
+
+
+async def test_a_records_page_need_not_show_its_key(site):
+    result = await answer(site, {"amount": 20}, {"amount": 0}, OWN | {"json": {"amount": 20}})
+    assert result.answer == "present", result.detail
