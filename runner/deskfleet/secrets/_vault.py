@@ -23,6 +23,7 @@ from deskfleet.secrets._injection import (
 from deskfleet.secrets._responses import ResponseScrubber
 from deskfleet.secrets._scrubber import SecretScrubber, TypedSecret
 from deskfleet.secrets._sources import SecretError, fetch_secret, read_stored_secret
+from deskfleet.settings import Settings
 from deskfleet_network.proxy import Headers, Request, Response, ResponseFilter
 
 
@@ -32,7 +33,8 @@ class Vault:
     A value is fetched only when it is about to be used.
     """
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, settings: Settings | None = None) -> None:
+        self._settings = settings
         self._secrets = task.secrets
         self._urls = {n: UrlPattern.parse(s.url) for n, s in task.secrets.items() if s.url}
         self._charsets = PageCharsets()

@@ -24,8 +24,8 @@ def placeholder(name: str) -> str:
     return f"Secret7{hashlib.sha256(name.encode()).hexdigest()[:13]}"
 
 
-class Secret(Section):
-    """Where a secret's value comes from, and the one place where it may go."""
+class SecretSource(Section):
+    """Where a value is read from."""
 
     env: Variable | None = None
     """The environment variable that holds the value."""
@@ -35,6 +35,32 @@ class Secret(Section):
     """A program that prints it, run at each use for up to 30 seconds."""
     cwd: WorkingFolder = None
     """Where `command` runs. By default, the manifest's folder."""
+
+
+class TotpSeed(SecretSource):
+    """Where the seed of time-based codes is read from: Base32, or an `otpauth://` address."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_the_seed_itself(cls, value: object) -> object:
+        if isinstance(value, str):
+            raise FieldError(
+                "must say where the seed is, since a manifest is stored and shown",
+                "Write it like `totp: {env: ERP_TOTP_SEED}`.",
+            )
+        return value
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        self._require_one("env", "file", "command")
+        return self
+
+
+class Secret(SecretSource):
+    """Where a secret's value comes from, and the one place where it may go."""
+
+    totp: TotpSeed | None = None
+    """The source of a seed, from which a new one-time code is made at each use."""
     into: Literal["request", "keyboard"] = "request"
     """`request` or `keyboard`."""
     url: UrlPatternText | None = None
@@ -48,9 +74,14 @@ class Secret(Section):
     origin: Origin | None = None
     """Keyboard only: the page's origin."""
 
+    @property
+    def source(self) -> SecretSource:
+        """What is read on the host: the value itself, or the seed of its codes."""
+        return self.totp or self
+
     @model_validator(mode="after")
     def _has_one_source_and_one_place(self) -> Self:
-        self._require_one("env", "file", "command")
+        self._require_one("env", "file", "command", "totp")
         if self.into == "keyboard":
             self._forbid("url", "field", "header", because="does not go with `into: keyboard`")
             self._require_any("window", "origin")
