@@ -40,7 +40,7 @@ async def run_attempt(attempt: AttemptContext) -> AttemptResult:
     Whatever goes wrong becomes the result. By the time this returns, the sandbox's network is cut
     and the audit log is closed.
     """
-    replicator, vault = AuditReplicator(attempt), Vault(attempt.task)
+    replicator, vault = AuditReplicator(attempt), Vault(attempt.task, attempt.settings)
     batch = await asyncio.to_thread(attempt.store.batches.find, attempt.batch.id)
     await vault.reload_files()
     try:

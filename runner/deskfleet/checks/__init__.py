@@ -7,6 +7,7 @@ look for reasons to doubt a match.
 """
 
 from deskfleet.checks._context import CheckContext
+from deskfleet.checks._document import Document
 from deskfleet.checks._probe import Probe, probe_session
 from deskfleet.checks._results import CheckResult, DecoyReceipt, Presence, Receipt
 from deskfleet.checks._run import (
@@ -29,6 +30,7 @@ __all__ = [
     "CheckContext",
     "CheckResult",
     "DecoyReceipt",
+    "Document",
     "Presence",
     "Probe",
     "Receipt",

@@ -50,7 +50,7 @@ class CheckContext:
         return cls(
             task,
             settings.timeouts.check,
-            Vault(task),
+            Vault(task, settings),
             HostHttp.from_settings(settings),
             login=TaskSession(source) if source else None,
             late_commit=settings.timeouts.late_commit,
