@@ -33,6 +33,8 @@ class Pause:
     by: str
     why: str | None
     since: float
+    run: str | None = None
+    """The run whose reason explains it. What that quotes expires with the run."""
 
     def __str__(self) -> str:
         return f"paused by {self.by}" + (f": {self.why}" if self.why else "")

@@ -213,6 +213,7 @@ pauses = Table(
     Column("by", Text, nullable=False),
     Column("why", Text),
     Column("since", Float, nullable=False),
+    Column("run", Text),
 )
 
 breakers = Table(

@@ -12,6 +12,7 @@ TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 def upgrade() -> None:
     for table in ("tasks", "runs"):
         op.add_column(table, sa.Column("login", TEXT))
+    op.add_column("holds", sa.Column("run", TEXT))
     op.create_table(
         "totp_steps",
         sa.Column("seed", TEXT, primary_key=True),
