@@ -1,8 +1,9 @@
 """Ships a submitted task's host files to its worker, as blobs in the database.
 
-A task's `inputs` and its image's `files` and `authorities` are bundled. Each path becomes blobs of
-content and a listing, whose digest replaces the path in the stored task. Blobs are stored by
-digest, so equal content is kept once across batches. `operations.retention` expires them.
+The `inputs` of a task or a login, and their images' `files` and `authorities`, are bundled. Each
+path becomes blobs of content and a listing, whose digest replaces the path in the stored task.
+Blobs are stored by digest, so equal content is kept once across batches. `operations.retention`
+expires them.
 
 A listing holds exactly what an image's digest depends on: names, contents, links and which files
 are executable. A worker therefore builds the same image as the submitter would.
@@ -12,15 +13,15 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from deskfleet.errors import HostError, InputError
-from deskfleet.manifest import Manifest, Task
+from deskfleet.manifest import Login, Manifest, Task, logins_of, with_sign_ins
 from deskfleet.operations.retention import unpacked_bundles_folder
 from deskfleet.settings import Settings
 from deskfleet.store import Store, blob_digest
@@ -44,7 +45,7 @@ def pack(manifest: Manifest, store: Store, batch: str) -> Manifest:
 
     Nothing is stored if a limit is exceeded. Paths that are already references are left alone.
     """
-    paths = {path for task in manifest.tasks for path in _bundled_paths(task)}
+    paths = {path for task in with_sign_ins(manifest.tasks) for path in _bundled_paths(task)}
     sources = {path for path in paths if not _referenced_digest(path)}
     put = partial(store.blobs.put, batch)
     try:
@@ -53,8 +54,7 @@ def pack(manifest: Manifest, store: Store, batch: str) -> Manifest:
     except OSError as error:
         cause = f"{error.filename} cannot be carried: {error.strerror}."
         raise InputError(cause, "Check `inputs` and the image's `files`.") from None
-    tasks = (_with_paths(task, lambda path: references.get(path, path)) for task in manifest.tasks)
-    return replace(manifest, tasks=tuple(tasks))
+    return replace(manifest, tasks=_relocated(manifest.tasks, lambda at: references.get(at, at)))
 
 
 def unpack(task: Task, store: Store, settings: Settings) -> Task:
@@ -63,7 +63,7 @@ def unpack(task: Task, store: Store, settings: Settings) -> Task:
     A command's missing `cwd` is an error, and is never replaced by another folder. It is part of a
     check's identity, and a receipt that ran elsewhere could call a committed write absent.
     """
-    for folder in _working_folders(task):
+    for folder in {at for each in with_sign_ins([task]) for at in _working_folders(each)}:
         if not os.access(folder, os.X_OK):
             raise HostError(
                 f"The task runs a command in {folder}, and this worker has no such folder.",
@@ -72,12 +72,13 @@ def unpack(task: Task, store: Store, settings: Settings) -> Task:
 
     root = unpacked_bundles_folder(settings.home)
 
+    @cache
     def local(path: Path) -> Path:
         digest = _referenced_digest(path)
         return _verified_copy(digest, store, root) if digest else path
 
     try:
-        return _with_paths(task, local)
+        return _relocated([task], local)[0]
     except OSError as error:
         raise HostError(
             f"A carried file cannot be written in {root}: {error.strerror}.",
@@ -106,7 +107,9 @@ def _check_files(sources: Collection[Path], secrets: Collection[tuple[int, int]]
 def _secret_files(manifest: Manifest) -> set[tuple[int, int]]:
     """The device and inode of each secret's file on this host, so that no link can hide one."""
     found = set()
-    for path in {s.file for task in manifest.tasks for s in task.secrets.values() if s.file}:
+    tasks = with_sign_ins(manifest.tasks)
+    sources = (secret.source for task in tasks for secret in task.secrets.values())
+    for path in {source.file for source in sources if source.file}:
         with suppress(OSError):
             info = path.stat()
             found.add((info.st_dev, info.st_ino))
@@ -159,12 +162,27 @@ def _bundled_paths(task: Task) -> list[Path]:
     return [*task.inputs.values(), *task.image.files.values(), *task.image.authorities]
 
 
-def _with_paths(task: Task, convert: Callable[[Path], Path]) -> Task:
+def _relocated(tasks: Sequence[Task], convert: Callable[[Path], Path]) -> tuple[Task, ...]:
+    """The tasks with their paths converted, and those of their logins, which stay shared."""
+    logins = {}
+    for login in logins_of(tasks):
+        accounts = (
+            account.model_copy(update={"task": _with_paths(account.task, convert, None)})
+            for account in login.accounts
+        )
+        logins[login.name] = login.model_copy(update={"accounts": tuple(accounts)})
+    return tuple(
+        _with_paths(task, convert, logins[task.login.name] if task.login else None)
+        for task in tasks
+    )
+
+
+def _with_paths(task: Task, convert: Callable[[Path], Path], login: Login | None) -> Task:
     files = {guest: convert(path) for guest, path in task.image.files.items()}
     authorities = tuple(map(convert, task.image.authorities))
     image = task.image.model_copy(update={"files": files, "authorities": authorities})
     inputs = {name: convert(path) for name, path in task.inputs.items()}
-    return task.model_copy(update={"inputs": inputs, "image": image})
+    return task.model_copy(update={"inputs": inputs, "image": image, "login": login})
 
 
 def _working_folders(task: Task) -> Iterator[Path]:
@@ -172,7 +190,8 @@ def _working_folders(task: Task) -> Iterator[Path]:
     checks = [*task.verify, *(write.receipt for write in task.writes if write.receipt)]
     commands = [*task.setup, *task.teardown, *(check.command for check in checks if check.command)]
     yield from (command.cwd for command in commands if command.cwd)
-    yield from (secret.cwd for secret in task.secrets.values() if secret.command and secret.cwd)
+    sources = (secret.source for secret in task.secrets.values())
+    yield from (source.cwd for source in sources if source.command and source.cwd)
 
 
 def _archive(path: Path, put: _PutBlob) -> str:

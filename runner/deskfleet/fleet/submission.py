@@ -13,7 +13,7 @@ from deskfleet.fleet import bundles
 from deskfleet.fleet.recovery import recover_lost_workers
 from deskfleet.fleet.submitted_batch import SubmittedBatch, fleet_notifier
 from deskfleet.fleet.temporal import TemporalClient, WorkflowInput
-from deskfleet.manifest import Manifest
+from deskfleet.manifest import Manifest, with_sign_ins
 from deskfleet.providers import check_task
 from deskfleet.sandbox.transfer import check_inputs
 from deskfleet.scheduler.cost_estimate import check_priced, one_task_per_model
@@ -88,10 +88,11 @@ async def submit(
 
 
 def _check_manifest(manifest: Manifest, settings: Settings) -> None:
-    for task in one_task_per_model(manifest.tasks):
+    tasks = with_sign_ins(manifest.tasks)
+    for task in one_task_per_model(tasks):
         check_task(task, settings)
-    check_priced(manifest.tasks, manifest.batch, settings)
-    for task in manifest.tasks:
+    check_priced(tasks, manifest.batch, settings)
+    for task in tasks:
         check_inputs(task)
     if warning := unattended_approval_warning(manifest.tasks, settings):
         _log.warning("%s", warning)

@@ -185,6 +185,7 @@ class TaskKeys(TypedDict, total=False):
     prompt: str
     start_url: str
     launch: Sequence[str]
+    login: _Map
     interface: Literal["desktop", "browser", "hybrid"]
     screen: str | tuple[int, int]
     timezone: str

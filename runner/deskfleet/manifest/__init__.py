@@ -25,16 +25,17 @@ from deskfleet.manifest.spec.commands import HostCommand
 from deskfleet.manifest.spec.egress import EgressSpec, RequestRule
 from deskfleet.manifest.spec.image import ImageSpec
 from deskfleet.manifest.spec.limits import Limits, Resources, RetrySpec, SpendLimits
-from deskfleet.manifest.spec.login import Account, Login
+from deskfleet.manifest.spec.login import NO_PROMPT, Account, Login
 from deskfleet.manifest.spec.model import ModelSpec, ScriptTurn
 from deskfleet.manifest.spec.policy import PolicySpec, Rule
 from deskfleet.manifest.spec.regional import RegionalSettings
 from deskfleet.manifest.spec.secrets import Secret, placeholder
-from deskfleet.manifest.spec.task import EvidenceSpec, Task
+from deskfleet.manifest.spec.task import EvidenceSpec, Task, logins_of, with_sign_ins
 from deskfleet.manifest.spec.writes import RejectionSpec, Write, WriteMatch
 
 __all__ = [
     "MORE_ITEMS",
+    "NO_PROMPT",
     "Absent",
     "Account",
     "AnswerCheck",
@@ -73,7 +74,9 @@ __all__ = [
     "load_manifest",
     "load_policy",
     "load_selected",
+    "logins_of",
     "normalise_column",
     "placeholder",
     "proof_kinds",
+    "with_sign_ins",
 ]

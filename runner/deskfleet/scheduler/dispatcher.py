@@ -26,6 +26,8 @@ class Assignment:
     run: Run
     task: Task
     reservation: str
+    account: int = 0
+    """Which of `task.login.accounts` it runs as."""
 
 
 @dataclass(frozen=True)

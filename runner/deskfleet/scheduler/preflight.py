@@ -1,14 +1,14 @@
 """Preflight: checks the host and builds the images before a batch's first sandbox boots."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from deskfleet.agent import Program
 from deskfleet.approvals import signing_key
 from deskfleet.errors import HostError
 from deskfleet.http.client import HostHttp
-from deskfleet.manifest import ImageSpec, Manifest, Task
+from deskfleet.manifest import ImageSpec, Manifest, Task, with_sign_ins
 from deskfleet.providers import check_ready
 from deskfleet.sandbox.backends import make_backend
 from deskfleet.sandbox.base import Backend
@@ -56,13 +56,13 @@ def ready_backend(name: str, settings: Settings) -> Backend:
 
 def check_host(manifest: Manifest, settings: Settings, program: Program | None = None) -> None:
     """Raises unless this host has the keys, secrets, prices and memory that the tasks need."""
-    tasks = manifest.tasks
+    tasks = with_sign_ins(manifest.tasks)
     HostHttp.from_settings(settings).check()
     if settings.webhook:
         signing_key(settings.webhook)
     check_priced(tasks, manifest.batch, settings)
     check_fits(tasks, measure_host(settings.home))
-    for task in () if program else one_task_per_model(tasks):
+    for task in one_task_per_model(tasks[len(manifest.tasks) :] if program else tasks):
         check_ready(task, settings)
     for task in tasks:
         check_secrets(task)
@@ -76,7 +76,7 @@ def prepare(
     program: Program | None = None,
 ) -> BatchPlan:
     """Runs every check, the quick ones first. It blocks, for minutes if an image must be built."""
-    tasks = manifest.tasks
+    tasks = with_sign_ins(manifest.tasks)
     check_host(manifest, settings, program)
     for task in tasks:
         check_inputs(task)
@@ -97,9 +97,9 @@ def ready_image(
     return image
 
 
-def unattended_approval_warning(tasks: Iterable[Task], settings: Settings) -> str | None:
+def unattended_approval_warning(tasks: Sequence[Task], settings: Settings) -> str | None:
     """A warning for a batch without a terminal, if nothing would announce its requests."""
-    if settings.webhook or not (task := next(filter(_may_ask, tasks), None)):
+    if settings.webhook or not (task := next(filter(_may_ask, with_sign_ins(tasks)), None)):
         return None
     return (
         f"Warning: task `{task.id}` may ask for approval, and there is no terminal or webhook. "

@@ -33,6 +33,8 @@ from deskfleet.store._workers import WorkerRow
 _HELD_LOCKS = select(runs.c.lock).where(RUNNING, runs.c.lock.is_not(None)).correlate(None)
 """A run holds its named lock for as long as it is running, on whatever host."""
 _LOCK_IS_FREE = runs.c.lock.is_(None) | runs.c.lock.not_in(_HELD_LOCKS)
+_IS_A_TASK = runs.c.login.is_(None)
+"""A login's own run takes the place of the run that waits for it."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ class Queue:
     def count_unfinished(self, batch: str, *statuses: str, limit: int) -> int:
         """Counts up to `limit`, which keeps a large batch as cheap as a small one."""
         found = select(runs.c.id).where(runs.c.batch == batch, runs.c.status.in_(statuses))
-        query = select(func.count()).select_from(found.where(UNFINISHED).limit(limit).subquery())
+        query = select(func.count()).select_from(
+            found.where(UNFINISHED, _IS_A_TASK).limit(limit).subquery()
+        )
         with self._database.read() as connection:
             return connection.execute(query).scalar_one()
 
@@ -171,7 +175,7 @@ def _batch_may_start_one(connection: Connection, batch: str, past_breaker: bool)
             return False
     if limit := connection.scalar(select(batches.c.max_parallel).where(batches.c.id == batch)):
         advisory_lock(connection, f"parallel:{batch}")
-        running = select(func.count()).where(runs.c.batch == batch, RUNNING)
+        running = select(func.count()).where(runs.c.batch == batch, RUNNING, _IS_A_TASK)
         return bool(connection.execute(running).scalar_one() < limit)
     return True
 

@@ -23,6 +23,7 @@ from deskfleet.store._runs import Runs
 from deskfleet.store._sql import NOW
 from deskfleet.store._submissions import Submissions
 from deskfleet.store._tokens import Tokens
+from deskfleet.store._totp import TotpSteps
 from deskfleet.store._workers import Workers
 from deskfleet.store._writes import Writes
 
@@ -62,6 +63,7 @@ class Store:
         self.runs = Runs(self._database)
         self.submissions = Submissions(self._database)
         self.tokens = Tokens(self._database)
+        self.totp_steps = TotpSteps(self._database)
         self.workers = Workers(self._database)
         self.writes = Writes(self._database)
 

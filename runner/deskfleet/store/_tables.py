@@ -71,6 +71,8 @@ tasks = Table(
     Column("proofs", JSON),
     # The name of the login that it signs in for. Such a task is none of the batch's own.
     Column("login", Text),
+    # The digest of the blob that holds the login it names, which its spec leaves out.
+    Column("uses_login", Text),
     Index("tasks_by_position", "batch", "position"),
 )
 
@@ -114,6 +116,7 @@ runs = Table(
     Column("sent_input", Boolean, nullable=False, server_default=false()),
     Column("again", Boolean, nullable=False, server_default=false()),
     Column("login", Text),
+    Column("account", Text),
     ForeignKeyConstraint(["batch", "task"], ["tasks.batch", "tasks.id"]),
     Index("runs_by_status", "status", "batch", "position"),
     Index("runs_by_position", "batch", "position"),
@@ -322,4 +325,29 @@ totp_steps = Table(
     # A digest of the seed, and the last time step whose code was used.
     Column("seed", Text, primary_key=True),
     Column("step", BigInteger, nullable=False),
+)
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("identity", Text, primary_key=True),
+    Column("sign_ins", Integer, nullable=False),
+    # Sessions in a row that another holder's sign-in seems to have ended.
+    Column("displaced", Integer, nullable=False),
+    Column("one_session_until", Float),
+)
+
+account_holders = Table(
+    "account_holders",
+    metadata,
+    Column("account", Text, primary_key=True),
+    Column("holder", Text, primary_key=True),
+    Column("batch", Text),
+    Column("lease", Text),
+    # Its login says `one_session`.
+    Column("alone", Boolean, nullable=False),
+    # The number of its latest sign-in among the account's, or 0.
+    Column("sign_in", Integer, nullable=False),
+    Column("used", Float, nullable=False),
+    Column("expires", Float, nullable=False),
 )

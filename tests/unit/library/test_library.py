@@ -106,7 +106,7 @@ def test_every_action_status_and_key_of_a_task_is_offered():
         assert set(kind.model_fields) == {"action", *fields.split()}
     assert set(get_args(deskfleet.Status)) == {*get_args(status.Status), "queued"}
     left_out = set(Task.model_fields) ^ set(deskfleet.TaskKeys.__annotations__)
-    assert left_out == {"model", "marks", "retry", "repeatable", "image", "login"}
+    assert left_out == {"model", "marks", "retry", "repeatable", "image"}
 
 
 def test_run_has_the_commands_options():

@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +18,7 @@ from deskfleet.cli._output import (
     print_stdout,
     print_table,
 )
-from deskfleet.manifest import Manifest, Task, load_manifest, proof_kinds
+from deskfleet.manifest import Manifest, Task, load_manifest, logins_of, proof_kinds, with_sign_ins
 from deskfleet.manifest.json_schema import manifest_schema
 from deskfleet.manifest.starter import write_starter
 from deskfleet.settings import load_settings
@@ -72,18 +73,20 @@ def validate(
     from deskfleet.scheduler.cost_estimate import check_priced, cost_ceiling, one_task_per_model
 
     loaded, settings = load_manifest(manifest), load_settings()
-    tasks = loaded.tasks
-    models = one_task_per_model(tasks)
+    tasks, runnable = loaded.tasks, with_sign_ins(loaded.tasks)
+    models = one_task_per_model(runnable)
     for task in models:
         check_task(task, settings)
-    check_priced(tasks, loaded.batch, settings)
-    ceiling = cost_ceiling(tasks, loaded.batch, settings, parallel)
+    check_priced(runnable, loaded.batch, settings)
+    ceiling = cost_ceiling(runnable, loaded.batch, settings, parallel)
     if as_json:
-        listed = [task.model_dump(mode="json", by_alias=True) for task in tasks]
+        listed = list(map(_as_json, tasks))
+        logins = {name: login.model_dump(mode="json") for name, login in loaded.logins.items()}
         proofs = {task.id: _proofs_by_column(loaded, task) for task in tasks}
-        print_json({"tasks": listed, "max_cost_usd": ceiling, "proofs": proofs})
+        print_json({"tasks": listed, "max_cost_usd": ceiling, "proofs": proofs, "logins": logins})
         return
     _print_tasks(tasks)
+    _print_logins(loaded)
     _print_proofs(loaded)
     print_stdout(f"\n{manifest} is valid: {format_count(len(tasks), 'task')}.")
     if ceiling is None:
@@ -94,8 +97,32 @@ def validate(
         print_stdout("Check the name, or add it to `prices` in config.yaml.")
     else:
         print_stdout(f"It can cost at most ${math.ceil(round(ceiling * 100, 6)) / 100:,.2f}.")
+    if ceiling and logins_of(tasks) and not loaded.batch.limits.usd:
+        print_stdout("That counts one sign-in for each account. An expiry or a worker adds more.")
     if ceiling and not (loaded.batch.limits.usd or all(task.limits.usd for task in tasks)):
         print_stdout("Set `limits.usd` or `batch.limits.usd` for a tighter bound.")
+
+
+def _as_json(task: Task) -> dict[str, object]:
+    """A task with only the name of its login, which is listed once."""
+    keys = task.model_dump(mode="json", exclude={"login"})
+    return keys | {"login": task.login.name} if task.login else keys
+
+
+def _print_logins(manifest: Manifest) -> None:
+    if not manifest.logins:
+        return
+    users = Counter(task.login.name for task in manifest.tasks if task.login)
+    table = new_table("Login", "By", "Accounts", "Tasks", "Checked at")
+    for name, login in manifest.logins.items():
+        first = login.accounts[0]
+        model, http = first.task.model, first.signed_in.http
+        by = "a person" if login.by == "person" else model.name or model.provider
+        tasks = f"{users[name]:,}" if users[name] else one_line("none", "yellow")
+        url = one_line(http.url if http else "")
+        table.add_row(one_line(name), one_line(by), str(len(login.accounts)), tasks, url)
+    print_stdout("")
+    print_table(table)
 
 
 def _print_tasks(tasks: Sequence[Task]) -> None:

@@ -12,7 +12,7 @@ from deskfleet.errors import DeskfleetError
 from deskfleet.fleet import bundles
 from deskfleet.fleet.submitted_batch import SubmittedBatch
 from deskfleet.fleet.temporal import SubmissionId
-from deskfleet.manifest import Manifest, Task
+from deskfleet.manifest import Manifest, Task, with_sign_ins
 from deskfleet.sandbox.base import Backend
 from deskfleet.sandbox.image import Image
 from deskfleet.scheduler.preflight import BatchPlan, check_host, ready_image
@@ -119,7 +119,7 @@ class WorkerPreflight:
                 await asyncio.to_thread(check_host, replace(manifest, tasks=tasks), self._settings)
             if submitted.id in self.refused:
                 return None
-            by_image |= {task.image.name: task for task in tasks}
+            by_image |= {task.image.name: task for task in with_sign_ins(tasks)}
             last = tasks[-1]
         async with self._refusing_on_error(submitted):
             images = await asyncio.to_thread(self._ready_images, by_image)

@@ -102,6 +102,8 @@ def _in_secret(keys: KeyPath, template: Template, before: Sequence[str]) -> Conv
     if template.secrets:
         raise FieldError("one secret cannot be built from another", "Give each its own source.")
     match keys:
+        case ("totp", *rest):
+            return _in_secret(tuple(rest), template, before)
         case ("env",) if template.columns and not template.texts[0]:
             cure = "Start the name in the manifest, like `PASSWORD_${account}`."
             raise FieldError("a row cannot choose among all of the host's variables", cure)

@@ -20,7 +20,7 @@ from deskfleet.manifest.rows import Row, normalise_column, read_rows
 from deskfleet.manifest.spec.base import FieldError, suggest
 from deskfleet.manifest.spec.checks import Check
 from deskfleet.manifest.spec.egress import check_reachable
-from deskfleet.manifest.spec.login import Account, Login, LoginOptions
+from deskfleet.manifest.spec.login import NO_PROMPT, Account, Login, LoginOptions
 from deskfleet.manifest.spec.task import Task
 from deskfleet.util.urls import endpoint_of
 
@@ -86,7 +86,9 @@ class LoginReader:
         )
         source = own.pop("accounts", None)
         entry = self._sign_in(replace(node, value=own), _columns(source), options)
-        accounts = self._accounts(name, entry, source)
+        accounts = self._accounts(name, entry, source, options)
+        if options.by == "person":
+            accounts = tuple(map(_for_a_person, accounts))
         return Login(name=name, accounts=accounts, **dict(options)) if accounts else None
 
     def _options(self, node: Node, entries: dict[str, Node]) -> LoginOptions:
@@ -116,13 +118,15 @@ class LoginReader:
                 cure = "Remove it, or remove `by: person`."
                 raise entries["model"].error("does not go with `by: person`", cure)
             idle = replace(own, value={"provider": replace(own, value="script")})
-            defaults |= {"model": idle, "prompt": replace(own, value="Sign in.")}
+            defaults |= {"model": idle, "prompt": replace(own, value=NO_PROMPT)}
         elif "model" in defaults and isinstance(model := defaults["model"].value, dict):
             unscripted = {key: child for key, child in model.items() if key != "turns"}
             defaults["model"] = replace(defaults["model"], value=unscripted)
         return with_defaults(own, defaults)
 
-    def _accounts(self, name: str, entry: Node, source: Node | None) -> tuple[Account, ...]:
+    def _accounts(
+        self, name: str, entry: Node, source: Node | None, options: LoginOptions
+    ) -> tuple[Account, ...]:
         """One for each row of `accounts`, or none if an error was recorded."""
         declared = entry.find(("secrets",)).value if "secrets" in entry.entries() else {}
         secrets = declared if isinstance(declared, dict) else ()
@@ -134,7 +138,8 @@ class LoginReader:
             return ()
         if source and len(rows) > _MAX_ACCOUNTS:
             raise source.error(f"has more than {_MAX_ACCOUNTS:,} accounts", "Keep fewer.")
-        _check_distinct(rows, source or entry)
+        if source:
+            _check_distinct(rows, source, by_person=options.by == "person")
         accounts = []
         for n, row in enumerate(rows, 1):
             data = {template.key: template.fill(row) for template in templates}
@@ -194,17 +199,26 @@ def _without_row_values(defaults: dict[str, Node], columns: Set[str]) -> dict[st
     return kept(defaults, top=True)
 
 
-def _check_distinct(rows: list[Row], source: Node) -> None:
+def _check_distinct(rows: list[Row], source: Node, *, by_person: bool) -> None:
     """Refuses two accounts that would sign in alike, since each would count as one of its own."""
     seen: dict[frozenset[tuple[str, str]], Location] = {}
     for row in rows:
-        if first := seen.get(values := frozenset(row.values.items())):
+        if first := seen.get(values := frozenset(row.cells if by_person else row.values.items())):
             raise source.error(
                 f"an account signs in exactly as the one at {first} does",
                 "Give each its own values and use them in the login, like `${user}`.",
                 row.location,
             )
         seen[values] = row.location
+
+
+def _for_a_person(account: Account) -> Account:
+    """The account, less what would keep a person from signing in."""
+    egress, policy = account.task.egress, account.task.policy
+    if policy.person_seconds is None:
+        policy = policy.model_copy(update={"person_seconds": policy.approval_seconds})
+    changes = {"egress": egress.model_copy(update={"read_only": ()}), "policy": policy}
+    return account.model_copy(update={"task": account.task.model_copy(update=changes)})
 
 
 def _account(name: str, task: Task, check: Check, node: Node, row: Row) -> Account:
@@ -218,14 +232,14 @@ def _account(name: str, task: Task, check: Check, node: Node, row: Row) -> Accou
         check_reachable(site, allowed, ())
     except FieldError as error:
         raise node.find(("http", "url")).error(str(error), error.cure) from None
-    sources = {"env", "file", "command", "totp"}
     facts = [
         name,
         str(site),
+        str(endpoint_of(task.start_url or http.url)),
         str(allowed.override(*site)),
-        sorted((normalise_column(column), value) for column, value in row.values.items()),
+        sorted((normalise_column(column), value) for column, value in row.cells),
         sorted(
-            secret.model_dump_json(include=sources, exclude_defaults=True)
+            secret.source.model_dump_json(include={"env", "file", "command"})
             for secret in task.secrets.values()
         ),
     ]

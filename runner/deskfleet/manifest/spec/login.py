@@ -12,6 +12,9 @@ from deskfleet.manifest.spec.http_fields import Method
 if TYPE_CHECKING:
     from deskfleet.manifest.spec.task import Task
 
+NO_PROMPT = "Sign in."
+"""The prompt of a login `by: person` that has none."""
+
 
 class SignOutRule(RequestRule):
     """An entry of `sign_out`: requests that would end the session."""

@@ -1,7 +1,7 @@
 """A task and its top-level keys."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
@@ -222,6 +222,16 @@ class Task(Section):
             if check.file and not self.outputs:
                 cure = "Say which files to collect, like `outputs: [Downloads/*]`."
                 raise FieldError("has no files to look at", cure, at=("verify", n, "file"))
+
+
+def logins_of(tasks: Iterable[Task]) -> list[Login]:
+    """The logins that these tasks of one manifest name, each once."""
+    return list({task.login.name: task.login for task in tasks if task.login}.values())
+
+
+def with_sign_ins(tasks: Sequence[Task]) -> list[Task]:
+    """All that a host may run for these tasks: they, and the sign-ins of their logins."""
+    return [*tasks, *(account.task for login in logins_of(tasks) for account in login.accounts)]
 
 
 Account.model_rebuild()  # it holds a task, which may hold a login
