@@ -8,7 +8,7 @@ import math
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
@@ -27,6 +27,7 @@ from deskfleet.operations import kill_file
 from deskfleet.operations.recovery import backfill_logs, own_batch, recover_dead_runners
 from deskfleet.settings import Settings
 from deskfleet.store import Run, Store
+from deskfleet.store.kept_sessions import KeptSessions
 
 _SWEEP_SECONDS = 2
 """How long a sweep may delay the command that it is part of."""
@@ -48,6 +49,8 @@ class SweepResult:
 def sweep(store: Store, settings: Settings) -> None:
     """The brief sweep that commands do on their way. It leaves a large backlog for later."""
     _recover(store, settings.home)
+    with suppress(OSError):  # an expired session is never used, and `gc` reports the error
+        KeptSessions(settings.home).delete_expired()
     store.runs.set_expiry(settings.retention_days)
     deadline = time.monotonic() + _SWEEP_SECONDS
     result = _Sweep(store, settings.home, deadline, _GRACE_SECONDS).run()
@@ -60,6 +63,7 @@ def sweep(store: Store, settings: Settings) -> None:
 def collect_garbage(store: Store, settings: Settings) -> SweepResult:
     """The full sweep of `gc`: erases everything that is due by the current settings."""
     _recover(store, settings.home)
+    KeptSessions(settings.home).delete_expired()
     if store.shared:
         store.logs.set_retention(store.home, settings.retention_days)
     store.runs.set_expiry(settings.retention_days, anew=True)

@@ -16,7 +16,13 @@ from deskfleet.util.aio import entered_in_thread
 MAX_OUTPUT = 2**20
 """Bytes kept of each stream. The rest is read and dropped, so that the program never blocks."""
 
-_MODEL_SETTINGS = ("ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "AWS_BEARER_TOKEN_BEDROCK")
+_WITHHELD_VARIABLES = (
+    "ANTHROPIC_",
+    "OPENAI_",
+    "AZURE_OPENAI_",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "DESKFLEET_SESSION_KEY",
+)
 _DRAIN_SECONDS = 2
 
 
@@ -49,10 +55,10 @@ async def run_command(
 ) -> CommandResult:
     """Runs a program with no shell or terminal. A timeout or cancellation kills its process group.
 
-    The model vendors' keys are removed from its environment. If the program exits by itself, what
-    it left running, such as a server, is left alone.
+    The keys of model vendors and of kept sessions are removed from its environment. If the program
+    exits by itself, what it left running, such as a server, is left alone.
     """
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(_MODEL_SETTINGS)}
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(_WITHHELD_VARIABLES)}
     loop, program = asyncio.get_running_loop(), _spawn(argv, cwd, {**inherited, **env})
     exited, stdout, stderr = asyncio.Event(), _PipeReader(), _PipeReader()
     async with AsyncExitStack() as cleanup:
