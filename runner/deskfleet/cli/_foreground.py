@@ -18,7 +18,7 @@ from deskfleet.cli.views.progress import LiveProgress
 from deskfleet.cli.views.runs import print_outcome
 from deskfleet.errors import HostError
 from deskfleet.fleet.remote_kill import close_unattended_batches
-from deskfleet.manifest import Manifest
+from deskfleet.manifest import Manifest, with_sign_ins
 from deskfleet.providers import import_sdks
 from deskfleet.scheduler.local import LocalScheduler
 from deskfleet.scheduler.preflight import BatchPlan, prepare
@@ -116,7 +116,7 @@ def prepare_process() -> None:
 
 def _prepare(manifest: Manifest, backend: str, settings: Settings) -> BatchPlan:
     with permanent_imports():
-        import_sdks(manifest.tasks)
+        import_sdks(with_sign_ins(manifest.tasks))
     return prepare(manifest, backend, settings, print_stderr)
 
 
