@@ -76,6 +76,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'deskfleet_session_expiries_total{instance="bad"}', values: 0+1x30}
+      - {series: 'deskfleet_session_expiries_total{instance="good"}', values: 0 0 1+0x28}
+    alert_rule_test:
+      - alertname: DeskfleetSessionsExpiring
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: Over ten sessions have ended in an hour, and each means a new sign-in.
+              runbook: docs/reference/runbook.md#deskfleetsessionsexpiring
+
+  - interval: 1m
+    input_series:
       - {series: 'deskfleet_duplicate_writes_stopped_total{instance="bad"}', values: 1+0x30}
       - {series: 'deskfleet_duplicate_writes_stopped_total{instance="good"}', values: 0+0x30}
     alert_rule_test:

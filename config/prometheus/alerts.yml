@@ -44,6 +44,13 @@ groups:
           summary: Runs have been waiting for a person for five minutes.
           runbook: docs/reference/runbook.md#deskfleetapprovalwaiting
 
+      - alert: DeskfleetSessionsExpiring
+        expr: increase(deskfleet_session_expiries_total[1h]) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: Over ten sessions have ended in an hour, and each means a new sign-in.
+          runbook: docs/reference/runbook.md#deskfleetsessionsexpiring
+
       - alert: DeskfleetDuplicateWritesStopped
         expr: deskfleet_duplicate_writes_stopped_total > 0
         labels: {severity: info}

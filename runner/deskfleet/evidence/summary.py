@@ -18,6 +18,7 @@ from deskfleet.evidence.events import (
     DeclinedEvent,
     DispatchEvent,
     EndEvent,
+    LoginEvent,
     ObservationEvent,
     PauseEvent,
     ProxyEvent,
@@ -64,6 +65,23 @@ class FailedRequest(NamedTuple):
     def description(self) -> str:
         what = self.host if self.method == "CONNECT" else f"{self.method} {self.host}{self.path}"
         return f"{what}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class UsedSession:
+    """A login's session that a run was given."""
+
+    login: str
+    account: int
+    run: str | None
+    """The run that signed in. That of a kept session is in another batch."""
+    expired: bool
+    """Whether this run was the one that found it expired."""
+
+    @property
+    def description(self) -> str:
+        source = f", signed in by {self.run}" if self.run else ""
+        return f"{self.login}{source}{', found expired' * self.expired}"
 
 
 class Latency(NamedTuple):
@@ -137,6 +155,8 @@ class RunSummary:
     """When each unanswered request was asked, by id."""
     pauses: list[PauseEvent] = field(default_factory=list)
     takeovers: list[TakeoverEvent] = field(default_factory=list)
+    sessions: dict[str | None, UsedSession] = field(default_factory=dict)
+    """By the run that signed in."""
     latencies: list[Latency] = field(default_factory=list)
     seconds: float | None = None
     """From the start to the last event that the runner itself logged, and so not to a recovery."""
@@ -185,6 +205,8 @@ class RunSummary:
                 self.pauses.append(event)
             case TakeoverEvent():
                 self.takeovers.append(event)
+            case LoginEvent(phase="used" | "expired"):
+                self._add_session(event)
             case WriteEvent():
                 self.writes.setdefault(event.digest, []).append(event)
                 self.duplicates_stopped += bool(event.duplicate)
@@ -202,6 +224,11 @@ class RunSummary:
         elif event.id in self.pending_approvals:
             self.approval_outcomes[event.phase] += 1
             self._add_latency("approval", self.pending_approvals.pop(event.id), time)
+
+    def _add_session(self, event: LoginEvent) -> None:
+        run, expired = event.run or None, event.phase == "expired"
+        if expired or run not in self.sessions:
+            self.sessions[run] = UsedSession(event.name, event.account, run, expired)
 
     def _add_latency(self, kind: LatencyKind, start: float | None, end: float | None) -> None:
         if (seconds := seconds_between(start, end)) is not None:

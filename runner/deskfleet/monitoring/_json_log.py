@@ -15,6 +15,7 @@ from deskfleet.evidence.events import (
     ApprovalEvent,
     AuditEvent,
     EndEvent,
+    LoginEvent,
     RetryEvent,
     StartEvent,
     TakeoverEvent,
@@ -27,6 +28,7 @@ _LOGGED_KEYS: dict[type, tuple[str, ...]] = {
     ApprovalEvent: ("id", "step", "phase", "by"),
     TakeoverEvent: ("step", "phase", "by"),
     WriteEvent: ("name", "phase", "duplicate"),
+    LoginEvent: ("name", "account", "phase"),
     RetryEvent: ("seconds",),
     EndEvent: ("status", "steps", "refusals", "tokens", "cost_usd"),
 }

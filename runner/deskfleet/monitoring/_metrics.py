@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from deskfleet.evidence.events import (
     AuditEvent,
     EndEvent,
+    LoginEvent,
     RetryEvent,
     SandboxEvent,
     TokenUsage,
@@ -41,6 +42,10 @@ class Metrics:
             "refusals", "Refusals, by who refused.", "source", get_args(RefusalSource)
         )
         self.tokens = self._labelled_counters("tokens", "Tokens reported.", "class", _TOKEN_CLASSES)
+        self.logins = self._labelled_counters(
+            "logins", "Sign-ins, by how they ended.", "outcome", ("signed_in", "failed")
+        )
+        self.expiries = counter("session_expiries", "Sessions that were found to have ended.")
         self.steps = counter("steps", "Actions begun, refused and invalid ones included.")
         self.cost = counter("cost_usd", "Dollars spent on requests whose price is known.")
         self.unpriced = counter("unpriced_requests", "Model requests whose price is unknown.")
@@ -124,6 +129,10 @@ class RunMetrics:
                 metrics.warm_starts.inc(event.warm)
             case RetryEvent():
                 metrics.retries.inc()
+            case LoginEvent(phase="signed_in" | "failed"):
+                metrics.logins[event.phase].inc()
+            case LoginEvent(phase="expired"):
+                metrics.expiries.inc()
             case TurnEvent():
                 self._add_turn(event)
             case EndEvent():

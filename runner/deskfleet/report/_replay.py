@@ -35,6 +35,8 @@ def build_replay(
         notices.append(f"Its frames were not fetched. {folder.missing}")
     elif timeline.missing_frames:
         notices.append("Frames that the log names have expired, or were removed.")
+    if run.login and summary.takeovers:
+        notices.append("A person took over this login, so no later screen was stored.")
     unsettled = unsettled_writes(store, run)
     return Replay(
         run=run.id,
@@ -52,6 +54,7 @@ def build_replay(
         opening=timeline.steps[0],
         steps=timeline.steps[1:],
         checks=[ReplayCheck(check.number, check.kind, check.outcome) for check in summary.checks],
+        sessions=list(summary.sessions.values()),
         notices=notices,
     )
 

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from deskfleet.actions import Point
+from deskfleet.evidence.summary import UsedSession
 from deskfleet.operations.unsettled_writes import UnsettledWrite
 
 
@@ -130,5 +131,6 @@ class Replay:
     """What happened before the first action."""
     steps: list[ReplayStep]
     checks: list[ReplayCheck]
+    sessions: list[UsedSession]
     notices: list[str]
     """What is missing from the replay, and why."""

@@ -108,6 +108,8 @@ def _print_sections(sections: Mapping[str, Sequence[str]]) -> None:
 
 
 def _run_facts(run: RunOutcome) -> Iterator[tuple[str, str | None]]:
+    if run.login:
+        yield "Login", f"It signs in to {run.login}, and is none of the batch's tasks."
     yield "Doing", run.doing
     yield "Cause", run.cause
     yield "Reason", run.reason

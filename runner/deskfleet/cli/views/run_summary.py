@@ -44,6 +44,7 @@ class RunDetails:
         summary = self.summary
         return {
             "Desktop": [f"{summary.timezone}, {summary.locale}"] if summary.timezone else [],
+            "Session": [each.description for each in summary.sessions.values()],
             "Checks": [f"{each.number}. {each.kind}: {each.outcome}" for each in summary.checks],
             "Writes": [str(write) for write in self.writes],
             "Refused": _counted(self._note_refusals()),
@@ -72,6 +73,7 @@ class RunDetails:
         return {
             "timezone": summary.timezone,
             "locale": summary.locale,
+            "sessions": [asdict(each) for each in summary.sessions.values()],
             "checks": [
                 {"number": each.number, "kind": each.kind, "outcome": each.outcome}
                 for each in summary.checks
