@@ -129,9 +129,9 @@ def check_kept(login: Login, settings: Settings) -> None:
         )
 
 
-def login_command(login: Login, account: Account) -> str:
+def login_command(login: Login, account: Account, manifest: str = "MANIFEST") -> str:
     """The command with which a person signs in to an account."""
-    words = ["deskfleet", "login", "MANIFEST", login.name]
+    words = ["deskfleet", "login", manifest, login.name]
     if len(login.accounts) > 1:
         words += ["--account", str(login.accounts.index(account) + 1)]
     return shlex.join(words)

@@ -114,8 +114,9 @@ class Metrics:
 class RunMetrics:
     """Updates the shared metrics from one run's events, by what each adds to the run's summary."""
 
-    def __init__(self, metrics: Metrics) -> None:
+    def __init__(self, metrics: Metrics, is_login: bool) -> None:
         self._metrics = metrics
+        self._is_login = is_login
         self._summary = RunSummary()
 
     def add(self, event: AuditEvent) -> None:
@@ -163,8 +164,11 @@ class RunMetrics:
         metrics.sandboxes.dec(self._summary.booted)
         metrics.approvals_waiting.dec(len(self._summary.pending_approvals))
         if totals := end.totals:
-            metrics.run_steps.observe(totals.steps)
             metrics.unreported.inc(totals.unreported_requests)
+        if self._is_login:  # which is none of the batch's tasks
+            return
+        if totals:
+            metrics.run_steps.observe(totals.steps)
             if totals.cost_usd is not None:
                 metrics.run_cost.observe(totals.cost_usd)
         metrics.runs[end.status].inc()

@@ -53,10 +53,10 @@ class RunMonitor:
         with self._tolerate_faults("close its port"):
             self._cleanup.close()
 
-    def event_listener(self) -> EventListener:
+    def event_listener(self, *, is_login: bool = False) -> EventListener:
         """A new listener for the audit events of one run."""
         self._loop_lag.start()
-        run_metrics, event_logger = RunMetrics(self._metrics), EventLogger()
+        run_metrics, event_logger = RunMetrics(self._metrics, is_login), EventLogger()
 
         def listen(event: AuditEvent) -> None:
             with self._tolerate_faults("count an event"):
