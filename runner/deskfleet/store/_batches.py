@@ -16,13 +16,16 @@ from deskfleet import __version__
 from deskfleet.errors import InputError
 from deskfleet.manifest import Manifest, Provenance, Task
 from deskfleet.store._database import SLICE, Database, retrying
+from deskfleet.store._logins import LoginRuns
 from deskfleet.store._rows import Batch, Run, new_id
 from deskfleet.store._run_sql import (
     BATCH_MAY_RUN,
     ENDED,
     KILLED,
+    OWN_TASK,
     QUEUED,
     RUNNING,
+    SPEC_VERSION,
     end_queued,
     queue_successor,
     queued_row,
@@ -32,7 +35,6 @@ from deskfleet.store._sql import NOW, advisory_lock, analyze, find_by_prefix
 from deskfleet.store._submissions import begin_submission
 from deskfleet.store._tables import batches, runs, submissions, tasks
 
-_SPEC_VERSION = 2
 _ABANDONED_SECONDS = 1800
 _HALF_STORED = "its batch was never stored whole, so none of it ran"
 _RUN_AGAIN = "None of it has run. Run its manifest again."
@@ -47,6 +49,7 @@ class Batches:
     def __init__(self, database: Database, home: str) -> None:
         self._home = home
         self._database = database
+        self.logins = LoginRuns(database)
 
     def new_id(self) -> str:
         return new_id("b")
@@ -91,7 +94,8 @@ class Batches:
             progress = update(batches).values(storing=None if is_last else NOW)
             if not connection.execute(progress.where(_is_open(batch))).rowcount:
                 raise InputError(f"Batch {batch} was stopped before it was stored.", _RUN_AGAIN)
-            _add_tasks(connection, batch, backend, manifest, first)
+            if manifest.tasks:  # a batch that only signs in has none
+                _add_tasks(connection, batch, backend, manifest, first)
             if is_last and submitted:
                 begin_submission(connection, batch)
 
@@ -139,8 +143,9 @@ class Batches:
             return select_runs(connection, query.limit(limit))
 
     def attempts(self, batch: str, *, earlier_only: bool = False) -> list[Run]:
-        """Every run that started, or only those that have a successor, the earliest first."""
+        """Every task's run that started, or only those with a successor, the earliest first."""
         query = select(runs).where(runs.c.batch == batch, runs.c.started.is_not(None))
+        query = query.where(runs.c.login.is_(None))
         if earlier_only:
             query = query.join(tasks).where(tasks.c.current_run != runs.c.id)
         with self._database.read() as connection:
@@ -158,7 +163,7 @@ class Batches:
     def tasks_left(self, batch: str, after: Task | None = None) -> tuple[Task, ...]:
         """One slice of the unfinished tasks, in order. After the last task it is empty."""
         query = select(tasks.c.spec).join(runs, tasks.c.current_run == runs.c.id)
-        query = query.where(tasks.c.batch == batch, runs.c.ended.is_(None))
+        query = query.where(tasks.c.batch == batch, OWN_TASK, runs.c.ended.is_(None))
         query = query.order_by(tasks.c.position).limit(SLICE)
         if after:
             last = select(tasks.c.position).where(tasks.c.batch == batch, tasks.c.id == after.id)
@@ -182,7 +187,7 @@ class Batches:
         column = tasks.c
         query = select(column.id, column.cells, column.trial_of, column.model, column.application)
         with self._database.read() as connection:
-            rows = connection.execute(query.where(column.batch == batch)).all()
+            rows = connection.execute(query.where(column.batch == batch, OWN_TASK)).all()
         return {
             task: Provenance(
                 trial_of, model, application, tuple(map(tuple, json.loads(cells or "[]")))
@@ -262,7 +267,7 @@ def _add_tasks(
         }
         for task, run, origin in zip(work, run_rows, provenance, strict=True)
     ]
-    connection.execute(insert(tasks).values(batch=batch, spec_version=_SPEC_VERSION), task_rows)
+    connection.execute(insert(tasks).values(batch=batch, spec_version=SPEC_VERSION), task_rows)
     connection.execute(insert(runs), run_rows)
 
 

@@ -13,13 +13,12 @@ from deskfleet.store._database import Database, retrying
 from deskfleet.store._pauses import pause_on
 from deskfleet.store._run_sql import BATCH_MAY_RUN, RUNNING, queue_successor, select_runs
 from deskfleet.store._sql import NOW, advisory_lock
-from deskfleet.store._tables import batches, breakers, pauses, runs
+from deskfleet.store._tables import batches, breakers, pauses, releases, runs
 
 T = TypeVar("T")
 
 BY_BREAKER = "the breaker"
 """Who set a pause of the breaker's. It is stored and compared, so it must never be reworded."""
-"""The author of the breaker's pauses."""
 
 
 class CountedFailure(BaseModel):
@@ -47,6 +46,17 @@ class Deferral(BaseModel):
     times: int = 0
 
 
+class LoginTries(BaseModel):
+    """An account's failed sign-ins since its last good one, or since its pause was lifted."""
+
+    failures: int = 0
+    sent: dict[str, int] = {}
+    """How often they have sent each secret."""
+    spent: str | None = None
+    """Why it is tried no more, until somebody lifts a pause on the batch."""
+    spent_at: float | None = None
+
+
 class BreakerState(BaseModel):
     """A batch's breaker and outage. It is stored as JSON, and names tasks by their positions."""
 
@@ -64,6 +74,15 @@ class BreakerState(BaseModel):
     """The tasks that have been queued again for a late commit."""
     late_queued: set[int] = set()
     """Those of them that have yet to end."""
+    expiries: dict[int, int] = {}
+    """How many of each task's runs in a row have ended with their session."""
+    logins: dict[str, LoginTries] = {}
+    """By the account's identity."""
+
+    @property
+    def spent_accounts(self) -> dict[str, str]:
+        """By identity, why an account is tried no more."""
+        return {account: tries.spent for account, tries in self.logins.items() if tries.spent}
 
     @property
     def tries(self) -> dict[int, int]:
@@ -80,7 +99,7 @@ class Breakers:
 
     def state(self, batch: str) -> BreakerState:
         with self._database.read() as connection:
-            return _load(connection, batch)
+            return load_state(connection, batch)
 
     def is_backing_off(self, batch: str) -> bool:
         with self._database.read() as connection:
@@ -94,7 +113,7 @@ class Breakers:
         """
         with self._database.write() as connection:
             advisory_lock(connection, f"hold:{batch}")
-            state = _load(connection, batch)
+            state = load_state(connection, batch)
             was_waiting_for_writes = bool(state.held_for_unknown)
             why, result = rule(state, connection.execute(select(NOW)).scalar_one())
             if was_waiting_for_writes and not (state.held_for_unknown or why):
@@ -105,7 +124,7 @@ class Breakers:
             elif why:
                 pause = insert(pauses).values(target=batch, by=BY_BREAKER, why=why, since=NOW)
                 connection.execute(pause)
-            _save(connection, batch, state)
+            save_state(connection, batch, state)
         return result
 
     def requeue_late(self, batch: str, ended: Sequence[str]) -> bool:
@@ -117,7 +136,7 @@ class Breakers:
             advisory_lock(connection, f"hold:{batch}")
             if connection.scalar(select(batches.c.ended).where(batches.c.id == batch)):
                 return
-            state = _load(connection, batch)
+            state = load_state(connection, batch)
             chosen = select(runs).where(runs.c.id.in_(some), BATCH_MAY_RUN)
             for run in select_runs(connection, chosen):
                 if run.position not in state.late and queue_successor(
@@ -125,7 +144,7 @@ class Breakers:
                 ):
                     for positions in (state.late, state.late_queued, queued):
                         positions.add(run.position)
-            _save(connection, batch, state)
+            save_state(connection, batch, state)
 
         self._database.in_slices(ended, add)
         return bool(queued)
@@ -146,12 +165,20 @@ def is_backing_off(connection: Connection, batch: str) -> bool:
     return connection.execute(backing_off).first() is not None
 
 
-def _load(connection: Connection, batch: str) -> BreakerState:
+def load_state(connection: Connection, batch: str) -> BreakerState:
     stored = connection.scalar(select(breakers.c.state).where(breakers.c.batch == batch))
-    return BreakerState.model_validate_json(stored or "{}")
+    state = BreakerState.model_validate_json(stored or "{}")
+    if state.spent_accounts:
+        unpaused = connection.scalar(select(releases.c.at).where(releases.c.target == batch)) or 0
+        state.logins = {
+            account: tries
+            for account, tries in state.logins.items()
+            if tries.spent_at is None or tries.spent_at > unpaused
+        }
+    return state
 
 
-def _save(connection: Connection, batch: str, state: BreakerState) -> None:
+def save_state(connection: Connection, batch: str, state: BreakerState) -> None:
     row: dict[str, object] = {"batch": batch, "state": state.model_dump_json(by_alias=True)}
     if backoff := state.backoff:
         row |= {"paused_at": backoff.at, "paused_until": backoff.at + backoff.seconds}

@@ -6,7 +6,7 @@ from sqlalchemy import Column, ScalarSelect, Select, select
 
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._rows import Run
-from deskfleet.store._run_sql import BATCH_MAY_RUN, select_runs
+from deskfleet.store._run_sql import BATCH_MAY_RUN, OWN_TASK, select_runs
 from deskfleet.store._tables import batches, runs, tasks, writes
 from deskfleet.store._write_rows import WriteIdentity
 
@@ -78,14 +78,14 @@ class History:
         """Whether a task has ended so that a late commit could change it, and was not killed."""
         found = select(runs.c.id).join(tasks, tasks.c.current_run == runs.c.id)
         found = found.where(runs.c.batch == batch, runs.c.killed_by.is_(None), BATCH_MAY_RUN)
-        found = found.where(runs.c.status.in_(("unknown", "error", "failed")))
+        found = found.where(OWN_TASK, runs.c.status.in_(("unknown", "error", "failed")))
         with self._database.read() as connection:
             return connection.execute(found.limit(1)).first() is not None
 
     def ended_with(self, causes: tuple[str, ...], batch: str) -> list[Run]:
         """The latest runs of the batch's tasks that have one of these causes."""
         query = select(runs).join(tasks, _ITS_TASK).where(tasks.c.current_run == runs.c.id)
-        query = query.where(runs.c.cause.in_(causes), runs.c.batch == batch)
+        query = query.where(runs.c.cause.in_(causes), runs.c.batch == batch, OWN_TASK)
         with self._database.read() as connection:
             return select_runs(connection, query.order_by(runs.c.position))
 

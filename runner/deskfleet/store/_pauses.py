@@ -1,8 +1,8 @@
 """Pauses: on one run, on a batch's queue, or on every queue."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import Connection, RowMapping, bindparam, delete, insert, select
 
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._sql import NOW, advisory_lock
@@ -10,6 +10,8 @@ from deskfleet.store._tables import batches, pauses, releases, runs
 
 PAUSE_ALL = "all"
 """The target of a pause on every queue."""
+BY_LOGIN = "a login"
+"""Who set the pause for a login that failed. It is stored and compared, so is never reworded."""
 
 _IN_FORCE = (
     (pauses.c.target == PAUSE_ALL)
@@ -35,6 +37,8 @@ class Pause:
     since: float
     run: str | None = None
     """The run whose reason explains it. What that quotes expires with the run."""
+    headline: str | None = None
+    """`why` as it is stored, if a quotation from that run has been added to it."""
 
     def __str__(self) -> str:
         return f"paused by {self.by}" + (f": {self.why}" if self.why else "")
@@ -90,9 +94,21 @@ class Pauses:
         """Every pause, oldest first, but none on a run or batch that has ended."""
         with self._database.read() as connection:
             rows = connection.execute(select(pauses).where(_IN_FORCE).order_by(pauses.c.since))
-            return [Pause(**row) for row in rows.mappings()]
+            return [_with_quotation(connection, row) for row in rows.mappings().all()]
 
 
 def pause_on(connection: Connection, *targets: str) -> Pause | None:
     row = connection.execute(_OLDEST_ON, {"targets": targets}).mappings().first()
-    return Pause(**row) if row else None
+    return _with_quotation(connection, row) if row else None
+
+
+def _with_quotation(connection: Connection, row: RowMapping) -> Pause:
+    """The pause, with the detail of its run's reason: the site's message, while that is kept."""
+    pause = Pause(**row)
+    if not pause.run:
+        return pause
+    query = select(runs.c.reason, runs.c.headline).where(runs.c.id == pause.run)
+    reason, headline = connection.execute(query).one()
+    if not (detail := (reason or "")[len(f"{headline}: ") :].rstrip(".")):
+        return pause
+    return replace(pause, why=f"{pause.why}, which says: {detail}", headline=pause.why)

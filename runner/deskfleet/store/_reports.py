@@ -10,12 +10,12 @@ from sqlalchemy import ColumnElement, Connection, func, literal_column, or_, sel
 from deskfleet.status import CAUSE_KINDS
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._rows import Batch, Run
-from deskfleet.store._run_sql import select_runs
+from deskfleet.store._run_sql import OWN_TASK, select_runs
 from deskfleet.store._sql import find_in_tables
 from deskfleet.store._tables import batches, runs, tasks, writes
 
 _MAX_ROWS = 2**31 - 1
-_CURRENT = tasks.join(runs, runs.c.id == tasks.c.current_run)
+_CURRENT = tasks.join(runs, (runs.c.id == tasks.c.current_run) & OWN_TASK)
 _ITS_TASK = select(tasks.c.id).where(tasks.c.batch == runs.c.batch, tasks.c.id == runs.c.task)
 _SUPERSEDED = (runs.c.status == "queued") & _ITS_TASK.where(
     tasks.c.current_run != runs.c.id
@@ -135,7 +135,7 @@ class Reports:
     def expired_tasks(self, batch: str) -> int:
         erased = select(func.count()).where(tasks.c.batch == batch, tasks.c.spec.is_(None))
         with self._database.read() as connection:
-            return connection.execute(erased).scalar_one()
+            return connection.execute(erased.where(OWN_TASK)).scalar_one()
 
     def other_attempts(self, run: Run) -> list[Run]:
         """The other runs of the same task in the same batch, oldest first."""

@@ -10,6 +10,11 @@ from deskfleet.store._rows import Batch, KillOrder, Run, new_id
 from deskfleet.store._sql import NOW, advisory_lock
 from deskfleet.store._tables import batches, pauses, runs, tasks, workers
 
+SPEC_VERSION = 2
+
+OWN_TASK = tasks.c.login.is_(None)
+"""One of the batch's own tasks, and not a login's."""
+
 ALIVE = workers.c.expires > NOW
 
 LEASED = (
@@ -71,7 +76,7 @@ def queued_row(
     return {"id": new_id("r"), "status": "queued", **identity, **counts}
 
 
-def mark_running(connection: Connection, run: str, **owner: str) -> Run | None:
+def mark_running(connection: Connection, run: str, **owner: str | None) -> Run | None:
     """Starts a queued run. None if another claim or a kill came first."""
     advisory_lock(connection, "kill", shared=True)
     taken = update(runs).where(runs.c.id == run, QUEUED, BATCH_MAY_RUN).returning(runs)
@@ -82,7 +87,12 @@ def mark_running(connection: Connection, run: str, **owner: str) -> Run | None:
 def queue_successor(
     connection: Connection, run: Run, *, again: bool = False, **counts: int
 ) -> bool:
-    """Queues a run that takes over the task's fencing token. False if `run` no longer has it."""
+    """Queues a run that takes over the task's fencing token. False if `run` no longer has it.
+
+    A login's run has no successor: the next run that needs the session starts one.
+    """
+    if run.login:
+        return False
     successor = queued_row(run.batch, run.task, run.position, run.backend, run.lock) | counts
     successor["again"] = again or (run.again and not run.sent_input)  # input uses the permission up
     task = update(tasks).where(tasks.c.batch == run.batch, tasks.c.id == run.task)

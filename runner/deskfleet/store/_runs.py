@@ -10,6 +10,7 @@ from deskfleet.store._rows import Batch, KillOrder, Run
 from deskfleet.store._run_sql import (
     ENDED,
     KILLED,
+    OWN_TASK,
     QUEUED,
     RUNNING,
     UNFINISHED,
@@ -39,7 +40,7 @@ class Runs:
     def update(self, run: str, **progress: Any) -> Run:
         """Stores columns of a run that has not ended. Returns its row in either case."""
         with self._database.write(repeatable=True) as connection:
-            changed = _update_unfinished(connection, run, progress)
+            changed = update_unfinished(connection, run, progress)
         return changed or self.find(run)
 
     def store_audit_head(self, run: str, head: str) -> None:
@@ -58,7 +59,7 @@ class Runs:
         A killed run gets no successor. Returns the ended run.
         """
         with self._database.write(repeatable=True) as connection:
-            ended = _update_unfinished(connection, run, result | ENDED)
+            ended = update_unfinished(connection, run, result | ENDED)
             if ended and not ended.killed_by:
                 queue_successor(
                     connection, ended, retries=ended.retries + retry, losses=ended.losses + lost
@@ -118,7 +119,13 @@ class Runs:
     def latest(self, batch: str) -> list[Run]:
         """The current run of each task, in the manifest's order."""
         current = select(runs).join(tasks, tasks.c.current_run == runs.c.id)
-        return self._select(current.where(tasks.c.batch == batch).order_by(runs.c.position))
+        current = current.where(tasks.c.batch == batch, OWN_TASK)
+        return self._select(current.order_by(runs.c.position))
+
+    def logins(self, batch: str) -> list[Run]:
+        """The runs that signed in for the batch, or tried to, the earliest first."""
+        query = select(runs).where(runs.c.batch == batch, runs.c.position < 0)
+        return self._select(query.order_by(runs.c.started))
 
     def list_all(self, *, finished_too: bool = False) -> list[Run]:
         """The unfinished runs of all batches, or every run."""
@@ -164,7 +171,7 @@ def _erase_texts(expired: Sequence[Run], connection: Connection) -> None:
         connection.execute(task.values(spec=None, cells=None))
 
 
-def _update_unfinished(connection: Connection, run: str, values: dict[str, Any]) -> Run | None:
+def update_unfinished(connection: Connection, run: str, values: dict[str, Any]) -> Run | None:
     """Updates a run, and adds its new spending to its batch's totals. None if it has ended."""
     row = select(runs).where(runs.c.id == run, UNFINISHED).with_for_update(key_share=True)
     if not (found := select_runs(connection, row)):
