@@ -7,6 +7,7 @@ write's receipt, a check that finds the record in the target, then confirms it o
 
 from deskfleet.writes._decision import Allowed, Approve, Blocked, BlockKind, Sent
 from deskfleet.writes._guard import DryRunWrite, WriteGuard
+from deskfleet.writes._identity import record_digest
 from deskfleet.writes._messages import describe_phase, last_seen_message, unknown_write_message
 from deskfleet.writes._operator import RecheckResult, needs_session, recheck_write, settle_manually
 from deskfleet.writes._status import (
@@ -34,6 +35,7 @@ __all__ = [
     "needs_session",
     "recheck_write",
     "reconcile_task",
+    "record_digest",
     "settle_manually",
     "unknown_write_message",
     "unknown_writes",
