@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import httpx2
 
+from deskfleet_network.proxy import Inspector
 from tests.support.egress import PATIENCE, proxied
 
 SHOP, OTHER = "shop.example", "other.example"
@@ -18,7 +19,7 @@ async def send_whole(request, send):
     return await send(request)
 
 
-class Scripted:
+class Scripted(Inspector):
     def __init__(self, verdict=let_pass, hidden=None, hosts=(SHOP,), streams=False):
         self._streams = streams
         self.judged, self.seen = [], []

@@ -14,7 +14,7 @@ from deskfleet.manifest import Manifest
 from deskfleet.secrets import Vault
 from deskfleet.store import WriteIdentity
 from deskfleet.writes import Allowed, Blocked, Sent, WriteGuard
-from deskfleet_network.proxy import Proxy, RequestRefused
+from deskfleet_network.proxy import Inspector, Proxy, RequestRefused
 from tests.support.egress import PATIENCE
 from tests.support.site import Response
 from tests.support.store import start_next_run
@@ -84,7 +84,7 @@ def start_run(store, task):
     return start_next_run(store, batch).id
 
 
-class GuardedRun:
+class GuardedRun(Inspector):
     """One run's guard as the proxy's inspector. It is approved unless `decline_with` is set."""
 
     def __init__(self, store, task, *, dry_run=False, http=None):

@@ -13,6 +13,7 @@ from deskfleet_network.proxy._errors import (
 )
 from deskfleet_network.proxy._fetch import fetch
 from deskfleet_network.proxy._quota import Caps, ConnectionEvent
+from deskfleet_network.proxy._redact import StreamRedactor
 from deskfleet_network.proxy._server import Proxy
 from deskfleet_network.proxy.inspection.interface import (
     Headers,
@@ -22,7 +23,9 @@ from deskfleet_network.proxy.inspection.interface import (
     Response,
     ResponseFilter,
     ResponseLost,
+    Scheme,
     Send,
+    Sending,
 )
 from deskfleet_network.proxy.tls.ca import CertificateAuthority
 from deskfleet_network.proxy.tls.trust import ServerTrust
@@ -41,8 +44,11 @@ __all__ = [
     "Response",
     "ResponseFilter",
     "ResponseLost",
+    "Scheme",
     "Send",
+    "Sending",
     "ServerTrust",
+    "StreamRedactor",
     "Unreachable",
     "UnsendableRequest",
     "fetch",

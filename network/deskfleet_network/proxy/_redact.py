@@ -1,13 +1,15 @@
 """Replaces secrets in a byte stream that arrives in arbitrary chunks."""
 
-import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
+
+_PREFIX_LENGTH = 4
 
 
 class StreamRedactor:
     """A streaming search and replace.
 
-    The leftmost, then the longest match wins, and replacements are not searched again.
+    The leftmost, then the longest match wins, and replacements are not searched again. It uses
+    `bytes.find`, which is many times quicker than a pattern with an alternative for each text.
     """
 
     def __init__(self, hidden: Mapping[bytes, bytes]) -> None:
@@ -17,9 +19,7 @@ class StreamRedactor:
     def search_for(self, hidden: Mapping[bytes, bytes]) -> None:
         """Changes the texts, which may be done in the middle of a stream."""
         self._hidden = {text: stand_in for text, stand_in in hidden.items() if text}
-        texts = sorted(self._hidden, key=len, reverse=True)
-        self._pattern = re.compile(b"|".join(map(re.escape, texts)) or b"(?!)")
-        self.longest = max(map(len, texts), default=0)
+        self.longest = max(map(len, self._hidden), default=0)
 
     @property
     def is_active(self) -> bool:
@@ -37,7 +37,11 @@ class StreamRedactor:
             yield rest
 
     def whole(self, data: bytes) -> bytes:
-        return self._pattern.sub(lambda match: self._hidden[match[0]], data)
+        pieces, position = [], 0
+        for start, text in self._matches(data):
+            pieces += [data[position:start], self._hidden[text]]
+            position = start + len(text)
+        return b"".join([*pieces, data[position:]])
 
     def feed(self, piece: bytes) -> bytes:
         """Redacts a chunk. Only an ending that may grow into a match is held back."""
@@ -45,21 +49,43 @@ class StreamRedactor:
             return piece
         data = self._held + piece
         undecided = self._first_undecided(data, 0)
-        for match in self._pattern.finditer(data):
-            if match.start() >= undecided:
+        pieces, position = [], 0
+        for start, text in self._matches(data):
+            if start >= undecided:
                 break
-            if match.end() > undecided:
-                undecided = self._first_undecided(data, match.end())
+            pieces += [data[position:start], self._hidden[text]]
+            position = start + len(text)
+            if position > undecided:
+                undecided = self._first_undecided(data, position)
         self._held = data[undecided:]
-        return self.whole(data[:undecided])
+        return b"".join([*pieces, data[position:undecided]])
 
     def finish(self) -> bytes:
         held, self._held = self._held, b""
         return self.whole(held)
 
+    def _matches(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+        """Each match's position and text, from left to right."""
+        starts = {text: data.find(text) for text in self._hidden}
+        while starts := {text: start for text, start in starts.items() if start >= 0}:
+            found = min(starts, key=lambda text: (starts[text], -len(text)))
+            yield starts[found], found
+            end = starts[found] + len(found)
+            starts |= {text: data.find(text, end) for text, start in starts.items() if start < end}
+
     def _first_undecided(self, data: bytes, start: int) -> int:
-        for position in range(max(start, len(data) - self.longest + 1), len(data)):
-            ending = data[position:]
-            if any(text != ending and text.startswith(ending) for text in self._hidden):
-                return position
-        return len(data)
+        """Where the longest ending begins that more bytes could turn into one of the texts."""
+        return min(
+            (_start_of_prefix(text, data, start) for text in self._hidden), default=len(data)
+        )
+
+
+def _start_of_prefix(text: bytes, data: bytes, start: int) -> int:
+    """The first position from `start` where the rest of the data is a proper prefix of `text`."""
+    first = position = max(start, len(data) - len(text) + 1)
+    while (position := data.find(text[:_PREFIX_LENGTH], position)) >= 0:
+        if text.startswith(data[position:]):
+            return position
+        position += 1
+    shorter = range(max(first, len(data) - _PREFIX_LENGTH + 1), len(data))
+    return next((each for each in shorter if text.startswith(data[each:])), len(data))

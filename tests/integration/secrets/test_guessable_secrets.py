@@ -15,6 +15,7 @@ from deskfleet.screen import Element, Page, ScreenContext, Window
 from deskfleet.secrets import Vault
 from deskfleet.secrets._guessable import GuessableSecret, is_guessable
 from deskfleet_network import proxy
+from deskfleet_network.proxy import Inspector
 from tests.support.inspection import SHOP, inspected, let_pass, send_whole
 from tests.support.requests import post
 from tests.support.site import Response
@@ -31,7 +32,7 @@ DATA = """<link href="/static/@/base.css"><h1>@istrator</h1><p>Invoice 20@, sign
 values = pytest.mark.parametrize("value", ["admin", "493817", "Summer2024"])
 
 
-class InjectingInspector:
+class InjectingInspector(Inspector):
     def __init__(self, vault, verdict):
         self.on_response, self.redactions, self._vault, self._verdict = (
             vault.on_response,

@@ -7,7 +7,7 @@ Only the guest's own path is logged, never anything that the inspector put in.
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 
@@ -22,6 +22,7 @@ from deskfleet_network.proxy._quota import Connection
 from deskfleet_network.proxy._redact import StreamRedactor
 from deskfleet_network.proxy.inspection.bodies import Allocation, BodyBudget
 from deskfleet_network.proxy.inspection.convert import (
+    as_bytes,
     decoded,
     head_for_guest,
     outgoing_request,
@@ -36,6 +37,7 @@ from deskfleet_network.proxy.inspection.interface import (
     ResponseFilter,
     ResponseLost,
     Scheme,
+    Sending,
 )
 from deskfleet_network.proxy.inspection.ranges import GuardedRange
 from deskfleet_network.proxy.origin.client import IncomingResponse, OriginClient, in_pieces
@@ -158,15 +160,23 @@ class _Exchange:
         origin = (original.scheme, original.host, original.port)
         if (request.scheme, request.host, request.port) != origin:
             raise RequestFailed("an inspected request cannot be sent to another server")
-        request, part = GuardedRange.widen(request, self._redactor())
-        outgoing = replace(outgoing_request(request, self.unread_body), needs_status=is_evidence)
-        async with self.client.send(connection, self.route, outgoing) as incoming:
-            incoming = part.narrow(incoming) if part else incoming
-            incoming = decoded(incoming, connection.count_unpacked, is_evidence=is_evidence)
-            head = response_of(incoming.head)
+        async with AsyncExitStack() as awaiting_response:
             with _masking_inspector_errors():
-                edit = self.inspector.on_response(original, head.status, head.headers)
-            yield incoming, edit
+                hook = self.inspector.sending(original, request)
+                sending = await awaiting_response.enter_async_context(hook)
+            request, part = GuardedRange.widen(sending.request, self._redactor())
+            outgoing = outgoing_request(request, self.unread_body)
+            outgoing = replace(outgoing, needs_status=is_evidence)
+            async with self.client.send(connection, self.route, outgoing) as incoming:
+                incoming = _with_edited_headers(incoming, sending)
+                incoming = part.narrow(incoming) if part else incoming
+                incoming = decoded(incoming, connection.count_unpacked, is_evidence=is_evidence)
+                head = response_of(incoming.head)
+                with _masking_inspector_errors():
+                    edit = self.inspector.on_response(original, head.status, head.headers)
+                    if edit is None or incoming.websocket:
+                        await awaiting_response.aclose()
+                yield incoming, edit
 
     async def _read_whole(
         self, incoming: IncomingResponse, edit: ResponseFilter | None
@@ -211,6 +221,13 @@ class _Exchange:
         """A fresh redactor, since a one-time code is known only once it has been used."""
         with _masking_inspector_errors():
             return StreamRedactor(self.inspector.redactions())
+
+
+def _with_edited_headers(incoming: IncomingResponse, sending: Sending) -> IncomingResponse:
+    head = response_of(incoming.head)
+    with _masking_inspector_errors():
+        headers = as_bytes(sending.edit_headers(head.status, head.headers))
+    return replace(incoming, head=replace(incoming.head, headers=headers))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The `Inspector` protocol, and the requests and responses that the proxy shows it."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol, Self
 
@@ -35,8 +36,11 @@ class Request:
 
     def with_header(self, name: str, value: str) -> Self:
         """A copy in which this is the only header of its name."""
+        return replace(self, headers=(*self.without_header(name).headers, (name, value)))
+
+    def without_header(self, name: str) -> Self:
         others = (pair for pair in self.headers if pair[0].lower() != name.lower())
-        return replace(self, headers=(*others, (name, value)))
+        return replace(self, headers=tuple(others))
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,15 @@ ResponseFilter = Callable[[Response], Response]
 """Changes one whole response before anyone reads it."""
 
 
+@dataclass(frozen=True)
+class Sending:
+    """A request as it is to leave, and what to do with the head of its response."""
+
+    request: Request
+    edit_headers: Callable[[int, Headers], Headers] = lambda status, headers: headers
+    """Gets the server's status and headers before anything else does. No body is held for it."""
+
+
 class Inspector(Protocol):
     """What the proxy asks about the traffic of inspected hosts."""
 
@@ -92,10 +105,18 @@ class Inspector(Protocol):
         end even if the guest disconnects.
         """
 
+    def sending(self, original: Request, judged: Request) -> AbstractAsyncContextManager[Sending]:
+        """Surrounds every request that leaves, whether `judge` returned it or sent it.
+
+        The block ends when the response's head has come, or its whole body if that is filtered, and
+        before the guest gets any of it. `original` is the guest's own request.
+        """
+        return nullcontext(Sending(judged))
+
     def on_response(
         self, request: Request, response_status: int, response_headers: Headers
     ) -> ResponseFilter | None:
-        """Called with the guest's own request and the server's unchanged response headers.
+        """Called with the guest's own request and the response's headers, not yet redacted.
 
         If it returns a filter, the response is read whole and passed through it.
         """

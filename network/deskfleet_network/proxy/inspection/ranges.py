@@ -37,8 +37,7 @@ class GuardedRange:
         if header is None or not redactor.is_active:
             return request, None
         if not (asked := _ASKED.fullmatch(header)):
-            others = (pair for pair in request.headers if pair[0].lower() != "range")
-            return replace(request, headers=tuple(others)), None
+            return request.without_header("Range"), None
         first, last = (None if each is None else int(each) for each in asked.groups())
         start = "" if first is None else max(0, first - redactor.longest)
         end = "" if last is None else last + redactor.longest
