@@ -1,17 +1,17 @@
-"""The browser's cookies as the proxy saw them, so that a check can use the task's login."""
+"""The cookies of a task that signs in by itself, as the proxy saw them, for its checks to send."""
 
-import urllib.request
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from email.message import Message
-from http.cookiejar import CookieJar, DefaultCookiePolicy
-from io import BytesIO
-from typing import Any
 from urllib.parse import urlsplit
-from urllib.response import addinfourl
 
-from deskfleet.util.urls import format_origin
-from deskfleet_network.proxy import Request
+from deskfleet.http.cookie_jar import (
+    CookieJar,
+    cookie_pairs,
+    date_header,
+    join_pair,
+    parse_set_cookie,
+)
+from deskfleet.util.urls import endpoint_of
+from deskfleet_network.proxy import Headers, Request, Scheme
 
 _MAX_OBSERVED = 512
 """The limit on observed cookies, and on one cookie's folders, since a guest chooses both."""
@@ -44,8 +44,7 @@ class SessionCookies:
     """
 
     def __init__(self) -> None:
-        host_only = DefaultCookiePolicy.DomainStrictNonDomain
-        self._jar = CookieJar(DefaultCookiePolicy(strict_domain=True, strict_ns_domain=host_only))
+        self._jar = CookieJar()
         self._set_by_server: set[_CookieKey] = set()
         self._observed: dict[_CookieKey, _ObservedCookie] = {}
 
@@ -54,10 +53,9 @@ class SessionCookies:
 
         Set-Cookie outranks a request, which may have left before a new login.
         """
-        known = dict(self._from_jar(_url_of(request)))
+        known = {cookie.name for cookie in self._jar.for_request(request)}
         path = request.target.partition("?")[0]
-        sent = ";".join(value for name, value in request.headers if name.lower() == "cookie")
-        for name, value in _parse_cookie_header(sent):
+        for name, value in cookie_pairs(request):
             key = _CookieKey(request.host, name)
             is_full = key not in self._observed and len(self._observed) >= _MAX_OBSERVED
             if name in known or key in self._set_by_server or is_full:
@@ -68,44 +66,30 @@ class SessionCookies:
             if len(observed.folders) < _MAX_OBSERVED:
                 observed.folders.add(path.rpartition("/")[0] + "/")
 
-    def observe_response(self, request: Request, headers: Iterable[tuple[str, str]]) -> None:
+    def observe_response(self, request: Request, headers: Headers) -> None:
         """Learns the cookies that a response sets."""
-        message = Message()
         for header, value in headers:
-            if header.lower() == "set-cookie":
-                message["Set-Cookie"] = value
-                key = _CookieKey(request.host, value.partition("=")[0].strip())
-                self._set_by_server.add(key)
-                self._observed.pop(key, None)
-        url = _url_of(request)
-        response: Any = addinfourl(BytesIO(), message, url)
-        self._jar.extract_cookies(response, urllib.request.Request(url))
+            if header.lower() != "set-cookie":
+                continue
+            key = _CookieKey(request.host, value.partition("=")[0].strip())
+            self._set_by_server.add(key)
+            self._observed.pop(key, None)
+            cookie = parse_set_cookie(value, request, date_header(headers))
+            if cookie and self._jar.accepts(cookie, request):
+                self._jar.store(cookie)
 
     def header_for(self, url: str) -> str | None:
         """The Cookie header for a request to this URL, if any cookie belongs there."""
         parts = urlsplit(url)
-        pairs = self._from_jar(url)
+        scheme: Scheme = "https" if parts.scheme == "https" else "http"
+        request = Request("GET", scheme, *endpoint_of(url), parts.path or "/")
+        pairs = [(cookie.name, cookie.value) for cookie in self._jar.for_request(request)]
         known = dict(pairs)
         pairs += [
             (key.name, observed.value)
             for key, observed in self._observed.items()
-            if key.host == parts.hostname
+            if key.host == request.host
             and key.name not in known
-            and observed.is_sent_to(parts.scheme, parts.path or "/")
+            and observed.is_sent_to(scheme, request.target)
         ]
-        return "; ".join(f"{name}={value}" for name, value in pairs) or None
-
-    def _from_jar(self, url: str) -> list[tuple[str, str]]:
-        request = urllib.request.Request(url)
-        self._jar.add_cookie_header(request)
-        return _parse_cookie_header(request.get_header("Cookie", ""))
-
-
-def _url_of(request: Request) -> str:
-    """Without the port, which cookies ignore."""
-    return format_origin(request.scheme, request.host, None) + request.target
-
-
-def _parse_cookie_header(header: str) -> list[tuple[str, str]]:
-    parts = (part.strip().partition("=") for part in header.split(";"))
-    return [(name, value) for name, equals, value in parts if equals]
+        return "; ".join(join_pair(*pair) for pair in pairs) or None
