@@ -1,11 +1,12 @@
 """The request inspector: decides on each request that the proxy reads for a run.
 
-A request goes to the write guard, then to the login monitor, and gets its secrets last. So the
-ledger and the approver see placeholders, and never a secret.
+A request goes to the write guard, then to the login monitor, and gets its secrets and its session
+last. So the ledger and the approver see placeholders, and never a secret or a session's value.
 """
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 
 from deskfleet.agent._approver import Approver
@@ -13,9 +14,11 @@ from deskfleet.agent._login import LoginMonitor
 from deskfleet.agent._result import AbortRun, AttemptResult
 from deskfleet.checks import session_hosts
 from deskfleet.errors import DeskfleetError
+from deskfleet.http import UrlPattern
 from deskfleet.http.cookies import SessionCookies
 from deskfleet.manifest import Task
 from deskfleet.secrets import SecretError, Vault
+from deskfleet.sessions import RunSession
 from deskfleet.writes import Allowed, Blocked, Sent, WriteGuard
 from deskfleet_network.proxy import (
     Headers,
@@ -25,6 +28,12 @@ from deskfleet_network.proxy import (
     Response,
     ResponseFilter,
     Send,
+    Sending,
+)
+
+_SIGN_OUT_REFUSAL = (
+    "this request would sign out of a session that other tasks share, so it was not sent. "
+    "There is no need to sign out"
 )
 
 
@@ -54,23 +63,53 @@ class RequestInspector:
         cookies: SessionCookies,
         logins: LoginMonitor,
         abort: ProxyAbort,
+        *,
+        session: RunSession | None = None,
     ) -> None:
+        self._task = task
+        self._session = session
         self._guard = guard
         self._vault = vault
         self._cookies = cookies
         self._logins = logins
         self._abort = abort
         self._hosts = vault.hosts | session_hosts(task)
+        self._redaction_parts: Sequence[Mapping[bytes, bytes]] = ()
+        self._redactions: Mapping[bytes, bytes] = {}
 
     def inspects(self, host: str) -> bool:
-        return host in self._hosts or self._guard.guards(host)
+        """With a session that is every host, since any may set or share one of its cookies."""
+        return bool(self._session) or host in self._hosts or self._guard.guards(host)
 
     def reads_body(self, request: Request) -> bool:
+        if self._session and self._session.reads_body(request):
+            return True
         return self._guard.guards(request.host) or self._vault.may_go_in_body(request)
 
     async def judge(self, request: Request, send: Send) -> Request | Response:
         """Returns the request for the proxy to send, or the response to one that was sent here."""
-        self._cookies.observe_request(request)
+        if session := self._session:
+            if session.would_sign_out(request, self._task):
+                raise RequestRefused(_SIGN_OUT_REFUSAL)
+            if session.tokens.is_refresh(request):
+                return await self._judge_refresh(session, request, send)
+        else:
+            self._cookies.observe_request(request)
+        return await self._judge(request, send)
+
+    async def _judge_refresh(self, session: RunSession, request: Request, send: Send) -> Response:
+        """A request that can do nothing but refresh the session's tokens is no write."""
+
+        async def send_in_turn(judged: Request) -> Response:
+            return await session.tokens.refresh(request, lambda _: send(judged))
+
+        urls = (UrlPattern.parse(write.match.url) for write in self._task.writes if write.match.url)
+        if session.tokens.only_refreshes(request) and not any(u.may_match(request) for u in urls):
+            return await self._send_with_secrets(send_in_turn, request)
+        verdict = await self._judge(request, send_in_turn)
+        return verdict if isinstance(verdict, Response) else await send_in_turn(verdict)
+
+    async def _judge(self, request: Request, send: Send) -> Request | Response:
         send_with_secrets = partial(self._send_with_secrets, send)
         try:
             has_secret = self._vault.has_placeholder(request)
@@ -90,15 +129,31 @@ class RequestInspector:
             self._abort.set(AttemptResult.from_error(error))
             raise RequestRefused("the runner cannot go on") from None
 
+    def sending(self, original: Request, judged: Request) -> AbstractAsyncContextManager[Sending]:
+        if self._session:
+            return self._session.sending(original, judged)
+        return nullcontext(Sending(judged))
+
     def on_response(
         self, request: Request, response_status: int, response_headers: Headers
     ) -> ResponseFilter | None:
-        self._cookies.observe_response(request, response_headers)
         self._logins.record_status(request, response_status)
-        return self._vault.on_response(request, response_status, response_headers)
+        hide_secrets = self._vault.on_response(request, response_status, response_headers)
+        if not self._session:
+            self._cookies.observe_response(request, response_headers)
+            return hide_secrets
+        hide_tokens = self._session.tokens.on_response(request, response_status, response_headers)
+        if hide_tokens and hide_secrets:
+            return lambda response: hide_secrets(hide_tokens(response))
+        return hide_tokens or hide_secrets
 
     def redactions(self) -> Mapping[bytes, bytes]:
-        return self._vault.redactions()
+        """The same object until a part changes, since the proxy asks for each piece of a body."""
+        parts = *(self._session.redactions() if self._session else ()), self._vault.redactions()
+        if list(map(id, parts)) != list(map(id, self._redaction_parts)):
+            self._redaction_parts = parts
+            self._redactions = {old: new for part in parts for old, new in part.items()}
+        return self._redactions
 
     def _stop_if_locked_out(self, request: Request) -> None:
         if failure := self._logins.lockout_result(request):

@@ -1,0 +1,94 @@
+"""Tells a cookie that is a credential from one that holds data, by its name and its value.
+
+Every HttpOnly cookie stays on the host, whatever it holds. This decides only which values are
+searched for in pages and logs, where replacing `en` or an order's number would corrupt the data.
+"""
+
+import re
+from urllib.parse import unquote
+
+from deskfleet.http.cookie_jar import Cookie
+from deskfleet.secrets._guessable import is_guessable
+
+_SESSION_NAME = re.compile(r"sess|sid|auth|token|jwt|login|remember|refresh|identity|secret|ticket")
+_CSRF_NAME = re.compile(r"[cx]srf|forgery|verification.?token|authenticity")
+_RENEWAL_NAME = re.compile("refresh|remember")
+_DATA_NAME = re.compile(
+    r"(?:current|active|selected|last)?(?:tenant|org|organi[sz]ation|company|workspace|project|team)"
+    r"(?:uuid|guid|id)?"
+)
+"""Sites put these ids in their links."""
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_WORD_OR_NUMBER = re.compile(
+    r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15})?[0-9]{0,14}|[0-9]{2}[TZ][0-9]{0,2}"
+)
+_PROSE_OR_ADDRESS = re.compile(r"[@ ]|^/|://")
+_OPAQUE_ID = re.compile(r"(?!eyJ)[\w+/=-]{1,128}|s:[\w-]+\.[\w+/]+", re.ASCII)
+"""The second form is Express's, which signs its ids."""
+_MIN_RANDOM_LENGTH = 12
+_MIN_PART_LENGTH = 20
+
+
+def plain_value(cookie: Cookie) -> str:
+    """The value as the application reads it: without quotes or percent-escapes."""
+    value = cookie.value
+    is_quoted = len(value) > 1 and value[0] == value[-1] == '"'
+    return unquote(value[1:-1] if is_quoted else value, "latin-1")
+
+
+def bare_name(name: str) -> str:
+    """A cookie's or field's name without its case, prefix and punctuation."""
+    return re.sub(r"^__(?:host|secure)-|[^a-z0-9]", "", name.lower())
+
+
+def is_csrf_name(name: str) -> bool:
+    return bool(_CSRF_NAME.search(name.lower()))
+
+
+def has_session_name(cookie: Cookie) -> bool:
+    """Whether it is named like a session, or like the CSRF token that goes with one."""
+    return bool(_SESSION_NAME.search(cookie.name.lower())) or is_csrf_name(cookie.name)
+
+
+def renews_session(cookie: Cookie) -> bool:
+    """Whether it is named like a token that is spent to get a new session."""
+    return bool(_RENEWAL_NAME.search(cookie.name.lower()))
+
+
+def is_uuid(cookie: Cookie) -> bool:
+    return bool(_UUID.fullmatch(plain_value(cookie)))
+
+
+def is_opaque_id(cookie: Cookie) -> bool:
+    """Whether it only names a session on the server, and so cannot carry a task's state."""
+    return bool(_OPAQUE_ID.fullmatch(plain_value(cookie)))
+
+
+def is_secret(cookie: Cookie) -> bool:
+    """Whether its value is one that a page would hold only by echoing the cookie."""
+    value = plain_value(cookie)
+    if value in cookie.name or _DATA_NAME.fullmatch(bare_name(cookie.name)):
+        return False
+    if not has_session_name(cookie):
+        is_own = not cookie.was_in_request and not _PROSE_OR_ADDRESS.search(value[:1])
+        return is_own and len(value) >= _MIN_RANDOM_LENGTH and _is_random(value)
+    is_data = cookie.was_in_request or _PROSE_OR_ADDRESS.search(value)
+    return not is_guessable(value) and (_is_random(value) or not is_data)
+
+
+def secret_texts(cookie: Cookie) -> list[str]:
+    """Its value, and then each long random part of it, such as the key in `admin:1:KEY`.
+
+    The first parts of a JSON Web Token are left out, since other tokens have the same ones.
+    """
+    value = plain_value(cookie)
+    parts = (part for part in re.split(r"[:.|!]", value) if not part.startswith("eyJ"))
+    return [
+        value,
+        *(p for p in parts if p != value and len(p) >= _MIN_PART_LENGTH and _is_random(p)),
+    ]
+
+
+def _is_random(value: str) -> bool:
+    runs = re.findall("[A-Za-z0-9]+", value)
+    return bool(_UUID.search(value)) or not all(map(_WORD_OR_NUMBER.fullmatch, runs))

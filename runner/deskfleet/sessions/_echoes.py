@@ -1,0 +1,185 @@
+"""Hides the cookie values that a site echoes, and gives them back where the site expects them.
+
+A value goes back only into a CSRF field or header within its cookie's scope, or into the parameter
+in which one of the site's redirects had it. In any other field a guest could have it stored, and
+read it back in a form that is not recognised.
+"""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import parse_qsl, urljoin, urlsplit
+
+from deskfleet.http import AmbiguousRequest, replace_in_field, request_fields
+from deskfleet.http.cookie_jar import Cookie, CookieJar
+from deskfleet.secrets._encodings import encoded_forms
+from deskfleet.sessions._cookie_kinds import (
+    bare_name,
+    has_session_name,
+    is_csrf_name,
+    is_secret,
+    is_uuid,
+    secret_texts,
+)
+from deskfleet.sessions._placeholders import ECHO_PLACEHOLDER, Placeholders
+from deskfleet_network.proxy import Request, StreamRedactor
+
+_TOKEN_FIELD = re.compile(
+    r"(?:form|request|security|session)?(?:token|nonce)|form(?:key|hash)|sesskey|sid"
+    r"|(?:php|j|http)?sess(?:ion)?id"
+)
+_TOKEN_HEADER = re.compile("token|session|auth")
+_PATH_PARAMETER = re.compile(rf";[\w.-]+={ECHO_PLACEHOLDER.pattern}(?=[/;]|$)")
+_MAX_REDIRECT_VALUES = 256
+_READABLE_COOKIE = b"[cookie]"
+
+
+class CookieEchoes:
+    """One run's cookie values, as pages and logs may hold them."""
+
+    def __init__(self, jar: CookieJar, placeholders: Placeholders) -> None:
+        self._jar = jar
+        self._placeholders = placeholders
+        self._version = -1
+        self._forms: dict[Cookie, dict[bytes, bytes]] = {}
+        self._redactions: Mapping[bytes, bytes] = {}
+        self._scrubbed: Mapping[bytes, bytes] = {}
+        self._redirect_values: dict[tuple[str, str | None, str], str] = {}
+        """Real values by host, parameter (None for the path), and what the guest got for them."""
+        self.not_restored: set[str] = set()
+        """The names of cookies whose placeholders a page sent where no value goes."""
+
+    def redactions(self) -> Mapping[bytes, bytes]:
+        """What no response may hold. It is the same object until it changes."""
+        self._update()
+        return self._redactions
+
+    def scrubbed(self) -> Mapping[bytes, bytes]:
+        """What no log or result may hold, which includes session cookies that pages can read."""
+        self._update()
+        return self._scrubbed
+
+    def hide(self, text: str) -> str:
+        """A header's value, as the guest gets it."""
+        return StreamRedactor(self.redactions()).whole(text.encode("latin-1")).decode("latin-1")
+
+    def observe_redirect(self, request: Request, location: str) -> None:
+        """Remembers where a redirect has a hidden value, such as OpenID Connect's `state`."""
+        if (hidden := self.hide(location)) == location:
+            return
+        with suppress(ValueError):
+            base = f"{request.scheme}://{request.host}{request.target}"
+            real, shown = (urlsplit(urljoin(base, each)) for each in (location, hidden))
+            values, placeholders = (parse_qsl(f"{u.query}&{u.fragment}") for u in (real, shown))
+            found: list[tuple[str | None, str, str]] = [(None, shown.path, real.path)]
+            found += [(n, p, v) for (n, p), (_, v) in zip(placeholders, values, strict=True)]
+            for name, placeholder, value in found:
+                for host in (request.host, real.hostname or "") if placeholder != value else ():
+                    self._redirect_values[host, name, placeholder] = value
+        for key in list(self._redirect_values)[:-_MAX_REDIRECT_VALUES]:
+            del self._redirect_values[key]
+
+    def restore(self, request: Request) -> Request:
+        """The request with the real value for each placeholder that is in a place made for it."""
+        request = self._restore_headers(self._restore_path(request))
+        if _placeholders_in(request):
+            with suppress(AmbiguousRequest):
+                request = self._restore_fields(request)
+            left = _placeholders_in(request)
+            self.not_restored |= {
+                cookie.name
+                for cookie in self._jar.all().values()
+                if left & self._texts(cookie).keys()
+            }
+        return request
+
+    def _restore_path(self, request: Request) -> Request:
+        """A link's `;jsessionid=` is dropped, since the cookie says the same."""
+        path, separator, query = request.target.partition("?")
+        real = self._redirect_values.get((request.host, None, path))
+        return replace(request, target=(real or _PATH_PARAMETER.sub("", path)) + separator + query)
+
+    def _restore_headers(self, request: Request) -> Request:
+        for name, value in request.headers:
+            given = value.removeprefix("Bearer ")
+            if not ECHO_PLACEHOLDER.fullmatch(given):
+                continue
+            place = "token" if _TOKEN_HEADER.search(name.lower()) else name
+            if (real := self._value_for(request, place, given)) and real.isprintable():
+                request = request.with_header(name, value.replace(given, real))
+        return request
+
+    def _restore_fields(self, request: Request) -> Request:
+        for name, given in dict.fromkeys(request_fields(request)):
+            if ECHO_PLACEHOLDER.search(given):
+                real = self._redirect_values.get((request.host, name, given))
+                if real := real or self._value_for(request, name, given):
+                    request = replace_in_field(request, name, given, real)
+        return request
+
+    def _value_for(self, request: Request, field: str, placeholder: str) -> str | None:
+        for cookie in self._jar.for_request(request):
+            if (value := self._texts(cookie).get(placeholder)) and _is_field_for(cookie, field):
+                return value
+        return None
+
+    def _texts(self, cookie: Cookie) -> dict[str, str]:
+        """The cookie's hidden texts, by their placeholders."""
+        if not (self._placeholders.stays_on_host(cookie) and is_secret(cookie)):
+            return {}
+        texts = enumerate(secret_texts(cookie))
+        return {self._placeholders.for_echo(cookie.key, part): text for part, text in texts}
+
+    def _update(self) -> None:
+        if self._version == (version := self._jar.version):
+            return
+        known = self._forms
+        forms = {c: known[c] if c in known else self._forms_of(c) for c in self._jar.recent()}
+        hidden: dict[bytes, bytes] = {}
+        readable: dict[bytes, bytes] = {}
+        for cookie, each in forms.items():
+            (hidden if self._placeholders.stays_on_host(cookie) else readable).update(each)
+        if hidden != self._redactions:
+            self._redactions = hidden
+        self._forms, self._scrubbed, self._version = forms, readable | hidden, version
+
+    def _forms_of(self, cookie: Cookie) -> dict[bytes, bytes]:
+        if not is_secret(cookie):
+            return {}
+        if self._placeholders.stays_on_host(cookie):
+            texts = [(text, new.encode()) for new, text in self._texts(cookie).items()]
+        elif has_session_name(cookie) or (self._is_from_login(cookie) and not is_uuid(cookie)):
+            texts = [(text, _READABLE_COOKIE) for text in secret_texts(cookie)]
+        else:
+            return {}
+        texts.append((cookie.value.strip('"'), texts[0][1]))
+        return {form: new for text, new in texts for form in _text_forms(text)}
+
+    def _is_from_login(self, cookie: Cookie) -> bool:
+        return (self._jar.base or self._jar).get(cookie.key) is not None
+
+
+def _text_forms(value: str) -> list[bytes]:
+    """Its forms in HTML, JSON and URLs.
+
+    Base64 is left alone: there the value is inside a signed token or a view state, which the site
+    would refuse if it were changed.
+    """
+    longest_word = max(re.findall("[A-Za-z0-9]*", value), key=len).encode()
+    return [form for form in encoded_forms(value, "", "latin-1") if longest_word in form]
+
+
+def _placeholders_in(request: Request) -> set[str]:
+    return set(ECHO_PLACEHOLDER.findall(request.target + request.body.decode("latin-1")))
+
+
+def _is_field_for(cookie: Cookie, field: str) -> bool:
+    """Whether a site would compare this field with the cookie, and not store it."""
+    name, cookie_name = bare_name(re.split(r"[.\[]", field)[-1]), bare_name(cookie.name)
+    return (
+        is_csrf_name(name)
+        or bool(_TOKEN_FIELD.fullmatch(name))
+        or bare_name(field) == cookie_name
+        or (field == "state" and field in cookie_name)
+    )

@@ -1,0 +1,38 @@
+"""The placeholders that a guest gets in the place of a session's cookies."""
+
+import hmac
+import re
+from collections.abc import Sequence
+
+from deskfleet.http import matches_glob
+from deskfleet.http.cookie_jar import Cookie, CookieKey
+
+ECHO_PLACEHOLDER = re.compile("deskfleetecho[0-9a-f]{20}")
+
+
+class Placeholders:
+    """Names a cookie's placeholders, which stay the same when its value changes.
+
+    They cannot be guessed, since one may serve as a CSRF token.
+    """
+
+    def __init__(self, salt: bytes, in_guest: Sequence[str]) -> None:
+        self.salt = salt
+        self._in_guest = in_guest
+
+    def stays_on_host(self, cookie: Cookie) -> bool:
+        return cookie.http_only and not matches_glob(cookie.name, self._in_guest)
+
+    def for_cookie(self, key: CookieKey) -> str:
+        """The value of the browser's cookie."""
+        return "deskfleetcookie" + self._digest(key, -1)
+
+    def for_echo(self, key: CookieKey, part: int) -> str:
+        """What a page shows for one of the cookie's `secret_texts`.
+
+        It differs from the cookie's own, so a guest knows it only if the site gave the value out.
+        """
+        return "deskfleetecho" + self._digest(key, part)
+
+    def _digest(self, key: CookieKey, part: int) -> str:
+        return hmac.digest(self.salt, ascii((*key, part)).encode(), "sha256").hex()[:20]
