@@ -1,5 +1,6 @@
 """The database, SQLite or PostgreSQL: batches, tasks, runs, and all else that processes share."""
 
+from deskfleet.store._accounts import AccountClaim, AccountUse, Holder
 from deskfleet.store._approvals import Approval, ApprovalUse
 from deskfleet.store._attachments import StoredAttachment
 from deskfleet.store._blobs import blob_digest
@@ -8,13 +9,14 @@ from deskfleet.store._breakers import (
     BreakerState,
     CountedFailure,
     Deferral,
+    LoginTries,
     OutageBackoff,
 )
 from deskfleet.store._database_wait import DatabaseWait, stall_timer, stalled_seconds
 from deskfleet.store._hosts import RegisteredHost
 from deskfleet.store._identity import this_machine
 from deskfleet.store._logs import LogCopy
-from deskfleet.store._pauses import PAUSE_ALL, Pause
+from deskfleet.store._pauses import BY_LOGIN, PAUSE_ALL, Pause
 from deskfleet.store._queue import QueueFilter
 from deskfleet.store._reports import BatchSummary, CauseCount, RunFilter
 from deskfleet.store._rows import Batch, KillOrder, Run
@@ -34,7 +36,10 @@ from deskfleet.store._write_rows import (
 
 __all__ = [
     "BY_BREAKER",
+    "BY_LOGIN",
     "PAUSE_ALL",
+    "AccountClaim",
+    "AccountUse",
     "Approval",
     "ApprovalUse",
     "Batch",
@@ -44,9 +49,11 @@ __all__ = [
     "CountedFailure",
     "DatabaseWait",
     "Deferral",
+    "Holder",
     "KillOrder",
     "LedgerEntry",
     "LogCopy",
+    "LoginTries",
     "OutageBackoff",
     "Pause",
     "QueueFilter",

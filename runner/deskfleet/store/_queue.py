@@ -9,8 +9,19 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Select, case, distinct, func, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Select,
+    case,
+    distinct,
+    func,
+    select,
+    update,
+)
 
+from deskfleet.store._accounts import AccountClaim, has_room, hold
 from deskfleet.store._breakers import BY_BREAKER, is_backing_off
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._pauses import PAUSE_ALL, pause_on
@@ -27,7 +38,7 @@ from deskfleet.store._run_sql import (
 )
 from deskfleet.store._sql import advisory_lock
 from deskfleet.store._submissions import NOT_STOPPED
-from deskfleet.store._tables import batches, breakers, runs, workers
+from deskfleet.store._tables import batches, breakers, runs, tasks, workers
 from deskfleet.store._workers import WorkerRow
 
 _HELD_LOCKS = select(runs.c.lock).where(RUNNING, runs.c.lock.is_not(None)).correlate(None)
@@ -47,6 +58,10 @@ class QueueFilter:
     """If any, these alone may start, although the breaker has paused the batch."""
     is_probe: bool = False
     """One task may start, to find out whether an outage is over."""
+    logins: Collection[str | None] | None = None
+    """If given, only tasks of these logins may start, each by its digest. None is for no login."""
+    busy_accounts: Collection[str] = ()
+    """A task that must run as one of these may not start."""
 
 
 @retrying
@@ -88,6 +103,7 @@ class Queue:
         worker: WorkerRow | None = None,
         *,
         past_breaker: bool = False,
+        account: AccountClaim | None = None,
     ) -> Run | None:
         """Marks a task's queued run as running, under a worker's lease if one is given.
 
@@ -97,14 +113,19 @@ class Queue:
         owner = {"worker": worker.name, "lease": worker.lease} if worker else {}
         with self._database.write() as connection:
             run = next(iter(select_runs(connection, queued)), None)
-            if (
+            if not (
                 run
                 and (worker is None or _worker_may_claim(connection, worker, batch))
                 and _batch_may_start_one(connection, batch, past_breaker)
                 and _lock_is_free(connection, run)
+                and (account is None or has_room(connection, account))
             ):
+                return None
+            if account is None:
                 return mark_running(connection, run.id, **owner)
-            return None
+            if claimed := mark_running(connection, run.id, account=account.account, **owner):
+                hold(connection, account)
+            return claimed
 
     def orphans(self) -> list[Run]:
         """The running runs of workers whose leases have lapsed."""
@@ -138,6 +159,18 @@ def _queued(batch: str, eligible: QueueFilter | None) -> Select[Any]:
     query = select(runs).where(runs.c.batch == batch, QUEUED, BATCH_MAY_RUN)
     if eligible and eligible.only:
         query = query.where(runs.c.position.in_(eligible.only))
+    if eligible and (eligible.logins is not None or eligible.busy_accounts):
+        # A run that waits for an account stays ahead of the later ones that share its lock.
+        waiting = runs.alias()
+        ahead = select(waiting.c.id).where(
+            waiting.c.batch == batch,
+            waiting.c.status == "queued",
+            waiting.c.ended.is_(None),
+            waiting.c.lock == runs.c.lock,
+            waiting.c.position < runs.c.position,
+            ~_has_an_account(waiting, eligible),
+        )
+        query = query.where(_has_an_account(runs, eligible), ~ahead.exists())
     if eligible and eligible.tries:
         # A run that an outage sent back stays ahead of the later ones that share its lock.
         deferred = runs.alias()
@@ -151,6 +184,18 @@ def _queued(batch: str, eligible: QueueFilter | None) -> Select[Any]:
         query = query.where(~ahead.exists())
         query = query.order_by(case(dict(eligible.tries), value=runs.c.position, else_=0))
     return query.order_by(runs.c.position)
+
+
+def _has_an_account(run: FromClause, eligible: QueueFilter) -> ColumnElement[bool]:
+    is_free = func.coalesce(run.c.account, "").not_in(eligible.busy_accounts)
+    if eligible.logins is None:
+        return is_free
+    its_task = select(tasks.c.id).where(
+        tasks.c.batch == run.c.batch,
+        tasks.c.id == run.c.task,
+        func.coalesce(tasks.c.uses_login, "").in_([digest or "" for digest in eligible.logins]),
+    )
+    return is_free & its_task.correlate(run).exists()
 
 
 def _worker_may_claim(connection: Connection, worker: WorkerRow, batch: str) -> bool:

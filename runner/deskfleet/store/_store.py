@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from deskfleet.errors import HostError
 from deskfleet.settings import Settings
+from deskfleet.store._accounts import Accounts
 from deskfleet.store._approvals import Approvals
 from deskfleet.store._attachments import Attachments
 from deskfleet.store._blobs import Blobs
@@ -50,6 +51,7 @@ class Store:
         self.home = home_id(settings.home) if self.shared else "own"
         """What this home is called in the database."""
         self._database = open_database(settings)
+        self.accounts = Accounts(self._database)
         self.approvals = Approvals(self._database)
         self.blobs = Blobs(self._database)
         self.breakers = Breakers(self._database)

@@ -346,8 +346,6 @@ account_holders = Table(
     Column("lease", Text),
     # Its login says `one_session`.
     Column("alone", Boolean, nullable=False),
-    # The number of its latest sign-in among the account's, or 0.
-    Column("sign_in", Integer, nullable=False),
     Column("used", Float, nullable=False),
     Column("expires", Float, nullable=False),
 )

@@ -34,7 +34,6 @@ def upgrade() -> None:
         sa.Column("batch", TEXT),
         sa.Column("lease", TEXT),
         sa.Column("alone", sa.Boolean, nullable=False),
-        sa.Column("sign_in", sa.Integer, nullable=False),
         sa.Column("used", sa.Float, nullable=False),
         sa.Column("expires", sa.Float, nullable=False),
     )
