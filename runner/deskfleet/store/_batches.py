@@ -34,6 +34,7 @@ from deskfleet.store._run_sql import (
 from deskfleet.store._sql import NOW, advisory_lock, analyze, find_by_prefix
 from deskfleet.store._submissions import begin_submission
 from deskfleet.store._tables import batches, runs, submissions, tasks
+from deskfleet.store._task_specs import SPEC_COLUMNS, TaskSpecs, spec_columns
 
 _ABANDONED_SECONDS = 1800
 _HALF_STORED = "its batch was never stored whole, so none of it ran"
@@ -47,6 +48,7 @@ class Batches:
     """The tables of batches and tasks."""
 
     def __init__(self, database: Database, home: str) -> None:
+        self.specs = TaskSpecs(database)
         self._home = home
         self._database = database
         self.logins = LoginRuns(database)
@@ -68,7 +70,7 @@ class Batches:
 
         Until its last slice is stored it is marked as `storing`, and none of it can start.
         """
-        spec = manifest.batch
+        spec, logins = manifest.batch, self.specs.put_logins(batch, manifest.tasks)
         row: dict[str, object] = {
             "id": batch,
             "manifest": str(manifest.path),
@@ -95,7 +97,7 @@ class Batches:
             if not connection.execute(progress.where(_is_open(batch))).rowcount:
                 raise InputError(f"Batch {batch} was stopped before it was stored.", _RUN_AGAIN)
             if manifest.tasks:  # a batch that only signs in has none
-                _add_tasks(connection, batch, backend, manifest, first)
+                _add_tasks(connection, batch, backend, manifest, logins, first)
             if is_last and submitted:
                 begin_submission(connection, batch)
 
@@ -162,25 +164,26 @@ class Batches:
 
     def tasks_left(self, batch: str, after: Task | None = None) -> tuple[Task, ...]:
         """One slice of the unfinished tasks, in order. After the last task it is empty."""
-        query = select(tasks.c.spec).join(runs, tasks.c.current_run == runs.c.id)
+        query = select(*SPEC_COLUMNS).join(runs, tasks.c.current_run == runs.c.id)
         query = query.where(tasks.c.batch == batch, OWN_TASK, runs.c.ended.is_(None))
         query = query.order_by(tasks.c.position).limit(SLICE)
         if after:
             last = select(tasks.c.position).where(tasks.c.batch == batch, tasks.c.id == after.id)
             query = query.where(tasks.c.position > last.correlate(None).scalar_subquery())
         with self._database.read() as connection:
-            return tuple(map(Task.model_validate_json, connection.execute(query).scalars()))
+            rows = connection.execute(query).all()
+        return tuple(self.specs.load(*row) for row in rows)
 
     def task_of(self, run: Run) -> Task:
-        query = select(tasks.c.spec).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
+        query = select(*SPEC_COLUMNS).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
         with self._database.read() as connection:
-            spec = connection.execute(query).scalar_one()
+            spec, uses_login = connection.execute(query).one()
         if spec is None:
             raise InputError(
                 f"Task `{run.task}` of batch {run.batch} has expired, and its prompt is erased.",
                 "Run its manifest again. The ledger still knows which writes were made.",
             )
-        return Task.model_validate_json(spec)
+        return self.specs.load(spec, uses_login)
 
     def provenance(self, batch: str) -> dict[str, Provenance]:
         """Each task's provenance, by task id. An expired task has no cells."""
@@ -246,7 +249,12 @@ def _reopen(connection: Connection, batch: str) -> None:
 
 
 def _add_tasks(
-    connection: Connection, batch: str, backend: str, manifest: Manifest, first: int
+    connection: Connection,
+    batch: str,
+    backend: str,
+    manifest: Manifest,
+    logins: dict[str, str],
+    first: int,
 ) -> None:
     work = manifest.tasks[first : first + SLICE]
     provenance = [manifest.provenance.get(task.id) or Provenance.of(task) for task in work]
@@ -257,7 +265,7 @@ def _add_tasks(
     task_rows = [
         {
             "id": task.id,
-            "spec": task.model_dump_json(by_alias=True),
+            **spec_columns(task, logins),
             "current_run": run["id"],
             "proof": _proof_digest(task),
             "position": run["position"],
