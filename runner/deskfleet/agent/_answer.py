@@ -48,6 +48,10 @@ def parse_answer(text: str, task: Task) -> Finished | PersonNeeded:
     return Finished(text or None)
 
 
+def calls_for_person(text: str) -> bool:
+    return bool(_CALL_FOR_PERSON.search(text))
+
+
 def end_without_answer(task: Task, *, dry_run: bool) -> Finished | AttemptResult:
     """The end for a model that sends only empty replies. Only checks can make that a success."""
     checked = task.verify or any(write.receipt and not write.optional for write in task.writes)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
-from deskfleet.errors import DeskfleetError, HostError
+from deskfleet.errors import HostError
 from deskfleet.manifest import Account, Login
 from deskfleet.sessions import Session
 from deskfleet.settings import Settings
@@ -34,7 +34,7 @@ class KeptLogin:
 
     def __init__(self, settings: Settings, login: Login, account: Account) -> None:
         self._files = KeptSessions(settings.home)
-        self._login = login
+        self._login, self._account = login, account
         self._identity = account.identity
         self._loaded: WeakKeyDictionary[Session, _Stored] = WeakKeyDictionary()
         self._revision: bytes | None = None
@@ -50,8 +50,10 @@ class KeptLogin:
             if kept is None or kept.revision == self._revision:
                 return None
             try:
-                session = await asyncio.to_thread(Session.load, self._login, kept.data)
-            except (DeskfleetError, ValueError):
+                session = await asyncio.to_thread(
+                    Session.load, self._login, self._account, kept.data
+                )
+            except ValueError:
                 raise HostError(
                     f"This deskfleet cannot read the kept session {kept_id(self._identity)}.",
                     "Sign in again with `deskfleet login`.",
