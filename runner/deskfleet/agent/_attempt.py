@@ -12,18 +12,20 @@ from pydantic import JsonValue
 
 from deskfleet.agent._audit_replicator import AuditReplicator
 from deskfleet.agent._context import AttemptContext, RunProgress
+from deskfleet.agent._expiry import explain_by_expiry, keep_alive
 from deskfleet.agent._hooks import Hooks
 from deskfleet.agent._proofs import ProofTracker
 from deskfleet.agent._reruns import check_earlier_runs, withhold_unsafe_retry
 from deskfleet.agent._result import AbortRun, AttemptResult, Finished
 from deskfleet.agent._sandbox_run import SandboxRun
 from deskfleet.agent._verifier import Verifier
-from deskfleet.checks import CheckContext
+from deskfleet.checks import CheckContext, TaskSession
 from deskfleet.errors import DeskfleetError, EvidenceError
 from deskfleet.evidence import Recorder
 from deskfleet.evidence.events import EndEvent, RunTotals
 from deskfleet.http.client import HostHttp
 from deskfleet.secrets import Vault
+from deskfleet.sessions import SessionUnavailable
 from deskfleet.status import STOPPED_STATUSES, outranks
 from deskfleet.store import stall_timer
 from deskfleet.util.aio import entered_in_thread, first_of
@@ -83,20 +85,32 @@ class AttemptPhases:
         self._recorder = recorder
         self._vault = vault
         http, timeouts = HostHttp.from_settings(attempt.settings), attempt.settings.timeouts
+        self._login = TaskSession(attempt.login) if attempt.login else None
         self._check_context = CheckContext(
-            attempt.task, timeouts.check, vault, http, late_commit=timeouts.late_commit
+            attempt.task,
+            timeouts.check,
+            vault,
+            http,
+            login=self._login,
+            late_commit=timeouts.late_commit,
         )
+        self._lacked_session = False
+        """A phase was cut short for want of a session, which the next attempt may have."""
         self._hooks = Hooks(attempt, recorder, vault)
         self._proofs = ProofTracker()
         self._verifier = Verifier(attempt, recorder, self._proofs)
 
     async def run(self) -> AttemptResult:
         attempt = self._attempt
+        if attempt.login:
+            attempt.login.log_to(self._recorder.record)
         if result := await self._until_stopped(self._reconcile()):
             return await self._catch(self._finalise(result))
         if attempt.batch.dry_run:
             return await self._catch(self._finalise(await self._catch(self._act_and_verify())))
         result = await self._until_stopped(self._hooks.set_up())
+        if self._login and attempt.task.setup:
+            self._login.forget()
         # This comes after `setup`, which may reset the target.
         result = result or await self._until_stopped(
             check_earlier_runs(attempt, self._verifier, self._proofs, self._check_context)
@@ -109,9 +123,24 @@ class AttemptPhases:
         return await self._verifier.before_run(self._check_context)
 
     async def _act_and_verify(self) -> AttemptResult:
+        if not (login := self._login):
+            return await self._run_sandbox(self._check_context)
+        session = await self._until_stopped(login.current())
+        if isinstance(session, AttemptResult):
+            return session
+        result = await self._run_sandbox(replace(self._check_context, session=session))
+        if _is_stop(result):
+            return result
+        return await self._until_stopped(explain_by_expiry(result, login))
+
+    async def _run_sandbox(self, context: CheckContext) -> AttemptResult:
         async with AsyncExitStack() as cleanup:
-            sandbox_run = SandboxRun(self._attempt, self._recorder, self._check_context, cleanup)
-            outcome = await self._until_stopped(sandbox_run.run())
+            sandbox_run = SandboxRun(self._attempt, self._recorder, context, cleanup)
+            phases: list[Coroutine[Any, Any, Finished | AttemptResult]] = [sandbox_run.run()]
+            if self._login:
+                cleanup.enter_context(self._login.held())
+                phases.append(keep_alive(self._login, self._attempt.progress))
+            outcome = await self._until_stopped(first_of(*phases))
             stop = outcome if _is_stop(outcome) else None
             if not stop:
                 await self._until_stopped(sandbox_run.wait_for_write_responses())
@@ -140,7 +169,8 @@ class AttemptPhases:
         if not attempt.task.writes:
             return withhold_unsafe_retry(attempt, result, self._verifier.presence)
         unknown = await asyncio.to_thread(unknown_writes, attempt.task, attempt.store, attempt.run)
-        return result.with_unknown_writes(unknown, attempt.run)
+        with_unknown = result.with_unknown_writes(unknown, attempt.run)
+        return replace(with_unknown, cause=result.cause) if self._lacked_session else with_unknown
 
     async def _until_stopped(self, phase: Coroutine[Any, Any, T]) -> T | AttemptResult:
         """Runs a phase as `_catch` does, and cancels it if the tracker orders a stop."""
@@ -155,6 +185,7 @@ class AttemptPhases:
         except AbortRun as abort:
             return abort.result
         except DeskfleetError as error:
+            self._lacked_session |= isinstance(error, SessionUnavailable)
             return AttemptResult.from_error(error)
         except Exception as error:  # a bug that one run meets must not end the batch
             trace = self._vault.scrub(self._recorder.scrub(format_exc()))

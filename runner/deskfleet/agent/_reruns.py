@@ -31,7 +31,7 @@ def standalone_checks(task: Task) -> dict[int, Check]:
     return {
         number: check
         for number, check in enumerate(task.verify, 1)
-        if not needs_run(check) and not (check.command and task.outputs)
+        if not needs_run(check, task) and not (check.command and task.outputs)
     }
 
 
@@ -133,7 +133,8 @@ def withhold_unsafe_retry(
 
 
 def _without_retry(task: Task, result: AttemptResult) -> AttemptResult:
-    if task.retry.times and result.status in task.retry.on and result.cause != "login_failed":
+    would_retry = task.retry.times and result.status in task.retry.on
+    if result.cause == "session_expired" or (would_retry and result.cause != "login_failed"):
         note = f"It is not tried again, since no check says that it is not done. {_REPEATABLE_HINT}"
         result = replace(result, detail=" ".join(filter(None, (result.detail, f"({note})"))))
     return replace(result, may_retry=False)

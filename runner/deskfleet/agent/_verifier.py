@@ -55,8 +55,9 @@ class Verifier:
         writes = await reconcile_task(task, attempt.store, context)
         self._proofs.record_writes(writes)
         if writes.unknown:
-            # A receipt behind a login can be read only by a run, and the guard stops any repeat.
-            if any(each.entry and needs_session(each.entry) for each in writes.unknown):
+            # Only the run itself could sign in to read it, and the guard stops any repeat.
+            entries = filter(None, (each.entry for each in writes.unknown))
+            if not task.login and any(map(needs_session, entries)):
                 return None
             detail = writes.problem.detail if writes.problem else None
             return AttemptResult("error", "maybe_done", "It was not started", detail)
@@ -87,11 +88,10 @@ class Verifier:
             each.entry and each.entry.has_other_terms(each.identity) for each in writes.unverified
         ):
             return None
-        receipts = [write.receipt for write in self._task.writes]
-        standalone = {number: each for number, each in self._checks.items() if not needs_run(each)}
-        skipped = [
-            each for each in self._checks.values() if needs_run(each) and each not in receipts
-        ]
+        task, checks = self._task, self._checks
+        receipts = [write.receipt for write in task.writes]
+        standalone = {number: each for number, each in checks.items() if not needs_run(each, task)}
+        skipped = [each for each in task.verify if needs_run(each, task) and each not in receipts]
         was_verified = self._attempt.store.history.was_verified
         if skipped and not await asyncio.to_thread(was_verified, self._attempt.run, any_task=True):
             return None
@@ -208,7 +208,11 @@ class Verifier:
         for check in writes.unverified:
             write, receipt = check.write, check.receipt
             last_seen = last_seen_message(check.entry) if check.entry else None
-            if receipt and write.receipt and (signed_in or not needs_run(write.receipt)):
+            if (
+                receipt
+                and write.receipt
+                and (signed_in or not needs_run(write.receipt, self._task))
+            ):
                 reason = f"the write {write.name} was made, but its receipt cannot be read now"
                 detail = f"{receipt.detail}. {last_seen}"
                 return self._unreadable_result(reason, detail, site_down=receipt.site_down)
@@ -256,7 +260,7 @@ async def _find_unmet_precondition(
     if upcoming is None or upcoming not in writes.pending:
         return None
     write = upcoming.write
-    if write.before and not needs_run(write.before):
+    if write.before and not needs_run(write.before, context.task):
         return await unmet_precondition(write, context)
     return None
 

@@ -8,6 +8,7 @@ look for reasons to doubt a match.
 
 from deskfleet.checks._context import CheckContext
 from deskfleet.checks._document import Document
+from deskfleet.checks._fetch import fetch_start_page
 from deskfleet.checks._probe import Probe, probe_session
 from deskfleet.checks._results import CheckResult, DecoyReceipt, Presence, Receipt
 from deskfleet.checks._run import (
@@ -16,12 +17,14 @@ from deskfleet.checks._run import (
     needs_run,
     run_check,
     session_hosts,
+    uses_session,
 )
-from deskfleet.checks._session import SessionExpired, TaskSession
+from deskfleet.checks._session import TaskSession
 from deskfleet.checks._site_errors import (
     is_login_page,
     is_rejection,
     reports_error,
+    shows_error,
     site_error_message,
 )
 from deskfleet.checks._text import contains_word, one_line
@@ -34,9 +37,9 @@ __all__ = [
     "Presence",
     "Probe",
     "Receipt",
-    "SessionExpired",
     "TaskSession",
     "contains_word",
+    "fetch_start_page",
     "gather_lookups",
     "is_login_page",
     "is_rejection",
@@ -47,5 +50,7 @@ __all__ = [
     "reports_error",
     "run_check",
     "session_hosts",
+    "shows_error",
     "site_error_message",
+    "uses_session",
 ]

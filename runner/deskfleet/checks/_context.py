@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from pydantic import JsonValue
 
@@ -12,10 +12,8 @@ from deskfleet.http.cookies import SessionCookies
 from deskfleet.manifest import Task
 from deskfleet.screen import PageText
 from deskfleet.secrets import Vault
+from deskfleet.sessions import RunSession, SessionSource
 from deskfleet.settings import Settings
-
-if TYPE_CHECKING:
-    from deskfleet.sessions import RunSession, SessionSource
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class CheckContext:
     """Those of a task that signs in by itself, and so has no `login`."""
     login: TaskSession | None = None
     """Where `session: true` gets the session of the task's `login`."""
-    session: "RunSession | None" = None
+    session: RunSession | None = None
     """The session that is in use: by the run's sandbox, or by one request."""
     late_commit: float = 0
     """Seconds for which a record may still appear after its write was sent."""
@@ -44,7 +42,7 @@ class CheckContext:
 
     @classmethod
     def from_settings(
-        cls, task: Task, settings: Settings, source: "SessionSource | None" = None
+        cls, task: Task, settings: Settings, source: SessionSource | None = None
     ) -> Self:
         """The context for a check outside any run. `source` is that of the task's login."""
         return cls(

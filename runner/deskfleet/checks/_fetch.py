@@ -59,10 +59,9 @@ async def fetch(check: HttpCheck, context: CheckContext) -> FetchResult:
         if not session:
             response = await _send(request, context)
             return FetchResult(response, wants_cookies and not cookies, str(url))
-        authorised = session.authorise(request)
-        response = await _send(authorised, context)
-        session.observe(authorised, response)
-        return FetchResult(response, authorised == request, str(url))
+        lacked_session = not session.has_credentials_for(request)
+        response = await session.fetch(request, partial(_send, context=context))
+        return FetchResult(response, lacked_session, str(url))
     except TimeoutError:
         raise FetchError(
             f"no answer within {context.timeout:g} s{_proxy_hint(check, context)}",
@@ -75,6 +74,16 @@ async def fetch(check: HttpCheck, context: CheckContext) -> FetchResult:
         raise FetchError(f"{error}{_proxy_hint(check, context)}", is_transient=True) from None
     except proxy.RequestFailed as error:
         raise FetchError(str(error)) from None
+
+
+async def fetch_start_page(context: CheckContext) -> Response | None:
+    """What the task's start page answers a visitor who has no session. None for no answer."""
+    assert context.task.start_url
+    check = HttpCheck(url=context.task.start_url, headers={"Accept": "text/html"})
+    try:
+        return (await fetch(check, context)).response
+    except FetchError:
+        return None
 
 
 def _proxy_hint(check: HttpCheck, context: CheckContext) -> str:

@@ -6,6 +6,7 @@ twice. So every doubt ends as "cannot tell".
 
 import asyncio
 import re
+from dataclasses import replace
 from functools import partial
 
 from deskfleet.checks._context import CheckContext
@@ -19,7 +20,7 @@ from deskfleet.checks._record_query import RecordQuery
 from deskfleet.checks._results import ABSENT_CURE, PRESENT, Conclusion, Lookup
 from deskfleet.checks._text import contains_word
 from deskfleet.checks._text_match import ExpectedText, match_contains, match_selector
-from deskfleet.manifest import Absent, HttpCheck
+from deskfleet.manifest import Absent, HttpCheck, Task
 from deskfleet_network.proxy import Response
 
 _UNAUTHORISED_STATUSES = (401, 403, 407)
@@ -39,6 +40,8 @@ async def run_http_check(check: HttpCheck, context: CheckContext, query: RecordQ
     response = fetched.response
     lookup = await asyncio.to_thread(evaluate_response, check, response, query)
     is_present = lookup.conclusion is Conclusion.PRESENT
+    if lookup.may_need_login:
+        lookup = replace(lookup, detail=lookup.detail + _login_cure(check, context.task))
     if fetched.lacked_session and not (is_present and _expects_content(check)):
         # Without a login, a site may answer with a 404, an empty list or its front page.
         detail = f"there is no login session for this address; {lookup.detail}"
@@ -66,24 +69,33 @@ def evaluate_response(check: HttpCheck, response: Response, query: RecordQuery) 
     """What a response says of the record, by its status, its body and the check's `absent`."""
     page = Document.from_response(response)
     if reason := _why_not_about_record(check, response, page):
-        has_credentials = check.session or check.headers or check.basic_auth
-        if response.status < 404 and not has_credentials:
-            reason += "; if it needs a login, give it `session: true` or `headers`"
         is_down = response.status in _SITE_DOWN_STATUSES
-        return Lookup(Conclusion.UNAVAILABLE, reason, site_down=is_down)
+        return Lookup(
+            Conclusion.UNAVAILABLE, reason, site_down=is_down, may_need_login=response.status < 404
+        )
     if response.status != check.status:
         is_absent = response.status in check.absent.status
         detail = f"the status is {response.status}, not {check.status}"
         return Lookup(Conclusion.ABSENT if is_absent else Conclusion.NOT_SHOWN, detail)
     lookup = match_body(check, page, query)
     if lookup is NOT_JSON and page.is_html:
-        return Lookup(Conclusion.UNAVAILABLE, "the answer is HTML, not JSON: perhaps a login page")
+        detail = "the answer is HTML, not JSON: perhaps a login page"
+        return Lookup(Conclusion.UNAVAILABLE, detail, may_need_login=True)
     if lookup is NOT_JSON or not _says_absent(check.absent, page):
         return lookup
     if _contradicts_absent(check, page, lookup, query):
         detail = "the page shows the record, and also what `absent` names"
         return Lookup(Conclusion.UNAVAILABLE, detail)
     return Lookup(Conclusion.ABSENT, "the page says that there is no such record")
+
+
+def _login_cure(check: HttpCheck, task: Task) -> str:
+    if check.session:
+        return ""
+    if task.login:
+        return "; to send it with the session of the task's login, give it `session: true`"
+    has_credentials = check.headers or check.basic_auth
+    return "" if has_credentials else "; if it needs a login, give it `session: true` or `headers`"
 
 
 def _why_not_about_record(check: HttpCheck, response: Response, page: Document) -> str | None:

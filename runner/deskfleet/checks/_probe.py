@@ -1,8 +1,8 @@
 """Asks a login's `signed_in` check whether a session is alive."""
 
 import asyncio
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from deskfleet.checks._context import CheckContext
 from deskfleet.checks._document import Document
@@ -13,10 +13,8 @@ from deskfleet.checks._results import PRESENT
 from deskfleet.checks._text import contains_word, one_line
 from deskfleet.errors import DeskfleetError
 from deskfleet.manifest import Check, HttpCheck
+from deskfleet.sessions import RunSession
 from deskfleet_network.proxy import Response
-
-if TYPE_CHECKING:
-    from deskfleet.sessions import RunSession
 
 _PROXY_WANTS_LOGIN = 407
 
@@ -30,10 +28,9 @@ class Probe:
     """Why it is not `signed_in`. It may quote the site."""
     site_down: bool = False
     """It cannot tell now, and may later."""
-    response: Response | None = field(default=None, repr=False)
 
 
-async def probe_session(signed_in: Check, context: CheckContext, session: "RunSession") -> Probe:
+async def probe_session(signed_in: Check, context: CheckContext, session: RunSession) -> Probe:
     """Asks `signed_in` once. The context is that of the login's own task.
 
     Any answer of the site's that does not pass means signed out, unless it says that it is down.
@@ -55,9 +52,9 @@ def _evaluate(check: HttpCheck, response: Response) -> Probe:
     status = response.status
     is_down = status >= 500 or status in BUSY_STATUSES
     if status != check.status and (is_down or status == _PROXY_WANTS_LOGIN):
-        return Probe("cannot_tell", f"the status is {status}", is_down, response)
+        return Probe("cannot_tell", f"the status is {status}", is_down)
     why = _why_signed_out(check, response)
-    return Probe("signed_out" if why else "signed_in", why or "", response=response)
+    return Probe("signed_out" if why else "signed_in", why or "")
 
 
 def _why_signed_out(check: HttpCheck, response: Response) -> str | None:

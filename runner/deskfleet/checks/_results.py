@@ -80,6 +80,10 @@ class Lookup:
     """No answer came, or one that says to come back later."""
     only_decoy: bool = False
     """The answer passes the check, but not without its decoys."""
+    may_need_login: bool = False
+    """The answer is a login page, a redirect or a refusal."""
+    signed_out: bool = False
+    """It was read with a session that has ended, and so says nothing."""
 
 
 PRESENT = Lookup(Conclusion.PRESENT)

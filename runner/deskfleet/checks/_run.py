@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -24,6 +25,7 @@ from deskfleet.checks._results import (
 from deskfleet.checks._text import one_line
 from deskfleet.errors import DeskfleetError
 from deskfleet.manifest import Check, Task
+from deskfleet.sessions import SessionUnavailable
 from deskfleet_network.allowlist import normalise_host
 
 _Item = TypeVar("_Item")
@@ -33,17 +35,18 @@ _MAX_CONCURRENT_LOOKUPS = 8
 _MIN_POLL_SECONDS = 0.2
 _MAX_POLL_SECONDS = 5.0
 _UNTIL_PRESENT: Collection[Presence] = {"present"}
+_SIGNED_OUT = Lookup(Conclusion.UNAVAILABLE, "the login's session has ended", signed_out=True)
 
 
 async def run_check(check: Check, context: CheckContext, grace: float = 0) -> CheckResult:
     """Runs a `verify` check, and polls it for its `wait`.
 
     It is polled for `grace` more seconds if it could not run, or if it finds no record and needs
-    this run's session, since nothing can then ask again later.
+    a session, which may be gone when the batch looks for late commits.
     """
     lookup = await _poll(check, context, _wait_seconds(check))
     if grace and (check.http or check.command):
-        may_be_late = needs_run(check) and lookup.conclusion.answer in ("absent", "unlisted")
+        may_be_late = uses_session(check) and lookup.conclusion.answer in ("absent", "unlisted")
         if may_be_late or lookup.conclusion is Conclusion.UNAVAILABLE:
             lookup = await _poll(check, context, grace)
     conclusion, detail = lookup.conclusion, _scrubbed_detail(lookup, context)
@@ -83,9 +86,14 @@ async def gather_lookups(
     return await asyncio.gather(*map(limited, items))
 
 
-def needs_run(check: Check) -> bool:
-    """Whether a check needs a run's session, page, answer or files."""
-    return check.http.session if check.http else check.command is None
+def needs_run(check: Check, task: Task) -> bool:
+    """Whether a check needs a run's page, answer or files, or a session that only a run has."""
+    return check.http.session and not task.login if check.http else check.command is None
+
+
+def uses_session(check: Check | None) -> bool:
+    """Whether it is a check that says `session: true`."""
+    return bool(check and check.http and check.http.session)
 
 
 def session_hosts(task: Task) -> frozenset[str]:
@@ -106,17 +114,61 @@ async def _poll(
     seconds: float,
     until: Collection[Presence] = _UNTIL_PRESENT,
 ) -> Lookup:
+    """Outside a sandbox, a session that ends meanwhile is replaced once.
+
+    Raises SessionUnavailable if there is none to be had.
+    """
+    if not (context.login and uses_session(check)):
+        return await _poll_until(check, context, seconds, until)
+    for _ in range(2):
+        with_session = replace(context, session=await context.login.current())
+        lookup = await _poll_until(check, with_session, seconds, until)
+        if not lookup.signed_out or context.login.is_held:
+            return lookup
+    reason = "the login's session ended each time that a check was read with it"
+    raise SessionUnavailable("session_expired", reason)
+
+
+async def _poll_until(
+    check: Check, context: CheckContext, seconds: float, until: Collection[Presence]
+) -> Lookup:
     """The first try has its whole timeout. The deadline cuts any later one short."""
     now = asyncio.get_running_loop().time
     deadline = now() + seconds
-    lookup = await _run_once(check, context)
+    lookup = await _read(check, context)
     pause = _MIN_POLL_SECONDS
     with suppress(TimeoutError):
         async with asyncio.timeout_at(deadline):
             while lookup.conclusion.answer not in until and (left := deadline - now()) > 0:
+                if lookup.signed_out:
+                    break
                 await asyncio.sleep(max(_MIN_POLL_SECONDS, min(pause, left / 2)))
                 pause = min(pause * 1.5, _MAX_POLL_SECONDS)
-                lookup = await _run_once(check, context)
+                lookup = await _read(check, context)
+    return lookup
+
+
+async def _read(check: Check, context: CheckContext) -> Lookup:
+    """An answer to a session counts only if that session is alive afterwards.
+
+    Sites show the signed-out an empty list, and even a check that passes may expect just that.
+    """
+    if not (context.login and context.session and uses_session(check)):
+        return await _run_once(check, context)
+    # If its values change meanwhile, a page may have renewed a session that the check found dead.
+    for _ in range(2):
+        version = context.session.version
+        lookup = await _run_once(check, context)
+        if lookup.site_down:
+            break
+        try:
+            if await context.login.has_expired():
+                return _SIGNED_OUT
+        except SessionUnavailable as error:
+            detail = f"it is not known whether the session was alive, since {error.cause}"
+            return Lookup(Conclusion.UNAVAILABLE, detail, site_down=error.code == "site_down")
+        if context.session.version == version:
+            break
     return lookup
 
 
@@ -160,4 +212,4 @@ def _expect_none(lookup: Lookup) -> Lookup:
 
 
 def _scrubbed_detail(lookup: Lookup, context: CheckContext) -> str:
-    return one_line(context.vault.scrub(lookup.detail))
+    return one_line(context.scrub(lookup.detail))

@@ -1,5 +1,6 @@
 """Reads a site's errors from a response: a rejection, a login page, or an error message."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from pydantic import JsonValue
@@ -19,6 +20,11 @@ _ERROR_ELEMENTS = (
 _ERROR_KEYS = ("error", "errors", "errormessages", "invalid-params", "violations", "fault")
 _MESSAGE_KEYS = ("message", "msg", "detail", "error_description", "reason", "title")
 _RPC_KEYS = {"id", "jsonrpc", "result", "error", "data", "errors", "extensions"}
+_SIGNED_OUT_WORDS = re.compile(
+    r"session (has |is )?(expired|timed out|ended|invalid)|(invalid|expired) session"
+    r"|(log|sign) ?[io]n again|not (logged|signed) [io]n|not authenticated",
+    re.IGNORECASE,
+)
 _MAX_PLAIN_TEXT = 1000
 """A longer body is a page or a file, and not a message."""
 _MAX_MESSAGES = 50
@@ -63,6 +69,19 @@ def reports_error(response: Response) -> bool:
     """Whether the body is JSON that reports an error, whatever the status."""
     try:
         return bool(_values_under(parse_json(response.body), _ERROR_KEYS))
+    except (ValueError, RecursionError):
+        return False
+
+
+def shows_error(response: Response) -> bool:
+    """Whether the body has an error, or says that the session is over, whatever the status."""
+    page = Document.from_response(response)
+    if _SIGNED_OUT_WORDS.search(page.text):
+        return True
+    if page.is_html:
+        return bool(page_errors(page))
+    try:
+        return reports_error(response) or rpc_error(parse_json(page.source)) is not None
     except (ValueError, RecursionError):
         return False
 

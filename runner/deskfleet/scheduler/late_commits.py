@@ -9,7 +9,7 @@ import asyncio
 import time
 
 from deskfleet.agent import standalone_checks
-from deskfleet.checks import CheckContext, gather_lookups, look_up_record
+from deskfleet.checks import CheckContext, gather_lookups, look_up_record, uses_session
 from deskfleet.errors import InputError
 from deskfleet.settings import Settings
 from deskfleet.store import BY_BREAKER, PAUSE_ALL, Run, Store
@@ -76,7 +76,7 @@ async def _writes_have_settled(run: Run, store: Store, settings: Settings) -> bo
     for write in run.unsettled or ():
         entry = await asyncio.to_thread(store.writes.find, write)
         if entry.state == "unknown" and needs_session(entry):
-            return run.cause == "write_unknown"  # only a new run can read its receipt
+            return run.cause == "write_unknown"  # only a new run has a session to read it with
         while entry.state == "unknown":
             remaining = until - await asyncio.to_thread(store.now)
             entry = (await recheck_write(entry, store, settings, by, wait=False)).entry
@@ -98,6 +98,8 @@ async def _checks_now_pass(run: Run, store: Store, settings: Settings) -> bool:
     # A new run would do a repeatable task again, and `setup` may undo what was done.
     if task.repeatable or task.setup or not checks or len(checks) < len(task.verify):
         return False
+    if any(map(uses_session, task.verify)):  # which a run that could read them has waited for
+        return run.cause == "check_unavailable"
     context = CheckContext.from_settings(task, settings)
     for check in checks.values():
         if (await look_up_record(check, context, wait=False)).answer != "present":

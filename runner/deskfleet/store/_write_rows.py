@@ -5,7 +5,15 @@ from typing import Literal, TypedDict
 
 WriteState = Literal["unknown", "confirmed", "freed"]
 WritePhase = Literal[
-    "intent", "dispatched", "response", "rejected", "turned_away", "lost", "not_sent", "mismatched"
+    "intent",
+    "dispatched",
+    "response",
+    "rejected",
+    "turned_away",
+    "signed_out",
+    "lost",
+    "not_sent",
+    "mismatched",
 ]
 """The last thing that is known of an attempt."""
 

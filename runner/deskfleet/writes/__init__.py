@@ -10,6 +10,7 @@ from deskfleet.writes._guard import DryRunWrite, WriteGuard
 from deskfleet.writes._identity import record_digest
 from deskfleet.writes._messages import describe_phase, last_seen_message, unknown_write_message
 from deskfleet.writes._operator import RecheckResult, needs_session, recheck_write, settle_manually
+from deskfleet.writes._signed_out import may_mean_signed_out
 from deskfleet.writes._status import (
     WriteProblem,
     WriteStatus,
@@ -32,6 +33,7 @@ __all__ = [
     "WriteStatus",
     "describe_phase",
     "last_seen_message",
+    "may_mean_signed_out",
     "needs_session",
     "recheck_write",
     "reconcile_task",

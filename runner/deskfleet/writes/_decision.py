@@ -15,6 +15,7 @@ BlockKind = Literal[
     "read_only",
     "dry_run",
     "run_ended",
+    "signed_out",  # the session of the task's login has ended
     "undeclared",  # it may change the target, and is neither a write nor listed in `egress`
     "login_step",  # it is undeclared, and seems to be a step of the login before the secret
     "rewritten_url",  # a header tells the server to route it to another address

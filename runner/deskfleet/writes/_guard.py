@@ -25,12 +25,13 @@ from deskfleet.writes._identity import idempotency_key
 from deskfleet.writes._input_matching import InputMatcher
 from deskfleet.writes._ledger import RunLedger
 from deskfleet.writes._matching import WriteMismatch, match_request
-from deskfleet.writes._messages import describe_fields, no_answer_page
+from deskfleet.writes._messages import describe_fields, no_answer_page, signed_out_page
 from deskfleet.writes._request import ParsedRequest
 from deskfleet.writes._responses import ReadPage, classify_response, rejections_on_page
+from deskfleet.writes._signed_out import InputTraffic, was_refused_as_signed_out
 from deskfleet.writes._status import WriteProblem, WriteStatus
 from deskfleet.writes._undeclared import UndeclaredRequestRules
-from deskfleet_network.proxy import Request, RequestNotSent, Response, ResponseLost, Send
+from deskfleet_network.proxy import Headers, Request, RequestNotSent, Response, ResponseLost, Send
 
 _REJECTION_WAIT_SECONDS = 5
 """How long a page has to show that it rejects an input."""
@@ -41,6 +42,7 @@ _FAILURE_BY_PHASE: dict[WritePhase, tuple[Cause, str]] = {
         "turned_away",
         "the site turned the write {} away, as signed out or too frequent",
     ),
+    "signed_out": ("session_expired", "the login's session ended at the write {}"),
     "not_sent": ("site_down", "the write {} could not reach the site"),
 }
 _OTHER_FAILURE: tuple[Cause, str] = "write_not_made", "the write {} was sent, and did not happen"
@@ -85,7 +87,8 @@ class WriteGuard:
         flush_log: Callable[[], Awaitable[None]] = _do_nothing,
     ) -> None:
         self._writes = task.writes
-        self._scrub = context.vault.scrub
+        self._context = context
+        self._scrub = context.scrub
         self._dry_run = dry_run
         self._read_page = read_page
         self._ledger = RunLedger(task, run, store, context, record_event, approve, flush_log)
@@ -98,6 +101,9 @@ class WriteGuard:
         self._active_requests = 0
         self._idle = asyncio.Event()
         self._dispatched: list[_DispatchedInput] = []
+        self._last_input: tuple[Write, LedgerEntry] | None = None
+        """The latest input that was a write, and its entry once its result was looked for."""
+        self._traffic = InputTraffic(context)
         self._last_refused_fields: Fields = ()
         self.dry_run_writes: list[DryRunWrite] = []
         self._last_refusal: str | None = None
@@ -117,6 +123,7 @@ class WriteGuard:
         self, request: Request, send: Send, *, has_secret: bool
     ) -> Allowed | Sent | Blocked:
         """Decides on a request from the guest. A declared write is sent from here, with `send`."""
+        self._traffic.on_request(request)
         if not self.guards(request.host):
             return Allowed()
         parsed = ParsedRequest.parse(request)
@@ -136,6 +143,10 @@ class WriteGuard:
                 self._blocked_login_step = decision.reason
         return decision
 
+    def on_response(self, request: Request, status: int, headers: Headers) -> None:
+        """Is told how each inspected request was answered."""
+        self._traffic.on_response(request, Response(status, headers))
+
     async def check_input(
         self, action: Action, context: ScreenContext, approve: Approve | None = None
     ) -> Allowed | Blocked:
@@ -154,6 +165,8 @@ class WriteGuard:
                 return self._block(write, intent)
             entry = await self._ledger.record_phase(write, intent, "dispatched")
             self._dispatched.append(_DispatchedInput(write, entry, rejections))
+            self._traffic.restart()
+            self._last_input = None
         self._inputs.record_sent(action, context, write)
         return Allowed()
 
@@ -170,8 +183,10 @@ class WriteGuard:
 
     async def wait_until_idle(self) -> None:
         """Waits until no write is held or in flight, so that the model sees how each one ended."""
+        latest = self._dispatched[-1:]
         while self._dispatched:
-            await self._check_input_result(self._dispatched.pop())
+            dispatched = self._dispatched.pop()
+            await self._check_input_result(dispatched, is_latest=dispatched in latest)
         while self._active_requests:
             await self._idle.wait()
 
@@ -184,6 +199,7 @@ class WriteGuard:
     async def final_status(self) -> WriteStatus:
         """The status of the task's writes at the end of the run, with each receipt read again."""
         await self.wait_until_idle()
+        await self._note_signed_out_input()  # its answer may have come late
         return WriteStatus() if self._dry_run else await self._ledger.final_status()
 
     async def dry_run_problem(self) -> WriteProblem | None:
@@ -212,7 +228,8 @@ class WriteGuard:
         async with self._one_attempt_at_a_time(write):
             intent = await self._begin(write, parsed.fields)
             if isinstance(intent, Blocked):
-                return self._block(write, intent)
+                blocked = self._block(write, intent)
+                return Sent(signed_out_page()) if blocked.kind == "signed_out" else blocked
             async with self._in_flight_locks[write.name]:
                 return Sent(await self._send(write, intent, parsed.request, send))
 
@@ -246,7 +263,7 @@ class WriteGuard:
         self, write: Write, entry: LedgerEntry, request: Request, send: Send
     ) -> Response:
         """Sends a write whose intent is committed, records the result and reads the receipt."""
-        ledger = self._ledger
+        ledger, context = self._ledger, self._context
         if write.idempotency_key:
             request = request.with_header("Idempotency-Key", idempotency_key(entry))
         try:
@@ -262,9 +279,14 @@ class WriteGuard:
             await ledger.record_phase(write, entry, "lost")
             raise
         phase = await asyncio.to_thread(classify_response, write, response)
-        entry = await ledger.record_phase(write, entry, phase, response.status)
         # A site may commit and then redirect to its login page, so the record gets time to appear.
         is_redirect = phase == "turned_away" and response.status < 400
+        if is_redirect and context.login:
+            phase = "signed_out"
+        entry = await ledger.record_phase(write, entry, phase, response.status)
+        if phase == "response" and await was_refused_as_signed_out(request, response, context):
+            phase = "signed_out"
+            entry = await ledger.record_phase(write, entry, phase)
         entry = await ledger.conclude(
             write, entry, wait=phase == "lost" or is_redirect, allow_late_commit=is_redirect
         )
@@ -276,7 +298,7 @@ class WriteGuard:
             self._remember_failure(write, phase, ", ".join(filter(None, (status, error_text))))
         return response
 
-    async def _check_input_result(self, dispatched: _DispatchedInput) -> None:
+    async def _check_input_result(self, dispatched: _DispatchedInput, *, is_latest: bool) -> None:
         """Polls the receipt of a dispatched input, and the page for a new rejection message.
 
         The page is untrusted, but may help to free the write: nothing reads what the program
@@ -293,6 +315,20 @@ class WriteGuard:
                 return
             await asyncio.sleep(_REJECTION_POLL_SECONDS)
             entry = await ledger.conclude(write, entry)
+        if is_latest:
+            self._last_input = write, entry
+            await self._note_signed_out_input()
+
+    async def _note_signed_out_input(self) -> None:
+        """Records that the latest input came too late for the session, if its requests show so."""
+        if self._last_input is None:
+            return
+        write, entry = self._last_input
+        is_open = (entry.state, entry.phase) == ("unknown", "dispatched")
+        if is_open and await self._traffic.was_refused_as_signed_out():
+            self._last_input = None
+            self._remember_failure(write, "signed_out", "")
+            await self._ledger.record_phase(write, entry, "signed_out")
 
     def _remember_failure(self, write: Write, phase: WritePhase, detail: str) -> None:
         """Keeps what the site said, for the result of a run that ends without the write."""

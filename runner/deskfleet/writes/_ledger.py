@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from dataclasses import replace
 
-from deskfleet.checks import CheckContext, look_up_record, needs_run
+from deskfleet.checks import CheckContext, look_up_record, uses_session
 from deskfleet.evidence import events
 from deskfleet.manifest import Task, Write
 from deskfleet.store import LedgerEntry, RunFenced, Store, WritePhase
@@ -97,7 +97,7 @@ class RunLedger:
             event = _event(write, "response")
             self._record_event(replace(event, status=status, rejected=phase != "response"))
         elif phase != "dispatched":
-            self._record_event(_event(write, phase))
+            self._record_event(_event(write, "turned_away" if phase == "signed_out" else phase))
         if updated.state == "freed":
             self._record_event(_event(write, "freed"))
         return updated
@@ -120,11 +120,11 @@ class RunLedger:
     async def final_status(self) -> WriteStatus:
         """Reads every receipt again. Where one cannot tell, this run's last reading stands.
 
-        If only this run's session can read a receipt, this is the last chance to see a late commit.
+        If a receipt needs a session, this may be the last chance to see a late commit.
         """
         checks = []
         for write in self._task.writes:
-            is_last_chance = write.receipt is not None and needs_run(write.receipt)
+            is_last_chance = uses_session(write.receipt)
             check = await self._check_receipt(write, wait=True, allow_late_commit=is_last_chance)
             last = self._last_conclusive.get(write.name)
             if last and _is_unchanged(last.entry, check.entry):
@@ -163,11 +163,23 @@ class RunLedger:
         check = await self._check_receipt(write)
         if check.entry and check.entry.state != "freed":
             return Blocked("duplicate", duplicate_message(check.entry))
-        if problem := conflict_with_target(check) or await unmet_precondition(write, self._context):
+        problem = conflict_with_target(check) or await unmet_precondition(write, self._context)
+        if await self._is_signed_out(write):
+            reason = f"the write {write.name} was not sent, since the login's session has ended"
+            self.failures[write.name] = WriteProblem("session_expired", reason)
+            return Blocked("signed_out", reason)
+        if problem:
             self.failures[write.name] = problem
             reason = f"the write {write.name} was not sent, since {problem.reason}"
             return Blocked("conflict", reason)
         return Allowed()
+
+    async def _is_signed_out(self, write: Write) -> bool:
+        """Probes the session, unless reading the receipt has just shown it to be alive."""
+        login = self._context.login
+        if not login or (uses_session(write.receipt) and not login.seems_expired):
+            return False
+        return await login.has_surely_expired()
 
     async def _check_receipt(
         self, write: Write, *, wait: bool = False, allow_late_commit: bool = False

@@ -19,6 +19,7 @@ _PHASE_DESCRIPTIONS: dict[WritePhase | None, str] = {
     "response": "the site answered it",
     "rejected": "the site seemed to reject it",
     "turned_away": "the site turned it away, since the session had ended or it was busy",
+    "signed_out": "the site seemed to refuse it, and the login's session had ended",
     "lost": "its response was lost",
     "not_sent": "nothing was sent",
     "mismatched": "the site holds a record with its key that differs from its receipt",
@@ -83,6 +84,15 @@ def describe_fields(fields: Fields) -> str:
     names = list(dict.fromkeys(name for name, _ in fields))
     shown = [name[:_MAX_NAME_LENGTH] for name in names[:_MAX_FIELD_NAMES]]
     return ", ".join(shown + ["…"] * (len(names) > len(shown)))
+
+
+def signed_out_page() -> Response:
+    """What the browser gets for a write that was not sent, since the session has ended.
+
+    It is a 401, at which a page that can renew its session does so, and tries again.
+    """
+    headers = (("Content-Type", "text/plain; charset=utf-8"), ("Cache-Control", "no-store"))
+    return Response(401, headers, b"The session has ended, so this was not sent.")
 
 
 def no_answer_page(entry: LedgerEntry) -> Response:

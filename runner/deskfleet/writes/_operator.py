@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from deskfleet.checks import CheckContext, Receipt, needs_run
+from deskfleet.checks import CheckContext, Receipt, uses_session
 from deskfleet.errors import InputError
+from deskfleet.sessions import SessionSource
 from deskfleet.settings import Settings
 from deskfleet.store import LedgerEntry, Store, WriteState
 from deskfleet.util.aio import entered_in_thread
@@ -23,21 +24,29 @@ class RecheckResult:
 
 
 async def recheck_write(
-    entry: LedgerEntry, store: Store, settings: Settings, by: str, *, wait: bool = True
+    entry: LedgerEntry,
+    store: Store,
+    settings: Settings,
+    by: str,
+    *,
+    wait: bool = True,
+    source: SessionSource | None = None,
 ) -> RecheckResult:
-    """Reads an unknown write's receipt with the check that the ledger stored, and applies it."""
+    """Reads an unknown write's receipt with the check that the ledger stored, and applies it.
+
+    `source` has the session of the task's login, for a receipt that needs it.
+    """
     if entry.lookup is None:
         return RecheckResult(entry, None)
     async with entered_in_thread(stored_task(entry.lookup)) as task:
-        context = CheckContext.from_settings(task, settings)
+        context = CheckContext.from_settings(task, settings, source)
         check = await reconcile(task.writes[0], entry, store, context, by, wait=wait)
     return RecheckResult(check.entry or entry, check.receipt)
 
 
 def needs_session(entry: LedgerEntry) -> bool:
-    """Whether only a run that has signed in can read this unknown write's receipt."""
-    receipt = stored_write(entry.lookup).receipt if entry.lookup else None
-    return receipt is not None and needs_run(receipt)
+    """Whether this unknown write's receipt can be read only when signed in."""
+    return entry.lookup is not None and uses_session(stored_write(entry.lookup).receipt)
 
 
 def settle_manually(

@@ -8,7 +8,7 @@ import asyncio
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from deskfleet.checks import CheckContext, Presence, Receipt, look_up_record
+from deskfleet.checks import CheckContext, Presence, Receipt, look_up_record, uses_session
 from deskfleet.manifest import Write
 from deskfleet.store import LedgerEntry, Store, WriteIdentity, WritePhase, WriteState
 from deskfleet.writes._stored_check import stored_write
@@ -34,6 +34,7 @@ _EVIDENCE_BY_KIND: dict[str, dict[Presence, ReceiptEvidence]] = {
 _REFUSED_PHASES: dict[WritePhase | None, str] = {
     "rejected": "the response was a rejection",
     "turned_away": "the site turned the request away",
+    "signed_out": "the site refused it for a session that had ended",
     "not_sent": "nothing was sent",
 }
 
@@ -93,25 +94,37 @@ async def reconcile(
     if write.receipt is None:
         return WriteCheck(write, identity, entry, entry)
     is_overdue = may_still_commit = False
+    left = 0.0
+    """Seconds for which a write that met an ended session may still commit."""
     if entry and entry.state == "unknown":
-        is_overdue = _is_overdue(write, entry, await asyncio.to_thread(store.now))
-        may_still_commit = entry.phase not in ("rejected", "not_sent", "mismatched")
+        now = await asyncio.to_thread(store.now)
+        is_overdue = _is_overdue(write, entry, now)
+        may_still_commit = entry.phase not in ("rejected", "not_sent", "mismatched", "signed_out")
+        if entry.phase == "signed_out":
+            left = entry.changed + max(context.late_commit, _receipt_wait(write)) - now
     meanings = _EVIDENCE_BY_KIND[write.effective_kind]
     confirming = [presence for presence, evidence in meanings.items() if evidence == "made"]
+    if wait and left > 0:
+        await look_up_record(write.receipt, context, wait=True, grace=left, until=confirming)
+        return await reconcile(write, identity, store, context, by)
     receipt = await look_up_record(
         write.receipt, context, wait=wait and may_still_commit, grace=grace, until=confirming
     )
+    if receipt.answer in ("absent", "unlisted") and entry and entry.state != "freed":
+        receipt = await _unless_sent_by_another(receipt, write, entry, store, context)
     is_unsent = entry is None or entry.state == "freed"
     if receipt.answer == "present" and is_unsent and await _may_be_mention(write, context):
         detail = "a cell holds the key among other text, and may only mention it"
         receipt = Receipt("mismatched", detail)
     check = WriteCheck(write, identity, entry, entry, receipt)
-    updated = await asyncio.to_thread(_update_ledger, check, store, by, is_overdue=is_overdue)
+    updated = await asyncio.to_thread(
+        _update_ledger, check, store, by, is_overdue=is_overdue, is_too_soon=left > 0
+    )
     return replace(check, entry=updated)
 
 
 def _update_ledger(
-    check: WriteCheck, store: Store, by: str, *, is_overdue: bool
+    check: WriteCheck, store: Store, by: str, *, is_overdue: bool, is_too_soon: bool
 ) -> LedgerEntry | None:
     ledger, write, entry, evidence = store.writes, check.write, check.previous, check.evidence
     is_update = write.effective_kind == "update"
@@ -119,7 +132,8 @@ def _update_ledger(
     if evidence == "made" and not nothing_to_delete:
         return ledger.confirm_by_receipt(check.identity, by, is_update=is_update)
     if entry and entry.state == "unknown":
-        if evidence in ("unmade", "unlisted") and (why := _REFUSED_PHASES.get(entry.phase)):
+        why = None if is_too_soon else _REFUSED_PHASES.get(entry.phase)
+        if why and evidence in ("unmade", "unlisted"):
             return ledger.free(entry, by, f"its receipt is absent, and {why}")
         if evidence == "unmade" and is_overdue:
             why = f"its receipt is absent, and free_after ({write.free_after:g} s) has passed"
@@ -129,6 +143,19 @@ def _update_ledger(
         if is_mismatch and entry.phase != "mismatched" and not entry.in_flight:
             return ledger.advance(entry, "mismatched", by)
     return ledger.get(check.identity, is_update=is_update)
+
+
+async def _unless_sent_by_another(
+    absent: Receipt, write: Write, entry: LedgerEntry, store: Store, context: CheckContext
+) -> Receipt:
+    """An absence proves nothing to another account than the writer's: it may not see the record."""
+    if not (context.login and uses_session(write.receipt) and entry.run):
+        return absent
+    writer = (await asyncio.to_thread(store.runs.find, entry.run)).account
+    if writer in (None, context.login.account):
+        return absent
+    detail = f"{absent.detail}, but the write was sent as another account, which may see more"
+    return Receipt("cannot_tell", detail, was_read=False)
 
 
 async def _may_be_mention(write: Write, context: CheckContext) -> bool:
@@ -154,6 +181,11 @@ async def _settle_other_write(
     context = replace(context, task=context.task.model_copy(update={"writes": (write,)}))
     updated = (await reconcile(write, entry, store, context, by)).entry
     return updated is not None and updated.state != "unknown"
+
+
+def _receipt_wait(write: Write) -> float:
+    polled = write.receipt and (write.receipt.http or write.receipt.command)
+    return polled.wait if polled else 0
 
 
 def _is_overdue(write: Write, entry: LedgerEntry, now: float) -> bool:

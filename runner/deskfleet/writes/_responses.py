@@ -51,11 +51,16 @@ def _is_turned_away(response: Response) -> bool:
         return False
     if response.status == 403:
         return is_login_page(response)
-    if 300 <= response.status < 400:
-        try:
-            location = urlsplit(response.header("Location") or "")
-        except ValueError:
-            return False
-        is_oauth = {"client_id", "response_type"} <= parse_qs(location.query).keys()
-        return is_oauth or bool(_LOGIN_PATH.search(location.path))
-    return response.status in (401, 429)
+    return response.status in (401, 429) or redirects_to_login(response)
+
+
+def redirects_to_login(response: Response) -> bool:
+    """Whether it leads to a sign-in page, or to an OAuth provider."""
+    if not 300 <= response.status < 400:
+        return False
+    try:
+        location = urlsplit(response.header("Location") or "")
+    except ValueError:
+        return False
+    is_oauth = {"client_id", "response_type"} <= parse_qs(location.query).keys()
+    return is_oauth or bool(_LOGIN_PATH.search(location.path))

@@ -162,7 +162,7 @@ async def test_only_a_check_that_asks_for_the_session_sends_it(site, session, co
     context.cookies.observe_response(login, [("Set-Cookie", "id=1")])
     assert await as_check_and_receipt(context) == ABSENT
     assert site.requests[0].headers.get_all("Cookie") == [cookie]
-    assert needs_run(context.task.verify[0]) is session
+    assert needs_run(context.task.verify[0], context.task) is session
     assert session_hosts(context.task) == ({"app.example"} if session else set())
 
 
@@ -314,4 +314,4 @@ PAGE = PageText(url="https://app.example/orders/7", text="Order\nsaved")
 async def test_page_and_answer_checks(check, left, outcome):
     context = context_for(check, **left)
     assert (await result(context)).outcome == outcome
-    assert needs_run(context.task.verify[0])
+    assert needs_run(context.task.verify[0], context.task)
