@@ -12,6 +12,8 @@ from deskfleet_guest.agent._loop import Deadline, EventLoop
 
 Json = dict[str, Any]
 
+_FLUSH_SECONDS = 0.002
+
 
 class QueryFailed(Exception):
     """The browser refused a query, did not answer in time, or gave an unusable answer."""
@@ -70,10 +72,17 @@ class CdpConnection:
         return dict(replies[0].get("result", {})) if replies else {}
 
     def wait(self, done: Callable[[], object], deadline: Deadline) -> None:
-        self._loop.run_until(lambda: self.closed or done(), deadline)
+        def is_over() -> object:
+            return self.closed or done()
+
+        while self._unsent and deadline.remaining:  # no reply comes to a command that is half sent
+            if self._loop.run_until(is_over, deadline.at_most(_FLUSH_SECONDS)):
+                return
+            self._flush()
+        self._loop.run_until(is_over, deadline)
 
     def _flush(self) -> None:
-        with suppress(OSError):  # it is full, and the next reply makes room; or it has closed
+        with suppress(OSError):  # it is full, or has closed
             del self._unsent[: self._socket.send(self._unsent)]
 
     def _read(self) -> None:
