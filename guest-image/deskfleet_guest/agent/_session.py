@@ -10,7 +10,7 @@ from Xlib.error import ConnectionClosedError
 
 from deskfleet_guest.agent import _regional, _system, _trust
 from deskfleet_guest.agent._desktop import GuestDesktop
-from deskfleet_guest.agent._errors import AgentError
+from deskfleet_guest.agent._errors import ActionFailed, AgentError
 from deskfleet_guest.agent._files import HomeFiles
 from deskfleet_guest.agent._loop import AgentTimeouts, EventLoop
 from deskfleet_guest.agent._page_cache import warm_page_cache
@@ -124,8 +124,19 @@ def _dispatch(
         return HandlerResult({"patches": changes.patches}, changes.pixels)
     if op == "read_file":
         return HandlerResult(pixels=files.read(**arguments))
+    if op in ("read_state", "restore_state"):
+        return _use_storage(desktop, op, arguments)
     handler = others.get(op) or PageRequestHandler(desktop, files).handler(op)
     return HandlerResult(handler(**arguments))
+
+
+def _use_storage(desktop: GuestDesktop, op: str, arguments: dict[str, Any]) -> HandlerResult:
+    if not desktop.browser:
+        raise ActionFailed("There is no browser, whose cookies and storage a login needs.")
+    if op == "read_state":
+        return HandlerResult(pixels=desktop.browser.storage.read())
+    desktop.browser.storage.restore(**arguments)
+    return HandlerResult()
 
 
 def _observe(desktop: GuestDesktop, passwords: bool = False) -> HandlerResult:

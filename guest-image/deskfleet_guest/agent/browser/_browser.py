@@ -12,6 +12,7 @@ from deskfleet_guest.agent.browser._pages import PageController
 from deskfleet_guest.agent.browser.cdp import CdpTarget, QueryFailed
 from deskfleet_guest.agent.browser.elements import Element, ElementFinder
 from deskfleet_guest.agent.browser.reading import read_page_text
+from deskfleet_guest.agent.browser.storage import EMPTY_PATH, BrowserStorage
 from deskfleet_guest.agent.browser.tabs import (
     NEXT_FRAME,
     ActiveTab,
@@ -88,6 +89,7 @@ class Browser:
         self._query_timeout = timeouts.settle / 2
         self._active = ActiveTab(self._tabs, windows, timeouts)
         self.pages = PageController(loop, self._active, size)
+        self.storage = BrowserStorage(self._active)
 
     @property
     def painted(self) -> bool:
@@ -204,6 +206,10 @@ def _or_none(find: Callable[[], Element]) -> Element | None:
     return None
 
 
+def _is_blank(url: str) -> bool:
+    return url == BLANK_URL or url.endswith(EMPTY_PATH)
+
+
 def _leave_blank_page(tab: CdpTarget, url: str, deadline: Deadline) -> None:
     """Open the task's page, and remove the blank one from the history.
 
@@ -214,7 +220,7 @@ def _leave_blank_page(tab: CdpTarget, url: str, deadline: Deadline) -> None:
     tab.command(deadline, "Page.navigate", url=url, transitionType="auto_toplevel")
     while deadline.remaining and not tab.connection.closed:
         history = tab.command(deadline, "Page.getNavigationHistory").get("entries", [])
-        if history and all(entry["url"] != BLANK_URL for entry in history):
+        if history and not any(_is_blank(entry["url"]) for entry in history):
             return
         if len(history) > 1:
             tab.command(deadline, "Page.resetNavigationHistory")

@@ -2,6 +2,7 @@
 
 import socket
 import time
+from collections.abc import Callable
 from itertools import count
 
 from deskfleet_guest.agent._download_folder import DownloadFolder
@@ -47,6 +48,8 @@ class TabTracker:
         self.choosers = FileChoosers()
         folder = DownloadFolder(desk_user())
         self.downloads = DownloadTracker(folder, self.notices, timeouts)
+        self.listeners: list[Callable[[CdpEvent, CdpTarget], None]] = []
+        """Each is told of every event of a tab, frame or worker."""
         self._numbers = count(1)
         self._console_enabled = False
         self._connection.send(
@@ -130,6 +133,9 @@ class TabTracker:
 
     def _on_event(self, event: CdpEvent) -> None:
         params, target = event.params, self._targets.get(event.session)
+        if target:
+            for listener in self.listeners:
+                listener(event, target)
         match event.method:
             case "Target.attachedToTarget":
                 self._on_attached(params["sessionId"], params["targetInfo"], target)
