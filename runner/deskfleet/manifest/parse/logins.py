@@ -138,8 +138,9 @@ class LoginReader:
             return ()
         if source and len(rows) > _MAX_ACCOUNTS:
             raise source.error(f"has more than {_MAX_ACCOUNTS:,} accounts", "Keep fewer.")
-        if source:
-            _check_distinct(rows, source, by_person=options.by == "person")
+        if options.by == "person" and not uses:  # the values only say whose account it is
+            rows = [row._replace(values=dict(row.cells)) for row in rows]
+        _check_distinct(rows, source or entry)
         accounts = []
         for n, row in enumerate(rows, 1):
             data = {template.key: template.fill(row) for template in templates}
@@ -199,11 +200,11 @@ def _without_row_values(defaults: dict[str, Node], columns: Set[str]) -> dict[st
     return kept(defaults, top=True)
 
 
-def _check_distinct(rows: list[Row], source: Node, *, by_person: bool) -> None:
+def _check_distinct(rows: list[Row], source: Node) -> None:
     """Refuses two accounts that would sign in alike, since each would count as one of its own."""
     seen: dict[frozenset[tuple[str, str]], Location] = {}
     for row in rows:
-        if first := seen.get(values := frozenset(row.cells if by_person else row.values.items())):
+        if first := seen.get(values := frozenset(row.values.items())):
             raise source.error(
                 f"an account signs in exactly as the one at {first} does",
                 "Give each its own values and use them in the login, like `${user}`.",
@@ -237,7 +238,7 @@ def _account(name: str, task: Task, check: Check, node: Node, row: Row) -> Accou
         str(site),
         str(endpoint_of(task.start_url or http.url)),
         str(allowed.override(*site)),
-        sorted((normalise_column(column), value) for column, value in row.cells),
+        sorted((normalise_column(column), value) for column, value in row.values.items()),
         sorted(
             secret.source.model_dump_json(include={"env", "file", "command"})
             for secret in task.secrets.values()
