@@ -1,20 +1,34 @@
 """Chooses a batch's next task and claims it, or says why no task may start.
 
-The next task is the first queued one, in the manifest's order, whose named lock is free. In an
-outage, the tasks that have met it least often go first. No task starts while the batch is paused or
-is backing off from an outage, or while the host lacks room. Everything here blocks.
+The next task is the first queued one, in the manifest's order, whose named lock is free and
+whose login has an account for this process. In an outage, the tasks that have met it least often go
+first. No task starts while the batch is paused or is backing off from an outage, or while the host
+lacks room. Everything here blocks.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from deskfleet.manifest import Task
 from deskfleet.operations.recovery import close_dead_runners_batches
+from deskfleet.scheduler.accounts import BatchAccounts
 from deskfleet.scheduler.admission import AdmissionControl, HostCapacity, measure_host
 from deskfleet.settings import Settings
-from deskfleet.store import BY_BREAKER, PAUSE_ALL, Batch, Pause, QueueFilter, Run, Store
+from deskfleet.store import (
+    BY_BREAKER,
+    PAUSE_ALL,
+    AccountClaim,
+    Batch,
+    Holder,
+    Pause,
+    QueueFilter,
+    Run,
+    Store,
+)
 
 _MAX_CLAIM_TRIES = 8
+_MAX_PASSED_OVER = 200
+"""How many tasks that wait for one account of a pool are found in one try."""
 _MAX_LATE_TASKS = 500
 """How many tasks with late commits one query names."""
 
@@ -45,16 +59,20 @@ class Paused:
 
     reason: str
     cure: str
+    message: str | None = None
+    """The reason with what a site said. It is shown and never stored, since that must expire."""
 
     @classmethod
     def by(cls, pause: Pause) -> Self:
         which = "--all" if pause.target == PAUSE_ALL else f"--batch {pause.target}"
-        return cls(str(pause), f"`deskfleet unpause {which}` lets it go on.")
+        reason = str(replace(pause, why=pause.headline or pause.why))
+        return cls(reason, f"`deskfleet unpause {which}` lets it go on.", str(pause))
 
 
 Blocker = Waiting | Paused
 
 LOCK_HELD = Waiting("a lock that another task holds")
+ACCOUNT_IN_USE = Waiting("an account that another task, worker or batch is using")
 RATE_LIMITED = Waiting("the model's vendor, which is limiting the rate")
 _CLAIMS_LOST = Waiting("other workers, which are claiming the same tasks")
 
@@ -76,18 +94,20 @@ class Dispatcher:
             if not isinstance(eligible, QueueFilter):
                 self._admission.stop_waiting()
                 return eligible if store.queue.first(batch) else None
-            run = store.queue.first_startable(batch, eligible)
+            accounts = BatchAccounts(store, batch)
+            choice = self._choose(batch, eligible, accounts)
             first = store.queue.first(batch, eligible)
-            is_locked = first is not None and (run is None or run.id != first.id)
-            if is_locked and close_dead_runners_batches(store, home):  # which frees their locks
+            is_blocked = first is not None and (choice is None or choice.run.id != first.id)
+            if is_blocked and close_dead_runners_batches(store, home):  # and frees what they held
                 continue
-            if run:
-                if claimed := self._reserve_and_claim(run, eligible, host):
+            if choice:
+                if claimed := self._reserve_and_claim(choice, eligible, host):
                     return claimed
                 continue  # another worker, a kill or a pause came first
             self._admission.stop_waiting()
-            if is_locked:
-                return LOCK_HELD
+            if is_blocked:
+                accounts.pause_if_none_is_left()
+                return ACCOUNT_IN_USE if store.queue.first_startable(batch, eligible) else LOCK_HELD
             if not eligible.only:
                 return None
         return _CLAIMS_LOST
@@ -100,9 +120,32 @@ class Dispatcher:
         """The task of a queued run, ready to run on this host."""
         return self._store.batches.task_of(run)
 
-    def claim(self, run: Run, *, past_breaker: bool) -> Run | None:
+    def claim(self, run: Run, account: AccountClaim | None, *, past_breaker: bool) -> Run | None:
         """Marks the queued run as running for this process, if it still may start."""
-        return self._store.queue.claim(run.batch, run.position, past_breaker=past_breaker)
+        queue = self._store.queue
+        return queue.claim(run.batch, run.position, past_breaker=past_breaker, account=account)
+
+    def holder(self, batch: str) -> Holder:
+        """This process, as the holder of the batch's accounts."""
+        return Holder.of(batch, None)
+
+    def count_workers(self) -> int:
+        """How many processes share a pool of accounts."""
+        return 1
+
+    def _choose(
+        self, batch: str, eligible: QueueFilter, accounts: BatchAccounts
+    ) -> Assignment | None:
+        """The first task that this process could start, not yet claimed."""
+        holder = self.holder(batch)
+        eligible = accounts.open_to(holder, eligible)
+        for _ in range(_MAX_PASSED_OVER):
+            if not (run := self._store.queue.first_startable(batch, eligible)):
+                break
+            task = self.load_task(run)
+            if (account := accounts.choose(run, task, holder, self.count_workers)) is not None:
+                return Assignment(run, task, run.id, account)
+        return None
 
     def _eligible_here(self, batch: str, host: HostCapacity) -> QueueFilter | Blocker:
         eligible, limits = eligible_tasks(self._store, batch), self._settings.admission
@@ -112,13 +155,16 @@ class Dispatcher:
         return eligible
 
     def _reserve_and_claim(
-        self, run: Run, eligible: QueueFilter, host: HostCapacity
+        self, choice: Assignment, eligible: QueueFilter, host: HostCapacity
     ) -> Assignment | Waiting | None:
-        task = self.load_task(run)
-        if shortage := self._admission.reserve(run.id, task.sandbox, host):
+        run, login, account = choice.run, choice.task.login, None
+        if shortage := self._admission.reserve(run.id, choice.task.sandbox, host):
             return Waiting(shortage)
-        if claimed := self.claim(run, past_breaker=bool(eligible.only)):
-            return Assignment(claimed, task, reservation=run.id)
+        if login:
+            holder, seconds = self.holder(run.batch), self._settings.fleet.lease
+            account = AccountClaim.of(login, login.accounts[choice.account], holder, seconds)
+        if claimed := self.claim(run, account, past_breaker=bool(eligible.only)):
+            return replace(choice, run=claimed)
         self._admission.release(run.id)
         return None
 
@@ -147,7 +193,9 @@ def count_startable(store: Store, batch: Batch, running: int, limit: int) -> int
     eligible = eligible_tasks(store, batch.id)
     if not isinstance(eligible, QueueFilter):
         return 0
-    count = store.queue.count_startable(batch.id, eligible, 1 if eligible.is_probe else limit)
+    count = BatchAccounts(store, batch.id).count_startable(
+        eligible, 1 if eligible.is_probe else limit
+    )
     return min(count, max(0, batch.max_parallel - running)) if batch.max_parallel else count
 
 
@@ -158,4 +206,6 @@ def find_blocker(store: Store, batch: str) -> Blocker | None:
         return None
     if not isinstance(eligible, QueueFilter):
         return eligible
-    return None if store.queue.first_startable(batch, eligible) else LOCK_HELD
+    if store.queue.first_startable(batch, BatchAccounts(store, batch).open_to_any(eligible)):
+        return None
+    return ACCOUNT_IN_USE if store.queue.first_startable(batch, eligible) else LOCK_HELD

@@ -7,7 +7,8 @@ from functools import lru_cache
 from deskfleet.approvals import WebhookSender
 from deskfleet.fleet.submitted_batch import FINISHED, SubmittedBatch, fleet_notifier
 from deskfleet.fleet.temporal import BatchProgress, SubmissionId, WaitRequest, sleep_or_hand_over
-from deskfleet.scheduler.dispatcher import LOCK_HELD, Paused, find_blocker
+from deskfleet.scheduler.accounts import BatchAccounts
+from deskfleet.scheduler.dispatcher import ACCOUNT_IN_USE, LOCK_HELD, Paused, find_blocker
 from deskfleet.scheduler.late_commits import LateCommits
 from deskfleet.scheduler.limits import PauseTimeout
 from deskfleet.scheduler.notifier import BatchNotifier
@@ -57,8 +58,11 @@ class BatchActivities:
             blocker = (
                 None if progress.demand else await asyncio.to_thread(find_blocker, store, batch)
             )
-            if request.demand and blocker not in (None, LOCK_HELD):
+            if request.demand and blocker not in (None, LOCK_HELD, ACCOUNT_IN_USE):
                 return progress
+            if blocker == ACCOUNT_IN_USE:
+                accounts = await asyncio.to_thread(BatchAccounts, store, batch)
+                await asyncio.to_thread(accounts.pause_if_none_is_left)
             timeout.observe(blocker)
             if isinstance(blocker, Paused):
                 idle = not await asyncio.to_thread(submitted.count, "running")

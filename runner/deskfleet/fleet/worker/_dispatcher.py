@@ -7,7 +7,7 @@ from deskfleet.manifest import Resources, Task
 from deskfleet.scheduler.admission import AdmissionControl, measure_host
 from deskfleet.scheduler.dispatcher import Assignment, Blocker, Dispatcher
 from deskfleet.settings import Settings
-from deskfleet.store import Run, Store
+from deskfleet.store import AccountClaim, Holder, Run, Store
 
 
 class UnpackError(HostError):
@@ -49,13 +49,19 @@ class WorkerDispatcher(Dispatcher):
         self._last_size = task.sandbox
         return task
 
-    def claim(self, run: Run, *, past_breaker: bool) -> Run | None:
+    def claim(self, run: Run, account: AccountClaim | None, *, past_breaker: bool) -> Run | None:
         if not (worker := self._lease.accepting):
             return None
         try:
             return self._store.queue.claim(
-                run.batch, run.position, worker, past_breaker=past_breaker
+                run.batch, run.position, worker, past_breaker=past_breaker, account=account
             )
         except DeskfleetError:
             self._lease.give_up("it could not tell whether it had claimed a run")
             return None
+
+    def holder(self, batch: str) -> Holder:
+        return Holder.of(batch, row.lease if (row := self._lease.row) else None)
+
+    def count_workers(self) -> int:
+        return max(1, sum(w.alive and not w.draining for w in self._store.workers.list_all()))

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from deskfleet.fleet.submitted_batch import FINISHED, SubmittedBatch, load_progress
+from deskfleet.fleet.submitted_batch import FINISHED, SubmittedBatch, load_progress, open_batches
 from deskfleet.fleet.temporal import BatchProgress, RetryLater, SubmissionId
 from deskfleet.fleet.worker._dispatcher import UnpackError, WorkerDispatcher
 from deskfleet.fleet.worker._lease import WorkerLease
@@ -36,7 +36,7 @@ class TaskActivity:
         self._dispatcher = WorkerDispatcher(self._store, self._settings, resources.admission, lease)
         self._pool_filler = PoolFiller(resources)
         self._runners: dict[SubmissionId, BatchRunner] = {}
-        self._busy_slots: set[asyncio.Task[bool]] = set()
+        self._busy_slots: set[asyncio.Task[Assignment | None]] = set()
         self._claiming = asyncio.Lock()
         """Held to claim a task, to open or close a runner, and to refill the pool."""
         self._was_rate_limited = False
@@ -62,7 +62,7 @@ class TaskActivity:
         if await asyncio.to_thread(find_blocker, store, submission.batch):
             return await asyncio.to_thread(submitted.progress)
         plan = await self._preflight.plan(submitted)
-        has_run = plan is not None and await self._run_shielded(submitted, plan)
+        has_run = plan is not None and await self._use_slot(submitted, plan)
         progress = await load_progress(store, settings, submission)
         if progress.demand and not has_run:
             raise RetryLater
@@ -115,7 +115,36 @@ class TaskActivity:
         while self._runners:
             await self._runners.popitem()[1].close()
 
-    async def _run_shielded(self, submitted: SubmittedBatch, plan: BatchPlan) -> bool:
+    async def _use_slot(self, submitted: SubmittedBatch, plan: BatchPlan) -> bool:
+        """Runs one task, or one after another as a one-session account. False if it ran none."""
+        store, settings, id_ = self._store, self._settings, submitted.id
+        has_run = False
+        while ran := await self._run_shielded(submitted, plan):
+            has_run = True
+            if not ran.task.login or id_ in self._preflight.refused:
+                break
+            current = await SubmittedBatch.current(store, settings, id_)
+            if current is None or not await asyncio.to_thread(self._keeps_slot, current, ran):
+                break
+            submitted = current
+        return has_run
+
+    def _keeps_slot(self, submitted: SubmittedBatch, ran: Assignment) -> bool:
+        """Temporal would offer the slot to workers that cannot sign in, one after another.
+
+        So the account's holder keeps it, unless a batch that is as urgent wants one.
+        """
+        account = ran.run.account
+        if not account or submitted.stop_reason or not self.has_capacity():
+            return False
+        return self._store.accounts.uses([account])[account].one_session and not any(
+            other.id != submitted.id
+            and other.spec.priority >= submitted.spec.priority
+            and other.progress().demand
+            for other in open_batches(self._store, self._settings)
+        )
+
+    async def _run_shielded(self, submitted: SubmittedBatch, plan: BatchPlan) -> Assignment | None:
         """A run outlives its activity, which is cancelled when the workflow continues as new."""
         slot = asyncio.create_task(self._claim_and_run(submitted, plan))
         self._busy_slots.add(slot)
@@ -126,8 +155,8 @@ class TaskActivity:
             await asyncio.wait([slot])
             raise
 
-    async def _claim_and_run(self, submitted: SubmittedBatch, plan: BatchPlan) -> bool:
-        """Returns whether a task was run."""
+    async def _claim_and_run(self, submitted: SubmittedBatch, plan: BatchPlan) -> Assignment | None:
+        """Returns the task that was run, if one was."""
         batch = submitted.batch
         try:
             async with self._claiming:
@@ -135,13 +164,13 @@ class TaskActivity:
                 runner.context.budget.sync_totals(batch.tokens, batch.usd)
                 if spent := runner.context.budget.exhausted_reason:
                     await asyncio.to_thread(_stop_once_idle, submitted, spent)
-                    return False
+                    return None
                 claimed = await asyncio.to_thread(self._dispatcher.claim_next_task, batch.id)
         except UnpackError as error:
             await self._preflight.refuse(submitted, error.cause)
-            return False
+            return None
         if not isinstance(claimed, Assignment):
-            return False
+            return None
         try:
             if not self._lease.covers(claimed.run):
                 runner.stop("its worker was leaving", hand_over=True)
@@ -154,7 +183,7 @@ class TaskActivity:
             await asyncio.to_thread(self._dispatcher.release, claimed)
         if fatal:
             await self._preflight.refuse(submitted, " ".join(str(fatal).splitlines()))
-        return True
+        return claimed
 
     async def _runner_for(self, submitted: SubmittedBatch, plan: BatchPlan) -> BatchRunner:
         if not (runner := self._runners.get(submitted.id)):
