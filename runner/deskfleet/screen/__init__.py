@@ -2,6 +2,7 @@
 
 from deskfleet.screen._browser import BrowserState, Control, Download, ElementPosition, Tab
 from deskfleet.screen._context import Element, Observation, Page, PageText, ScreenContext, Window
+from deskfleet.screen._field import FieldKind, FieldRules
 from deskfleet.screen._frame import Frame, is_caret, looks_same
 from deskfleet.screen._notices import Notice, Prompt, describe_notice, note_for
 
@@ -11,6 +12,8 @@ __all__ = [
     "Download",
     "Element",
     "ElementPosition",
+    "FieldKind",
+    "FieldRules",
     "Frame",
     "Notice",
     "Observation",
