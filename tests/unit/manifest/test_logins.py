@@ -127,6 +127,15 @@ def test_accounts_fill_a_login_as_rows_fill_a_task(load, tmp_path):
     assert accounts[1].signed_in.http.url == f"{SITE}/users/bob%26co"
 
 
+def test_only_accounts_in_the_manifest_itself_may_name_any_variable(load, tmp_path):
+    (tmp_path / "accounts.csv").write_text("user\nHOME\n")
+    login = POOL | {"secrets": {"password": PASSWORD | {"env": "${user}"}}}
+    [account] = load(login | {"accounts": [{"user": "ANN"}]}).logins["erp"].accounts
+    assert account.task.secrets["password"].env == "ANN"
+    with pytest.raises(InputError, match="cannot choose among all of the host's variables"):
+        load(login | {"accounts": "accounts.csv"})
+
+
 def test_an_identity_follows_the_site_and_the_account_and_not_the_wording(load):
     def identity(login=None, **keys):
         return load(login, **keys).logins["erp"].accounts[-1].identity

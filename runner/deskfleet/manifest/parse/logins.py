@@ -130,7 +130,11 @@ class LoginReader:
         """One for each row of `accounts`, or none if an error was recorded."""
         declared = entry.find(("secrets",)).value if "secrets" in entry.entries() else {}
         secrets = declared if isinstance(declared, dict) else ()
-        templates = [ValueTemplate(key, node, secrets) for key, node in entry.entries().items()]
+        inline = source is not None and isinstance(source.value, list)
+        templates = [
+            ValueTemplate(key, node, secrets, chooses_sources=inline)
+            for key, node in entry.entries().items()
+        ]
         uses = [use for template in templates for use in template.uses]
         rows = entry_rows(source, uses, entry.location, self._errors, _NO_ROW_CURE)
         if found := [error for template in templates for error in template.errors]:

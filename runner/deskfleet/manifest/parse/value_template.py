@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from deskfleet.manifest.parse.converters import Converter, converter_for
 from deskfleet.manifest.parse.errors import ManifestError
-from deskfleet.manifest.parse.escapes import ROW_CURE
+from deskfleet.manifest.parse.escapes import ROW_CURE, required_text
 from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.parse.yaml import Node
 from deskfleet.manifest.rows import Row
@@ -36,6 +36,8 @@ class ValueTemplate:
     node: Node
     secrets: Collection[str] = ()
     """The names that the task declares."""
+    chooses_sources: bool = False
+    """Whether a value may name any variable or file for a secret, as the manifest itself may."""
     uses: list[ColumnUse] = field(default_factory=list)
     errors: list[ManifestError] = field(default_factory=list)
     size: int = 0
@@ -79,7 +81,11 @@ class ValueTemplate:
         try:
             template = Template.parse(text)
             self._check_declared(template.secrets)
-            convert = converter_for(keys, node, template, before)
+            is_source = keys[0] == "secrets" and keys[-1] in ("env", "file") and template.columns
+            if self.chooses_sources and is_source and not template.secrets:
+                convert: Converter = required_text
+            else:
+                convert = converter_for(keys, node, template, before)
         except FieldError as error:
             self.errors.append(node.error(str(error), error.cure))
             return lambda row: text
