@@ -5,7 +5,7 @@ last. So the ledger and the approver see placeholders, and never a secret or a s
 """
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 
@@ -65,7 +65,12 @@ class RequestInspector:
         abort: ProxyAbort,
         *,
         session: RunSession | None = None,
+        on_response: Callable[[int, Headers], None] = lambda status, headers: None,
+        is_person_signing_in: Callable[[], bool] = lambda: False,
     ) -> None:
+        """`on_response` is given the status and headers of each response."""
+        self._on_response = on_response
+        self._is_person_signing_in = is_person_signing_in
         self._task = task
         self._session = session
         self._guard = guard
@@ -95,6 +100,8 @@ class RequestInspector:
                 return await self._judge_refresh(session, request, send)
         else:
             self._cookies.observe_request(request)
+        if self._is_person_signing_in() and not self._vault.has_placeholder(request):
+            return request  # a login declares no writes, so this lifts only `read_only`
         return await self._judge(request, send)
 
     async def _judge_refresh(self, session: RunSession, request: Request, send: Send) -> Response:
@@ -138,6 +145,8 @@ class RequestInspector:
         self, request: Request, response_status: int, response_headers: Headers
     ) -> ResponseFilter | None:
         self._logins.record_status(request, response_status)
+        self._guard.on_response(request, response_status, response_headers)
+        self._on_response(response_status, response_headers)
         hide_secrets = self._vault.on_response(request, response_status, response_headers)
         if not self._session:
             self._cookies.observe_response(request, response_headers)
