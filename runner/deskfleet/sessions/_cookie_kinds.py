@@ -22,11 +22,14 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE
 _WORD_OR_NUMBER = re.compile(
     r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15})?[0-9]{0,14}|[0-9]{2}[TZ][0-9]{0,2}"
 )
-_PROSE_OR_ADDRESS = re.compile(r"[@ ]|^/|://")
+_PROSE_OR_ADDRESS = re.compile("[@ ]|^/")
+_URL = re.compile(r"https?://|/[a-z]{3,}[/?].*-")
+"""Where to go after signing in, say. Base64 may start with a slash, but then has no hyphen."""
 _OPAQUE_ID = re.compile(r"(?!eyJ)[\w+/=-]{1,128}|s:[\w-]+\.[\w+/]+", re.ASCII)
 """The second form is Express's, which signs its ids."""
 _MIN_RANDOM_LENGTH = 12
-_MIN_PART_LENGTH = 20
+_MIN_PART_LENGTH = 16
+_MAX_TEXTS = 4
 
 
 def plain_value(cookie: Cookie) -> str:
@@ -69,9 +72,10 @@ def is_secret(cookie: Cookie) -> bool:
     value = plain_value(cookie)
     if value in cookie.name or _DATA_NAME.fullmatch(bare_name(cookie.name)):
         return False
+    if _URL.match(value):
+        return False
     if not has_session_name(cookie):
-        is_own = not cookie.was_in_request and not _PROSE_OR_ADDRESS.search(value[:1])
-        return is_own and len(value) >= _MIN_RANDOM_LENGTH and _is_random(value)
+        return not cookie.was_in_request and len(value) >= _MIN_RANDOM_LENGTH and _is_random(value)
     is_data = cookie.was_in_request or _PROSE_OR_ADDRESS.search(value)
     return not is_guessable(value) and (_is_random(value) or not is_data)
 
@@ -79,14 +83,14 @@ def is_secret(cookie: Cookie) -> bool:
 def secret_texts(cookie: Cookie) -> list[str]:
     """Its value, and then each long random part of it, such as the key in `admin:1:KEY`.
 
-    The first parts of a JSON Web Token are left out, since other tokens have the same ones.
+    A part with no punctuation is found however a page escapes the rest. The first parts of a JSON
+    Web Token are left out, since other tokens have the same ones.
     """
     value = plain_value(cookie)
-    parts = (part for part in re.split(r"[:.|!]", value) if not part.startswith("eyJ"))
-    return [
-        value,
-        *(p for p in parts if p != value and len(p) >= _MIN_PART_LENGTH and _is_random(p)),
-    ]
+    parts = [part for part in re.split(r"[:.|!]", value) if not part.startswith("eyJ")]
+    runs = re.findall("[A-Za-z0-9]+", " ".join(parts))
+    found = [each for each in (*parts, *runs) if len(each) >= _MIN_PART_LENGTH and _is_random(each)]
+    return list(dict.fromkeys([value, *found]))[:_MAX_TEXTS]
 
 
 def _is_random(value: str) -> bool:

@@ -140,9 +140,11 @@ class Rotation:
     async def _taking_turns(
         self, sharer: Sharer, request: Request, *, is_refresh: bool
     ) -> AsyncIterator[None]:
-        if self._shared_in(sharer, request):
+        """A run's own value takes turns too, as it may be about to be shared."""
+        keys = {c.key for c in sharer.jar.for_request(request) if self._is_shared_credential(c.key)}
+        address = _address_of(request)
+        if keys:
             await self.wait_until_decided()
-        keys, address = self._shared_in(sharer, request).keys(), _address_of(request)
         if not (keys & self.rotating or (keys and is_refresh)) or address in self._long_polls:
             yield
             return
@@ -179,6 +181,9 @@ class Rotation:
             activity.in_flight -= 1
             activity.answered_at = next(self._clock)
 
+    def _is_shared_credential(self, key: CookieKey) -> bool:
+        return key in self._jar.own and _may_be_credential(self._jar.own[key])
+
     def _shared_in(self, sharer: Sharer, request: Request) -> Cookies:
         cookies = sharer.jar.for_request(request)
         return {c.key: c for c in cookies if c.key not in sharer.jar.own and _may_be_credential(c)}
@@ -189,7 +194,7 @@ class Rotation:
         own = {
             key: cookie
             for key, cookie in sharer.jar.own.items()
-            if cookie.is_live and (shared := self._jar.get(key)) and _may_be_credential(shared)
+            if cookie.is_live and self._is_shared_credential(key)
         }
         self._spares.pop(sharer, None)
         if own:

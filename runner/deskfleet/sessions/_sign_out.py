@@ -22,7 +22,9 @@ from deskfleet_network.proxy import Request
 
 _Fields = Sequence[tuple[str, str]]
 
-_AFFIX = "(?:do|user|account|auth|global|single|saml2?|sso|oidc|specialuser|btn|lnk|link|button)?"
+_AFFIX = (
+    "(?:do|user|account|auth|global|single|saml2?|sso|oidc|jspringsecurity|btn|lnk|link|button)?"
+)
 _SUFFIX = "(?:all|user|everywhere|service|action|servlet|button|link|confirm|1|10)?"
 _LOG_OUT = re.compile(
     rf"{_AFFIX}(?:logout|logoff|wsignout){_SUFFIX}|wsignoutcleanup10"
@@ -73,6 +75,8 @@ def names_sign_out(path: str) -> bool:
         return False
     for index, segment in enumerate(segments):
         folders = segments[:index]
+        if segment == "specialuserlogout":  # MediaWiki's, among its articles
+            return True
         if any(map(_DOCUMENT_FOLDER.fullmatch, folders[-1:])):
             continue
         is_for_login = not folders or _AUTH_FOLDER.fullmatch(folders[-1])

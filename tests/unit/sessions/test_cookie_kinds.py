@@ -1,0 +1,53 @@
+"""Which cookie values are searched for in pages and logs."""
+
+import base64
+import random
+import uuid
+
+import pytest
+
+from deskfleet.http.cookie_jar import parse_set_cookie
+from deskfleet.sessions._cookie_kinds import is_secret
+from deskfleet_network.proxy import Request
+
+UUID = "550e8400-e29b-41d4-a716-446655440000"
+
+
+def cookie(pair, target="/"):
+    return parse_set_cookie(pair, Request("GET", "https", "app.example", 443, target))
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "lang=en",
+        "session=None",
+        "sid=deleted",
+        "tz=Europe/Amsterdam",
+        "last_order=ORD-2024-000123",
+        "user=jane.doe@corp.example",
+        "auth_user=jane.doe@corp.example",
+        "auth_redirect=%2Forders%2Fnew%3Fpage%3D2",
+        "seen=2026-01-31T10:00:00Z",
+        "session_expires=1735689600123",
+        f"return_to=/orders/{UUID}",
+        f"tenant_id={UUID}",
+        f"state-{UUID}={UUID}",
+    ],
+)
+def test_data_is_left_in_pages(pair):
+    assert not is_secret(cookie(pair))
+
+
+def test_an_id_that_the_browser_chose_is_data_unless_it_is_a_session():
+    assert not is_secret(cookie(f"last={UUID}", f"/orders/{UUID}"))
+    assert is_secret(cookie(f"auth={UUID}", f"/magic-link/{UUID}"))
+
+
+def test_random_values_are_secret_under_any_name():
+    generator = random.Random(1)
+    for _ in range(2000):
+        data = generator.randbytes(16)
+        encoded = (each(data).decode() for each in (base64.b64encode, base64.urlsafe_b64encode))
+        for value in (data.hex(), str(uuid.UUID(bytes=data)), *encoded):
+            assert is_secret(cookie(f"x_={value}")), value
