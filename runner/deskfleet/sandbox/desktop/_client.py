@@ -20,6 +20,7 @@ from deskfleet.sandbox.desktop._channel import (
     GuestRequest,
     has_too_many_values,
 )
+from deskfleet.sandbox.desktop._fields import FieldClient
 from deskfleet.sandbox.desktop._files import FileClient
 from deskfleet.sandbox.desktop._input_requests import requests_for
 from deskfleet.sandbox.desktop._pages import PageClient
@@ -35,7 +36,7 @@ _MAX_STATE_VALUES = 100_000
 
 
 class DesktopClient:
-    """Drives one guest's desktop. `files`, `pages` and `reader` share its connection.
+    """Drives one guest's desktop. `files`, `pages`, `fields` and `reader` share its connection.
 
     Every call raises SandboxError when the guest is dead, silent or breaks the protocol. After
     that, or after a cancelled call, every later call raises it too. Nothing is sent twice.
@@ -49,6 +50,7 @@ class DesktopClient:
         self._find_passwords = False
         self.files = FileClient(channel, timeouts)
         self.pages = PageClient(channel, timeouts, lambda: self._screen.size)
+        self.fields = FieldClient(channel, timeouts)
         self.reader = PageReader(channel, timeouts)
         self.last_observation: Observation | None = None
 
