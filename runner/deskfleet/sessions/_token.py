@@ -17,6 +17,7 @@ PLACEHOLDER = re.compile(
 _GRANT_CLAIMS = (
     *("iss", "sub", "aud", "scope", "scp", "user_id", "userId", "uid", "id", "username", "email"),
     *("tid", "tenant", "tenant_id", "tenantId", "org", "org_id", "company", "company_id"),
+    *("typ", "type", "token_type", "token_use", "purpose", "azp", "client_id"),
 )
 _REMEMBERED_VALUES = 3
 
@@ -62,6 +63,11 @@ class Token:
     @property
     def value(self) -> str:
         return self.values[0]
+
+    @property
+    def is_of_login(self) -> bool:
+        """Otherwise it was only seen in a header, and may be a key of the application's own."""
+        return bool(self.issuer or self.stored_in)
 
     @property
     def marker(self) -> str:

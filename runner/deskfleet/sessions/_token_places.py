@@ -21,6 +21,12 @@ _AUTH_PATH = re.compile(r"auth(?!or)|token|session|jwt|oidc|log[-_]?[io]n|sign[-
 _REFRESH_SEGMENT = re.compile(
     r"(access|auth|jwt|session)?(token)?(refresh|renew)?(access)?(token)?"
 )
+_PROTOCOL_PATH = re.compile(r"/(auth|oauth2?|oidc|openid-connect|userinfo)(/|$)", re.IGNORECASE)
+_TOKEN_FOLDER = re.compile(
+    r"/(o|connect|identity|sso|\w*auth(entication|2)?|oidc|openid-connect|jwt|tokens?|sessions?)"
+    r"(/v[\d.]+)?$|/oauth2?/",
+    re.IGNORECASE,
+)
 _API_ROOT = re.compile(r"(/(api|rest|v\d+))*")
 _CHUNK = re.compile(r"(.+)\.(\d{1,2})")
 
@@ -70,6 +76,11 @@ def is_auth_path(request: Request) -> bool:
     return bool(_AUTH_PATH.search(path_of(request)))
 
 
+def is_protocol_path(request: Request) -> bool:
+    """Whether it is surely part of a sign-in protocol, unlike /settings/tokens or /sessions/new."""
+    return bool(_PROTOCOL_PATH.search(path_of(request))) or is_refresh_path(request)
+
+
 def is_refresh_path(request: Request) -> bool:
     """Whether it is such as /oauth/token, /auth/refresh or /api/refresh, but not /plans/7/renew."""
     folder, _, segment = path_of(request).rstrip("/").rpartition("/")
@@ -77,7 +88,7 @@ def is_refresh_path(request: Request) -> bool:
     if not (_REFRESH_SEGMENT.fullmatch(plain) and plain.endswith(("token", "refresh", "renew"))):
         return False
     return bool(
-        _AUTH_PATH.search(folder) or _API_ROOT.fullmatch(folder) or plain.endswith("refreshtoken")
+        _TOKEN_FOLDER.search(folder) or _API_ROOT.fullmatch(folder) or "refreshtoken" in plain
     )
 
 

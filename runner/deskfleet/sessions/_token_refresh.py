@@ -1,33 +1,67 @@
-"""Requests that refresh tokens: recognising them, making one, and sharing one's answer."""
+"""Requests that refresh tokens: recognising them, and making one."""
 
 import json
 import re
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from urllib.parse import parse_qsl, urlencode
 
 from deskfleet.http import is_json
 from deskfleet.sessions import _token_places as places
 from deskfleet.sessions._token import Token
 from deskfleet.sessions._token_set import SavedRequest
-from deskfleet_network.proxy import Request, Response
+from deskfleet.sessions._token_view import TokenView
+from deskfleet_network.proxy import Request
 
-_CREDENTIAL_FIELD = re.compile(r"pass|pwd|^(otp|pin|code|user|username|email|login)$")
+_CREDENTIAL_FIELD = re.compile(r"pass|pwd|^(otp|pin|code)$")
+_GRANT_FIELDS = ("scope", "resource", "audience", "organization", "organization_id")
 _CLIENT_FIELDS = ("client_id", "client_secret", "resource", "audience")
-_EXPIRES_IN = re.compile(rb'("expires_?[iI]n"\s*:\s*"?)(\d{1,10})')
-_UNKNOWN_LIFETIME = 60
-"""Seconds that a token is taken to last if nothing says."""
+_SAYS_REFRESH = re.compile(rb"refresh_?(access_?)?token", re.IGNORECASE)
+
+
+def is_refresh(view: TokenView, request: Request) -> bool:
+    """Whether the answer may be new tokens, so that it must wait for its turn."""
+    if request.websocket or request.method == "OPTIONS" or not view.concerns(request):
+        return False
+    if places.is_refresh_path(request) or _has_refresh_token(view, request):
+        return True
+    is_known = places.endpoint_of(request) in view.shared.endpoints
+    return is_known and (places.is_auth_path(request) or bool(_SAYS_REFRESH.search(request.body)))
+
+
+def is_renewal(view: TokenView, request: Request) -> bool:
+    """Whether the tokens in its answer succeed those that the run has.
+
+    Without a refresh token, a cookie or the access token vouches for it, and it asks nothing else.
+    """
+    if signs_in_anew(request):
+        return False
+    if _has_refresh_token(view, request):
+        return True
+    is_known = places.endpoint_of(request) in view.shared.endpoints and not view.signing_in
+    says_so = places.is_refresh_path(request) and re.search("(?i)refresh|renew", request.target)
+    names = (name for name, _ in places.fields_of(replace(request, target="/")))
+    return bool(is_known or says_so) and all(map(places.is_token_field, names))
+
+
+def only_refreshes(view: TokenView, request: Request) -> bool:
+    """Whether it is a POST that can do nothing but refresh the session, and so is no write."""
+    if request.method != "POST" or not (places.is_refresh_path(request) and view.concerns(request)):
+        return False
+    is_readable = request.body.strip() in (b"", b"{}") or bool(view.swap(request).in_fields)
+    return is_readable and is_renewal(view, request)
 
 
 def signs_in_anew(request: Request) -> bool:
     """Whether it brings credentials of its own, so that its tokens may be another account's."""
-    return any(
-        value != "refresh_token"
-        if name == "grant_type"
-        else _CREDENTIAL_FIELD.search(places.field_name(name))
-        for name, value in places.fields_of(request)
-    )
+    fields = places.fields_of(request)
+    if grants := {value for name, value in fields if name == "grant_type"}:
+        return grants != {"refresh_token"}
+    return any(_CREDENTIAL_FIELD.search(places.field_name(name)) for name, _ in fields)
+
+
+def asked_for(request: Request) -> dict[str, str]:
+    """What a request for tokens wants them to allow."""
+    return {name: value for name, value in places.fields_of(request) if name in _GRANT_FIELDS}
 
 
 def oauth_refresh(request: Request, token: Token) -> SavedRequest | None:
@@ -39,36 +73,15 @@ def oauth_refresh(request: Request, token: Token) -> SavedRequest | None:
     body = {name: fields[name] for name in _CLIENT_FIELDS if name in fields.keys() - in_query}
     (in_query if "grant_type" in in_query else body)["grant_type"] = "refresh_token"
     body["refresh_token"] = token.placeholder
-    target = f"{path}?{urlencode(in_query)}" if in_query else path
-    text = json.dumps(body) if is_json(request) else urlencode(body)
-    return SavedRequest.of(replace(request, target=target, body=text.encode()))
+    query = urlencode([(n, v) for n, v in in_query.items() if n in ("grant_type", *_CLIENT_FIELDS)])
+    if is_json(request):
+        request = replace(request, body=json.dumps(body).encode())
+    else:
+        request = request.with_header("Content-Type", "application/x-www-form-urlencoded")
+        request = replace(request, body=urlencode(body).encode())
+    return SavedRequest.of(replace(request, target=f"{path}?{query}" if query else path))
 
 
-@dataclass(frozen=True)
-class Refreshed:
-    """The answer to the latest refresh, which other runs get in place of a refresh of their own.
-
-    Many sites revoke the access token at each refresh, so runs would keep signing each other out.
-    """
-
-    question: object
-    response: Response
-    tokens: Sequence[tuple[Token, int]]
-    """The access tokens that it gave, each with its generation."""
-    at: float = field(default_factory=time.time)
-
-    @property
-    def is_fresh(self) -> bool:
-        """Whether its tokens are the latest, and have half of their life left."""
-        return all(
-            token.generation == generation
-            and time.time() < (self.at + (token.expires or self.at + _UNKNOWN_LIFETIME)) / 2
-            for token, generation in self.tokens
-        )
-
-    def answer(self) -> Response:
-        """Without cookies, and with the lifetime that is left."""
-        age = int(time.time() - self.at)
-        headers = tuple(pair for pair in self.response.headers if pair[0].lower() != "set-cookie")
-        body = _EXPIRES_IN.sub(lambda n: b"%s%d" % (n[1], int(n[2]) - age), self.response.body)
-        return replace(self.response, headers=headers, body=body)
+def _has_refresh_token(view: TokenView, request: Request) -> bool:
+    is_any = any(token.kind == "refresh" for token in view.all)
+    return is_any and any(token.kind == "refresh" for token in view.swap(request).carried)

@@ -1,22 +1,86 @@
-"""Reads the tokens that a response gives: in its body, a header, or a redirect's address."""
+"""Learns the tokens that a response gives: in its body, a header, a cookie or a redirect."""
 
 import json
 import re
-from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from urllib.parse import parse_qsl, urlsplit
 
 from deskfleet.sessions import _token_places as places
-from deskfleet.sessions._token_text import JWT, Found, find_tokens, plain_name
-from deskfleet_network.proxy import Request, Response
+from deskfleet.sessions._token_refresh import (
+    asked_for,
+    is_refresh,
+    is_renewal,
+    oauth_refresh,
+    signs_in_anew,
+)
+from deskfleet.sessions._token_swap import is_in_cookie
+from deskfleet.sessions._token_text import JWT, Found, find_tokens, looks_random, plain_name
+from deskfleet.sessions._token_view import TokenView
+from deskfleet_network.proxy import Request, Response, ResponseFilter
 
 _MAX_BYTES = 256 << 10
 _NOT_FOR_SIGNING_IN = re.compile(r"[cx]srf|forgery|captcha", re.IGNORECASE)
-_GRANT_FIELDS = ("scope", "resource", "audience", "organization", "organization_id")
 
 
-def may_give_tokens(request: Request, head: Response) -> bool:
-    """Whether its body is worth reading whole. A page's configuration holds others' tokens."""
+def read_head(view: TokenView, request: Request, head: Response) -> ResponseFilter | None:
+    """Learns the tokens in a response's head. Returns a filter if its body may have any."""
+    if not view.concerns(request):
+        return None
+    is_asked = view.signing_in or is_refresh(view, request)
+    in_use = {name for names in view.shared.headers.values() for name in names}
+    headers = {name: value for name, value in head.headers if places.is_token_header(name)}
+    if found := [f for f in find_tokens(headers) if is_asked or f.name.lower() in in_use]:
+        is_rotation = not (view.signing_in or signs_in_anew(request))
+        view.learn(request, found, {}, renews=is_rotation or is_renewal(view, request))
+    if head.status // 100 == 3 and (found := _in_redirect(view, head)):
+        view.learn(request, found, {}, renews=False)
+    is_known = places.endpoint_of(request) in view.shared.endpoints
+    if (is_asked or is_known) and _may_give_tokens(request, head):
+        return partial(hide_in_body, view, request)
+    return None
+
+
+def hide_in_body(view: TokenView, request: Request, response: Response) -> Response:
+    """A task may get tokens that are no part of the session, as for an upload. Those are left."""
+    if len(response.body) > _MAX_BYTES:
+        return response
+    text = response.body.decode(errors="surrogateescape")
+    data = _parsed(text.strip())
+    if not (found := find_tokens(data)):
+        return response
+    renews, endpoint = is_renewal(view, request), places.endpoint_of(request)
+    is_sign_in = any(name == "grant_type" for name, _ in places.fields_of(request)) or (
+        endpoint in view.shared.endpoints and is_refresh(view, request)
+    )
+    if not (view.signing_in or renews or is_sign_in):
+        found = found if any(view.is_of_account(each.value) for each in found) else []
+    asked = asked_for(request)
+    if isinstance(data, dict) and isinstance(data.get("scope"), str):
+        asked["scope"] = data["scope"]
+    for token in view.learn(request, found, asked, renews=renews):
+        if view.signing_in:
+            view.shared.add_endpoint(endpoint)
+        if view.signing_in and token.kind == "refresh":
+            view.shared.refresh = oauth_refresh(request, token) or view.shared.refresh
+    return replace(response, body=view.hide(text).encode(errors="surrogateescape"))
+
+
+def hide_in_cookie(view: TokenView, request: Request, name: str, value: str) -> str:
+    """A cookie in which the login left a token may bring that token's successor."""
+    name = places.cookie_name(name)
+    if held := [token for token in view.shared if is_in_cookie(token, request, name)]:
+        found = find_tokens(value, name, any_jwt=True)
+        if not found and len(held) == 1 and looks_random(value):
+            found = [Found(value, held[0].kind, name)]
+        for token in view.learn(request, found, {}, renews=not signs_in_anew(request)):
+            token.cookies |= held[0].cookies
+    return view.hide(value)
+
+
+def _may_give_tokens(request: Request, head: Response) -> bool:
+    """What a page gets by GET is its data or its configuration, which holds others' tokens."""
     media_type = (head.header("content-type") or "").partition(";")[0].strip().lower()
     if head.status // 100 != 2 or _NOT_FOR_SIGNING_IN.search(places.path_of(request)):
         return False
@@ -25,34 +89,23 @@ def may_give_tokens(request: Request, head: Response) -> bool:
     return request.method != "GET" and media_type.endswith(("/json", "+json"))
 
 
-def tokens_in_body(response: Response) -> tuple[list[Found], str | None]:
-    """The tokens, and the scope that the response gives them."""
-    if len(response.body) > _MAX_BYTES:
-        return [], None
-    text = response.body.decode(errors="replace").strip()
+def _parsed(text: str) -> object:
     try:
-        data = json.loads(text)
+        return json.loads(text)
     except (ValueError, RecursionError):
-        data = text if JWT.fullmatch(text) else dict(parse_qsl(text))
-    scope = data.get("scope") if isinstance(data, dict) else None
-    return find_tokens(data), scope if isinstance(scope, str) else None
+        return text if JWT.fullmatch(text) else dict(parse_qsl(text))
 
 
-def tokens_in_headers(head: Response) -> list[Found]:
-    named = {name: value for name, value in head.headers if places.is_token_header(name)}
-    return find_tokens(named)
+def _in_redirect(view: TokenView, head: Response) -> list[Found]:
+    """Those of its fragment or query. A plain `token` there is often a code for one download."""
 
+    def is_for_session(found: Found) -> bool:
+        is_vague = plain_name(found.name) == "token"
+        return not is_vague or (view.signing_in and bool(JWT.fullmatch(found.value)))
 
-def tokens_in_redirect(head: Response) -> list[Found]:
-    """Those of its fragment or query. There a plain `token` may be a one-time code."""
     with suppress(ValueError):
         address = urlsplit(head.header("location") or "")
-        fields = parse_qsl(address.query) + parse_qsl(address.fragment.rpartition("?")[2])
-        found = find_tokens(dict(fields))
-        return [f for f in found if plain_name(f.name) != "token" or JWT.fullmatch(f.value)]
+        fields = parse_qsl(address.fragment.rpartition("?")[2])
+        fields += parse_qsl(address.query) if view.signing_in else []
+        return list(filter(is_for_session, find_tokens(dict(fields))))
     return []
-
-
-def asked_for(fields: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """What a request for tokens wants them to allow."""
-    return {name: value for name, value in fields if name in _GRANT_FIELDS}

@@ -74,7 +74,7 @@ class TokenSet:
         """When it is full, the oldest goes, and first of those that no response gave."""
         tokens = [token, *self.tokens]
         if len(tokens) > _MAX_TOKENS:
-            tokens.remove(min(reversed(tokens), key=lambda t: bool(t.issuer or t.stored_in)))
+            tokens.remove(min(reversed(tokens), key=lambda t: t.is_of_login))
         self.tokens = tuple(tokens)
         self.version += 1
 

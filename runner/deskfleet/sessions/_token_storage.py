@@ -52,7 +52,7 @@ def hide_stored_tokens(
             if any(name in in_guest for name in entry.names):
                 needed.add(token)
     for token in tokens:
-        token.is_hidden = bool(token.issuer or token.stored_in) and token not in needed
+        token.is_hidden = token.is_of_login and token not in needed
         token.stored_as = token.for_guest if token.stored_in else None
         token.stored_life = (time.time(), token.expires) if token.expires else None
     tokens.version += 1
@@ -73,9 +73,13 @@ def refresh_stored_tokens(state: BrowserState, tokens: TokenSet) -> BrowserState
             return swap(text)
         if "exp" in entry.names[-1].lower():
             text = _EXPIRY_VALUE.sub(partial(_postponed, expiring), text)
-        if held := [token for token in expiring if token.stored_in in entry.names]:
+        if held := [
+            token
+            for token in expiring
+            if token.stored_in in entry.names or str(token.stored_as) in text
+        ]:
             return rewrite(text, lambda t: _EXPIRY_FIELD.sub(partial(_postponed, held), swap(t)))
-        return swap(text)
+        return rewrite(text, swap) if entry.cookie else text
 
     return _edit_state(state, update)
 

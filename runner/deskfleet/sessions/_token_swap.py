@@ -15,12 +15,8 @@ from deskfleet.sessions._token_set import TokenSet
 from deskfleet.sessions._token_text import replacing, rewrite
 from deskfleet_network.proxy import Request
 
-_STANDARD_FIELDS = {
-    "access": ("accesstoken",),
-    "id": ("idtoken", "idtokenhint"),
-    "refresh": ("refreshtoken",),
-}
 _MAX_FIELDS = 8
+_SHORTEST_TOKEN = 10
 
 
 @dataclass
@@ -60,7 +56,7 @@ class Swap:
     def _header(self, name: str, text: str) -> str:
         if name.lower() == "cookie":
             return self._cookies(text)
-        if not places.is_script_header(name):
+        if len(text) < _SHORTEST_TOKEN or not places.is_script_header(name):
             return text
         if token := self._real.get(value := text.rpartition(" ")[2]):
             text = replacing({value: token.placeholder})(text)
@@ -120,13 +116,15 @@ class Swap:
             return places.is_token_field(name, signing_in=True)
         if self.origin not in token.origins:
             return False
-        is_for_auth = places.is_auth_path(request) or places.is_refresh_path(request)
-        is_link = request.method == "GET" and token.kind != "refresh"
-        return (
-            (self.origin, name) in self.known.fields
-            or places.field_name(name) in _STANDARD_FIELDS[token.kind]
-            or (places.is_token_field(name) and (is_for_auth or is_link))
-        )
+        endpoint = places.endpoint_of(request)
+        if {(self.origin, name), (endpoint, name)} & self.known.fields:
+            return True
+        if not places.is_token_field(name):
+            return False
+        if token.kind == "refresh":
+            is_known = endpoint in self.known.endpoints and "refresh" in name.lower()
+            return is_known or places.is_protocol_path(request)
+        return request.method == "GET" or places.is_protocol_path(request)
 
     def _token(self, placeholder: re.Match[str]) -> Token | None:
         return next((token for token in self.tokens if token.id == placeholder["id"]), None)
@@ -145,3 +143,7 @@ def is_in_cookie(token: Token, request: Request, name: str) -> bool:
 def with_placeholders(text: str, tokens: Iterable[Token]) -> str:
     """The text with a placeholder for each real token, even for one that guests may have."""
     return rewrite(text, replacing({v: t.placeholder for t in tokens for v in t.values}))
+
+
+def has_placeholder(text: str) -> bool:
+    return rewrite(text, partial(PLACEHOLDER.sub, ""), 1) != text

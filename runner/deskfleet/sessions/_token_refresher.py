@@ -1,0 +1,119 @@
+"""Sends a session's refreshes one at a time, so that no spent refresh token is ever sent."""
+
+import asyncio
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from deskfleet.sessions import _token_places as places
+from deskfleet.sessions._token import Token
+from deskfleet.sessions._token_refresh import asked_for, only_refreshes
+from deskfleet.sessions._token_responses import read_head
+from deskfleet.sessions._token_set import SavedRequest
+from deskfleet.sessions._token_view import TokenView
+from deskfleet_network.proxy import Request, Response, Send
+
+_EXPIRES_IN = re.compile(rb'("expires_?[iI]n"\s*:\s*"?)(\d{1,10})')
+_UNKNOWN_LIFETIME = 60
+"""Seconds that a token is taken to last if nothing says."""
+
+
+@dataclass(frozen=True)
+class _Refreshed:
+    """The answer to a refresh, and the generation of each shared token that it renewed."""
+
+    question: object
+    response: Response
+    tokens: Mapping[Token, int]
+    at: float = field(default_factory=time.time)
+
+    def is_news_to(self, view: TokenView) -> bool:
+        """Whether the run has yet to try its tokens, which are the latest and not half spent."""
+        return all(
+            view.had.get(token, -1) < generation == token.generation
+            and time.time() < (self.at + (token.expires or self.at + _UNKNOWN_LIFETIME)) / 2
+            for token, generation in self.tokens.items()
+        )
+
+    def answer(self) -> Response:
+        """Without cookies, and with the lifetime that is left."""
+        age = int(time.time() - self.at)
+        headers = tuple(pair for pair in self.response.headers if pair[0].lower() != "set-cookie")
+        body = _EXPIRES_IN.sub(lambda n: b"%s%d" % (n[1], int(n[2]) - age), self.response.body)
+        return replace(self.response, headers=headers, body=body)
+
+
+class Refresher:
+    """One for each session.
+
+    A run that is behind gets the last refresh's answer in place of its own. Many sites revoke the
+    access token at each refresh, so runs would otherwise keep signing each other out.
+    """
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+        self._last: _Refreshed | None = None
+
+    async def for_page(self, view: TokenView, request: Request, send: Send) -> Response:
+        """`send` puts the real values in, and takes the answer's tokens out."""
+        async with self._turn:
+            last = self._last
+            if last and last.is_news_to(view) and last.question == _question(view, request):
+                view.had.update(last.tokens)
+                return last.answer()
+            before = _generations(view)
+            response = await send(request)
+            self._remember(view, request, response, before)
+            return response
+
+    async def for_host(self, view: TokenView, send: Send) -> bool:
+        """False if there are no tokens newer than those that the run has sent."""
+        known = _generations(view) | view.had
+        async with self._turn:
+            if _renewed_since(view, known) and not is_stale(view):
+                view.had.update(_generations(view))
+                return True
+            if not view.shared.refresh:
+                return False
+            request, before = view.shared.refresh.request, _generations(view)
+            response = await send(view.swap(request).request)
+            if hide := read_head(view, request, response):
+                response = hide(response)
+            return self._remember(view, request, response, before)
+
+    def _remember(
+        self, view: TokenView, request: Request, response: Response, before: Mapping[Token, int]
+    ) -> bool:
+        renewed = _renewed_since(view, before)
+        if renewed and response.status // 100 == 2 and only_refreshes(view, request):
+            view.shared.refresh = SavedRequest.of(request)
+            has_own = any(token.id.encode() in response.body for token in view.own)
+            if not has_own:
+                self._last = _Refreshed(_question(view, request), response, renewed)
+        return bool(renewed)
+
+
+def is_stale(view: TokenView) -> bool:
+    """Whether the session's tokens have expired, and the host knows how to refresh them."""
+    ends = {
+        kind: [token.expires for token in view.shared if token.kind == kind and token.expires]
+        for kind in ("access", "id")
+    }
+    has_access = any(token.kind == "access" and token.is_of_login for token in view.shared)
+    last = max(ends["access" if has_access else "id"], default=None)
+    return view.shared.refresh is not None and last is not None and last <= time.time()
+
+
+def _generations(view: TokenView) -> dict[Token, int]:
+    return {token: token.generation for token in view.shared if token.kind != "refresh"}
+
+
+def _renewed_since(view: TokenView, before: Mapping[Token, int]) -> dict[Token, int]:
+    return {t: number for t, number in _generations(view).items() if number > before.get(t, number)}
+
+
+def _question(view: TokenView, request: Request) -> object:
+    """What two refreshes have in common if one answer serves both."""
+    carried = set(view.swap(request).carried) if only_refreshes(view, request) else None
+    return places.endpoint_of(request), carried, asked_for(request), request.header("origin")
