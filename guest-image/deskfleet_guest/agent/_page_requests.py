@@ -36,6 +36,8 @@ class PageRequestHandler:
             "changes": pages.changes,
             "console": pages.console,
             "network": pages.network,
+            "field_rules": self._field_rules,
+            "type_into": self._type_into,
             "page_input": self._input,
             "move_on": self._move_on,
             "hover_on": self._hover_on,
@@ -70,6 +72,14 @@ class PageRequestHandler:
         }
         with self._desktop.sending_input():
             return inputs[action](**arguments)
+
+    def _field_rules(self, ref: str | None) -> object:
+        with self._desktop.sending_input():
+            return self._pages.field_rules(ref)
+
+    def _type_into(self, ref: str | None, text: str) -> str:
+        with self._desktop.sending_input():
+            return self._pages.type_into(ref, text)
 
     def _open_list(self, ref: str) -> None:
         """Click a drop-down, as a part of its fill."""

@@ -257,11 +257,11 @@ class ActionExecutor:
                 return self._refuse(current, f"Refused: {ledger.reason}.")
 
         # 7. Log the intent. It is signed and on the disk before any input leaves.
-        with_secrets = await self._sender.prepare(action, context)
+        prepared = await self._sender.prepare(action, context)
         await self._recorder.record_checkpoint(DispatchEvent(step=self._progress.steps))
 
         # 8. Send.
-        report = await self._sender.send(action, with_secrets, context)
+        report = await self._sender.send(action, prepared, context)
         if isinstance(report, Missed):
             return self._after_miss(current, judged, report, in_ledger=write is not None)
         self._last_run = target
@@ -305,7 +305,7 @@ class ActionExecutor:
         self, action: Action, context: ScreenContext, verdict: Verdict
     ) -> list[Action]:
         """Cuts input where the focus may move, if a rule or a secret depends on where it lands."""
-        has_secret = verdict.decision != "deny" and self._vault.must_split(action)
+        has_secret = verdict.decision != "deny" and self._vault.must_split(action, context)
         return self._gate.split(action, context) if verdict.uncertain or has_secret else [action]
 
     def _is_approved(

@@ -69,12 +69,15 @@ class ScreenObserver:
         self._cached = None
 
     async def wait_for_writes(self) -> bool:
-        """Waits while a declared write is held or in flight. True if there was one."""
+        """Waits while a declared write or a one-time code is held or in flight. True if one was."""
+        if has_code := self._vault.code_lock.locked():
+            async with self._vault.code_lock:
+                pass
         idle = asyncio.ensure_future(self._guard.wait_until_idle())
         await asyncio.sleep(0)
         busy = not idle.done()
         await idle
-        return busy
+        return busy or has_code
 
     async def turn_input(self) -> TurnInput:
         """The screen, and what the task's interface shows beside it: tabs or controls."""

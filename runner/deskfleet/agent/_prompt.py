@@ -69,8 +69,9 @@ When the task is done, or cannot be done, reply without calling a tool."""
 _TEXT_ANSWER = "Say briefly what you did and what you did not do."
 _JSON_ANSWER = "That reply must be one JSON value and nothing else, valid under this JSON Schema:"
 _SECRETS = (
-    "A password in the task may look like a made-up word. Enter it exactly as it stands, and only "
-    "where the task says: the real one is filled in for you."
+    "A password or code in the task may look like a made-up word. Enter it exactly as it stands, "
+    "and only where the task says: the real one is filled in for you. Enter all of it at once, "
+    "even into a field that is too short or takes only digits, or into the first of a row of boxes."
 )
 _FILES_FOR_PROGRAM = "The task's files are in /home/desk/Documents: {names}."
 _FILES_BY_TYPING = (

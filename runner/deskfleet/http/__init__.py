@@ -5,7 +5,13 @@ for the host's requests, `ca` for its certificate authority, and `cookies`.
 """
 
 from deskfleet.http._charset import AmbiguousRequest, form_charset
-from deskfleet.http._fields import is_json, replace_in_field, request_fields, split_batch
+from deskfleet.http._fields import (
+    is_json,
+    replace_fields,
+    replace_in_field,
+    request_fields,
+    split_batch,
+)
 from deskfleet.http._graphql import is_graphql_query, may_be_mutation, mutation_fields
 from deskfleet.http._url_pattern import UrlPattern, matches_glob
 
@@ -18,6 +24,7 @@ __all__ = [
     "matches_glob",
     "may_be_mutation",
     "mutation_fields",
+    "replace_fields",
     "replace_in_field",
     "request_fields",
     "split_batch",

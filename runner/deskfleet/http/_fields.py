@@ -1,7 +1,8 @@
 """Reads and edits the fields of a request: those of its query, then those of its body."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import count
 
 from deskfleet.http._charset import AmbiguousRequest, Charset, codec_for, parse_content_type
 from deskfleet.http._parsers import (
@@ -30,18 +31,26 @@ def request_fields(request: Request, charset: str = "utf-8") -> list[tuple[str, 
 def replace_in_field(
     request: Request, name: str, old: str, new: str, charset: str = "utf-8"
 ) -> Request:
-    """Replaces `old` with `new` inside each text field of this name, and changes no other byte."""
+    """Replaces `old` with `new` inside each field of this name, and changes no other byte."""
+    fields = enumerate(request_fields(request, charset))
+    values = {n: text.replace(old, new) for n, (key, text) in fields if key == name and old in text}
+    return replace_fields(request, values, charset)
+
+
+def replace_fields(request: Request, values: Mapping[int, str], charset: str = "utf-8") -> Request:
+    """Gives fields new values, by their positions in `request_fields`. No other byte changes.
+
+    A field that is neither text nor a whole number stays as it is.
+    """
+    positions = count()
 
     def rewrite(data: bytes, fields: Iterable[FormField]) -> bytes:
-        pieces, position = [], 0
+        pieces, end = [], 0
         for field in fields:
-            if field.name == name and field.encode and old in field.value:
-                pieces += [
-                    data[position : field.start],
-                    field.encode(field.value.replace(old, new)),
-                ]
-                position = field.end
-        return b"".join([*pieces, data[position:]])
+            if (value := values.get(next(positions))) is not None and field.encode:
+                pieces += [data[end : field.start], field.encode(value)]
+                end = field.end
+        return b"".join([*pieces, data[end:]])
 
     path, separator, _ = request.target.partition("?")
     query = rewrite(_query_bytes(request), query_fields(_query_bytes(request), Charset(charset)))

@@ -37,7 +37,7 @@ class FormField:
     start: int
     end: int
     encode: Callable[[str], bytes] | None
-    """Encodes another value for this span. None where the value is not text, such as a file."""
+    """Encodes another value for this span. None for a file, and for most of JSON's literals."""
 
 
 def query_fields(data: bytes, charset: Charset) -> Iterator[FormField]:
@@ -158,7 +158,8 @@ def _json_value_fields(tokens: _JsonTokens, path: tuple[str, ...]) -> Iterator[F
     elif token[0].startswith(b'"'):
         yield FormField(name, _decode_json_string(token[0]), *token.span(), _encode_json_string)
     else:
-        yield FormField(name, b"".join(token[0].split()).decode(), *token.span(), None)
+        encode = _encode_json_number if token[0].isdigit() else None
+        yield FormField(name, b"".join(token[0].split()).decode(), *token.span(), encode)
 
 
 def _json_object_fields(tokens: _JsonTokens, path: tuple[str, ...]) -> Iterator[FormField]:
@@ -175,6 +176,13 @@ def _decode_json_string(token: bytes) -> str:
     text: str = json.loads(token.decode())
     text.encode()  # raises for half of a surrogate pair
     return text
+
+
+def _encode_json_number(value: str) -> bytes:
+    """Digits as the number that a page would have made of them, and anything else as a string."""
+    if value.isascii() and value.isdigit():
+        return (value.lstrip("0") or "0").encode()
+    return _encode_json_string(value)
 
 
 def _encode_json_string(value: str) -> bytes:

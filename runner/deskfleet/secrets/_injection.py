@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -19,22 +19,20 @@ _MAX_PAGES = 256
 _SEARCH_SECONDS = 0.25
 
 
-def header_has_placeholder(request: Request, name: str, placeholder: str) -> bool:
-    """Whether the header holds the placeholder, as it is or inside Basic credentials."""
-    return inject_into_header(request, name, placeholder, "x") != request
+def header_texts(request: Request, name: str) -> list[str]:
+    """The texts of a header that may hold a placeholder: its value, or a user and a password."""
+    values = (text for key, text in request.headers if key.lower() == name.lower())
+    return [text for value in values for text in _basic_credentials(value) or (value,)]
 
 
 def has_basic_credentials(request: Request) -> bool:
     return bool(_BASIC_AUTH.fullmatch(request.header("Authorization") or ""))
 
 
-def inject_into_header(request: Request, name: str, placeholder: str, value: str) -> Request:
-    """Puts a value in its placeholder's place. Raises ValueError if that would break the header."""
+def edit_header(request: Request, name: str, edit: Callable[[str], str]) -> Request:
+    """Edits each of `header_texts`. Raises ValueError if that would break the header."""
     headers = tuple(
-        (
-            key,
-            _replace_placeholder(text, placeholder, value) if key.lower() == name.lower() else text,
-        )
+        (key, _edit_value(text, edit) if key.lower() == name.lower() else text)
         for key, text in request.headers
     )
     return replace(request, headers=headers)
@@ -46,17 +44,24 @@ def basic_auth_redactions(sent: Request, original: Request, name: str) -> dict[b
     return {real[2].encode(): given[2].encode()} if real and given else {}
 
 
-def _replace_placeholder(text: str, placeholder: str, value: str) -> str:
-    if placeholder in text:
-        if not _VALID_HEADER_VALUE.fullmatch(value):
-            raise ValueError("it holds a control character, or starts or ends with a space")
-        return text.replace(placeholder, value.encode().decode("latin-1"))
-    if basic := _BASIC_AUTH.fullmatch(text):
+def _basic_credentials(value: str) -> list[str]:
+    if basic := _BASIC_AUTH.fullmatch(value):
         with suppress(ValueError):
-            before = base64.b64decode(basic[2], validate=True)
-            if (after := before.replace(placeholder.encode(), value.encode())) != before:
-                return basic[1] + base64.b64encode(after).decode()
-    return text
+            data = base64.b64decode(basic[2], validate=True)
+            return data.decode(errors="surrogateescape").split(":", 1)
+    return []
+
+
+def _edit_value(value: str, edit: Callable[[str], str]) -> str:
+    if before := _basic_credentials(value):
+        if (after := [*map(edit, before)]) == before:
+            return value
+        data = ":".join(after).encode(errors="surrogateescape")
+        return f"{value.partition(' ')[0]} {base64.b64encode(data).decode()}"
+    text = value.encode("latin-1").decode(errors="surrogateescape")
+    if (edited := edit(text)) != text and not _VALID_HEADER_VALUE.fullmatch(edited):
+        raise ValueError("it holds a control character, or starts or ends with a space")
+    return edited.encode(errors="surrogateescape").decode("latin-1")
 
 
 class PageCharsets:

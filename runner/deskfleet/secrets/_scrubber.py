@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from deskfleet.secrets._fuzzy import ELLIPSIS, MIN_PREFIX_LENGTH, FuzzyMatcher
@@ -35,8 +35,13 @@ class SecretScrubber:
         typed: Iterable[TypedSecret],
         used: Mapping[str, str],
         guessable: Sequence[GuessableSecret] = (),
+        first: Iterable[Callable[[str], str]] = (),
     ) -> None:
-        """`redactions` are replaced exactly, and `used` values fuzzily, by what they map to."""
+        """`redactions` are replaced exactly, and `used` values fuzzily, by what they map to.
+
+        The scrubbers in `first` see each text before this one does.
+        """
+        self._first = tuple(first)
         self._guessable = guessable
         self._typed = [(each, FuzzyMatcher(each.value, each.placeholder)) for each in typed]
         unguessable = {t.value: t.placeholder for t, _ in self._typed if not is_guessable(t.value)}
@@ -55,6 +60,8 @@ class SecretScrubber:
 
     def __call__(self, text: str, name: str = "") -> str:
         """`name` is that of the element which the text describes, if the text leaves it out."""
+        for scrub in self._first:
+            text = scrub(text)
         if self._exact:
             text = self._any_exact.sub(lambda found: self._exact[found[0]], text)
         for matcher in self._fuzzy.values():

@@ -7,24 +7,30 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from deskfleet.actions import Action, Fill, Type
-from deskfleet.http import AmbiguousRequest, UrlPattern, replace_in_field
+from deskfleet.http import UrlPattern
 from deskfleet.manifest import Task, placeholder
-from deskfleet.screen import ScreenContext
+from deskfleet.screen import FieldRules, ScreenContext
 from deskfleet.secrets._encodings import encoded_forms
+from deskfleet.secrets._errors import SecretError
 from deskfleet.secrets._guessable import GuessableSecret, is_guessable
 from deskfleet.secrets._injection import (
     PageCharsets,
     basic_auth_redactions,
     has_basic_credentials,
-    header_has_placeholder,
-    inject_into_header,
     may_type,
 )
+from deskfleet.secrets._mangling import Mangling
+from deskfleet.secrets._placeholders import Placeholders
+from deskfleet.secrets._places import Place
 from deskfleet.secrets._responses import ResponseScrubber
 from deskfleet.secrets._scrubber import SecretScrubber, TypedSecret
-from deskfleet.secrets._sources import SecretError, fetch_secret, read_stored_secret
+from deskfleet.secrets._shaping import shape_placeholder
+from deskfleet.secrets._sources import fetch_secret, read_stored_secret
+from deskfleet.secrets._totp import Seed, unused_code
 from deskfleet.settings import Settings
 from deskfleet_network.proxy import Headers, Request, Response, ResponseFilter
+
+_CODE = re.compile("[0-9]{4,10}")
 
 
 class Vault:
@@ -34,8 +40,14 @@ class Vault:
     """
 
     def __init__(self, task: Task, settings: Settings | None = None) -> None:
+        """`settings` name the database in which a TOTP code is claimed."""
         self._settings = settings
-        self._secrets = task.secrets
+        self.secrets = task.secrets
+        self.placeholders = Placeholders(task)
+        self.code_lock = asyncio.Lock()
+        """Held while a request with a one-time code waits for the code, and for its answer."""
+        self._codes = {name for name, secret in task.secrets.items() if secret.totp}
+        self._other_scrubbers: dict[Callable[[str], str], None] = {}
         self._urls = {n: UrlPattern.parse(s.url) for n, s in task.secrets.items() if s.url}
         self._charsets = PageCharsets()
         self._redactions: dict[bytes, bytes] = {}
@@ -56,40 +68,64 @@ class Vault:
 
     async def reload_files(self) -> None:
         """Reads the secrets' files for scrubbing, since a host command can read or change them."""
-        if any(secret.file for secret in self._secrets.values()):
+        if any(secret.source.file for secret in self.secrets.values()):
             await asyncio.to_thread(self._read_stored, files=True)
 
     def on_response(self, request: Request, status: int, headers: Headers) -> ResponseFilter | None:
         """Notes a page's charset, and returns a filter if it may echo a guessable secret."""
-        names = self._secrets_in_request(request) if self._guessable else []
+        names = self.secrets_in_request(request) if self._guessable else []
         placeholders = set(map(placeholder, names))
         carried = [each for each in self._guessable.values() if each.placeholder in placeholders]
         self._charsets.observe_response(request, headers)
         return self._responses.filter_for(request, Response(status, headers), carried)
 
+    def secrets_in_request(self, request: Request) -> list[str]:
+        """The secrets whose placeholders are in their own places, at their own address."""
+        return [place.name for place in self._places(request) if place.is_filled]
+
     def has_placeholder(self, request: Request) -> bool:
         """Whether a placeholder is in its own field or header, at its own address."""
-        return bool(self._secrets_in_request(request))
+        return bool(self.secrets_in_request(request))
 
     def may_go_in_body(self, request: Request) -> bool:
         """Whether a secret's field is at this address, so that the body must be read."""
-        return any(self._secrets[n].field and url.matches(request) for n, url in self._urls.items())
+        return any(self.secrets[n].field and url.matches(request) for n, url in self._urls.items())
+
+    def is_code(self, name: str) -> bool:
+        """Whether a secret is a one-time code: from `totp`, or a command that has printed one."""
+        return name in self._codes
+
+    def find_mangled(self, request: Request) -> tuple[str, Mangling] | None:
+        """A secret whose placeholder this request holds in a changed form, and the change."""
+        return next(((p.name, how) for p in self._places(request) if (how := p.mangling)), None)
+
+    def with_placeholders(self, request: Request) -> Request:
+        """The request as the manifest would describe it, with no placeholder shaped to a field."""
+        for name in self.secrets_in_fields(request):
+            request = self._place(name, request).with_placeholder()
+        return request
 
     def secrets_in_fields(self, request: Request) -> list[str]:
         """The secrets whose placeholders are in their own fields of this request."""
-        return [name for name in self._secrets_in_request(request) if self._secrets[name].field]
+        return [name for name in self.secrets_in_request(request) if self.secrets[name].field]
 
     def secrets_in_basic_auth(self, request: Request) -> list[str]:
         """The secrets whose placeholders are in this request's Basic credentials."""
-        names = self._secrets_in_request(request) if has_basic_credentials(request) else []
-        return [n for n in names if (self._secrets[n].header or "").lower() == "authorization"]
+        names = self.secrets_in_request(request) if has_basic_credentials(request) else []
+        return [n for n in names if (self.secrets[n].header or "").lower() == "authorization"]
 
     async def inject(self, request: Request) -> Request:
         """The request with the real value for each placeholder that is in its own place."""
-        charset = self._charsets.of_referrer(request)
-        for name in self._secrets_in_request(request):
-            request = self._inject_value(request, name, await self._fetch(name, charset), charset)
-        return request
+        charset, names = self._charsets.of_referrer(request), self.secrets_in_request(request)
+        names.sort(key=self.is_code)  # a code is made last, so that it is fresh
+        values = {name: await self._fetch(name, charset) for name in names}
+        injected = request
+        for name in names:
+            injected = self._inject_values(injected, name, values)
+            if header := self.secrets[name].header:
+                self._add_redactions(basic_auth_redactions(injected, request, header))
+            self.placeholders.note_sent(name)
+        return injected
 
     def redactions(self) -> Mapping[bytes, bytes]:
         """What the proxy replaces in every response. A mapping once returned never changes."""
@@ -110,12 +146,18 @@ class Vault:
             self._resolved[resolved.encode()] = text.encode()
         return resolved
 
+    def also_scrub(self, scrub: Callable[[str], str]) -> None:
+        """Has every text go through another scrubber too, such as a session's."""
+        self._other_scrubbers[scrub] = None
+
     def scrub(self, text: str) -> str:
         """Scrubs a detail, a field or an answer, any of which may quote a site's data."""
         if typed := next((each for each in self._typed if each.value == text), None):
             return typed.placeholder
         redactions, guessable = self._all_known()
-        return SecretScrubber(redactions | self._resolved, self._typed, self._used, guessable)(text)
+        redactions |= self._resolved
+        others = self._other_scrubbers
+        return SecretScrubber(redactions, self._typed, self._used, guessable, others)(text)
 
     def scrub_output(self, text: str) -> str:
         """Scrubs a host command's errors, which may show a guessable value with no label."""
@@ -130,14 +172,21 @@ class Vault:
         """
         values = {each.value for each in self._typed}
         typed = [each for each in self._guessable.values() if each.value in values]
-        return SecretScrubber(self._all_known()[0], self._typed, self._used, typed)
+        redactions = self._all_known()[0]
+        return SecretScrubber(redactions, self._typed, self._used, typed, self._other_scrubbers)
 
-    def must_split(self, action: Action) -> bool:
-        """Whether a keyboard secret follows a Tab or Return, so the focus must be read again."""
+    def must_split(self, action: Action, context: ScreenContext) -> bool:
+        """Whether a secret follows a Tab or Return, and how it is typed depends on the focus."""
         if not isinstance(action, Type):
             return False
-        _, rest = _split_at_focus_change(action.text)
-        return any(self._secrets[name].into == "keyboard" for name in self._secrets_in_text(rest))
+        names = self._secrets_in_text(_split_at_focus_change(action.text)[1])
+        in_page = context.page is not None and context.modal is None
+        return any(in_page or self.secrets[name].into == "keyboard" for name in names)
+
+    async def shape(self, name: str, rules: FieldRules) -> str:
+        """The secret's placeholder in a form that passes a field's rules."""
+        digits = (await self._fetch_seed(name)).digits if self.secrets[name].totp else None
+        return await asyncio.to_thread(shape_placeholder, placeholder(name), rules, digits)
 
     async def inject_keystrokes(self, action: Action, context: ScreenContext) -> Action:
         """The action with real values, for the guest. Only the original is gated or logged."""
@@ -150,22 +199,24 @@ class Vault:
                 return action.model_copy(update={"value": await self._inject_text(text, context)})
         return action
 
-    def _inject_value(self, request: Request, name: str, value: str, charset: str) -> Request:
-        secret = self._secrets[name]
+    def _inject_values(self, request: Request, name: str, values: Mapping[str, str]) -> Request:
+        """Injects a secret, and at once those that share its place, which may touch it."""
+        secret = self.secrets[name]
+        sharing = {
+            other: value
+            for other, value in values.items()
+            if (self.secrets[other].field, self.secrets[other].header)
+            == (secret.field, secret.header)
+        }
         try:
-            if not secret.header:
-                field = secret.field or ""
-                return replace_in_field(request, field, placeholder(name), value, charset)
-            injected = inject_into_header(request, secret.header, placeholder(name), value)
-            self._add_redactions(basic_auth_redactions(injected, request, secret.header))
-            return injected
+            return self._place(name, request).put(sharing)
         except ValueError as error:
             place = secret.header or secret.field
             raise SecretError(f"The secret `{name}` cannot go in {place}: {error}.") from None
 
     async def _inject_text(self, text: str, context: ScreenContext) -> str:
         for name in self._secrets_in_text(text):
-            if may_type(self._secrets[name], context):
+            if may_type(self.secrets[name], context):
                 value = await self._fetch(name)
                 if any(unicodedata.category(character) == "Cc" for character in value):
                     raise SecretError(
@@ -178,27 +229,35 @@ class Vault:
         return text
 
     def _secrets_in_text(self, text: str) -> list[str]:
-        return [name for name in self._secrets if placeholder(name) in text]
+        return [name for name in self.secrets if placeholder(name) in text]
 
-    def _secrets_in_request(self, request: Request) -> list[str]:
-        for_this_url = (name for name, url in self._urls.items() if url.matches(request))
-        return [name for name in for_this_url if self._is_in_place(name, request)]
+    def _place(self, name: str, request: Request) -> Place:
+        charset = self._charsets.of_referrer(request)
+        return Place(name, self.secrets[name], request, charset, self.placeholders)
 
-    def _is_in_place(self, name: str, request: Request) -> bool:
-        secret = self._secrets[name]
-        if secret.header:
-            return header_has_placeholder(request, secret.header, placeholder(name))
-        field, charset = secret.field or "", self._charsets.of_referrer(request)
-        try:
-            return replace_in_field(request, field, placeholder(name), "", charset) != request
-        except AmbiguousRequest:
-            return False
+    def _places(self, request: Request) -> list[Place]:
+        return [self._place(n, request) for n, url in self._urls.items() if url.matches(request)]
+
+    async def _fetch_seed(self, name: str) -> Seed:
+        text = await fetch_secret(name, self.secrets[name])
+        seed = Seed.parse(name, text)
+        self._used |= dict.fromkeys((text, seed.key), placeholder(name))
+        self._add_redactions(encoded_forms(seed.key, placeholder(name)))
+        return seed
 
     async def _fetch(self, name: str, charset: str = "utf-8") -> str:
         """Fetches a value, and remembers it for scrubbing."""
-        value = await fetch_secret(name, self._secrets[name])
+        secret = self.secrets[name]
+        if not secret.totp:
+            value = await fetch_secret(name, secret)
+        elif self._settings:
+            value = await unused_code(await self._fetch_seed(name), self._settings)
+        else:
+            raise SecretError(f"The secret `{name}` has no database in which to claim a code.")
+        if secret.command and _CODE.fullmatch(value):
+            self._codes.add(name)
         if is_guessable(value):
-            field = self._secrets[name].field
+            field = self.secrets[name].field
             self._guessable[name, value] = GuessableSecret(value, placeholder(name), field, charset)
         else:
             self._used[value] = placeholder(name)
@@ -216,15 +275,17 @@ class Vault:
             if not is_guessable(value):
                 redactions |= encoded_forms(value, placeholder(name))
             elif (name, value) not in guessable:
-                field = self._secrets[name].field
+                field = self.secrets[name].field
                 guessable[name, value] = GuessableSecret(value, placeholder(name), field)
         return redactions, list(guessable.values())
 
     def _read_stored(self, *, files: bool) -> None:
-        for name, secret in self._secrets.items():
-            if secret.file if files else secret.env:
+        for name, secret in self.secrets.items():
+            if secret.source.file if files else secret.source.env:
                 with suppress(SecretError):
-                    self._stored = self._stored | {(name, read_stored_secret(name, secret))}
+                    text = read_stored_secret(name, secret)
+                    key = Seed.parse(name, text).key if secret.totp else text
+                    self._stored = self._stored | {(name, text), (name, key)}
 
 
 def _split_at_focus_change(text: str) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from deskfleet.http import UrlPattern
 from deskfleet.manifest import Task, placeholder
+from deskfleet.secrets import is_field_or_box
 from deskfleet.writes._request import ParsedRequest
 
 _LOGIN_WORD = re.compile("(log|sign).?[io]n|authenticat|session|token", re.IGNORECASE)
@@ -24,8 +25,10 @@ class _SecretTarget:
     shared_with_write: bool
 
     def is_filled_in(self, parsed: ParsedRequest) -> bool:
-        """Whether the request has the secret's placeholder in the secret's own field."""
-        return any(name == self.field and self.placeholder in text for name, text in parsed.fields)
+        """Whether the request has the placeholder in the secret's own field, or in its boxes."""
+        names = [name for name, text in parsed.fields if self.placeholder in text]
+        boxes = [name for name in names if self.field and is_field_or_box(name, self.field)]
+        return self.field in names or len(boxes) > 1
 
 
 class LoginDetector:

@@ -49,7 +49,7 @@ class FakeGuest:
     """A page with one field, which says `words` wherever a page can say anything."""
 
     def __init__(self):
-        self.pages = self.reader = self
+        self.pages = self.reader = self.fields = self
         self.page = Page("https://erp.example/", loading=False)
         self.words, self.in_view, self.gone, self.fault, self.sent = "", True, False, None, []
         self.misses = 0
@@ -68,6 +68,9 @@ class FakeGuest:
 
     async def confirm_last_fill(self, ref):
         """This page keeps every value."""
+
+    async def rules(self, ref):
+        """This page's field takes any text."""
 
     async def resolve_locator(self, locator, field):
         return "ref_7"

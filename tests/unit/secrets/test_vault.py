@@ -214,8 +214,8 @@ async def test_a_secret_for_requests_is_never_typed():
 async def test_nothing_is_typed_once_the_focus_may_have_moved():
     vault, action = vault_with(into="keyboard", **ORIGIN), Type(text=f"clerk\t{PLACEHOLDER}")
     assert await vault.inject_keystrokes(action, BROWSER) == action
-    assert vault.must_split(action)
-    assert not vault.must_split(Type(text=f"{PLACEHOLDER}\n"))
+    assert vault.must_split(action, BROWSER)
+    assert not vault.must_split(Type(text=f"{PLACEHOLDER}\n"), BROWSER)
 
 
 async def test_a_value_that_would_move_the_focus_is_not_typed(monkeypatch):

@@ -12,6 +12,7 @@ from deskfleet_guest.agent.browser.actions import (
     Choice,
     Field,
     FillOperation,
+    SecretField,
     TabCommands,
     Uploads,
     find_option,
@@ -20,7 +21,12 @@ from deskfleet_guest.agent.browser.actions import (
     run_script,
 )
 from deskfleet_guest.agent.browser.cdp import CdpTarget, FrameNode, Json
-from deskfleet_guest.agent.browser.elements import EnclosingRecords, RefRegistry, describe_whole
+from deskfleet_guest.agent.browser.elements import (
+    ElementFinder,
+    EnclosingRecords,
+    RefRegistry,
+    describe_whole,
+)
 from deskfleet_guest.agent.browser.reading import PageQueries
 from deskfleet_guest.agent.browser.tabs import ActiveTab, timer_is_pending
 
@@ -118,6 +124,19 @@ class PageController:
             self._last_fill, self._choice = fill, choice
             return report
 
+    def field_rules(self, ref: str | None) -> Json | None:
+        """What text this field takes, or else the one in focus. None if it is no text field."""
+        with self._active.use() as tab:
+            field = self._secret_field(tab, ref)
+            return field.rules(replaces=ref is not None) if field else None
+
+    def type_into(self, ref: str | None, text: str) -> str:
+        """Replace the text of this field, or else of the one in focus. Returns what it holds."""
+        with self._active.use() as tab:
+            if not (field := self._secret_field(tab, ref)):
+                raise ActionFailed("The focus has left the page.")
+            return field.type(text)
+
     def offered_option(self) -> Json | None:
         """The reference and label of the option that the latest fill has found, if it has."""
         if not (self._choice and (option := self._choice.offered)):
@@ -198,6 +217,17 @@ class PageController:
         """The tab's requests that began or ended since the last call."""
         lines, dropped = self._active.get().network_log.drain()
         return format_log(lines, dropped) or "Nothing was requested since the last read."
+
+    def _secret_field(self, tab: CdpTarget, ref: str | None) -> SecretField | None:
+        self.forget_last_fill()
+        if ref:
+            tab.bring_to_front(Deadline(self._timeouts.settle))
+            return SecretField(self._node(tab, ref), self._timeouts)
+        if not (window := self._active.window()):
+            return None
+        finder = ElementFinder(self._tracker, tab, window.box, Deadline(self._timeouts.settle))
+        node = finder.focused_node()
+        return SecretField(node, self._timeouts) if node else None
 
     def _node(self, tab: CdpTarget, ref: str) -> FrameNode:
         return self._refs.node(ref, self._active.viewport(tab))

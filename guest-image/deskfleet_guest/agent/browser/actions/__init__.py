@@ -7,6 +7,7 @@ from deskfleet_guest.agent.browser.actions._field import Field, find_option, pla
 from deskfleet_guest.agent.browser.actions._fill import FillOperation
 from deskfleet_guest.agent.browser.actions._navigate import navigate
 from deskfleet_guest.agent.browser.actions._script import run_script
+from deskfleet_guest.agent.browser.actions._secret_field import SecretField
 from deskfleet_guest.agent.browser.actions._tab_commands import NO_TABS, TabCommands
 from deskfleet_guest.agent.browser.actions._upload import Uploads
 
@@ -17,6 +18,7 @@ __all__ = [
     "Choice",
     "Field",
     "FillOperation",
+    "SecretField",
     "TabCommands",
     "Uploads",
     "find_option",

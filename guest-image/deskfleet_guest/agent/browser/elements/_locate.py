@@ -58,13 +58,18 @@ class ElementFinder:
         return describe_target(node)
 
     def in_focus(self) -> Element:
+        node = self.focused_node()
+        return describe_focus(node) if node else TOOLBAR
+
+    def focused_node(self) -> DomNode | None:
+        """None if the focus is not in the page."""
         if not self._tab.evaluate(self._deadline, "document.hasFocus()"):
-            return TOOLBAR
+            return None
         expression = "document.activeElement"
         node = self._top.node(self._tab.evaluate(self._deadline, expression, by_value=False))
         while inner := self._focus_inside(node):
             node = inner
-        return describe_focus(node)
+        return node
 
     def passwords(self) -> list[Box]:
         """Every password field that is in view."""
