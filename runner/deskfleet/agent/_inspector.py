@@ -7,6 +7,7 @@ last. So the ledger and the approver see placeholders, and never a secret or a s
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 
 from deskfleet.agent._approver import Approver
@@ -81,6 +82,8 @@ class RequestInspector:
         self._hosts = vault.hosts | session_hosts(task)
         self._redaction_parts: Sequence[Mapping[bytes, bytes]] = ()
         self._redactions: Mapping[bytes, bytes] = {}
+        if session:
+            vault.also_scrub(session.scrub)
 
     def inspects(self, host: str) -> bool:
         """With a session that is every host, since any may set or share one of its cookies."""
@@ -119,19 +122,20 @@ class RequestInspector:
     async def _judge(self, request: Request, send: Send) -> Request | Response:
         send_with_secrets = partial(self._send_with_secrets, send)
         try:
-            has_secret = self._vault.has_placeholder(request)
+            self._logins.refuse_mangled(request)
             match await self._guard.check_request(
-                request, send_with_secrets, has_secret=has_secret
+                self._vault.with_placeholders(request),
+                lambda write: send_with_secrets(replace(request, headers=write.headers)),
+                has_secret=self._vault.has_placeholder(request),
             ):
                 case Blocked(reason=reason):
                     raise RequestRefused(reason)
                 case Sent(response=response):
                     return response
                 case Allowed():
-                    self._stop_if_locked_out(request)
-                    if secret := self._logins.login_secret(request):
-                        return await self._send_login(secret, request, send_with_secrets)
-                    return await self._vault.inject(request)
+                    abort = self._abort.set
+                    answer = await self._logins.send_if_login(request, send_with_secrets, abort)
+                    return answer or await self._vault.inject(request)
         except DeskfleetError as error:
             self._abort.set(AttemptResult.from_error(error))
             raise RequestRefused("the runner cannot go on") from None
@@ -163,16 +167,6 @@ class RequestInspector:
             self._redaction_parts = parts
             self._redactions = {old: new for part in parts for old, new in part.items()}
         return self._redactions
-
-    def _stop_if_locked_out(self, request: Request) -> None:
-        if failure := self._logins.lockout_result(request):
-            self._abort.set(failure)
-            raise RequestRefused("this login has been refused twice, so it is not sent again")
-
-    async def _send_login(self, secret: str, request: Request, send: Send) -> Response:
-        response = await send(request)
-        await self._logins.record_response(secret, request, response)
-        return response
 
     async def _send_with_secrets(self, send: Send, request: Request) -> Response:
         try:

@@ -8,7 +8,7 @@ import re
 from urllib.parse import unquote
 
 from deskfleet.http.cookie_jar import Cookie
-from deskfleet.secrets._guessable import is_guessable
+from deskfleet.secrets import is_guessable
 
 _SESSION_NAME = re.compile(r"sess|sid|auth|token|jwt|login|remember|refresh|identity|secret|ticket")
 _CSRF_NAME = re.compile(r"[cx]srf|forgery|verification.?token|authenticity")

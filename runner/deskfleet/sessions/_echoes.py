@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urljoin, urlsplit
 
 from deskfleet.http import AmbiguousRequest, replace_in_field, request_fields
 from deskfleet.http.cookie_jar import Cookie, CookieJar
-from deskfleet.secrets._encodings import encoded_forms
+from deskfleet.secrets import encoded_forms
 from deskfleet.sessions._cookie_kinds import (
     bare_name,
     has_session_name,

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 
 from deskfleet.http import UrlPattern
 from deskfleet.manifest import Secret
-from deskfleet.secrets._encodings import encoded_forms
-from deskfleet.secrets._guessable import is_guessable
+from deskfleet.secrets import encoded_forms, is_guessable
 from deskfleet.util.urls import format_origin
 from deskfleet_network.proxy import Request, Response
 

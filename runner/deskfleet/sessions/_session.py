@@ -151,7 +151,7 @@ class RunSession:
         """Whether a field may sign out, or be a placeholder. A file sent by itself streams."""
         media_type = request.header("content-type") or "text/plain"
         has_rule = any(rule.body for rule in self.session.login.sign_out)
-        return has_rule or bool(_HAS_FIELDS.search(media_type)) or self.tokens.reads_body(request)
+        return has_rule or bool(_HAS_FIELDS.search(media_type))
 
     def would_sign_out(self, request: Request, task: Task) -> bool:
         """Whether a task's request could end the session for every run.
