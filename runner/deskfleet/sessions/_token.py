@@ -19,7 +19,8 @@ _GRANT_CLAIMS = (
     *("tid", "tenant", "tenant_id", "tenantId", "org", "org_id", "company", "company_id"),
     *("typ", "type", "token_type", "token_use", "purpose", "azp", "client_id"),
 )
-_REMEMBERED_VALUES = 3
+_REMEMBERED_VALUES, _REMEMBERED_IN_GUESTS = 3, 64
+"""A guest that has real values may hold on to one while other runs refresh it many times."""
 
 
 @dataclass(eq=False)
@@ -102,7 +103,8 @@ class Token:
         return all(self.grant.get(name) == grant.get(name) for name in names)
 
     def renew(self, found: Found) -> None:
-        self.values = (found.value, *self.values)[:_REMEMBERED_VALUES]
+        count = _REMEMBERED_VALUES if self.is_hidden else _REMEMBERED_IN_GUESTS
+        self.values = (found.value, *self.values)[:count]
         self.expires = expiry_of(found)
         self.generation += 1
 

@@ -3,12 +3,13 @@
 import asyncio
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from deskfleet.sessions import _token_places as places
 from deskfleet.sessions._token import Token
-from deskfleet.sessions._token_refresh import asked_for, only_refreshes
+from deskfleet.sessions._token_refresh import asked_for, is_renewal, only_refreshes
 from deskfleet.sessions._token_responses import read_head
 from deskfleet.sessions._token_set import SavedRequest
 from deskfleet.sessions._token_view import TokenView
@@ -17,6 +18,9 @@ from deskfleet_network.proxy import Request, Response, Send
 _EXPIRES_IN = re.compile(rb'("expires_?[iI]n"\s*:\s*"?)(\d{1,10})')
 _UNKNOWN_LIFETIME = 60
 """Seconds that a token is taken to last if nothing says."""
+_ARRIVAL_SECONDS = 3
+"""By then a request's token has been checked, even if its answer takes long."""
+_MAX_PAUSE_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class _Refreshed:
     def is_news_to(self, view: TokenView) -> bool:
         """Whether the run has yet to try its tokens, which are the latest and not half spent."""
         return all(
-            view.had.get(token, -1) < generation == token.generation
+            view.page_had.get(token, -1) < generation == token.generation
             and time.time() < (self.at + (token.expires or self.at + _UNKNOWN_LIFETIME)) / 2
             for token, generation in self.tokens.items()
         )
@@ -54,32 +58,64 @@ class Refresher:
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
         self._last: _Refreshed | None = None
+        self._may_use = asyncio.Event()
+        self._may_use.set()
+        self._in_use: dict[asyncio.Future[None], float] = {}
+        """The unanswered requests that carry a token, and when each left."""
+
+    @asynccontextmanager
+    async def using(self) -> AsyncIterator[None]:
+        """Surrounds a request with a token, so that no refresh revokes that on its way."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_MAX_PAUSE_SECONDS):
+                await self._may_use.wait()
+        answered = asyncio.get_running_loop().create_future()
+        self._in_use[answered] = time.monotonic()
+        try:
+            yield
+        finally:
+            del self._in_use[answered]
+            answered.set_result(None)
+
+    @asynccontextmanager
+    async def _pausing_use(self) -> AsyncIterator[None]:
+        self._may_use.clear()
+        try:
+            if self._in_use:
+                left = max(self._in_use.values()) + _ARRIVAL_SECONDS - time.monotonic()
+                await asyncio.wait(list(self._in_use), timeout=max(left, 0))
+            yield
+        finally:
+            self._may_use.set()
 
     async def for_page(self, view: TokenView, request: Request, send: Send) -> Response:
         """`send` puts the real values in, and takes the answer's tokens out."""
         async with self._turn:
             last = self._last
             if last and last.is_news_to(view) and last.question == _question(view, request):
-                view.had.update(last.tokens)
+                view.page_had.update(last.tokens)
                 return last.answer()
             before = _generations(view)
-            response = await send(request)
+            async with self._pausing_use() if is_renewal(view, request) else nullcontext():
+                response = await send(request)
+            view.page_had.update(_renewed_since(view, before))
             self._remember(view, request, response, before)
             return response
 
     async def for_host(self, view: TokenView, send: Send) -> bool:
         """False if there are no tokens newer than those that the run has sent."""
-        known = _generations(view) | view.had
+        known = _generations(view) | view.host_had
         async with self._turn:
             if _renewed_since(view, known) and not is_stale(view):
-                view.had.update(_generations(view))
+                view.host_had.update(_generations(view))
                 return True
             if not view.shared.refresh:
                 return False
             request, before = view.shared.refresh.request, _generations(view)
-            response = await send(view.swap(request).request)
-            if hide := read_head(view, request, response):
-                response = hide(response)
+            async with self._pausing_use():
+                response = await send(view.swap(request).request)
+                if hide := read_head(view, request, response):
+                    response = hide(response)
             return self._remember(view, request, response, before)
 
     def _remember(

@@ -41,8 +41,9 @@ class TokenView:
         self.signing_in = signing_in
         self.shared = session.known
         self.own = self.shared if signing_in else TokenSet()
-        self.had: dict[Token, int] = {}
-        """The latest generation of each token that this run has sent or been given."""
+        self.page_had: dict[Token, int] = {}
+        self.host_had: dict[Token, int] = {}
+        """The latest generation of each token that the run's page, and its checks, have had."""
 
     @property
     def all(self) -> tuple[Token, ...]:
@@ -92,7 +93,6 @@ class TokenView:
                     (self.shared if token in self.shared else self.own).version += 1
                 else:
                     token = self.add(each, grant, swap.origin)
-                self.had[token] = token.generation
                 learnt.append(token)
         return learnt
 

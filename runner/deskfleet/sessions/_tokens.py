@@ -6,6 +6,7 @@
 
 import asyncio
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 from pydantic import JsonValue
 
@@ -58,8 +59,11 @@ class RunTokens:
 
     # The guest's requests
 
-    def reads_body(self, request: Request) -> bool:
-        return False
+    def in_use(self, request: Request) -> AbstractAsyncContextManager[None]:
+        """Surrounds `inject` and the wait for the answer's head. It waits for a refresh to end."""
+        swap = self._view.swap(request)
+        is_user = (swap.carried or swap.in_cookies) and not self.is_refresh(request)
+        return self._refresher.using() if is_user else nullcontext()
 
     def inject(self, request: Request) -> Request:
         """The request with the real value for each placeholder that is where its token belongs."""
@@ -67,8 +71,8 @@ class RunTokens:
         if view.signing_in:
             learn_real_headers(view, request)
         swap = view.swap(request)
-        view.had.update((token, token.generation) for token in swap.carried)
-        view.had.update((token, token.generation) for token, _ in swap.in_cookies)
+        view.page_had.update((token, token.generation) for token in swap.carried)
+        view.page_had.update((token, token.generation) for token, _ in swap.in_cookies)
         learn_places(view, request, swap)
         self._advisor.note_request(request, swap)
         return swap.request
@@ -149,7 +153,7 @@ class RunTokens:
             if request.header(name) is None:
                 request = request.with_header(name, text)
         swap = Swap(request, view.shared.tokens, view.shared)
-        view.had.update((token, token.generation) for token in swap.carried)
+        view.host_had.update((token, token.generation) for token in swap.carried)
         return swap.request
 
     @property
