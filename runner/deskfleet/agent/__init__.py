@@ -20,6 +20,7 @@ from deskfleet.agent._loop import max_model_requests
 from deskfleet.agent._reruns import standalone_checks
 from deskfleet.agent._result import AttemptResult
 from deskfleet.agent._sandbox_run import pool_key
+from deskfleet.agent._sign_in import SignIn
 
 __all__ = [
     "AttemptContext",
@@ -29,6 +30,7 @@ __all__ = [
     "Budget",
     "Program",
     "RunProgress",
+    "SignIn",
     "WaitingOn",
     "max_model_requests",
     "pool_key",

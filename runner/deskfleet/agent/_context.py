@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 from deskfleet.agent._limits import Budget
 from deskfleet.agent._result import AttemptResult
+from deskfleet.agent._sign_in import SignIn
 from deskfleet.approvals import WebhookSender
 from deskfleet.evidence.events import AuditEvent, EventListener
 from deskfleet.evidence.summary import refusal_of
@@ -15,7 +16,7 @@ from deskfleet.manifest import Task
 from deskfleet.providers import Conversation, Throttle
 from deskfleet.sandbox.image import Image
 from deskfleet.sandbox.pool import Pool, Spare
-from deskfleet.sessions._source import SessionSource
+from deskfleet.sessions import SessionSource
 from deskfleet.settings import Settings
 from deskfleet.store import Store
 
@@ -124,6 +125,8 @@ class AttemptContext:
     """Chooses the actions in place of the task's model."""
     login: SessionSource | None = None
     """Set if the task names a login."""
+    sign_in: SignIn | None = None
+    """Set if this is a login's own run."""
 
     def observe_event(self, event: AuditEvent) -> None:
         """Counts an event of the audit log in the run's progress, and passes it on."""

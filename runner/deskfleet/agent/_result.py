@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import JsonValue
 
 from deskfleet.errors import AccountError, DeskfleetError, ProviderError, SandboxError
-from deskfleet.sessions._source import SessionUnavailable
+from deskfleet.sessions import SessionUnavailable
 from deskfleet.status import CAUSE_KINDS, Cause, CauseKind, Status
 from deskfleet.store import LedgerEntry
 from deskfleet.writes import unknown_write_message
@@ -19,6 +19,7 @@ _ERROR_CAUSES: tuple[tuple[type[DeskfleetError], tuple[Cause, str]], ...] = (
     (DeskfleetError, ("host_error", "the runner could not go on")),
 )
 """The cause and the reason for each class of error, the most specific first."""
+_OUTAGE_CAUSES = ("site_down", "turned_away", "rate_limited", "vendor_down")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,11 @@ class AttemptResult:
     def cause_kind(self) -> CauseKind | None:
         """Who can mend it: the data's owner, the model, the system or an operator."""
         return CAUSE_KINDS[self.cause] if self.cause else None
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether its cause may go away by itself."""
+        return self.cause in _OUTAGE_CAUSES
 
     @property
     def explanation(self) -> str | None:

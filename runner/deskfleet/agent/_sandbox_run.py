@@ -11,6 +11,7 @@ from deskfleet.agent._approver import Approver
 from deskfleet.agent._connection_log import ConnectionLog
 from deskfleet.agent._context import AttemptContext
 from deskfleet.agent._executor import ActionExecutor
+from deskfleet.agent._expiry import ExpiryWatch
 from deskfleet.agent._inspector import ProxyAbort, RequestInspector, approve_held_request
 from deskfleet.agent._limits import RunClock
 from deskfleet.agent._login import LoginMonitor
@@ -18,7 +19,9 @@ from deskfleet.agent._loop import AgentLoop
 from deskfleet.agent._model import MeteredModel
 from deskfleet.agent._observer import ScreenObserver
 from deskfleet.agent._pause import wait_while_paused
+from deskfleet.agent._person import PersonSignIn
 from deskfleet.agent._result import AbortRun, AttemptResult, Finished
+from deskfleet.agent._sign_in import SignInCheck, as_login_failure
 from deskfleet.agent._start_page import StartPageCheck
 from deskfleet.agent._takeover import Takeover
 from deskfleet.checks import CheckContext, one_line, session_hosts
@@ -35,23 +38,25 @@ from deskfleet.sandbox.desktop import DesktopClient
 from deskfleet.sandbox.image import Image
 from deskfleet.sandbox.pool import PoolKey, Spare
 from deskfleet.sandbox.transfer import collect_outputs, put_inputs
+from deskfleet.sessions import RunSession
 from deskfleet.util.aio import first_of
 from deskfleet.writes import WriteGuard, WriteStatus
-from deskfleet_network.proxy import Proxy
+from deskfleet_network.proxy import ConnectionEvent, Proxy
 
 _EXIT_REPORT_SECONDS = 1
 """After the guest is lost, how long its keeper has to say why."""
 
 
-def pool_key(task: Task, image: Image) -> PoolKey:
+def pool_key(task: Task, image: Image, *, signs_in: bool = False) -> PoolKey:
     """What a sandbox from the warm pool must have in common with a task."""
-    browser = task.start_url is not None
-    return PoolKey(image, task.sandbox, task.screen, _is_inspected(task), browser, task.regional)
+    browser, is_inspected = task.start_url is not None, signs_in or _is_inspected(task)
+    return PoolKey(image, task.sandbox, task.screen, is_inspected, browser, task.regional)
 
 
 def _is_inspected(task: Task) -> bool:
     """Whether the proxy reads some of the task's requests, so that its guest must trust the CA."""
-    return bool(task.writes or task.secrets or task.egress.read_only or session_hosts(task))
+    has_session = task.login or session_hosts(task)
+    return bool(task.writes or task.secrets or task.egress.read_only or has_session)
 
 
 class SandboxRun:
@@ -85,6 +90,12 @@ class SandboxRun:
         )
         self._takeover_lock = TakeoverLock(self._timeouts.takeover)
         self._logins = LoginMonitor(self._vault)
+        self._session: RunSession | None = check_context.session
+        self._sign_in: SignInCheck | None = None
+        if sign_in := attempt.sign_in:
+            self._sign_in = check = SignInCheck(sign_in, check_context, self._timeouts)
+            self._logins, self._session = check.monitor, check.session
+            cleanup.callback(check.close)
         self._spare: Spare | None = None
         self._sandbox: Sandbox | None = None
         self._guard: WriteGuard | None = None
@@ -147,8 +158,20 @@ class SandboxRun:
             read_page=partial(_page_text, desktop),
             flush_log=recorder.flush,
         )
+        if check := self._sign_in:
+            lock, passes = self._takeover_lock, partial(check.passes, desktop)
+            model = PersonSignIn(model, check.login, self._task, lock, passes)
+        watch = ExpiryWatch(model, self.check_context)
         inspector = RequestInspector(
-            self._task, guard, self._vault, self.check_context.cookies, self._logins, abort
+            self._task,
+            guard,
+            self._vault,
+            self.check_context.cookies,
+            self._logins,
+            abort,
+            session=self._session,
+            on_response=watch.on_response,
+            is_person_signing_in=lambda: bool(check and self._takeover_lock.operator),
         )
         await self._start_proxy(sandbox, inspector)
         await put_inputs(desktop, self._task)
@@ -166,35 +189,47 @@ class SandboxRun:
         takeover = Takeover(attempt, self._takeover_lock, executor, observer, recorder, self._clock)
         loop = AgentLoop(
             attempt,
-            model=model,
+            model=watch,
             executor=executor,
             observer=observer,
             approver=approver,
             takeover=takeover,
-            take_notes=lambda: self._connections.take_notes() + guard.take_notes(),
+            take_notes=partial(self._take_notes, guard),
             wait_while_paused=partial(
                 wait_while_paused, attempt, recorder, self._clock, takeover.yield_to_operator
             ),
         )
         outcome = await first_of(
-            abort.wait(), self._run_loop(desktop, observer, loop), self._wait_for_time_limit()
+            abort.wait(),
+            self._run_loop(desktop, observer, loop),
+            self._wait_for_time_limit(),
+            self._wait_for_revocation(),
         )
         if isinstance(outcome, Finished):
             await self._collect_from_guest(desktop)
         return outcome
 
+    def _take_notes(self, guard: WriteGuard) -> list[str]:
+        of_session = self._session.take_notes() if self._session else []
+        return self._connections.take_notes() + guard.take_notes() + of_session
+
+    def _on_connection(self, event: ConnectionEvent) -> None:
+        self._connections.log(event)
+        if self._sign_in:
+            self._sign_in.monitor.on_connection(event)
+
     async def _start_proxy(self, sandbox: Sandbox, inspector: RequestInspector) -> None:
         """Configures a sandbox that is not from the pool, and opens its one way out."""
         task, egress = self._task, self._task.egress
+        key = pool_key(task, self._attempt.image, signs_in=bool(self._sign_in))
         if self._spare:
             authority = self._spare.authority
         else:
-            key = pool_key(task, self._attempt.image)
             authority = await key.configure(sandbox, self._attempt.settings)
         proxy = partial(
             Proxy,
             egress.allow_list(),
-            self._connections.log,
+            self._on_connection,
             caps=replace(
                 egress.caps(),
                 upload_bytes=task.limits.file_bytes,
@@ -202,10 +237,12 @@ class SandboxRun:
             ),
             upstream=self._http.proxy(),
         )
-        if _is_inspected(task):
+        if key.trusts_authority:
             trust = await asyncio.to_thread(self._http.server_trust, task.image.authorities)
             proxy = partial(proxy, inspector=inspector, authority=authority, trust=trust)
         await self._cleanup.enter_async_context(proxy().serving(sandbox.listener))
+        if self._session:  # a refresh that is cut off would lose the rotated token for every run
+            self._cleanup.push_async_callback(self._session.tokens.end_refreshes)
 
     async def _run_loop(
         self, desktop: DesktopClient, observer: ScreenObserver, loop: AgentLoop
@@ -224,7 +261,10 @@ class SandboxRun:
                 raise
             outcome = abort.result
         await observer.wait_for_writes()  # a page may send one by itself, after the last look
-        if task.start_url and (task.writes or task.verify):
+        if self._sign_in:
+            with self._clock.paused():
+                outcome = await self._sign_in.result(desktop, outcome)
+        if task.start_url and (task.writes or task.verify or self._sign_in):
             self._page_errors = await desktop.page_errors()
         return outcome
 
@@ -234,6 +274,9 @@ class SandboxRun:
         masked = task.evidence.frames == "masked"
         if task.start_url and not self._spare:
             await desktop.open_browser()  # so that the guest sees the start page's request
+        if task.start_url and self._session and not self._sign_in:
+            state = await asyncio.to_thread(self._session.browser_state)
+            await desktop.restore_browser_state(state)
         painted = await desktop.start(url=task.start_url, launch=task.launch, find_passwords=masked)
         await observer.observe()
         self._attempt.pool.allow_boots()
@@ -249,6 +292,11 @@ class SandboxRun:
         when = "" if self._loop_started else " before anything had painted"
         reason = f"out of time{when} (limits.seconds is {self._task.limits.seconds:g})"
         return AttemptResult("limit", "out_of_time", reason)
+
+    async def _wait_for_revocation(self) -> AttemptResult:
+        source, session = self._attempt.login, self._session
+        await (source.wait_revoked(session) if source and session else asyncio.Event().wait())
+        return AttemptResult("error", "session_expired", "the kept session was revoked or expired")
 
     async def _collect_from_guest(self, desktop: DesktopClient) -> None:
         """Fetches the last page and the output files, before the sandbox is destroyed."""
@@ -282,15 +330,20 @@ class SandboxRun:
     def explain_failure(self, result: AttemptResult) -> AttemptResult:
         """Adds why a run failed: a refused login or request, or the page's own error messages."""
         result = self._logins.explain_failure(result)
+        lacks_message = self._sign_in and result.cause == "login_failed" and not result.detail
         # After a takeover, a request or the page could quote what the operator typed.
-        if result.cause_kind != "model" or self._takeover_lock.ever_claimed:
-            return result
+        if (result.cause_kind == "model" or lacks_message) and not self._takeover_lock.ever_claimed:
+            result = self._with_findings(result)
+        return as_login_failure(result) if self._sign_in else result
+
+    def _with_findings(self, result: AttemptResult) -> AttemptResult:
         page_errors = one_line(self._vault.page_scrubber()("; ".join(self._page_errors)))
         refusal = self._guard.last_refusal if self._guard else None
         details = [
             result.detail,
             page_errors and f"the page says: {page_errors}",
             refusal if refusal and refusal not in (result.detail or "") else None,
+            self._session.advice() if self._session else None,
         ]
         return replace(result, detail="; ".join(filter(None, details)) or None)
 

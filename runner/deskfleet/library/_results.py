@@ -54,6 +54,8 @@ class BatchResult:
     """The latest run of each task, in the manifest's order."""
     retried: tuple[RunResult, ...]
     """Earlier attempts. They were paid for too."""
+    logins: tuple[RunResult, ...] = ()
+    """The runs that signed in, or tried to. They do no task, and were paid for too."""
     error: str | None
     """What stopped the batch because no task could have got past it, such as a wrong key."""
 
@@ -68,6 +70,7 @@ def to_batch_result(batch: BatchOutcome) -> BatchResult:
         id=batch.batch,
         runs=tuple(map(_to_run_result, batch.runs)),
         retried=tuple(map(_to_run_result, batch.retried)),
+        logins=tuple(map(_to_run_result, batch.logins)),
         error=str(batch.fatal) if batch.fatal else None,
     )
 

@@ -8,6 +8,7 @@
 | The budget, the deadline's message, the pause timeout  | `limits`       |
 | Pausing a batch whose tasks keep failing               | `breaker`      |
 | Backing off while a site or a vendor is down           | `outage`       |
+| A login's own run, and its two tries                   | `sign_in`      |
 | Records that arrive after their run                    | `late_commits` |
 
 `local` drives these on one host, and `deskfleet.fleet.worker` drives them from Temporal. Modules

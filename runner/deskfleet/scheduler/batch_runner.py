@@ -1,13 +1,15 @@
 """Runs a batch's claimed tasks in this process: starts attempts, stops them, and retries."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Self
 
 from deskfleet.agent import AttemptContext, AttemptResult, BatchContext, pool_key, run_attempt
-from deskfleet.errors import DeskfleetError
+from deskfleet.errors import AccountError, DeskfleetError
+from deskfleet.logins import Logins, RunLogin
 from deskfleet.manifest import Task
 from deskfleet.scheduler.breaker import Breaker, FinishedRun
 from deskfleet.scheduler.dispatcher import Assignment
@@ -15,6 +17,7 @@ from deskfleet.scheduler.limits import batch_budget, deadline_message
 from deskfleet.scheduler.preflight import BatchPlan
 from deskfleet.scheduler.resources import SharedResources
 from deskfleet.scheduler.run_tracker import Interruption, RequeueReason, RunTracker
+from deskfleet.scheduler.sign_in import BatchSignIns
 from deskfleet.store import Batch, Run
 
 
@@ -40,6 +43,8 @@ class BatchRunner:
         self.interruption: Interruption | None = None
         self.fatal: DeskfleetError | None = None
         """The fault that stopped the whole batch, since every task would meet it."""
+        self.sign_ins = BatchSignIns(batch, self, resources)
+        self.logins = Logins(resources.store, resources.settings, self.sign_ins, batch.id)
         self._batch = batch
         self._plan = plan
         self._resources = resources
@@ -49,6 +54,7 @@ class BatchRunner:
         self._trackers: dict[str, RunTracker] = {}
 
     async def open(self) -> None:
+        self.context.cleanup.push_async_callback(self.logins.close)
         if deadline := self._batch.deadline:
             loop, why = asyncio.get_running_loop(), deadline_message(deadline)
             timer = loop.call_later(deadline - self._elapsed, self.stop, why)
@@ -66,7 +72,8 @@ class BatchRunner:
 
     @property
     def running(self) -> int:
-        return len(self._trackers)
+        """How many tasks are running. A login's run never outlasts the last that waits for it."""
+        return sum(not each.run.login for each in self._trackers.values())
 
     @property
     def keepers(self) -> list[str]:
@@ -105,59 +112,83 @@ class BatchRunner:
 
         Returns the fault, if the attempt met one that every task would meet here.
         """
-        run, task, resources = assignment.run, assignment.task, self._resources
+        task = assignment.task
+        with self.open_attempt(assignment.run, task) as (tracker, context):
+            async with self._login_for(assignment, tracker) as login:
+                result = await run_attempt(replace(context, login=login))
+                if login and result.cause_kind != "system":
+                    login.note_progress()
+            if fatal := None if tracker.interruption else result.fatal:
+                self._stop_for_fatal(tracker, fatal)
+            requeue = await self._requeue_reason(tracker, task, result, login)
+            ended = await tracker.finish(result, requeue)
+        if requeue == "wait" and not ended.killed_by:
+            ended = replace(ended, status="queued")  # to the operator, the task only waits
+        if not fatal:
+            self.report(ended)
+        if self.sign_ins.fault:
+            raise self.sign_ins.fault
+        return fatal
+
+    @contextmanager
+    def open_attempt(self, run: Run, task: Task) -> Iterator[tuple[RunTracker, AttemptContext]]:
+        """Makes an attempt's context. For the block, kills and interruptions reach its tracker."""
+        resources = self._resources
         home = resources.settings.home
-        tracker = RunTracker(resources.store, run, self.context.budget, self._report, home)
-        self._trackers[run.id] = tracker
+        tracker = RunTracker(resources.store, run, self.context.budget, self.report, home)
         if self.interruption:
             tracker.interrupt(self.interruption)
         context = self._attempt_context(task, tracker)
+        self._trackers[run.id], tracker.spare = tracker, context.spare
         try:
-            result = await run_attempt(context)
-            if fatal := None if tracker.interruption else result.fatal:
-                self._stop_for_fatal(tracker, fatal)
-            requeue = await self._requeue_reason(tracker, task, result)
-            ended = await tracker.finish(result, requeue)
-            if requeue == "outage" and not ended.killed_by:
-                ended = replace(ended, status="queued")  # to the operator, the task only waits
-            if not fatal:
-                self._report(ended)
-            return fatal
+            yield tracker, context
         finally:
             del self._trackers[run.id]
             if context.spare:
                 context.spare.discard()
 
+    def report(self, run: Run) -> None:
+        if not self.fatal:  # which is reported once, and not for each run that it stopped
+            self._on_change(run)
+
+    def _login_for(
+        self, assignment: Assignment, tracker: RunTracker
+    ) -> AbstractAsyncContextManager[RunLogin | None]:
+        login = assignment.task.login
+        return self.logins.source(login, assignment.account, tracker) if login else nullcontext()
+
     def _attempt_context(self, task: Task, tracker: RunTracker) -> AttemptContext:
         resources, image = self._resources, self._plan.images[task.image.name]
+        is_login = bool(tracker.run.login)
         return AttemptContext(
             batch=self.context,
             run=tracker.run.id,
             task=task,
             image=image,
             pool=resources.pool,
-            spare=resources.pool.take(pool_key(task, image)),
+            spare=resources.pool.take(pool_key(task, image, signs_in=is_login)),
             settings=resources.settings,
             store=resources.store,
             tracker=tracker,
             progress=tracker.progress,
             throttle=resources.throttles[task.model.provider],
             webhooks=resources.webhooks,
-            on_event=resources.monitor.event_listener(),
+            on_event=resources.monitor.event_listener(is_login=is_login),
             program=self._plan.program,
         )
 
     def _stop_for_fatal(self, tracker: RunTracker, fatal: DeskfleetError) -> None:
         """A worker only hands the task over, since another may have an account that works."""
+        what = "the model's account" if isinstance(fatal, AccountError) else "its login"
         if tracker.run.worker:
-            reason = "the worker was stopped by a fault in the model's account"
+            reason = f"the worker was stopped by a fault in {what}"
             tracker.interrupt(Interruption(reason, hand_over=True))
         else:
             self.fatal = fatal
-            self.stop("the batch was stopped by a fault in the model's account")
+            self.stop(f"the batch was stopped by a fault in {what}")
 
     async def _requeue_reason(
-        self, tracker: RunTracker, task: Task, result: AttemptResult
+        self, tracker: RunTracker, task: Task, result: AttemptResult, login: RunLogin | None
     ) -> RequeueReason | None:
         """Decides whether the task runs again, and gives the result to the breaker.
 
@@ -176,12 +207,10 @@ class BatchRunner:
             and run.retries < task.retry.times
             and result.cause != "login_failed"  # another try could lock the account
         )
-        finished = FinishedRun(run, task, result, may_repeat and not self._plan.program, will_retry)
+        may_requeue = may_repeat and not self._plan.program
+        lacked_session = bool(login and login.was_refused) and not self._plan.program
+        finished = FinishedRun(run, task, result, may_requeue, will_retry, lacked_session)
         record = partial(self._breaker.record, finished)
         if await asyncio.to_thread(self._resources.store.breakers.change, run.batch, record):
-            return "outage"
+            return "wait"
         return "retry" if will_retry else None
-
-    def _report(self, run: Run) -> None:
-        if not self.fatal:  # which is reported once, and not for each run that it stopped
-            self._on_change(run)

@@ -9,8 +9,9 @@ count nor reset the count.
 from dataclasses import dataclass
 
 from deskfleet.agent import AttemptResult
+from deskfleet.logins import MAX_EXPIRIES
 from deskfleet.manifest import BatchSpec, BreakerSpec, Task
-from deskfleet.scheduler.outage import TRANSIENT_CAUSES, OutageTracker
+from deskfleet.scheduler.outage import OutageTracker
 from deskfleet.settings import OutageSettings
 from deskfleet.status import CAUSE_KINDS, STOPPED_STATUSES, SUCCESS_STATUSES
 from deskfleet.store import BreakerState, CountedFailure, Run
@@ -19,8 +20,9 @@ _MAX_SYSTEM_IN_A_ROW = 3
 _MAX_ANY_IN_A_ROW = 10
 _SYSTEM_AMONG_RECENT = BreakerSpec(failures=10, of=20)
 
-_CURES = {
+CURES = {
     "login_failed": "Check the password, and that the account is not locked",
+    "session_expired": "Check that a session outlasts a task, and that no task ends it",
     "site_down": "Check the site, and this host's way to it",
     "start_page_refused": "Check `egress`, and `authorities` for a company's certificate",
     "turned_away": "Check the account's session, or lower `max_parallel`",
@@ -44,6 +46,8 @@ class FinishedRun:
     may_requeue: bool
     will_retry: bool
     """Whether its task's `retry` queues it again."""
+    lacked_session: bool = False
+    """Whether it asked its login for a session, and got none."""
 
 
 @dataclass(frozen=True)
@@ -56,15 +60,20 @@ class Breaker:
     def record(
         self, finished: FinishedRun, state: BreakerState, now: float
     ) -> tuple[str | None, bool]:
-        """Records a result. Returns why to pause, and whether an outage requeues the task."""
+        """Records a result. Returns why to pause, and whether the task goes back to the queue.
+
+        It does so, without using up `retry`, for an outage and for want of a session.
+        """
         run, result = finished.run, finished.result
+        if _waits_for_session(finished, state):
+            return None, True
         outage = OutageTracker(self.outage, state, now)
         if run.position in state.late_queued:
             state.late_queued.remove(run.position)
             if result.status in SUCCESS_STATUSES:
                 state.held_for_unknown.discard(run.position)
             return None, False
-        if result.cause in TRANSIENT_CAUSES and self.outage.patience:
+        if result.is_outage and self.outage.patience:
             decision = outage.record_fault(run, result, may_requeue=finished.may_requeue)
             if decision.overdue:
                 state.held_for_unknown = set()
@@ -114,6 +123,20 @@ class Breaker:
             return _pause_reason(finished)
         same = all(each.cause == cause for each in failures)
         return f"{count}{'' if same else ', for more than one cause'}: {_pause_reason(finished)}"
+
+
+def _waits_for_session(finished: FinishedRun, state: BreakerState) -> bool:
+    """Whether it got no session, or its session ended and the task has not met that too often."""
+    position, result = finished.run.position, finished.result
+    if finished.lacked_session and result.cause in ("login_failed", "session_expired"):
+        return True
+    if result.cause == "session_expired" and finished.may_requeue:
+        state.expiries[position] = state.expiries.get(position, 0) + 1
+        if state.expiries[position] < MAX_EXPIRIES:
+            return True
+    if not result.is_outage:
+        state.expiries.pop(position, None)
+    return False
 
 
 def _tripped_by_count(
@@ -167,7 +190,7 @@ def _pause_reason(finished: FinishedRun) -> str:
     """The cause and its cure, without the result's detail, which must expire with its run."""
     result = finished.result
     details = f"`deskfleet show {finished.run.id}` has the details"
-    cure = _CURES.get(result.cause or "")
+    cure = CURES.get(result.cause or "")
     return (
         f"{result.reason or result.status} ({result.cause}). {f'{cure}. ' if cure else ''}{details}"
     )

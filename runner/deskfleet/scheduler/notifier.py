@@ -27,7 +27,7 @@ class BatchNotifier:
             self._notify(f"Waiting for {waiting.what}.")
 
     def paused(self, paused: Paused) -> None:
-        self._notify(f"The batch is {paused.reason}. {paused.cure}")
+        self._notify(f"The batch is {paused.message or paused.reason}. {paused.cure}")
         self._webhooks.send("batch.held", self._subject | {"reason": paused.reason})
 
     async def ended(self, reason: str | None, counts: Mapping[str, int], exit_code: int) -> None:

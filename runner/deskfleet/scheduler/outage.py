@@ -11,8 +11,6 @@ from deskfleet.agent import AttemptResult
 from deskfleet.settings import OutageSettings
 from deskfleet.store import BreakerState, Deferral, OutageBackoff, Run
 
-TRANSIENT_CAUSES = ("site_down", "turned_away", "rate_limited", "vendor_down")
-"""The causes that may go away by themselves."""
 _MAX_OWN_TRIES = 3
 """After this many tries, a fault that other tasks get past is blamed on the task itself."""
 

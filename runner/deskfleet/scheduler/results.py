@@ -16,7 +16,7 @@ _MAX_NAMED_CAUSES = 3
 _PUBLIC_FIELDS = (
     *("id", "task", "status", "reason", "answer", "steps", "refusals", "tokens", "cost_usd"),
     *("unreported_requests", "backend", "dir", "batch", "shares_host_kernel", "worker"),
-    *("doing", "started", "ended", "cause", "proved"),
+    *("doing", "started", "ended", "cause", "proved", "login"),
 )
 
 
@@ -151,6 +151,8 @@ class BatchOutcome:
     """What stopped the batch because no task could have got past it."""
     retried: tuple[RunOutcome, ...] = ()
     """Earlier attempts. They were paid for too."""
+    logins: tuple[RunOutcome, ...] = ()
+    """The runs that signed in, or tried to. They do no task, and were paid for too."""
 
     @property
     def counts(self) -> Counter[str]:
@@ -165,16 +167,20 @@ class BatchOutcome:
         return batch_exit_code(self.counts, fatal=bool(self.fatal), interrupted=self.interrupted)
 
     def as_json(self) -> dict[str, object]:
-        runs, retried = ([run.as_json() for run in each] for each in (self.runs, self.retried))
+        lists = {"runs": self.runs, "retried": self.retried, "logins": self.logins}
+        runs = {name: [run.as_json() for run in each] for name, each in lists.items()}
         summary = {
             "completion": asdict(self.completion),
             "not_proved": count_unproved_in(self.runs),
         }
-        return {"batch": self.batch, **summary, "runs": runs, "retried": retried}
+        return {"batch": self.batch, **summary, **runs}
 
 
 def load_batch_outcome(store: Store, home: Path, batch: str) -> BatchOutcome:
     """The outcome of the whole batch, whichever runners or workers ran its parts."""
-    latest = tuple(RunOutcome.of(run, home) for run in store.runs.latest(batch))
     earlier = store.batches.attempts(batch, earlier_only=True)
-    return BatchOutcome(batch, latest, retried=tuple(RunOutcome.of(run, home) for run in earlier))
+    latest, retried, logins = (
+        tuple(RunOutcome.of(run, home) for run in runs)
+        for runs in (store.runs.latest(batch), earlier, store.runs.logins(batch))
+    )
+    return BatchOutcome(batch, latest, retried=retried, logins=logins)

@@ -2,7 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -10,10 +11,11 @@ from typing import Any, Literal
 from deskfleet.agent import AttemptResult, Budget, RunProgress
 from deskfleet.errors import HostError
 from deskfleet.operations import kill_file
+from deskfleet.sandbox.pool import Spare
 from deskfleet.store import KillOrder, Run, Store
 
-RequeueReason = Literal["retry", "outage", "hand-over"]
-"""Why a task is queued again. Only `retry` uses up one of its retries."""
+RequeueReason = Literal["retry", "wait", "hand-over"]
+"""Why a task is queued again: `wait` is for an outage or a session. Only `retry` uses one up."""
 
 _KILL_FILE_POLL_SECONDS = 0.5
 
@@ -37,6 +39,8 @@ class RunTracker:
         """The row as it was claimed."""
         self.progress = RunProgress()
         self.interruption: Interruption | None = None
+        self.spare: Spare | None = None
+        """The sandbox that the warm pool had for it."""
         self._store = store
         self._budget = budget
         self._on_progress = on_progress
@@ -79,11 +83,28 @@ class RunTracker:
         self.apply_kill(run.kill_order)
         self._on_progress(run)
 
+    @asynccontextmanager
+    async def waiting_for_login(self, name: str) -> AsyncIterator[None]:
+        """Shows the wait in `ps`, and gives up an unused spare, whose room the sign-in needs."""
+        progress, before = self.progress, self.progress.doing
+        if self.spare and not progress.keeper:
+            self.spare.discard()
+        progress.doing = f"waiting for the login {name}"
+        await self.report(progress)
+        try:
+            yield
+        finally:
+            progress.doing = before
+        await self.report(progress)
+
+    async def final_columns(self, result: AttemptResult) -> dict[str, Any]:
+        """The columns of the ended row. A kill that is only in the kill file is stored first."""
+        await asyncio.to_thread(kill_file.record_pending, self._store, self._home)
+        return _progress_columns(self.progress) | result.columns()
+
     async def finish(self, result: AttemptResult, requeue: RequeueReason | None) -> Run:
         """Stores the result, and returns the ended row."""
-        runs = self._store.runs
-        columns: dict[str, Any] = _progress_columns(self.progress) | result.columns()
-        await asyncio.to_thread(kill_file.record_pending, self._store, self._home)
+        runs, columns = self._store.runs, await self.final_columns(result)
         if requeue:
             return await asyncio.to_thread(
                 runs.finish_and_requeue, self.run.id, retry=requeue == "retry", **columns

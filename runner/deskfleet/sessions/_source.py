@@ -8,7 +8,7 @@ from deskfleet.evidence.events import LoginEvent
 from deskfleet.status import Cause
 
 if TYPE_CHECKING:
-    from deskfleet.sessions import RunSession
+    from deskfleet.sessions._session import RunSession
 
 
 class SessionUnavailable(DeskfleetError):
@@ -47,6 +47,10 @@ class SessionSource(Protocol):
 
     async def has_expired(self, session: "RunSession") -> bool:
         """Asks `signed_in` now, and never signs in. Raises SessionUnavailable for no answer."""
+        ...
+
+    async def wait_revoked(self, session: "RunSession") -> None:
+        """Returns when a kept session is revoked or past its expiry. Any other never is."""
         ...
 
     def log_to(self, record: Callable[[LoginEvent], object]) -> None:
