@@ -34,7 +34,8 @@ from deskfleet_network.proxy import (
 
 _SIGN_OUT_REFUSAL = (
     "this request would sign out of a session that other tasks share, so it was not sent. "
-    "There is no need to sign out"
+    "There is no need to sign out. If it does something else, the operator can add its address to "
+    "`writes` or egress.reads"
 )
 
 

@@ -122,6 +122,11 @@ class CookieJar:
         self.own[cookie.key] = cookie
         self._changes += 1
 
+    def note(self, cookie: Cookie) -> None:
+        """Adds a cookie to the `recent` ones, without storing it."""
+        self._replaced.append(cookie)
+        self._changes += 1
+
     def forget(self, key: CookieKey) -> None:
         """Removes its own cookie, so that the base's shows again."""
         if old := self.own.pop(key, None):

@@ -4,7 +4,8 @@ A guest's browser holds a placeholder for each HttpOnly cookie and bearer token,
 the real value in its place. `Session` is one sign-in, and `RunSession` is one run's view of it.
 """
 
-from deskfleet.sessions._session import RunSession, Session
+from deskfleet.sessions._run_session import RunSession
+from deskfleet.sessions._session import Session
 from deskfleet.sessions._source import SessionSource, SessionUnavailable
 
 __all__ = ["RunSession", "Session", "SessionSource", "SessionUnavailable"]

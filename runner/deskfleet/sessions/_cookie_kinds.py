@@ -25,8 +25,10 @@ _WORD_OR_NUMBER = re.compile(
 _PROSE_OR_ADDRESS = re.compile("[@ ]|^/")
 _URL = re.compile(r"https?://|/[a-z]{3,}[/?].*-")
 """Where to go after signing in, say. Base64 may start with a slash, but then has no hyphen."""
-_OPAQUE_ID = re.compile(r"(?!eyJ)[\w+/=-]{1,128}|s:[\w-]+\.[\w+/]+", re.ASCII)
-"""The second form is Express's, which signs its ids."""
+_OPAQUE_ID = re.compile(r"(?!eyJ|.{32,}--.{20})[\w+/=-]{1,128}|s:[\w-]+\.[\w+/]+", re.ASCII)
+"""Rails parts its data with `--`. The last form is Express's, which signs its ids."""
+_JWT_STARTS = ("eyJhbGci", "eyJ0eXAi", "eyJraWQi")
+"""The Base64 of a header that starts with `alg`, `typ` or `kid`."""
 _MIN_RANDOM_LENGTH = 12
 _MIN_PART_LENGTH = 16
 _MAX_TEXTS = 4
@@ -65,6 +67,14 @@ def is_uuid(cookie: Cookie) -> bool:
 def is_opaque_id(cookie: Cookie) -> bool:
     """Whether it only names a session on the server, and so cannot carry a task's state."""
     return bool(_OPAQUE_ID.fullmatch(plain_value(cookie)))
+
+
+def may_carry_state(cookie: Cookie) -> bool:
+    """Whether it may be a whole session, as Flask's and Rails' are, rather than an id or a JWT."""
+    is_token = (
+        is_opaque_id(cookie) or renews_session(cookie) or cookie.value.startswith(_JWT_STARTS)
+    )
+    return "sess" in cookie.name.lower() and not is_token
 
 
 def is_secret(cookie: Cookie) -> bool:

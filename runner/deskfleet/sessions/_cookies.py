@@ -4,7 +4,8 @@ The browser still decides which cookies a request carries, so SameSite, the cred
 partitioning hold as they would without the proxy.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
@@ -24,11 +25,14 @@ from deskfleet.http.cookie_jar import (
 from deskfleet.sandbox.desktop import BrowserCookie
 from deskfleet.sessions._cookie_kinds import is_csrf_name, plain_value
 from deskfleet.sessions._echoes import CookieEchoes
-from deskfleet.sessions._placeholders import Placeholders
+from deskfleet.sessions._placeholders import Placeholders, without_serial
 from deskfleet_network.proxy import Headers, Request
 
 _CSRF_HEADERS = {"XSRF-TOKEN": "X-XSRF-TOKEN", "csrftoken": "X-CSRFToken"}
 """The header in which a page's script sends each of these cookies, by convention."""
+_MAX_OFFERED = 64
+
+_Pair = tuple[str, str]
 
 
 class RunCookies:
@@ -38,8 +42,10 @@ class RunCookies:
         self.jar = jar
         self.echoes = CookieEchoes(jar, placeholders)
         self._placeholders = placeholders
+        self._offered: dict[_Pair, Cookie] = {}
+        """Cookies that the browser may have ignored, by the name and value that it got for them."""
 
-    def inject(self, request: Request, rotating: Iterable[CookieKey]) -> Request:
+    def inject(self, request: Request, rotating: Collection[CookieKey]) -> Request:
         """A guest's request, with the real value of each placeholder that is within its scope.
 
         A readable session cookie in `rotating` gets its latest value, which another run was given.
@@ -47,7 +53,8 @@ class RunCookies:
         given = cookie_pairs(request)
         if not given or request.method.upper() in ("TRACE", "TRACK"):  # these echo the request
             return request
-        real: dict[tuple[str, str], str | None] = {}
+        self._accept_offered(given)
+        real: dict[_Pair, str | None] = {}
         latest: dict[str, str] = {}
         for cookie in self.jar.all().values():
             if not cookie.is_in_scope(request):
@@ -58,9 +65,16 @@ class RunCookies:
                 real[cookie.name, self._shown(cookie)] = cookie.value
                 if cookie.key in rotating and not is_csrf_name(cookie.name):
                     latest[cookie.name] = cookie.value
-        pairs = [(name, real.get((name, value), latest.get(name, value))) for name, value in given]
+        pairs = [(n, real.get((n, without_serial(v)), latest.get(n, v))) for n, v in given]
         kept = [(name, value) for name, value in pairs if value is not None]
-        return request if kept == given else with_cookie_pairs(request, kept)
+        if kept == given:
+            return request
+        return with_cookie_pairs(request, sorted(kept, key=_leaves_quote_open))
+
+    def withheld_from(self, request: Request) -> set[CookieKey]:
+        """The cookies that belong to a guest's request, and that its browser has left out."""
+        names = {name for name, _ in cookie_pairs(request)}
+        return {cookie.key for cookie in self.jar.for_request(request) if cookie.name not in names}
 
     def authorise(self, request: Request) -> Request:
         """One of the host's own requests, with the cookies that belong to it after its own."""
@@ -76,11 +90,14 @@ class RunCookies:
         request: Request,
         headers: Headers,
         sent: Mapping[CookieKey, Cookie],
+        withheld: Collection[CookieKey] = (),
         hide_tokens: Callable[[str, str], str] = lambda name, value: value,
     ) -> Headers:
         """Keeps the cookies that a response sets, and returns its headers as a guest gets them.
 
-        `sent` are the shared cookies that the request carried.
+        `sent` are the shared cookies that the request carried. A browser that has `withheld` a
+        cookie, as from a fetch without credentials, may ignore the anonymous one that comes back.
+        So that replaces the real one only once the browser sends it.
         """
         shown, date = [], date_header(headers)
         for header, text in headers:
@@ -91,11 +108,16 @@ class RunCookies:
             if cookie is None or not self.jar.accepts(cookie, request):
                 self._hide_rejected(text, request)
                 continue
-            self._store(cookie, sent.get(cookie.key))
+            if (old := self.jar.get(cookie.key)) and old.http_only and old.value == cookie.value:
+                cookie = replace(cookie, http_only=True)
             if self._placeholders.stays_on_host(cookie):
-                value = self._shown(cookie)
+                value = self._placeholders.for_cookie(cookie.key, is_offer=cookie.key in withheld)
             else:
                 value = hide_tokens(cookie.name, cookie.value)
+            if cookie.key in withheld:
+                self._offer(cookie, value)
+            else:
+                self._store(cookie, sent.get(cookie.key))
             _, separator, attributes = text.partition(";")
             shown.append((header, join_pair(cookie.name, value) + separator + attributes))
         for header, text in headers:
@@ -122,13 +144,13 @@ class RunCookies:
             )
             for key, cookie in self.jar.all().items()
             if cookie.is_live
-            for partition in attributes.get(key)
-            or [BrowserCookie(_as_text(key.name), "", key.domain, _as_text(key.path))]
+            for partition in attributes.get(key) or [_browser_cookie(key)]
         )
 
     def keep(self, cookies: Iterable[BrowserCookie]) -> None:
         """Takes the readable cookies from the login's browser, whose scripts may have set them."""
         given = {_key_of(each): each for each in cookies}
+        self._accept_offered((key.name, _as_header(each.value)) for key, each in given.items())
         for key, known in self.jar.all().items():
             if not known.http_only and key not in given:
                 self.jar.forget(key)
@@ -143,6 +165,17 @@ class RunCookies:
             return self._placeholders.for_cookie(cookie.key)
         return self.echoes.hide(cookie.value)
 
+    def _offer(self, cookie: Cookie, shown: str) -> None:
+        self.jar.note(cookie)
+        if cookie.is_live:
+            latest = [*self._offered.items(), ((cookie.name, shown), cookie)][-_MAX_OFFERED:]
+            self._offered = dict(latest)
+
+    def _accept_offered(self, pairs: Iterable[_Pair]) -> None:
+        for pair in pairs:
+            if cookie := self._offered.pop(pair, None):
+                self._store(cookie, None)
+
     def _store(self, cookie: Cookie, sent: Cookie | None) -> None:
         """A shared value that is merely set again stays shared, so that the run follows it."""
         base = self.jar.base
@@ -156,15 +189,25 @@ class RunCookies:
             base.store(replace(shared, expires=cookie.expires))
 
     def _hide_rejected(self, set_cookie: str, request: Request) -> None:
-        """Keeps an HttpOnly cookie that no browser would, as an expired one, to hide its echoes."""
+        """An HttpOnly cookie that no browser would take may still be echoed."""
         if "httponly" in attributes_of(set_cookie):
             name, value = split_pair(set_cookie.partition(";")[0])
-            self.jar.store(Cookie(CookieKey(name, request.host, ""), value, 0, http_only=True))
+            self.jar.note(Cookie(CookieKey(name, request.host, "/"), value, http_only=True))
+
+
+def _leaves_quote_open(pair: _Pair) -> bool:
+    """Some servers would read the cookies after it as part of its value, and might show that."""
+    return re.sub(r"\\.", "", join_pair(*pair)).count('"') % 2 == 1
 
 
 def _key_of(cookie: BrowserCookie) -> CookieKey:
     domain = cookie.domain.removeprefix("[").removesuffix("]")
     return CookieKey(_as_header(cookie.name), domain, _as_header(cookie.path))
+
+
+def _browser_cookie(key: CookieKey) -> BrowserCookie:
+    domain = f"[{key.domain}]" if ":" in key.domain else key.domain
+    return BrowserCookie(_as_text(key.name), "", domain, _as_text(key.path))
 
 
 def _is_sendable(name: str, value: str) -> bool:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
 from deskfleet.http import AmbiguousRequest, replace_in_field, request_fields
@@ -29,10 +30,19 @@ _TOKEN_FIELD = re.compile(
     r"(?:form|request|security|session)?(?:token|nonce)|form(?:key|hash)|sesskey|sid"
     r"|(?:php|j|http)?sess(?:ion)?id"
 )
-_TOKEN_HEADER = re.compile("token|session|auth")
+_TOKEN_HEADER = re.compile("(?:token|session(?:id|key)?|auth|authori[sz]ation)$")
 _PATH_PARAMETER = re.compile(rf";[\w.-]+={ECHO_PLACEHOLDER.pattern}(?=[/;]|$)")
 _MAX_REDIRECT_VALUES = 256
 _READABLE_COOKIE = b"[cookie]"
+
+
+class _Known(NamedTuple):
+    """What one version of a jar hides. It is replaced whole, since threads scrub with it too."""
+
+    version: int
+    forms: Mapping[Cookie, Mapping[bytes, bytes]]
+    redactions: Mapping[bytes, bytes]
+    scrubbed: Mapping[bytes, bytes]
 
 
 class CookieEchoes:
@@ -41,10 +51,7 @@ class CookieEchoes:
     def __init__(self, jar: CookieJar, placeholders: Placeholders) -> None:
         self._jar = jar
         self._placeholders = placeholders
-        self._version = -1
-        self._forms: dict[Cookie, dict[bytes, bytes]] = {}
-        self._redactions: Mapping[bytes, bytes] = {}
-        self._scrubbed: Mapping[bytes, bytes] = {}
+        self._known = _Known(-1, {}, {}, {})
         self._redirect_values: dict[tuple[str, str | None, str], str] = {}
         """Real values by host, parameter (None for the path), and what the guest got for them."""
         self.not_restored: set[str] = set()
@@ -52,13 +59,11 @@ class CookieEchoes:
 
     def redactions(self) -> Mapping[bytes, bytes]:
         """What no response may hold. It is the same object until it changes."""
-        self._update()
-        return self._redactions
+        return self._current().redactions
 
     def scrubbed(self) -> Mapping[bytes, bytes]:
         """What no log or result may hold, which includes session cookies that pages can read."""
-        self._update()
-        return self._scrubbed
+        return self._current().scrubbed
 
     def hide(self, text: str) -> str:
         """A header's value, as the guest gets it."""
@@ -105,7 +110,7 @@ class CookieEchoes:
             given = value.removeprefix("Bearer ")
             if not ECHO_PLACEHOLDER.fullmatch(given):
                 continue
-            place = "token" if _TOKEN_HEADER.search(name.lower()) else name
+            place = "token" if _TOKEN_HEADER.search(bare_name(name)) else name
             if (real := self._value_for(request, place, given)) and real.isprintable():
                 request = request.with_header(name, value.replace(given, real))
         return request
@@ -120,7 +125,9 @@ class CookieEchoes:
 
     def _value_for(self, request: Request, field: str, placeholder: str) -> str | None:
         for cookie in self._jar.for_request(request):
-            if (value := self._texts(cookie).get(placeholder)) and _is_field_for(cookie, field):
+            if (value := self._texts(cookie).get(placeholder)) and _is_field_for(
+                cookie, field, request
+            ):
                 return value
         return None
 
@@ -131,18 +138,18 @@ class CookieEchoes:
         texts = enumerate(secret_texts(cookie))
         return {self._placeholders.for_echo(cookie.key, part): text for part, text in texts}
 
-    def _update(self) -> None:
-        if self._version == (version := self._jar.version):
-            return
-        known = self._forms
-        forms = {c: known[c] if c in known else self._forms_of(c) for c in self._jar.recent()}
+    def _current(self) -> _Known:
+        known = self._known
+        if known.version == (version := self._jar.version):
+            return known
+        forms = {c: known.forms.get(c) or self._forms_of(c) for c in self._jar.recent()}
         hidden: dict[bytes, bytes] = {}
         readable: dict[bytes, bytes] = {}
         for cookie, each in forms.items():
             (hidden if self._placeholders.stays_on_host(cookie) else readable).update(each)
-        if hidden != self._redactions:
-            self._redactions = hidden
-        self._forms, self._scrubbed, self._version = forms, readable | hidden, version
+        redactions = known.redactions if hidden == known.redactions else hidden
+        known = self._known = _Known(version, forms, redactions, readable | hidden)
+        return known
 
     def _forms_of(self, cookie: Cookie) -> dict[bytes, bytes]:
         if not is_secret(cookie):
@@ -174,12 +181,13 @@ def _placeholders_in(request: Request) -> set[str]:
     return set(ECHO_PLACEHOLDER.findall(request.target + request.body.decode("latin-1")))
 
 
-def _is_field_for(cookie: Cookie, field: str) -> bool:
+def _is_field_for(cookie: Cookie, field: str, request: Request) -> bool:
     """Whether a site would compare this field with the cookie, and not store it."""
-    name, cookie_name = bare_name(re.split(r"[.\[]", field)[-1]), bare_name(cookie.name)
+    name, cookie_name = bare_name(field.removeprefix("params.")), bare_name(cookie.name)
     return (
-        is_csrf_name(name)
+        is_csrf_name(re.split(r"[.\[]", field)[-1])
+        or field.endswith("[_token]")
         or bool(_TOKEN_FIELD.fullmatch(name))
-        or bare_name(field) == cookie_name
-        or (field == "state" and field in cookie_name)
+        or name == cookie_name
+        or (field == "state" and field in cookie_name and request.method == "GET")
     )

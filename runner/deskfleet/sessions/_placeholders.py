@@ -2,12 +2,14 @@
 
 import hmac
 import re
+import secrets
 from collections.abc import Sequence
 
 from deskfleet.http import matches_glob
 from deskfleet.http.cookie_jar import Cookie, CookieKey
 
 ECHO_PLACEHOLDER = re.compile("deskfleetecho[0-9a-f]{20}")
+_WITH_SERIAL = re.compile("(deskfleetcookie[0-9a-f]{20})[0-9a-f]{8}")
 
 
 class Placeholders:
@@ -23,9 +25,10 @@ class Placeholders:
     def stays_on_host(self, cookie: Cookie) -> bool:
         return cookie.http_only and not matches_glob(cookie.name, self._in_guest)
 
-    def for_cookie(self, key: CookieKey) -> str:
-        """The value of the browser's cookie."""
-        return "deskfleetcookie" + self._digest(key, -1)
+    def for_cookie(self, key: CookieKey, *, is_offer: bool = False) -> str:
+        """The value of the browser's cookie. An offer's has a serial, to show if it was taken."""
+        serial = secrets.token_hex(4) if is_offer else ""
+        return f"deskfleetcookie{self._digest(key, -1)}{serial}"
 
     def for_echo(self, key: CookieKey, part: int) -> str:
         """What a page shows for one of the cookie's `secret_texts`.
@@ -36,3 +39,7 @@ class Placeholders:
 
     def _digest(self, key: CookieKey, part: int) -> str:
         return hmac.digest(self.salt, ascii((*key, part)).encode(), "sha256").hex()[:20]
+
+
+def without_serial(value: str) -> str:
+    return found[1] if (found := _WITH_SERIAL.fullmatch(value)) else value

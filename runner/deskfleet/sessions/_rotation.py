@@ -6,36 +6,31 @@ site that is seen to rotate its cookie so, requests take turns, and none carries
 """
 
 import asyncio
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from weakref import WeakSet
 
 from deskfleet.errors import DeskfleetError
-from deskfleet.http.cookie_jar import Cookie, CookieJar, CookieKey
+from deskfleet.http.cookie_jar import Cookie, CookieJar, CookieKey, cookie_pairs
 from deskfleet.sessions._cookie_kinds import (
     has_session_name,
     is_opaque_id,
     is_secret,
+    may_carry_state,
     plain_value,
     renews_session,
 )
+from deskfleet.sessions._turns import Turns
 from deskfleet_network.proxy import Request
 
 Cookies = Mapping[CookieKey, Cookie]
 Trial = Callable[[CookieJar], Awaitable[bool]]
 """Asks `signed_in` with a jar, without waiting for a turn. Raises DeskfleetError for no answer."""
 
-_REFRESH_PATH = re.compile(
-    r"(?:/refresh[-_]?tokens?|/(?:auth|tokens?|sessions?|jwt|oauth2?)/(?:refresh|renew|token)"
-    r"|^(?:/api)?(?:/v\d+)?/refresh)/?$",
-    re.IGNORECASE,
-)
-_MAX_TURN_SECONDS = 10
-"""A request that takes longer is taken for a long poll, and its address for one that has them."""
-_MAX_LONG_POLLS = 256
+_TURNS_AFTER_A_ROTATION = 500
+"""Then requests go side by side again, since a page that signs in anew looks like a rotation."""
 _MAX_SPARES = 4
 _LENGTH_TOLERANCE = 2
 """A cookie that was only signed or dated again is about as long as it was."""
@@ -71,6 +66,19 @@ class Sharer:
         return self.browser.may_have_been_signed_out or self.host.may_have_been_signed_out
 
 
+@dataclass(frozen=True)
+class _Exchange:
+    """One request of a run's."""
+
+    sharer: Sharer
+    request: Request
+    sent: Cookies
+    """The shared cookies that it carried."""
+    started: int
+    had_turn: bool
+    is_refresh: bool
+
+
 class Rotation:
     """Keeps a session's shared jar up to date with what its runs are given."""
 
@@ -78,16 +86,15 @@ class Rotation:
         self.rotating: set[CookieKey] = set()
         """Cookies whose old value the site has refused after giving out a new one."""
         self._lasting: set[CookieKey] = set()
-        """Cookies whose old value it went on taking."""
+        """Signed cookies whose old value it went on taking, and which need no more probes."""
         self._jar = jar
         self._trial = trial
         self._sharers: WeakSet[Sharer] = WeakSet()
         self._spares: dict[Sharer, Cookies] = {}
         """The latest runs' own values, for when the shared ones have grown too old."""
-        self._turn = asyncio.Lock()
+        self._turns, self._turns_left = Turns(), _TURNS_AFTER_A_ROTATION
         self._deciding = asyncio.Lock()
         self._decisions: set[asyncio.Task[None]] = set()
-        self._long_polls: set[tuple[str, str]] = set()
         self._clock = count()
         self._alive_at = -1
         """When the shared jar was last shown to be signed in."""
@@ -104,18 +111,32 @@ class Rotation:
         self._sharers.add(sharer)
         if by_host:
             sharer.host.may_have_been_signed_out = False
-        is_refresh |= bool(_REFRESH_PATH.search(_address_of(request)[1]))
-        async with self._taking_turns(sharer, request, is_refresh=is_refresh):
-            sent, started = self._shared_in(sharer, request), next(self._clock)
+        names = None if by_host else {name for name, _ in cookie_pairs(request)}
+        keys = {
+            cookie.key
+            for cookie in sharer.jar.for_request(request)
+            if self._is_shared_credential(cookie.key) and (names is None or cookie.name in names)
+        }
+        is_long_poll = self._turns.is_long_poll(request) and not (by_host or is_refresh)
+        async with AsyncExitStack() as stack:
+            if keys:  # even the run's own value may be about to be shared
+                await self.wait_until_decided()
+            is_rotating = bool(keys & self.rotating) and self._turns_left > 0
+            if has_turn := bool(keys) and (is_rotating or is_refresh) and not is_long_poll:
+                await stack.enter_async_context(self._turns.take(request, self.wait_until_decided))
+                self._turns_left -= 1
             before = dict(sharer.jar.own)
+            sent = {key: self._jar.own[key] for key in keys - before.keys()}
+            exchange = _Exchange(sharer, request, sent, next(self._clock), has_turn, is_refresh)
+            if sent and not is_long_poll:
+                stack.enter_context(self._under_way(sharer.host if by_host else sharer.browser))
             try:
-                with self._under_way(sharer.host if by_host else sharer.browser, request, sent):
-                    yield sent
+                yield sent
             finally:
-                changed = (c for key, c in sharer.jar.own.items() if c is not before.get(key))
-                if any(map(_may_be_credential, changed)) or sent.keys() & sharer.jar.own.keys():
+                changed = [c for key, c in sharer.jar.own.items() if c is not before.get(key)]
+                if any(c.key in keys or _may_be_credential(c) for c in changed):
                     sharer.renewals += not by_host
-                    self._note_changes(sharer, sent, started, is_refresh=is_refresh)
+                    self._note_changes(exchange)
 
     async def is_alive(self, jar: CookieJar, probe: Callable[[], Awaitable[bool]]) -> bool:
         """Whether new runs would be signed in. `probe` asks that of a new run, which has `jar`.
@@ -136,44 +157,8 @@ class Rotation:
                 self._jar.store(cookie)
         return True
 
-    @asynccontextmanager
-    async def _taking_turns(
-        self, sharer: Sharer, request: Request, *, is_refresh: bool
-    ) -> AsyncIterator[None]:
-        """A run's own value takes turns too, as it may be about to be shared."""
-        keys = {c.key for c in sharer.jar.for_request(request) if self._is_shared_credential(c.key)}
-        address = _address_of(request)
-        if keys:
-            await self.wait_until_decided()
-        if not (keys & self.rotating or (keys and is_refresh)) or address in self._long_polls:
-            yield
-            return
-        await self._turn.acquire()
-        holds_turn, timer = True, None
-
-        def end_turn(*, is_late: bool) -> None:
-            nonlocal holds_turn
-            if holds_turn:
-                holds_turn = False
-                self._turn.release()
-            if is_late and not is_refresh and len(self._long_polls) < _MAX_LONG_POLLS:
-                self._long_polls.add(address)
-
-        try:
-            await self.wait_until_decided()
-            loop = asyncio.get_running_loop()
-            timer = loop.call_later(_MAX_TURN_SECONDS, lambda: end_turn(is_late=True))
-            yield
-        finally:
-            if timer:
-                timer.cancel()
-            end_turn(is_late=False)
-
     @contextmanager
-    def _under_way(self, activity: _Activity, request: Request, sent: Cookies) -> Iterator[None]:
-        if not sent or _address_of(request) in self._long_polls:
-            yield
-            return
+    def _under_way(self, activity: _Activity) -> Iterator[None]:
         activity.in_flight += 1
         try:
             yield
@@ -184,13 +169,8 @@ class Rotation:
     def _is_shared_credential(self, key: CookieKey) -> bool:
         return key in self._jar.own and _may_be_credential(self._jar.own[key])
 
-    def _shared_in(self, sharer: Sharer, request: Request) -> Cookies:
-        cookies = sharer.jar.for_request(request)
-        return {c.key: c for c in cookies if c.key not in sharer.jar.own and _may_be_credential(c)}
-
-    def _note_changes(
-        self, sharer: Sharer, sent: Cookies, started: int, *, is_refresh: bool
-    ) -> None:
+    def _note_changes(self, exchange: _Exchange) -> None:
+        sharer = exchange.sharer
         own = {
             key: cookie
             for key, cookie in sharer.jar.own.items()
@@ -199,34 +179,23 @@ class Rotation:
         self._spares.pop(sharer, None)
         if own:
             self._spares = dict([*self._spares.items(), (sharer, own)][-_MAX_SPARES:])
-        old = {key: sent[key] for key in own.keys() & sent.keys()}
-        is_refresh |= any(map(renews_session, old.values()))
-        if old and (is_refresh or old.keys() - self._lasting):
-            new = {key: own[key] for key in old}
-            task = asyncio.create_task(self._decide(sharer, old, new, started, is_refresh))
+        if new := {key: own[key] for key in (own.keys() & exchange.sent.keys()) - self._lasting}:
+            task = asyncio.create_task(self._decide(exchange, new))
             self._decisions.add(task)
             task.add_done_callback(self._decisions.discard)
 
-    async def _decide(
-        self, sharer: Sharer, old: Cookies, new: Cookies, started: int, is_refresh: bool
-    ) -> None:
+    async def _decide(self, exchange: _Exchange, new: Cookies) -> None:
         """If the site does not answer, the new values stay spare, for `is_alive` to try."""
         async with self._deciding:
-            if any(self._jar.own[key].value != cookie.value for key, cookie in old.items()):
+            if any(self._jar.own[key].value != exchange.sent[key].value for key in new):
                 return
-            known = [old[key] for key in old.keys() & self.rotating]
+            is_refresh = exchange.is_refresh or any(map(renews_session, new.values()))
+            renewed = {key: cookie for key, cookie in new.items() if not may_carry_state(cookie)}
             with suppress(DeskfleetError):
-                if is_refresh:
-                    await self._share_refreshed(sharer, new)
-                elif known and all(map(is_opaque_id, known)):
-                    await self._share_fewest(new)
-                elif await self._share({}):
-                    self._lasting |= old.keys()
-                    self.rotating -= old.keys()
-                elif shared := await self._share_fewest(new):
-                    if not known:
-                        self._note_missed(shared, started, but=sharer)
-                    self.rotating.update(shared)
+                if is_refresh and renewed:
+                    await self._share_refreshed(exchange.sharer, renewed)
+                else:
+                    await self._share_if_rotated(exchange, new)
 
     async def _share_refreshed(self, sharer: Sharer, new: Cookies) -> None:
         """The old value is never tried, since a site takes its second use for a theft."""
@@ -234,18 +203,30 @@ class Rotation:
         if await sharer.trial(jar):
             self._adopt({key: jar.get(key) or cookie for key, cookie in new.items()}, new)
 
+    async def _share_if_rotated(self, exchange: _Exchange, new: Cookies) -> None:
+        is_known = any(is_opaque_id(new[key]) for key in new.keys() & self.rotating)
+        if not is_known and await self._share({}):
+            self._lasting |= {key for key, cookie in new.items() if not is_opaque_id(cookie)}
+            self.rotating -= new.keys()
+        elif shared := await self._share_fewest(new):
+            checks_since = exchange.started if exchange.had_turn else self._alive_at
+            self._note_missed(shared, exchange.sharer, exchange.started, checks_since)
+            self._note_rotating(shared)
+            self._turns.note_no_long_poll(exchange.request)
+
+    def _note_rotating(self, keys: Collection[CookieKey]) -> None:
+        self.rotating.update(keys)
+        self._turns_left = _TURNS_AFTER_A_ROTATION
+
     async def _share_a_spare(self) -> bool:
         while self._spares:
             sharer, spare = next(reversed(self._spares.items()))
             renewed = {k: c for k, c in spare.items() if _is_only_renewed(self._jar.own[k], c)}
-            alive_at = self._alive_at
             shared = await self._share_fewest(renewed) if renewed else ()
             self._spares.pop(sharer, None)
             if shared:
-                self._note_missed(shared, alive_at, but=sharer)
-                ids = {key for key in shared if is_opaque_id(renewed[key])}
-                self.rotating |= ids
-                self._lasting -= ids
+                self._note_missed(shared, sharer, self._alive_at, self._alive_at)
+                self._note_rotating([key for key in shared if is_opaque_id(renewed[key])])
                 return True
         return False
 
@@ -273,12 +254,14 @@ class Rotation:
                     sharer.jar.forget(key)
                     self._spares.pop(sharer, None)
 
-    def _note_missed(self, keys: Collection[CookieKey], since: int, *, but: Sharer) -> None:
+    def _note_missed(
+        self, keys: Collection[CookieKey], given_to: Sharer, pages_since: int, checks_since: int
+    ) -> None:
         """Marks the runs that may have sent a dead value, whose probes would now pass."""
         for sharer in self._sharers:
-            if sharer is not but and not sharer.jar.own.keys() >= set(keys):
-                sharer.browser.note_if_since(since)
-                sharer.host.note_if_since(self._alive_at)
+            if sharer is not given_to and not sharer.jar.own.keys() >= set(keys):
+                sharer.browser.note_if_since(pages_since)
+                sharer.host.note_if_since(checks_since)
 
 
 def _may_be_credential(cookie: Cookie) -> bool:
@@ -289,7 +272,3 @@ def _is_only_renewed(old: Cookie, new: Cookie) -> bool:
     """A cookie that has grown or shrunk holds a task's state, and a new sign-in is better."""
     difference = abs(len(plain_value(old)) - len(plain_value(new)))
     return old.value != new.value and difference <= _LENGTH_TOLERANCE
-
-
-def _address_of(request: Request) -> tuple[str, str]:
-    return request.host, request.target.partition("?")[0]

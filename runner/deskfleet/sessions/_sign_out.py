@@ -6,7 +6,8 @@ Only an address, or a field that names the action, is read for those names. A re
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from urllib.parse import parse_qsl, unquote
+from dataclasses import replace
+from urllib.parse import parse_qsl, unquote, urlencode
 
 from deskfleet.http import (
     AmbiguousRequest,
@@ -16,7 +17,7 @@ from deskfleet.http import (
     mutation_fields,
     request_fields,
 )
-from deskfleet.manifest import RequestRule
+from deskfleet.manifest import Account, Login, RequestRule, Task
 from deskfleet.util.patterns import TimedPattern
 from deskfleet_network.proxy import Request
 
@@ -47,28 +48,52 @@ _SESSION_RESOURCE = re.compile(
 _ENDS_SESSION = re.compile(r"/sessions?/(?:destroy|end|invalidate)$")
 _REVOCATION = re.compile(r"/(?:token)?(?:revoke|revocation)(?:token)?$")
 _ACTION_FIELD = re.compile(
-    r"action|act|do|cmd|command|op|operation|operationname|method|task|mode|event|eventtarget"
+    r"action|act|do|cmd|command|op|operation|operationname|method|task|mode|eventtarget"
     r"|page|view|route|r|controller|handler|func|function|wa|paramsmethod|(?:javax|jakarta)facessource"
 )
 _CALL_INDEX = re.compile(r"^\d+\.")
 _XML_RPC_METHOD = re.compile(rb"<methodName>([^<]{1,200})</methodName>")
 _METHOD_OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override")
 _SEARCH_SECONDS = 0.25
+_MAX_BODY_LENGTH = 2**16
+"""No sign-out is longer, and parsing an upload would hold up every proxy."""
 
 
-def matches_rule(request: Request, rules: Sequence[RequestRule]) -> bool:
-    """Whether some server could take the request for one of the login's `sign_out`."""
-    return any(_may_match(rule, request) for rule in rules)
+def is_sign_out(request: Request, login: Login, account: Account, task: Task) -> bool:
+    """Whether a task's request could end its login's session.
+
+    A name counts only on a host that the login can reach, and not if the task's `writes` or
+    `egress.reads` spell it out: then it signs out a visitor, say.
+    """
+    if any(_may_match(rule, request) for rule in login.sign_out):
+        return True
+    if not account.task.egress.allow_list().permits(request.host, request.port):
+        return False
+    return _looks_like_sign_out(request) and not _is_declared(request, task)
 
 
-def looks_like_sign_out(request: Request) -> bool:
+def _is_declared(request: Request, task: Task) -> bool:
+    declared = [(w.match.url, w.match.fields) for w in task.writes if w.match.url]
+    declared += [(rule.url, {}) for rule in task.egress.reads]
+    for text, fields in declared:
+        url = UrlPattern.parse(text)
+        target = f"{url.path}?{urlencode([*url.query, *fields.items()])}"
+        spelt = replace(request, target=target, body=b"")
+        has_fields = fields.items() <= set(_fields_of(request))
+        if url.matches(request) and has_fields and _looks_like_sign_out(spelt):
+            return True
+    return False
+
+
+def _looks_like_sign_out(request: Request) -> bool:
     if request.method == "OPTIONS":  # a preflight, after which the request itself is refused
         return False
-    fields = _fields_of(request)
+    is_large = len(request.body) > _MAX_BODY_LENGTH
+    fields = _query_fields(request) if is_large else _fields_of(request)
     return _has_sign_out_path(request, fields) or _has_sign_out_field(request, fields)
 
 
-def names_sign_out(path: str) -> bool:
+def _names_sign_out(path: str) -> bool:
     """Whether a path has a segment such as `logout`, other than as the name of a document."""
     segments = _segments(path)
     if _STATIC_FILE.search(path.lower()):
@@ -96,7 +121,7 @@ def _has_sign_out_path(request: Request, fields: _Fields) -> bool:
     plain = "".join(f"/{segment}" for segment in _segments(path))
     has_token = any(name in ("token", "refresh_token", "access_token") for name, _ in fields)
     return (
-        names_sign_out(path)
+        _names_sign_out(path)
         or bool(_ENDS_SESSION.search(plain))
         or ("DELETE" in _methods_of(request, fields) and bool(_SESSION_RESOURCE.search(plain)))
         or (bool(_REVOCATION.search(plain)) and (has_token or "/oauth" in plain))
@@ -104,7 +129,7 @@ def _has_sign_out_path(request: Request, fields: _Fields) -> bool:
 
 
 def _has_sign_out_field(request: Request, fields: _Fields) -> bool:
-    query = _query_fields(request)
+    query = set(_query_fields(request))
     for name, value in (*query, *fields):
         name = _CALL_INDEX.sub("", name)
         if _ACTION_FIELD.fullmatch(_word(name)) and _is_sign_out_action(value):
@@ -147,13 +172,17 @@ def _may_match(rule: RequestRule, request: Request) -> bool:
 
 
 def _fields_of(request: Request) -> _Fields:
-    """A body that servers could read in several ways is read as a form and as flat JSON."""
     try:
         return request_fields(request)
     except AmbiguousRequest:
-        body = request.body[: 2**16].decode("latin-1")
-        in_json = re.findall(r'"([^"\\]{1,40})"\s*:\s*"([^"\\]{0,200})"', body)
-        return [*_query_fields(request), *parse_qsl(body.replace(";", "&")), *in_json]
+        return _possible_fields_of(request)
+
+
+def _possible_fields_of(request: Request) -> _Fields:
+    """Reads the body's start as a form and as flat JSON, since a server might do either."""
+    body = request.body[:_MAX_BODY_LENGTH].decode("latin-1")
+    in_json = re.findall(r'"([^"\\]{1,40})"\s*:\s*"([^"\\]{0,200})"', body)
+    return [*_query_fields(request), *parse_qsl(body.replace(";", "&")), *in_json]
 
 
 def _query_fields(request: Request) -> _Fields:

@@ -147,11 +147,11 @@ async def test_the_secret_part_of_a_value_is_hidden_alone_too(site):
 async def test_a_double_submitted_value_goes_back_only_where_it_is_compared(shared, site):
     run = await shared.run()
     csrf, sid = ECHO.findall((await run.get("/form")).text)
-    fields = {"_csrf": csrf, "sid": sid, "note": csrf, "order[comment]": sid, "csrf": f"x{csrf}"}
-    await run.post("/save", data=fields, headers={"X-CSRF-Token": csrf, "X-Filename": sid})
+    fields = {"_csrf": csrf, "sid": sid, "note": csrf, "order[sid]": sid, "csrf": f"x{csrf}"}
+    await run.post("/save", data=fields, headers={"X-CSRF-Token": csrf, "X-Author": sid})
     sent = site.requests[-1]
     assert sent.form == fields | {"_csrf": CSRF, "sid": SID}
-    assert (sent.headers["X-CSRF-Token"], sent.headers["X-Filename"]) == (CSRF, sid)
+    assert (sent.headers["X-CSRF-Token"], sent.headers["X-Author"]) == (CSRF, sid)
     await run.post("/save", json={"params": {"csrfToken": csrf, "title": csrf}})
     assert site.requests[-1].json == {"params": {"csrfToken": CSRF, "title": csrf}}
     await run.post("/save", data={"_csrf": csrf}, files={"file": ("a.txt", csrf.encode())})
@@ -241,6 +241,35 @@ async def test_a_runs_new_cookies_changes_and_deletions_are_its_own(shared, site
     assert cookies_in(site.requests[-1]) == {"sid": SID, "_csrf": CSRF, "lang": "en", "tab": "2"}
     assert shared.session.open().browser_state() == before
     assert (await first.session.is_alive(), await shared.session.is_alive()) == (False, True)
+
+
+@pytest.mark.parametrize("browser_takes_it", [False, True])
+async def test_the_answer_to_a_request_without_cookies_counts_only_if_the_browser_takes_it(
+    shared, site, browser_takes_it
+):
+    anonymous = new_id()
+    site.routes["/manifest"] = setting(f"sid={anonymous}; HttpOnly", body=anonymous)
+    run = await shared.run()
+    before = dict(run.cookies)
+    await run.get("/manifest", headers={"Cookie": ""})
+    run.cookies = run.cookies if browser_takes_it else before
+    for _ in range(2):
+        await run.get("/save")
+        assert cookies_in(site.requests[-1])["sid"] == (anonymous if browser_takes_it else SID)
+    assert anonymous not in run.seen and await shared.session.is_alive()
+
+
+async def test_a_cookie_that_is_set_again_without_http_only_stays_on_the_host(shared, site):
+    site.routes["/prolong"] = setting(f"sid={SID}; Max-Age=600")
+    for guest in (shared.login, await shared.run()):
+        await guest.get("/prolong")
+        assert (await guest.get("/me")).text == "clerk" and SID not in guest.seen
+
+
+async def test_an_open_quote_cannot_make_the_session_part_of_another_cookie(shared, site):
+    run = await shared.run()
+    await run.get("/save", headers={"Cookie": f'theme="x; sid={run.cookies["sid"]}; end="'})
+    assert site.requests[-1].headers["Cookie"] == f'sid={SID}; theme="x; end="'
 
 
 async def test_a_sign_out_is_refused_with_its_reason_but_not_in_the_login(shared, site):

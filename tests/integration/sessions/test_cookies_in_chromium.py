@@ -55,10 +55,15 @@ def sent_to(site, name, label):
     return [sorted(r.headers.get("Cookie", "").split("; ")) for r in requests]
 
 
+def places_of(cookies):
+    return {(cookie.name, cookie.domain, cookie.path) for cookie in cookies}
+
+
 def tour(name, label, places, then):
     """A page that fetches each place with credentials, and goes on."""
     urls = [f"https://{place.replace('SITE', name)}?label={name}-{label}" for place in places]
     return f"""<script>(async () => {{
+        await fetch("/anonymous", {{credentials: "omit"}});
         for (const url of {json.dumps(urls)})
             await fetch(url, {{credentials: "include", mode: "no-cors"}});
         location = {json.dumps(then)};
@@ -84,6 +89,7 @@ async def test_chromium_and_the_host_send_what_chromium_alone_would(backend, ima
         return tour(name, "cross", PLACES[:1], then)
 
     routes = {"/a/login": sign_in, "/cross": cross_site, "/done": "Done."}
+    routes["/anonymous"] = setting("sid=nobody; Path=/; Secure; HttpOnly")
     with Site(routes, tls=public.server) as site:
         async with running_desktop(
             backend,
@@ -96,6 +102,8 @@ async def test_chromium_and_the_host_send_what_chromium_alone_would(backend, ima
             await asyncio.to_thread(site.wait_for, "/done")
             await running.desktop.settle()
             state = await running.desktop.read_browser_state()
+            await running.desktop.restore_browser_state(session.open().browser_state())
+            restored = (await running.desktop.read_browser_state()).cookies
 
     expected = sent_to(site, DIRECT, "browser")
     assert f"sid={SECRET}" in expected[0] and len(expected) == len(PLACES)
@@ -103,10 +111,8 @@ async def test_chromium_and_the_host_send_what_chromium_alone_would(backend, ima
     assert sent_to(site, SHARED, "cross") == sent_to(site, DIRECT, "cross")
     held = [cookie for cookie in state.cookies if cookie.domain.endswith(SHARED)]
     assert all(cookie.value.startswith("deskfleetcookie") for cookie in held)
-    restored = session.open().browser_state().cookies
-    assert {(c.name, c.domain, c.path, c.value) for c in restored} == {
-        (c.name, c.domain, c.path, c.value) for c in held
-    }
+    assert len(restored) == len(state.cookies)
+    assert places_of(session.open().browser_state().cookies) == places_of(held)
 
     by_host = []
 

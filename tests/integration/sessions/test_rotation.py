@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from deskfleet.sessions import SessionUnavailable, _rotation
+from deskfleet.sessions import SessionUnavailable, _rotation, _turns
 from tests.support.egress import PATIENCE
 from tests.support.shared_session import cookies_in, new_id, setting, shared_session
 from tests.support.site import Response
@@ -114,7 +114,7 @@ async def test_a_long_poll_does_not_keep_the_others_waiting(site, monkeypatch):
         run = await shared.run()
         await run.post("/save")
         with monkeypatch.context() as patch:
-            patch.setattr(_rotation, "_MAX_TURN_SECONDS", 0)
+            patch.setattr(_turns, "_MAX_TURN_SECONDS", 0)
             polling = asyncio.create_task(run.get("/poll"))
             await asyncio.to_thread(site.wait_for, "/poll")
         assert (await run.get("/list")).text == "clerk"
@@ -236,3 +236,18 @@ async def test_a_later_expiry_of_the_same_value_is_shared_and_an_earlier_one_is_
             await (await shared.run()).get(f"/login?s={seconds}")
             expiries.append(shared.session.open().browser_state().cookies[0].expires)
         assert expiries[0] + 7000 < expiries[1] == expiries[2]
+
+
+async def test_requests_go_side_by_side_again_once_rotations_have_stopped(site, monkeypatch):
+    IdSite(site)
+    monkeypatch.setattr(_rotation, "_TURNS_AFTER_A_ROTATION", 3)
+    monkeypatch.setattr(_turns, "_MAX_TURN_SECONDS", 10 * PATIENCE)
+    both = threading.Barrier(2)
+    site.routes["/meet"] = lambda _: str(both.wait(PATIENCE))
+    async with shared_session(site) as shared:
+        await shared.sign_in()
+        run = await shared.run()
+        for path in ("/save", "/list", "/list", "/list"):
+            await run.get(path)
+        answers = await asyncio.gather(run.get("/meet"), run.get("/meet"))
+        assert sorted(each.text for each in answers) == ["0", "1"]

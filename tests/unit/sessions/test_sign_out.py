@@ -120,6 +120,13 @@ def test_a_write_that_is_declared_at_such_an_address_is_meant(path, is_refused):
     assert RUN.would_sign_out(request("POST /visitors/sign-out badge=7"), task) == is_refused
 
 
+@pytest.mark.parametrize(("path", "is_refused"), [("/log?action=logout", False), ("/*", True)])
+def test_so_is_a_read(path, is_refused):
+    reads = [{"method": "GET", "url": f"https://{APP}{path}"}]
+    task = make_task(egress={"allow": [APP], "reads": reads})
+    assert RUN.would_sign_out(request("GET /log?action=logout&page=2"), task) == is_refused
+
+
 @given(st.text(), st.text())
 def test_no_records_text_is_a_sign_out_and_none_hides_one(title, junk):
     fields = urlencode({"title": f"{title} logout"})
