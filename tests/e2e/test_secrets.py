@@ -2,11 +2,16 @@
 
 import html
 import json
+import re
+import time
 from urllib.parse import quote
+
+import pyotp
 
 from deskfleet.manifest import placeholder
 from tests.standins.anthropic import AnthropicStandIn, act, call, finish
 from tests.support.egress import Authority
+from tests.support.secret_runs import SEED
 from tests.support.site import Site
 
 ERP, WIKI = "erp.example", "wiki.example"
@@ -85,6 +90,51 @@ def test_a_login_works_and_the_password_goes_nowhere_else(deskfleet, image, tmp_
     assert CANARY not in told + notes["page"] + done.stdout + done.stderr
     kept = [path for path in deskfleet.home.rglob("*") if path.is_file()]
     assert kept and not [path for path in kept if CANARY.encode() in path.read_bytes()]
+
+
+TWO_STEPS = """<!doctype html><title>Sign in</title><form>
+<input name=password type=password maxlength=16 autofocus><input name=otp maxlength=6 required>
+<button>Sign in</button></form><script>
+  const form = document.forms[0], body = () => new URLSearchParams(new FormData(form));
+  const send = () => fetch("/login", {method: "POST", body: body()}).then(reply => reply.text());
+  form.onsubmit = () => {
+    Promise.all([send(), send()]).then(texts => document.body.innerText = texts.join(" and "));
+    return false;
+  };
+</script>"""
+
+
+def test_rows_that_share_a_seed_each_get_a_code_of_their_own(deskfleet, image, site):
+    """Their page sends its form twice, and their first field is too short for a placeholder."""
+    began, url = int(time.time()), f"http://{ERP}/login"
+    site.routes |= {"/": TWO_STEPS, "/login": "Welcome"}
+    turns = [
+        {"action": "type", "text": "${secrets.erp}\t${secrets.code}\n"},
+        {"action": "click", "element": {"name": "Welcome and Welcome"}, "wait": 60},
+    ]
+    task = login_task(
+        id="row-${n}",
+        for_each=[{"n": 1}, {"n": 2}],
+        start_url=f"http://{ERP}/",
+        model={"provider": "script", "turns": turns},
+        egress={"allow": [ERP], "resolve": {ERP: site.address}},
+        secrets={
+            "erp": {"env": "ERP_PASSWORD", "url": url, "field": "password"},
+            "code": {"totp": {"env": "ERP_SEED"}, "url": url, "field": "otp"},
+        },
+        verify=[{"page": {"contains": "Welcome and Welcome"}}],
+    )
+    seed = f"otpauth://totp/ERP?secret={SEED}&period=10"
+    runs = deskfleet.run(deskfleet.manifest([task]), env={"ERP_PASSWORD": PASSWORD, "ERP_SEED": seed})
+
+    assert [run["status"] for run in runs.values()] == ["verified"] * 2
+    first, second = (request.form for request in site.received("/login"))
+    assert first["password"] == second["password"] == PASSWORD
+    good = set(map(pyotp.TOTP(SEED, interval=10).at, range(began, int(time.time()) + 1)))
+    assert len(good & {first["otp"], second["otp"]}) == 2
+    kept = b"".join(path.read_bytes() for path in deskfleet.home.rglob("*") if path.is_file())
+    assert SEED.encode() not in kept
+    assert not re.search(rf"(?<![\w.])({first['otp']}|{second['otp']})\b".encode(), kept)
 
 
 def test_a_missing_variable_stops_the_batch_before_any_run(deskfleet):

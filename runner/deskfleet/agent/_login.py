@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import urljoin, urlsplit
 
 from deskfleet.agent._login_answers import Answer, read_answer
-from deskfleet.agent._result import AttemptResult
+from deskfleet.agent._result import AbortRun, AttemptResult
 from deskfleet.checks import site_error_message
 from deskfleet.http import AmbiguousRequest, request_fields
 from deskfleet.secrets import Mangling, Vault
@@ -20,6 +20,7 @@ _MAX_TRIES = 2
 _REPEAT_SECONDS = 10
 """For this long after its answer, the same request is taken for a double click."""
 
+_UNEXPLAINED = "two tries with the secret `{}` did not sign in"
 _TYPE_IT = "If the page does that, give the secret `into: keyboard`"
 _ENTER_IT = f"It must be entered once, whole, into an empty field. {_TYPE_IT}"
 _MANGLINGS: dict[Mangling, tuple[str, str]] = {
@@ -28,6 +29,7 @@ _MANGLINGS: dict[Mangling, tuple[str, str]] = {
     "recased": ("had its case changed", _ENTER_IT),
     "doubled": ("was there twice", _ENTER_IT),
     "stray": ("had a stray character", _ENTER_IT),
+    "misplaced": ("was in another field", "Enter it in its own, or correct the secret's `field`"),
     "encoded": ("was encoded", _TYPE_IT),
     "hashed": ("was hashed or encrypted", _TYPE_IT),
 }
@@ -83,6 +85,8 @@ class LoginMonitor:
         """Secrets that the site has answered by asking for the next."""
         self._accepted: set[str] = set()
         """Secrets that have worked. Another Basic realm's 401 says nothing of them."""
+        if self._is_sign_in:
+            vault.before_typing = self._count_typed
 
     def refuse_mangled(self, request: Request) -> None:
         """Raises RequestRefused for a changed placeholder, which would be a wrong password."""
@@ -122,21 +126,6 @@ class LoginMonitor:
                 self._answered = _Answered(identity, response, time.monotonic())
             return response
 
-    def login_secret(self, request: Request) -> str | None:
-        redirect, path = self._redirect, request.target.partition("?")[0]
-        follows = redirect and (redirect.host, redirect.path) == (request.host, path)
-        return next(
-            iter(redirect.secrets if redirect and follows else self._login_secrets(request)), None
-        )
-
-    def lockout_result(self, request: Request) -> AttemptResult | None:
-        secrets = *self._login_secrets(request), *self._vault.secrets_in_basic_auth(request)
-        return next((self._failures.get(s) for s in secrets if self._tries[s] >= _MAX_TRIES), None)
-
-    async def record_response(self, secret: str, request: Request, response: Response) -> None:
-        self._redirect = None
-        await self._record([secret], request, response)
-
     def record_status(self, request: Request, status: int) -> None:
         """For Basic authentication, in which every request is a login and only a 401 refuses it."""
         for secret in set(self._vault.secrets_in_basic_auth(request)) - self._accepted:
@@ -153,11 +142,17 @@ class LoginMonitor:
         if not failures or result.status in ("verified", "unknown"):
             return result
         if result.cause is None:
-            is_the_cause = bool(mangled) or self._is_sign_in or out_of_tries(self._tries)
+            is_the_cause = bool(mangled) or out_of_tries(self._tries)
         else:
             signed_out = result.cause in ("turned_away", "check_unavailable")
             is_the_cause = signed_out or result.cause_kind == "model"
         return replace(failures[-1], answer=result.answer) if is_the_cause else result
+
+    def _count_typed(self, secret: str) -> None:
+        """Nothing shows where a keyboard secret goes, so each typing of it counts as a try."""
+        if self._tries[secret] >= _MAX_TRIES:
+            raise AbortRun("error", "login_failed", _UNEXPLAINED.format(secret))
+        self._tries[secret] += 1
 
     def _login_secrets(self, request: Request) -> list[str]:
         """The secrets with which this request logs in."""
@@ -185,7 +180,7 @@ class LoginMonitor:
     ) -> None:
         for secret in secrets:
             if self._tries[secret] >= _MAX_TRIES:
-                unexplained = _failure(f"two tries with the secret `{secret}` did not sign in")
+                unexplained = _failure(_UNEXPLAINED.format(secret))
                 abort(self._failures.get(secret) or [unexplained, *self._failures.values()][-1])
                 raise RequestRefused("this login has been tried twice, so it is not sent again")
 

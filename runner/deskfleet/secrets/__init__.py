@@ -9,8 +9,8 @@ such as a card's last digits, and anything in a screenshot.
 from deskfleet.secrets._encodings import encoded_forms
 from deskfleet.secrets._errors import SecretError
 from deskfleet.secrets._guessable import is_guessable
+from deskfleet.secrets._injection import is_field_or_box
 from deskfleet.secrets._mangling import Mangling
-from deskfleet.secrets._places import is_field_or_box
 from deskfleet.secrets._sources import check_secrets
 from deskfleet.secrets._vault import Vault
 

@@ -15,8 +15,14 @@ from deskfleet_network.proxy import Request
 
 _BASIC_AUTH = re.compile("(basic +)(.+)", re.IGNORECASE)
 _VALID_HEADER_VALUE = re.compile(r"[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?")
+_INDEX = re.compile(r"[-_.[]?(?:\d{0,2}|\*)\]?\Z")
 _MAX_PAGES = 256
 _SEARCH_SECONDS = 0.25
+
+
+def is_field_or_box(name: str, field: str) -> bool:
+    """Whether two names differ by an index at most, like `otp`, `otp1`, `otp[2]` and `otp.3`."""
+    return _INDEX.sub("", name, count=1) == _INDEX.sub("", field, count=1)
 
 
 def header_texts(request: Request, name: str) -> list[str]:

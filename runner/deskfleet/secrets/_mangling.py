@@ -7,7 +7,9 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Literal
 
-Mangling = Literal["cut", "filtered", "recased", "doubled", "stray", "encoded", "hashed"]
+Mangling = Literal[
+    "cut", "filtered", "recased", "doubled", "stray", "misplaced", "encoded", "hashed"
+]
 
 _HASHES = "md5", "sha1", "sha224", "sha256", "sha384", "sha512", "sha3_256", "sha3_512"
 _LOOKS_HASHED = re.compile(r"[0-9a-fA-F]{32}|(?=[^ ]{0,64}\d)[\w+/.$:-]{43}", re.ASCII)
@@ -56,7 +58,8 @@ def _resembles(text: str, placeholder: str, suspicion: Suspicion) -> bool:
     if suspicion == "low":
         return False
     if suspicion == "usual":
-        return len(text) >= _RECOGNISABLE and _is_subsequence(text, placeholder)
+        remains = placeholder, re.sub(r"\D", "", placeholder), re.sub(r"\d", "", placeholder)
+        return len(text) >= len("Secret") and any(each.startswith(text) for each in remains)
     return (
         whole.startswith(given)
         or (whole in given and len(given) <= 2 * len(whole) + 1)

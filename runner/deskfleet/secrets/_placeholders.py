@@ -2,9 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import islice
 
 from deskfleet.manifest import Task, placeholder
+from deskfleet.manifest.spec.secrets import PLACEHOLDER
+from deskfleet.screen import FieldRules
 from deskfleet.secrets._mangling import (
     Mangling,
     Suspicion,
@@ -12,6 +16,7 @@ from deskfleet.secrets._mangling import (
     find_mangling,
     looks_hashed,
 )
+from deskfleet.secrets._shaping import shape_placeholder
 
 _SEPARATORS = re.compile("[ -]")
 """What an input mask puts between the groups of a code."""
@@ -19,6 +24,8 @@ _MAX_STRAY = 2
 """More text than this around a placeholder is meant, as in `Bearer ...` or a GraphQL query."""
 _MIN_LENGTH_INSIDE_TEXT = 6
 _MAX_SHAPES = 8
+_MAX_IN_ONE_TEXT = 8
+_MAX_WRITTEN_LENGTH = 1000
 
 
 class Placeholders:
@@ -31,6 +38,14 @@ class Placeholders:
         self.entries = 0
         """How many times a placeholder has been entered."""
         self.person_typed_last = False
+
+    def shape(self, name: str, rules: FieldRules, digits: int | None) -> str:
+        """The placeholder in a form that passes a field's rules, and is no value of the row."""
+        for variant in range(_MAX_SHAPES):
+            shaped = shape_placeholder(placeholder(name), rules, digits, variant)
+            if shaped == placeholder(name) or shaped not in self._task_text:
+                break
+        return shaped
 
     def note_entered(self, name: str, text: str) -> None:
         """Remembers that this text has been entered for a secret."""
@@ -72,13 +87,19 @@ class Placeholders:
         found = (find_mangling(text, form, suspicion) for form in self._forms(name))
         return next(filter(None, found), None)
 
-    def encoding(self, name: str, text: str) -> Mangling | None:
-        """Whether the text of any field is a hash or an encoding of the secret's placeholder."""
+    def mangling_elsewhere(self, name: str, text: str) -> Mangling | None:
+        """Whether another field has the placeholder's hash or encoding, or was just given it."""
+        if self._suspicion(name) == "high" and text in self._forms(name):
+            return "misplaced" if len(text) > _MAX_STRAY else None
         return next(filter(None, (find_encoding(text, form) for form in self._forms(name))), None)
 
     def may_be_hash(self, name: str, text: str) -> bool:
         """Whether a field that was given the placeholder is sent with something like a hash."""
         return self._suspicion(name) == "high" and looks_hashed(text)
+
+    @cached_property
+    def _task_text(self) -> str:
+        return self._task.model_dump_json()
 
     def _suspicion(self, name: str) -> Suspicion:
         return "low" if self.person_typed_last else "high" if name in self._unsent else "usual"
@@ -86,21 +107,20 @@ class Placeholders:
     def _forms(self, name: str) -> list[str]:
         return [*self._shapes[name], placeholder(name)]
 
-    def _find(self, name: str, text: str) -> Iterator[re.Match[str]]:
+    def _pattern(self, name: str) -> re.Pattern[str]:
         shapes = sorted(self._shapes[name], key=len, reverse=True)
         spaced = (f"{_SEPARATORS.pattern}?".join(map(re.escape, shape)) for shape in shapes)
-        return re.finditer("|".join((placeholder(name), *spaced)), text)
+        return re.compile("|".join((placeholder(name), *spaced)))
 
     def _intact(self, name: str, text: str) -> list[re.Match[str]]:
         """Where the placeholder is. Nowhere, if it is doubled or has a stray character beside it.
 
         Another secret's may touch it, since some sites take the password and the code as one.
         """
-        if not (own := list(self._find(name, text))):
+        own = list(islice(self._pattern(name).finditer(text), _MAX_IN_ONE_TEXT + 1))
+        if not 0 < len(own) <= _MAX_IN_ONE_TEXT:
             return []
-        marked = text
-        for found in (found for each in self._shapes for found in self._find(each, text)):
-            marked = marked[: found.start()] + "\0" * len(found[0]) + marked[found.end() :]
+        marked = re.sub("|".join(self._pattern(each).pattern for each in self._shapes), "\0", text)
         rest = marked.replace("\0", "")
         touches = bool(re.search(r"[^\W_]\0|\0[^\W_]", marked))
         if len(rest) <= _MAX_STRAY:
@@ -116,11 +136,11 @@ class Placeholders:
 
         Punctuation counts only in a text of its own, since a prompt's is not meant to be typed.
         """
-        written, edge = re.escape(json.dumps(text, ensure_ascii=False)[1:-1]), r'(?:"|\\[nt])'
-        if not any(placeholder(name) in text for name in self._shapes):
+        if len(text) > _MAX_WRITTEN_LENGTH or not PLACEHOLDER.search(text):
             return False
+        written, edge = re.escape(json.dumps(text, ensure_ascii=False)[1:-1]), r'(?:"|\\[nt])'
         pattern = written if touches else edge + written + edge
-        return bool(re.search(pattern, self._task.model_dump_json()))
+        return bool(re.search(pattern, self._task_text))
 
 
 def _grouped_like(shown: str, value: str) -> str:

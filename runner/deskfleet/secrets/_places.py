@@ -1,24 +1,17 @@
 """A secret's place in a request: its header, its field, or one field for each of its characters."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from deskfleet.http import AmbiguousRequest, replace_fields, request_fields
 from deskfleet.manifest import Secret, placeholder
-from deskfleet.secrets._injection import edit_header, header_texts
+from deskfleet.secrets._injection import edit_header, header_texts, is_field_or_box
 from deskfleet.secrets._mangling import Mangling
 from deskfleet.secrets._placeholders import Placeholders
 from deskfleet_network.proxy import Request
 
-_INDEX = re.compile(r"[-_.[]?(?:\d{0,2}|\*)\]?\Z")
 _MIN_BOXES = 4
-
-
-def is_field_or_box(name: str, field: str) -> bool:
-    """Whether two names differ by an index at most, like `otp`, `otp1`, `otp[2]` and `otp.3`."""
-    return _INDEX.sub("", name, count=1) == _INDEX.sub("", field, count=1)
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,7 @@ class Place:
         words = [text if self.secret.field else text.rpartition(" ")[2] or text for text in texts]
         found = [placeholders.mangling(name, text) for text in (*words, self._joined_boxes)]
         if not self.is_filled:
-            found += [placeholders.encoding(name, text) for _, text in self._fields]
+            found += [placeholders.mangling_elsewhere(name, text) for _, text in self._fields]
             if self.secret.field and any(placeholders.may_be_hash(name, text) for text in texts):
                 found.append("hashed")
         return next(filter(None, found), None)

@@ -14,6 +14,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from deskfleet.http import AmbiguousRequest, request_fields
 from deskfleet.secrets._guessable import GuessableSecret
+from deskfleet.secrets._injection import is_field_or_box
 from deskfleet_network.proxy import Request, Response, ResponseFilter
 
 _TEXT_CONTENT_TYPE = re.compile(r"text/(?:html|plain)|[/+](?:json|xml)\b(?!-)", re.IGNORECASE)
@@ -86,6 +87,8 @@ def _scrub_response(sent: Sequence[_SentSecret], response: Response) -> Response
     for each in sent:
         secret = each.secret
         headers = tuple((name, secret.scrub_labelled(value)) for name, value in headers)
+        if secret.field and is_html:
+            text = _INPUT_TAG.sub(partial(_empty_if_part, secret), text)
         if not secret.occurs_in(text):
             continue
         text = _INPUT_TAG.sub(partial(_scrub_input_value, secret), secret.scrub_labelled(text))
@@ -103,8 +106,12 @@ def _is_refusal(text: str, secret: GuessableSecret) -> bool:
     return any(_is_secret_field(tag, secret) for tag in _INPUT_TAG.findall(text))
 
 
+def _attributes(tag: str) -> dict[str, str]:
+    return {name.lower(): value.strip("\"'") for name, value in _ATTRIBUTE.findall(tag)}
+
+
 def _is_secret_field(tag: str, secret: GuessableSecret) -> bool:
-    attributes = {name.lower(): value.strip("\"'") for name, value in _ATTRIBUTE.findall(tag)}
+    attributes = _attributes(tag)
     named = secret.field is not None and attributes.get("name") == secret.field
     return named or attributes.get("type", "").lower() == "password"
 
@@ -115,6 +122,25 @@ def _scrub_input_value(secret: GuessableSecret, tag: re.Match[str]) -> str:
         return f'value="{secret.placeholder}"' if is_echo else attribute[0]
 
     return _ATTRIBUTE.sub(hide, tag[0]) if _is_secret_field(tag[0], secret) else tag[0]
+
+
+def _empty_if_part(secret: GuessableSecret, tag: re.Match[str]) -> str:
+    """Empties a box that has one of the value's characters, or its field with it in groups."""
+    attributes = _attributes(tag[0])
+    shown = attributes.get("value", "")
+    is_part = (
+        shown in secret.value
+        if len(shown) == 1
+        else shown != secret.value == re.sub("[ -]", "", shown)
+    )
+    is_text = attributes.get("type", "").lower() not in ("hidden", "radio", "checkbox", "submit")
+    if not (
+        is_part and is_text and is_field_or_box(attributes.get("name", ""), secret.field or "")
+    ):
+        return tag[0]
+    return _ATTRIBUTE.sub(
+        lambda each: 'value=""' if each[1].lower() == "value" else each[0], tag[0]
+    )
 
 
 def _scrub_prose(secret: GuessableSecret, part: re.Match[str]) -> str:

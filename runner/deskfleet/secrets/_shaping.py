@@ -28,14 +28,17 @@ _ALL_CLASSES = string.ascii_uppercase, string.ascii_lowercase, string.digits
 _LOOKAHEAD = regex.compile(r"\(\?[=!]((?:\\.|\[(?:\\.|[^]\\])*+\]|[^()[\\]|\((?1)\))*+)\)")
 
 
-def shape_placeholder(placeholder: str, rules: FieldRules, digits: int | None = None) -> str:
+def shape_placeholder(
+    placeholder: str, rules: FieldRules, digits: int | None = None, variant: int = 0
+) -> str:
     """Text that the field accepts: the placeholder itself if that will do, or if nothing does.
 
     `digits` is the length of a TOTP code. A page may ask for just that in a script of its own.
     """
+    chance = random.Random(placeholder + "+" * variant)
     with suppress(TimeoutError):
         pattern = _compile(rules.pattern)
-        for text in _candidates(placeholder, rules, digits):
+        for text in _candidates(placeholder, rules, digits, chance):
             if len(text) in _lengths(rules) and (not pattern or pattern.fullmatch(text)):
                 return text
     return placeholder
@@ -47,9 +50,11 @@ def _lengths(rules: FieldRules) -> range:
     return range(max(1, rules.min_length), min(rules.max_length or _MAX_LENGTH, _MAX_LENGTH) + 1)
 
 
-def _candidates(placeholder: str, rules: FieldRules, digits: int | None) -> Iterator[str]:
+def _candidates(
+    placeholder: str, rules: FieldRules, digits: int | None, chance: random.Random
+) -> Iterator[str]:
     """Texts that may fit, the likeliest to pass a page's own script first."""
-    chance, allowed = random.Random(placeholder), _lengths(rules)
+    allowed = _lengths(rules)
     is_code = rules.kind == "digits" or bool(digits or rules.boxes)
     is_short = len(placeholder) >= allowed.stop
     best = digits or (_USUAL_DIGITS if is_code and not is_short else len(placeholder))

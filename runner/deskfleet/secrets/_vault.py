@@ -24,7 +24,6 @@ from deskfleet.secrets._placeholders import Placeholders
 from deskfleet.secrets._places import Place
 from deskfleet.secrets._responses import ResponseScrubber
 from deskfleet.secrets._scrubber import SecretScrubber, TypedSecret
-from deskfleet.secrets._shaping import shape_placeholder
 from deskfleet.secrets._sources import fetch_secret, read_stored_secret
 from deskfleet.secrets._totp import Seed, unused_code
 from deskfleet.settings import Settings
@@ -46,6 +45,9 @@ class Vault:
         self.placeholders = Placeholders(task)
         self.code_lock = asyncio.Lock()
         """Held while a request with a one-time code waits for the code, and for its answer."""
+        self.before_typing: Callable[[str], None] = lambda name: None
+        """Is given a keyboard secret's name before its value is fetched, and may raise."""
+        self._last_places: tuple[Request | None, list[Place]] = None, []
         self._codes = {name for name, secret in task.secrets.items() if secret.totp}
         self._other_scrubbers: dict[Callable[[str], str], None] = {}
         self._urls = {n: UrlPattern.parse(s.url) for n, s in task.secrets.items() if s.url}
@@ -186,7 +188,7 @@ class Vault:
     async def shape(self, name: str, rules: FieldRules) -> str:
         """The secret's placeholder in a form that passes a field's rules."""
         digits = (await self._fetch_seed(name)).digits if self.secrets[name].totp else None
-        return await asyncio.to_thread(shape_placeholder, placeholder(name), rules, digits)
+        return await asyncio.to_thread(self.placeholders.shape, name, rules, digits)
 
     async def inject_keystrokes(self, action: Action, context: ScreenContext) -> Action:
         """The action with real values, for the guest. Only the original is gated or logged."""
@@ -217,6 +219,7 @@ class Vault:
     async def _inject_text(self, text: str, context: ScreenContext) -> str:
         for name in self._secrets_in_text(text):
             if may_type(self.secrets[name], context):
+                self.before_typing(name)
                 value = await self._fetch(name)
                 if any(unicodedata.category(character) == "Cc" for character in value):
                     raise SecretError(
@@ -236,7 +239,11 @@ class Vault:
         return Place(name, self.secrets[name], request, charset, self.placeholders)
 
     def _places(self, request: Request) -> list[Place]:
-        return [self._place(n, request) for n, url in self._urls.items() if url.matches(request)]
+        """Kept for the last request, which is asked about several times and may be large."""
+        if self._last_places[0] is not request:
+            names = (name for name, url in self._urls.items() if url.matches(request))
+            self._last_places = request, [self._place(name, request) for name in names]
+        return self._last_places[1]
 
     async def _fetch_seed(self, name: str) -> Seed:
         text = await fetch_secret(name, self.secrets[name])

@@ -15,6 +15,7 @@ from deskfleet.manifest import placeholder
 from deskfleet.screen import FieldRules
 from deskfleet.secrets import SecretError, Vault
 from deskfleet.secrets._shaping import shape_placeholder
+from deskfleet_network.proxy import Response
 from tests.support.requests import JSON, post
 from tests.support.tasks import make_task
 
@@ -110,7 +111,7 @@ async def test_a_shape_works_in_a_header_and_in_a_list_of_digits():
         (None, form(re.sub(r"\D", "", WHOLE)), "filtered"),
         (None, form(WHOLE.upper()), "recased"),
         (None, form(WHOLE * 2), "doubled"),
-        (None, form(f"{WHOLE}   {WHOLE}"[:21]), "stray"),
+        (None, form(f"{WHOLE} "), "stray"),
         (None, form(f"{WHOLE}."), "stray"),
         (None, form(f'"{WHOLE}"'), "stray"),
         (None, form(f"oldtext{WHOLE}"), "stray"),
@@ -120,6 +121,7 @@ async def test_a_shape_works_in_a_header_and_in_a_list_of_digits():
         (WHOLE, form("SECRET"), "cut"),
         (WHOLE, form(WHOLE[:9] + "x" + WHOLE[10:]), "stray"),
         (WHOLE, form(hashlib.sha256(b"salt" + WHOLE.encode()).hexdigest()), "hashed"),
+        (WHOLE, post(f"password={WHOLE}"), "misplaced"),
         (SHAPED, form(SHAPED[:4]), "cut"),
         (SHAPED, form(SHAPED * 2), "doubled"),
         (SHAPED, form(SHAPED + "0"), "stray"),
@@ -129,8 +131,7 @@ async def test_a_shape_works_in_a_header_and_in_a_list_of_digits():
 )
 async def test_a_changed_placeholder_is_recognised_and_gets_no_value(entered, request_, how):
     vault = vault_with(entered)
-    assert vault.find_mangled(request_) == ("it", how) or entered is None
-    assert vault.find_mangled(request_)[1] == how
+    assert vault.find_mangled(request_) == ("it", how)
     assert await vault.inject(request_) == request_
 
 
@@ -151,6 +152,29 @@ def test_no_single_edit_of_a_placeholder_passes(entered, data):
 @pytest.mark.parametrize("value", ["", "null", "hunter2", "493817", "Top Secret plans", OTHER])
 def test_an_empty_first_step_and_ordinary_data_pass(value):
     assert vault_with().find_mangled(form(value, note="Secret", csrf="ab12" * 16)) is None
+
+
+@given(st.integers(0, 99_999))
+def test_once_the_secret_is_sent_no_number_in_its_field_is_suspect(number):
+    vault = vault_with()
+    vault.placeholders.note_sent("it")
+    assert vault.find_mangled(form(str(number))) is None
+
+
+async def test_a_shape_is_never_a_value_of_the_row():
+    rules = FieldRules("digits", max_length=6)
+    usual = await vault_with().shape("it", rules)
+    other = await vault_with(prompt=f"Enter the order {usual}.").shape("it", rules)
+    assert other != usual and re.fullmatch(r"\d{12}", usual + other)
+
+
+async def test_a_code_that_comes_back_in_boxes_or_groups_is_hidden():
+    vault, request = vault_with(), form(SHAPED)
+    await vault.inject(request)
+    page = '<input name=pw1 value="{}"><input name=pw value="{}"><input name=count value="4">'
+    scrub = vault.on_response(request, 200, ())
+    answer = scrub(Response(200, (), page.format("4", "049 381").encode()))
+    assert answer.body.decode() == page.format("", "")
 
 
 @pytest.mark.parametrize("value", ["Secret", "secret7", "7125", "ab12" * 16])
