@@ -125,7 +125,9 @@ def test_rows_that_share_a_seed_each_get_a_code_of_their_own(deskfleet, image, s
         verify=[{"page": {"contains": "Welcome and Welcome"}}],
     )
     seed = f"otpauth://totp/ERP?secret={SEED}&period=10"
-    runs = deskfleet.run(deskfleet.manifest([task]), env={"ERP_PASSWORD": PASSWORD, "ERP_SEED": seed})
+    runs = deskfleet.run(
+        deskfleet.manifest([task]), env={"ERP_PASSWORD": PASSWORD, "ERP_SEED": seed}
+    )
 
     assert [run["status"] for run in runs.values()] == ["verified"] * 2
     first, second = (request.form for request in site.received("/login"))

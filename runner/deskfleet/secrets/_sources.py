@@ -5,6 +5,7 @@ No message here quotes a value, or anything that a command printed.
 
 import asyncio
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -68,6 +69,11 @@ def read_stored_secret(name: str, secret: Secret) -> str:
     if source.file is not None:
         return _decode_value(name, _read_file(name, source.file), f"the file {source.file}")
     if (value := os.environ.get(source.env or "")) is None:
+        if secret.totp and re.fullmatch("[A-Za-z2-7]{16,}", source.env or ""):
+            raise SecretError(
+                f"The variable for the secret `{name}` is not set, and its name looks like a seed.",
+                "Export the seed where deskfleet runs, and give `env` that variable's name.",
+            )
         raise SecretError(
             f"The secret `{name}` comes from the variable {source.env}, which is not set.",
             f"Export {source.env} where deskfleet runs.",

@@ -84,6 +84,14 @@ def test_a_bad_seed_is_named_before_anything_runs_and_never_quoted(monkeypatch, 
     assert "`code`" in str(raised.value) and SEED[:6] not in str(raised.value)
 
 
+def test_a_seed_that_is_pasted_into_the_manifest_is_not_quoted():
+    with pytest.raises(SecretError, match="looks like a seed") as raised:
+        check_secrets(task_with(env=SEED))
+    assert SEED not in str(raised.value)
+    with pytest.raises(ValueError, match="where the seed is"):
+        make_task(secrets={"code": {"totp": SEED}})
+
+
 async def test_a_seed_in_a_file_or_from_a_command_is_checked_too_and_only_once(tmp_path):
     (tmp_path / "seed").write_text("not a seed!\n")
     for source in ({"file": tmp_path / "seed"}, {"command": ["cat", "seed"], "cwd": tmp_path}):

@@ -26,9 +26,11 @@ _BOXES = """
     const isBox = node => isText(node) && rect(node).width > 4 && (node.maxLength == 1
         || rect(node).width <= 80 && rect(node).width <= 2 * rect(node).height
             && Math.abs(rect(node).top - rect(field).top) < 8);
+    const inside = root => [...root?.querySelectorAll("*") ?? []]
+        .flatMap(node => [node, ...inside(node.shadowRoot)]);
     let boxes = [];
-    for (let node = field, up = 0; node && up < 6 && boxes.length < 4; up++)
-        boxes = [...(node = node.parentNode)?.querySelectorAll("input") ?? []].filter(isBox);
+    for (let node = field, up = 0; node && isBox(field) && up < 8 && boxes.length < 4; up++)
+        boxes = inside(node = node.parentNode ?? node.host).filter(isBox);
     if (boxes.length < 4 || boxes.length > 12 || !boxes.includes(field)) boxes = [];
 """
 _RULES = f"""function (replaces) {{ {_BOXES}
