@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from deskfleet.sandbox.desktop import BrowserCookie, BrowserState, Database, OriginStorage
-from deskfleet.sessions._token import Token, expiry_of, grant_of
+from deskfleet.sessions._token import MARK, PLACEHOLDER, Token, expiry_of, grant_of
 from deskfleet.sessions._token_places import cookie_name, edit_cookies
 from deskfleet.sessions._token_set import TokenSet
 from deskfleet.sessions._token_text import find_tokens, replacing, rewrite
@@ -43,6 +43,8 @@ def hide_stored_tokens(
         return text
 
     _edit_state(state, collect)
+    for token in tokens:  # a login's state may be read more than once
+        token.stored_in, token.cookies = None, frozenset()
     for entry, text in entries:
         _learn(tokens, entry, text, origins)
     needed = {token for token in tokens if token.name in in_guest}
@@ -56,7 +58,17 @@ def hide_stored_tokens(
         token.stored_as = token.for_guest if token.stored_in else None
         token.stored_life = (time.time(), token.expires) if token.expires else None
     tokens.version += 1
-    hide = replacing({v: t.for_guest for t in tokens if t.stored_in for v in _texts_of(t)})
+    replace_real = replacing({v: t.for_guest for t in tokens if t.stored_in for v in t.values})
+    by_id = {token.id: token.for_guest for token in tokens}
+
+    def hide(text: str) -> str:
+        text = replace_real(text)
+        return (
+            PLACEHOLDER.sub(lambda old: by_id.get(old["id"], old[0]), text)
+            if MARK in text
+            else text
+        )
+
     return _edit_state(state, lambda entry, text: rewrite(text, hide))
 
 
@@ -99,16 +111,12 @@ def _postponed(tokens: Sequence[Token], found: re.Match[str]) -> str:
 def _learn(tokens: TokenSet, entry: _Entry, text: str, origins: frozenset[str]) -> None:
     """Adds the tokens that no response or request has shown."""
     for found in find_tokens(text, entry.names[-1], any_jwt=True):
-        if known := next((token for token in tokens if found.value in _texts_of(token)), None):
+        if known := next((token for token in tokens if found.value in token.values), None):
             if not known.issuer:
                 known.origins |= origins
         elif not any(token.id in found.value for token in tokens):
             grant, expires = grant_of(found.value, {}), expiry_of(found)
             tokens.add(Token(found.kind, found.name, (found.value,), grant, expires, None, origins))
-
-
-def _texts_of(token: Token) -> tuple[str, ...]:
-    return (*token.values, token.placeholder)
 
 
 def _tokens_in(text: str, tokens: TokenSet) -> set[Token]:

@@ -40,7 +40,7 @@ class Swap:
             self._real = {
                 value: token
                 for token in self.tokens
-                if token.kind == "refresh" and not token.is_hidden
+                if token.kind == "refresh" and (self.signing_in or not token.is_hidden)
                 for value in filter(None, (*token.values, token.stored_as))
             }
             """A guest that has a real refresh token may still have an outdated one."""
