@@ -1,9 +1,11 @@
 """An OpenID Connect provider: django-oauth-toolkit behind Django's own login page.
 
 It serves on loopback, and prints its port. Arguments: the database, the provider's URL, the user,
-the password, and the one client's id, secret and redirect address.
+the password, and the one client's id, secret and redirect address. With an empty secret the client
+is a page, and a second use of a refresh token revokes all of its tokens.
 """
 
+import os
 import secrets
 import sys
 
@@ -21,6 +23,7 @@ LOGIN = """<!doctype html><title>Company sign-in</title>{{ form.non_field_errors
 </form>"""
 
 database, issuer, user, password, client_id, client_secret, redirect_uri = sys.argv[1:]
+os.environ["OAUTHLIB_INSECURE_TRANSPORT"] = "1"  # or it allows no page on http
 key = JWK.generate(kty="RSA", size=2048).export_to_pem(private_key=True, password=None)
 contrib = ("auth", "contenttypes", "sessions")
 templates = ("django.template.loaders.locmem.Loader", {"registration/login.html": LOGIN})
@@ -52,6 +55,9 @@ settings.configure(
         "OIDC_ENABLED": True,
         "OIDC_ISS_ENDPOINT": f"{issuer}/o",
         "OIDC_RSA_PRIVATE_KEY": key.decode(),
+        "PKCE_REQUIRED": bool(client_secret),  # a page can hash only over https
+        "ALLOWED_SCHEMES": ["http"],
+        "REFRESH_TOKEN_REUSE_PROTECTION": True,
         "SCOPES": {"openid": "Who you are"},
     },
 )
@@ -72,7 +78,8 @@ Application.objects.create(
     client_id=client_id,
     client_secret=client_secret,
     redirect_uris=redirect_uri,
-    client_type=Application.CLIENT_CONFIDENTIAL,
+    allowed_origins=redirect_uri.rpartition("/")[0],
+    client_type=Application.CLIENT_CONFIDENTIAL if client_secret else Application.CLIENT_PUBLIC,
     authorization_grant_type=Application.GRANT_AUTHORIZATION_CODE,
     algorithm=Application.RS256_ALGORITHM,
     skip_authorization=True,
