@@ -58,7 +58,7 @@ class Sharer:
     browser: _Activity = field(default_factory=_Activity)
     host: _Activity = field(default_factory=_Activity)
     renewals: int = 0
-    """How many responses to its browser have changed what may be a session cookie."""
+    """How often its browser, or another run, may have revived a session that it had found dead."""
 
     @property
     def missed_rotation(self) -> bool:
@@ -262,6 +262,7 @@ class Rotation:
             if sharer is not given_to and not sharer.jar.own.keys() >= set(keys):
                 sharer.browser.note_if_since(pages_since)
                 sharer.host.note_if_since(checks_since)
+                sharer.renewals += sharer.host.may_have_been_signed_out
 
 
 def _may_be_credential(cookie: Cookie) -> bool:
