@@ -126,7 +126,7 @@ class SharedSession:
         transport = httpx2.AsyncHTTPTransport(proxy=f"http://127.0.0.1:{rig.port}", verify=False)
         client = httpx2.AsyncClient(transport=transport, trust_env=False, timeout=PATIENCE)
         guest = Guest(task, run_session, await enter(client), rig.events)
-        guest.rig = rig
+        guest.rig, guest.vault = rig, inspection["inspector"]._vault
         return guest
 
 

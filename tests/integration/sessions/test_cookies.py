@@ -180,7 +180,8 @@ async def test_cookies_that_pages_read_enter_the_guest_but_no_log(site):
         await shared.sign_in()
         run = await shared.run()
         assert run.cookies == {"sid": SID, "csrftoken": CSRF, "wanted": "abc"}
-        assert run.session.scrub(f"/x?s={quote(SID, safe='')} abc é") == "/x?s=[cookie] abc é"
+        for scrub in (run.vault.scrub, run.vault.page_scrubber()):
+            assert scrub(f"/x?s={quote(SID, safe='')} abc é") == "/x?s=[cookie] abc é"
         await run.check("/search", form={"q": "1"})
         assert site.requests[-1].headers["X-CSRFToken"] == CSRF
 
