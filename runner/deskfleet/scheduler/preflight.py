@@ -64,8 +64,7 @@ def check_host(manifest: Manifest, settings: Settings, program: Program | None =
     check_fits(tasks, measure_host(settings.home))
     for task in one_task_per_model(tasks[len(manifest.tasks) :] if program else tasks):
         check_ready(task, settings)
-    for task in tasks:
-        check_secrets(task)
+    check_secrets(*tasks)
 
 
 def prepare(
