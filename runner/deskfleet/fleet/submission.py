@@ -13,6 +13,7 @@ from deskfleet.fleet import bundles
 from deskfleet.fleet.recovery import recover_lost_workers
 from deskfleet.fleet.submitted_batch import SubmittedBatch, fleet_notifier
 from deskfleet.fleet.temporal import TemporalClient, WorkflowInput
+from deskfleet.logins import one_session_warning
 from deskfleet.manifest import Manifest, with_sign_ins
 from deskfleet.providers import check_task
 from deskfleet.sandbox.transfer import check_inputs
@@ -149,6 +150,7 @@ async def wait_for_batch(
         notifier = fleet_notifier(batch, submitted.spec.name, webhooks, notify)
         no_worker_timeout = PauseTimeout(settings.timeouts.held, notifier)
     polls, last_pause = count(), None
+    warned: set[str] = set()
     while submitted:
         if next(polls) % _POLLS_PER_UPKEEP == 0:
             await _stop_if_no_worker_comes(store, submitted, no_worker_timeout)
@@ -161,10 +163,23 @@ async def wait_for_batch(
             last_pause = pause
             if isinstance(outage := await asyncio.to_thread(eligible_tasks, store, batch), Waiting):
                 notifier.waiting(outage)
+            for warning in await asyncio.to_thread(_one_session_warnings, store, batch) - warned:
+                warned.add(warning)
+                notify(warning)
         await asyncio.sleep(_POLL_SECONDS)
         submitted = await asyncio.to_thread(SubmittedBatch.load, store, settings, batch)
     await webhooks.close()
     return await asyncio.to_thread(load_batch_outcome, store, settings.home, batch)
+
+
+def _one_session_warnings(store: Store, batch: str) -> set[str]:
+    """What a worker has found out about the batch's logins, and has only told its own log."""
+    return {
+        one_session_warning(login)
+        for login in store.batches.specs.logins(batch).values()
+        if login and not login.one_session
+        if store.accounts.found_to_allow_one_session([each.identity for each in login.accounts])
+    }
 
 
 async def _stop_if_no_worker_comes(

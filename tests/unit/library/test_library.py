@@ -28,7 +28,7 @@ CALLS = {
     "open_desktop": "(manifest=None, *, task=None, backend='firecracker', dry_run=False, **keys)",
 }
 MEMBERS = {
-    "BatchResult": "id runs retried error ok",
+    "BatchResult": "id runs retried logins error ok",
     "RunResult": "id batch task status cause reason proved answer steps refusals tokens "
     "cost_usd backend dir ok",
     "Outcome": "status text png pointer change view ok",

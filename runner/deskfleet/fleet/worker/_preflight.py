@@ -12,7 +12,8 @@ from deskfleet.errors import DeskfleetError
 from deskfleet.fleet import bundles
 from deskfleet.fleet.submitted_batch import SubmittedBatch
 from deskfleet.fleet.temporal import SubmissionId
-from deskfleet.manifest import Manifest, Task, with_sign_ins
+from deskfleet.logins import check_kept
+from deskfleet.manifest import Manifest, Task, logins_of, with_sign_ins
 from deskfleet.sandbox.base import Backend
 from deskfleet.sandbox.image import Image
 from deskfleet.scheduler.preflight import BatchPlan, check_host, ready_image
@@ -116,7 +117,7 @@ class WorkerPreflight:
         last = None
         while tasks := await asyncio.to_thread(self._store.batches.tasks_left, batch.id, last):
             async with self._refusing_on_error(submitted):
-                await asyncio.to_thread(check_host, replace(manifest, tasks=tasks), self._settings)
+                await asyncio.to_thread(self._check, replace(manifest, tasks=tasks))
             if submitted.id in self.refused:
                 return None
             by_image |= {task.image.name: task for task in with_sign_ins(tasks)}
@@ -132,6 +133,11 @@ class WorkerPreflight:
             yield
         except DeskfleetError as error:
             await self.refuse(submitted, " ".join(str(error).splitlines()))
+
+    def _check(self, manifest: Manifest) -> None:
+        check_host(manifest, self._settings)
+        for login in logins_of(manifest.tasks):
+            check_kept(login, self._settings)
 
     def _ready_images(self, by_image: dict[str, Task]) -> dict[str, Image]:
         store, settings = self._store, self._settings
