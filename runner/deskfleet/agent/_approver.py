@@ -195,9 +195,12 @@ class Approver:
         try:
             async with self._open_request(seconds) as pending:
                 observation = await self._observe()
-                details = {"reason": reason} | _describe_screen(observation.context)
-                png = await asyncio.to_thread(_highlighted_png, observation.frame, [])
-                prompt = ApprovalPrompt(TAKEOVER, "the model", details, png)
+                details, png = {"reason": reason}, None
+                if not self._recorder.is_private:
+                    details |= _describe_screen(observation.context)
+                    png = await asyncio.to_thread(_highlighted_png, observation.frame, [])
+                asker = "the login" if self._attempt.sign_in else "the model"
+                prompt = ApprovalPrompt(TAKEOVER, asker, details, png)
                 monitor = ApprovalScreenMonitor(self._desktop, observation, [])
                 answer = await self._wait_for_answer(pending, prompt, monitor)
                 if answer.state != "approved":

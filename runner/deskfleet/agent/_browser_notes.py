@@ -85,7 +85,11 @@ class BrowserNotes:
         )
 
     def _log(self, step: int, item: Notice | Prompt) -> None:
-        if item.kind not in _UNLOGGED and self._logged < _MAX_LOGGED:
+        if (
+            item.kind not in _UNLOGGED
+            and self._logged < _MAX_LOGGED
+            and not self._recorder.is_private
+        ):
             self._logged += 1
             self._recorder.record(BrowserEvent(step=step, kind=item.kind, subject=item.subject))
 

@@ -38,7 +38,8 @@ class ConnectionLog:
         """Opened during a takeover and not yet closed, which may be after its end."""
 
     def log(self, event: ConnectionEvent) -> None:
-        if self._progress.operator or event.id in self._operator_connections:
+        is_private = self._progress.operator or self._recorder.is_private
+        if is_private or event.id in self._operator_connections:
             self._log_for_operator(event)
             return
         self._recorder.record(logged := ProxyEvent(**asdict(event)))

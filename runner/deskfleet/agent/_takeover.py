@@ -78,6 +78,7 @@ class Takeover:
         """Without a hand-back the lock stays held, so nobody else sees a half-done sign-in."""
         attempt = self._attempt
         event = partial(TakeoverEvent, step=attempt.progress.steps, by=session.by)
+        self._recorder.is_private = self._lock.stays_private = attempt.sign_in is not None
         await self._recorder.record_checkpoint(event(phase="began"))
         try:
             await attempt.mark_input_sent()

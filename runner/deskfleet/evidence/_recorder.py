@@ -72,6 +72,9 @@ class Recorder:
         self._on_checkpoint = on_checkpoint
         self._listener = listener
         self._remarks: list[tuple[int, str]] = []
+        self.is_private = False
+        """Set once a person has typed in a login's run. From then on nothing of the screen, its
+        address or the model's remarks is stored, since any of them could repeat what was typed."""
         self._frames = FrameStore(self._folder / FRAMES_DIR, task.evidence)
         self._log = AuditLog(self._folder / LOG_FILE)
         start = StartEvent(
@@ -109,6 +112,13 @@ class Recorder:
 
     async def record_observation(self, step: int, observation: Observation) -> None:
         """Store as much of the frame as the task allows, and log it."""
+        if self.is_private:
+            size, settled = observation.frame.size, observation.settled
+            self.record(
+                ObservationEvent(step=step, frame=None, size=size, settled=settled, page=None)
+            )
+            await self.flush()
+            return
         digests = await asyncio.to_thread(self._frames.add, observation)
         is_whole, page = digests.stored == digests.unmasked, observation.context.page
         self.record(
@@ -187,7 +197,8 @@ class Recorder:
         Remarks are scrubbed and stored only at the end, since a model may say what it will type
         long before it does.
         """
-        self._remarks.append((step, text))
+        if not self.is_private:
+            self._remarks.append((step, text))
 
     async def record_end(self, event: EndEvent) -> None:
         """Store the remarks, log and sign the end, and close the log."""

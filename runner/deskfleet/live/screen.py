@@ -55,9 +55,9 @@ class LiveScreen:
     async def screen(self, request: LiveRequest) -> Screen:
         size, driver = self._task.screen, self._lock.operator
         picture = None
-        if driver is None:
+        if driver is None and not self._lock.stays_private:
             picture = await self._for_watchers()
-        elif driver == request.by:
+        elif driver and driver == request.by:
             picture = self._drivers_picture = _reuse_if_unchanged(
                 self._drivers_picture, await self._desktop.capture(), ()
             )

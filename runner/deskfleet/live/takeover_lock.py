@@ -53,6 +53,8 @@ class TakeoverLock:
         """Seconds without input from the operator, after which the run fails."""
         self.session: TakeoverSession | None = None
         self.ever_claimed = False
+        self.stays_private = False
+        """Whether watchers see nothing even after the hand-back, as in a login's run."""
         self._claimed = asyncio.Event()
 
     @property
