@@ -32,7 +32,17 @@ _Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True)
-class TaskReport:
+class Spending:
+    """What some runs have cost together."""
+
+    cost_usd: float | None
+    """None if any had no known price."""
+    unreported_requests: int
+    vm_seconds: float
+
+
+@dataclass(frozen=True)
+class TaskReport(Spending):
     """One task of the batch, with its latest run. Cost and time are those of all its attempts."""
 
     run: Run
@@ -40,10 +50,6 @@ class TaskReport:
     attempts: int
     errors: int
     """Attempts that ended `error`, even if a later one went well."""
-    cost_usd: float | None
-    """None if any attempt had no known price."""
-    unreported_requests: int
-    vm_seconds: float
     has_checks: bool
     """A task with neither checks nor writes could never be verified, so it is in no rate."""
     unsettled_writes: list[UnsettledWrite]
@@ -110,6 +116,8 @@ class ReportData:
     expired_tasks: int
     tasks: list[TaskReport]
     """In the manifest's order."""
+    logins: list[Run]
+    """The runs that signed in, or tried to. They count only in `overall`'s cost and time."""
     completion: Completion
     not_proved: dict[str, int]
     """Verified tasks, by the columns that nothing proved."""
@@ -137,7 +145,17 @@ def collect_report_data(store: Store, settings: Settings, batch: Batch) -> Repor
             totals.add(run, RunSummary.from_log(read_events(store, settings, run)), now)
         else:
             totals.add(run, RunSummary(), now)
+    logins = store.runs.logins(batch.id)
+    for run in logins:
+        totals.add(run, RunSummary.from_log(read_events(store, settings, run)), now)
     unchecked = store.batches.tasks_without_checks(batch.id)
+
+    def spending(runs: Sequence[Run]) -> Spending:
+        return Spending(
+            cost_usd=_total_cost([None if each.unpriced else each.cost_usd or 0 for each in runs]),
+            unreported_requests=sum(each.unreported_requests for each in runs),
+            vm_seconds=round(sum(totals.vm_seconds[each.id] for each in runs), 3),
+        )
 
     def report_task(run: Run) -> TaskReport:
         runs = attempts[run.task]
@@ -146,9 +164,7 @@ def collect_report_data(store: Store, settings: Settings, batch: Batch) -> Repor
             provenance=provenances[run.task],
             attempts=len(runs),
             errors=sum(each.status == "error" for each in runs),
-            cost_usd=_total_cost([None if each.unpriced else each.cost_usd or 0 for each in runs]),
-            unreported_requests=sum(each.unreported_requests for each in runs),
-            vm_seconds=round(sum(totals.vm_seconds[each.id] for each in runs), 3),
+            **vars(spending(runs)),
             has_checks=run.task not in unchecked,
             unsettled_writes=unsettled_writes(store, run),
         )
@@ -160,9 +176,10 @@ def collect_report_data(store: Store, settings: Settings, batch: Batch) -> Repor
         made=now,
         expired_tasks=expired_tasks,
         tasks=tasks,
+        logins=logins,
         completion=Completion.of(group_by_cause(latest, settled_later)),
         not_proved=count_unproved_in(latest),
-        overall=_summarise_tasks(store.reports.summary(batch).name, tasks),
+        overall=_summarise_tasks(store.reports.summary(batch).name, tasks, spending(logins)),
         groups={
             "model": _group_tasks(tasks, lambda task: task.provenance.model),
             "application": _group_tasks(tasks, lambda task: task.provenance.application),
@@ -174,15 +191,16 @@ def collect_report_data(store: Store, settings: Settings, batch: Batch) -> Repor
     )
 
 
-def _summarise_tasks(name: str, tasks: Sequence[TaskReport]) -> TaskGroup:
+def _summarise_tasks(name: str, tasks: Sequence[TaskReport], *shared: Spending) -> TaskGroup:
     statuses = Counter[str](task.run.status for task in tasks)
     judged = [task for task in tasks if task.has_checks and task.run.status in JUDGED_STATUSES]
     trials = [
         Trials(sum(task.run.status == "verified" for task in repeats), len(repeats))
         for repeats in _partition(judged, lambda task: task.provenance.trial_of).values()
     ]
-    verified, cost = statuses["verified"], _total_cost([task.cost_usd for task in tasks])
-    vm_seconds = round(sum(task.vm_seconds for task in tasks), 3)
+    spent = [*tasks, *shared]
+    verified, cost = statuses["verified"], _total_cost([each.cost_usd for each in spent])
+    vm_seconds = round(sum(each.vm_seconds for each in spent), 3)
     return TaskGroup(
         name=name,
         statuses=dict(statuses.most_common()),
@@ -193,7 +211,7 @@ def _summarise_tasks(name: str, tasks: Sequence[TaskReport]) -> TaskGroup:
         rate=success_rate(trials),
         infrastructure_errors=sum(task.errors for task in tasks),
         cost_usd=cost,
-        unreported_requests=sum(task.unreported_requests for task in tasks),
+        unreported_requests=sum(each.unreported_requests for each in spent),
         cost_usd_per_verified=cost / verified if verified and cost is not None else None,
         vm_seconds=vm_seconds,
         vm_seconds_per_verified=vm_seconds / verified if verified else None,

@@ -25,14 +25,19 @@ class FeaturedRun:
 def select_featured_runs(
     store: Store, settings: Settings, data: ReportData, limit: int
 ) -> list[FeaturedRun]:
-    """Up to `limit` runs: failures, then runs with refusals, then the rest.
+    """Up to `limit` runs: failures, then logins, then runs with refusals, then the rest.
 
-    Every cause of failure gets one replay before any gets a second.
+    Every cause of failure gets one replay before any gets a second. Of the logins, only the last
+    with each cause is replayed.
     """
     started = {task.run.id: task.run for task in data.tasks if task.run.started}
     failures = chain.from_iterable(zip_longest(*(group.runs for group in data.failures)))
     others = sorted(started, key=lambda run: not started[run].refusals)
-    ranked = [started[run] for run in dict.fromkeys(chain(failures, others)) if run in started]
+    logins = {run.id: run for run in {each.cause: each for each in data.logins}.values()}
+    failed_logins = [run.id for run in logins.values() if run.cause]
+    started |= logins
+    order = dict.fromkeys(chain(failed_logins, failures, logins, others))
+    ranked = [started[run] for run in order if run in started]
     unreachable: Unreachable = {}
     return [_verify_and_replay(store, settings, run, unreachable) for run in ranked[:limit]]
 

@@ -11,6 +11,7 @@ from deskfleet.report._data import ReportData, TaskReport
 from deskfleet.report._statistics import BUCKET_BOUNDS
 from deskfleet.scheduler.results import describe_proved, unproved_columns
 from deskfleet.status import SUCCESS_STATUSES
+from deskfleet.store import Run
 
 FORMAT = 1
 """It changes only if a field is removed or changes its meaning."""
@@ -42,6 +43,8 @@ def write_json(data: ReportData, file: TextIO) -> None:
         ],
         "interventions": totals.interventions,
         "duplicates_stopped": totals.duplicates_stopped,
+        "logins": [_login_object(run) for run in data.logins],
+        "session_expiries": totals.session_expiries,
         "damaged_logs": totals.damaged_logs,
         "expired_tasks": data.expired_tasks,
         "tasks": [_task_object(task) for task in data.tasks],
@@ -71,6 +74,11 @@ def result_columns(task: TaskReport) -> dict[str, JsonValue]:
         "proved": describe_proved(run.proved),
         "not_proved": ", ".join(unproved_columns(run.proved)) or None,
     }
+
+
+def _login_object(run: Run) -> dict[str, object]:
+    names = "login", "task", "status", "cause", "reason", "cost_usd"
+    return {"run": run.id} | {name: getattr(run, name) for name in names}
 
 
 def _task_object(task: TaskReport) -> dict[str, object]:

@@ -52,6 +52,7 @@ class BatchTotals:
     """By source and description."""
     interventions: Interventions = field(default_factory=Interventions)
     duplicates_stopped: int = 0
+    session_expiries: int = 0
     latencies: dict[str, list[float]] = field(
         default_factory=lambda: {kind: [] for kind in (*get_args(LatencyKind), "run")}
     )
@@ -67,10 +68,11 @@ class BatchTotals:
             self.refusals[refusal.source, refusal.description] += count
         self.interventions.add(run, summary)
         self.duplicates_stopped += summary.duplicates_stopped
+        self.session_expiries += sum(each.expired for each in summary.sessions.values())
         for kind, seconds in summary.latencies:
             self.latencies[kind].append(seconds)
         self.vm_seconds[run.id] = vm_seconds = _vm_seconds(run, summary, now)
-        if run.ended and vm_seconds:
+        if run.ended and vm_seconds and not run.login:
             self.latencies["run"].append(vm_seconds)
         if summary.log_problem:
             self.damaged_logs.append(run.id)

@@ -15,11 +15,23 @@ from deskfleet.cli._output import (
     print_table,
 )
 from deskfleet.cli.views.pauses import print_pauses
-from deskfleet.cli.views.runs import EVIDENCE_ON_WORKERS, print_completion, short_id, styled_status
+from deskfleet.cli.views.runs import (
+    EVIDENCE_ON_WORKERS,
+    describe_logins,
+    print_completion,
+    short_id,
+    styled_status,
+)
 from deskfleet.evidence import batch_folder
 from deskfleet.operations.pause import batch_state, pauses_on
 from deskfleet.operations.unsettled_writes import UnsettledWrite, unsettled_writes
-from deskfleet.scheduler.results import Completion, count_unproved, describe_cause, format_usd
+from deskfleet.scheduler.results import (
+    Completion,
+    RunOutcome,
+    count_unproved,
+    describe_cause,
+    format_usd,
+)
 from deskfleet.status import SUCCESS_STATUSES
 from deskfleet.store import (
     PAUSE_ALL,
@@ -67,7 +79,7 @@ def print_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
     completion = Completion.of(summary.causes)
     not_proved = count_unproved(store.reports.proofs(batch.id))
     pauses, folder = store.pauses.active(), batch_folder(home, batch.id)
-    settled = _settled_writes(store, batch)
+    settled, logins = _settled_writes(store, batch), store.runs.logins(batch.id)
     unpause = store.pauses.last_unpause(batch.id, PAUSE_ALL)
     if unpause and not batch.created <= unpause.at <= (batch.ended or unpause.at):
         unpause = None  # it came before or after the batch
@@ -76,6 +88,7 @@ def print_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
             "dir": str(folder),
             "causes": [*map(asdict, summary.causes)],
             "not_proved": not_proved,
+            "logins": [RunOutcome.of(run, home).as_json() for run in logins],
             "unpaused": unpause and asdict(unpause),
             "settled": [asdict(write) | {"task": task} for write, task in settled.items()],
         }
@@ -83,7 +96,10 @@ def print_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
         return
     print_stdout(one_line(f"{batch.id} ({summary.name}): {batch_state(batch, pauses)}", "bold"))
     print_completion(completion, not_proved)
-    print_stdout(f"Tasks: {_format_counts(summary.counts)}.")
+    if summary.counts:
+        print_stdout(f"Tasks: {_format_counts(summary.counts)}.")
+    if logins:
+        print_stdout(f"{describe_logins(logins)} The last was {short_id(logins[-1].id)}.")
     if summary.workers:
         print_stdout(one_line(f"Runs: {_format_counts(summary.workers, 'on ')}."))
     print_stdout(f"Started {format_time(batch.created)}. Model cost: {_format_cost(summary)}.")

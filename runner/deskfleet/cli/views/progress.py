@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from deskfleet.cli._output import one_line, print_stderr, stderr_console
-from deskfleet.cli.views.runs import format_duration, run_detail, styled_status
+from deskfleet.cli.views.runs import format_duration, login_outcome, run_detail, styled_status
 from deskfleet.scheduler.results import RunOutcome
 from deskfleet.store import Run
 
@@ -81,9 +81,12 @@ class LiveProgress:
         if run.status == "queued":
             self._print(Text.assemble(one_line(run.task), ": queued again: ", run_detail(run)))
             return
-        self._ended.add(run.task)
-        line = Text.assemble(f"[{len(self._ended)}/{self._total}] ", one_line(run.task), ": ")
-        line += styled_status(run.status)
+        line = Text.assemble(one_line(run.task), ": ")
+        if run.login:
+            line += styled_status(login_outcome(run))
+        else:
+            self._ended.add(run.task)
+            line = Text(f"[{len(self._ended)}/{self._total}] ") + line + styled_status(run.status)
         self._print(Text.assemble(line, ": ", run_detail(run)) if run.reason else line)
 
     def _render(self) -> Group:
@@ -101,4 +104,4 @@ class LiveProgress:
             ProgressBar(self._total, len(self._ended), width=30),
             f"{len(self._ended)}/{self._total}",
         )
-        return Group(rows, bar)
+        return Group(rows, bar) if self._total else Group(rows)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -27,8 +28,10 @@ from deskfleet.scheduler.results import (
     format_usd,
 )
 from deskfleet.status import RESUMABLE_STATUSES, SUCCESS_STATUSES
+from deskfleet.store import Run
 
 _STATUS_STYLES = {"verified": "green", "unverified": "cyan", "running": "blue", "queued": "dim"}
+_STATUS_STYLES["signed in"] = "green"
 _STATUS_STYLES |= dict.fromkeys(("limit", "interrupted", "killed"), "yellow")
 _MAX_DETAIL_LENGTH = 300
 _NUMERIC_COLUMNS = ("Steps", "Refused", "Cost", "Time")
@@ -59,6 +62,16 @@ def format_duration(run: RunOutcome) -> str:
         return ""
     minutes, seconds = divmod(round((run.ended or time.time()) - run.started), 60)
     return f"{minutes}:{seconds:02}"
+
+
+def describe_logins(logins: Sequence[Run]) -> str:
+    """Such as `Logins: 2 signed in, 1 failed.`"""
+    counts = Counter(login_outcome(run) for run in logins)
+    return f"Logins: {', '.join(f'{count:,} {name}' for name, count in counts.most_common())}."
+
+
+def login_outcome(run: Run) -> str:
+    return "signed in" if run.status == "verified" else run.status
 
 
 def run_detail(run: RunOutcome) -> Text:
@@ -117,11 +130,13 @@ def print_result(result: BatchOutcome) -> None:
         print_stdout(
             f"... and {more:,} more. `deskfleet show {short_id(result.batch)}` groups all by cause."
         )
-    started = [run for run in (*result.retried, *result.runs) if run.dir]
+    started = [run for run in (*result.logins, *result.retried, *result.runs) if run.dir]
     counts = ", ".join(f"{count} {name}" for name, count in result.counts.most_common())
     print_stdout("")
     print_completion(result.completion, count_unproved_in(result.runs))
     print_stdout(f"Batch {result.batch}: {counts}. Model cost: {format_cost(started)}.")
+    if result.logins:
+        print_stdout(describe_logins(result.logins))
     if result.counts.keys() & set(RESUMABLE_STATUSES):
         command = f"deskfleet resume {short_id(result.batch)}"
         print_stdout(f"`{command}` takes up what is left, and repeats nothing.")
