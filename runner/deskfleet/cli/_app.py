@@ -31,6 +31,8 @@ COMMAND_PANELS = {
         ("validate", "manifest", "Check a manifest, and say the most that it can cost."),
         ("run", "run", "Run a manifest's tasks, each in a fresh sandbox."),
         ("resume", "run", "Run what a batch has left undone."),
+        ("login", "login", "Sign in once, and keep the session for later batches."),
+        ("sessions", "sessions", "List and revoke the kept sessions."),
         ("policy", "policy", "Try a policy without booting anything."),
     ],
     "Fleet": [

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from deskfleet.approvals import read_attachment
+from deskfleet.approvals import TAKEOVER, read_attachment
 from deskfleet.cli._output import one_line, print_stderr, stderr_console
 from deskfleet.cli._stderr import stderr_written
 from deskfleet.cli.views.approvals import approval_details, approval_notice, pause_warning
@@ -32,7 +32,17 @@ class _TerminalUnavailable(Exception):
 class TerminalApprover:
     """Presents a batch's requests for approval one at a time, and records the answers typed."""
 
-    def __init__(self, store: Store, batch: str, home: Path, progress: LiveProgress) -> None:
+    def __init__(
+        self,
+        store: Store,
+        batch: str,
+        home: Path,
+        progress: LiveProgress,
+        *,
+        takeovers: bool = True,
+    ) -> None:
+        """Without `takeovers`, calls for a person are left to the console."""
+        self._takeovers = takeovers
         self._store = store
         self._approvals = store.approvals
         self._batch = batch
@@ -52,7 +62,8 @@ class TerminalApprover:
                 await asyncio.sleep(_POLL_SECONDS)
 
     async def _waiting(self) -> list[Approval]:
-        return await asyncio.to_thread(self._approvals.waiting, self._batch)
+        waiting = await asyncio.to_thread(self._approvals.waiting, self._batch)
+        return [each for each in waiting if self._takeovers or each.action != TAKEOVER]
 
     async def _pause_on(self, approval: Approval) -> Pause | None:
         return await asyncio.to_thread(self._store.pauses.on, approval.run)

@@ -7,6 +7,7 @@ import asyncio
 import os
 import resource
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -131,14 +132,12 @@ def _run_locally(
             return asyncio.run(_run_with_signal_handlers(scheduler, approver, options))
 
 
-async def _run_with_signal_handlers(
-    scheduler: LocalScheduler, approver: TerminalApprover, options: RunOptions
-) -> BatchOutcome:
-    """The first signal interrupts the batch, and the second exits at once."""
+def on_stop_signal(interrupt: Callable[[str], object]) -> None:
+    """The first signal calls `interrupt` with the reason, and the second exits at once."""
     loop = asyncio.get_running_loop()
 
     def stop(number: signal.Signals) -> None:
-        scheduler.interrupt(f"stopped by {_SIGNAL_NAMES[number]}")
+        interrupt(f"stopped by {_SIGNAL_NAMES[number]}")
         # Exiting at once is safe: each keeper destroys its sandbox when this process is gone.
         loop.add_signal_handler(number, os._exit, ExitCode.INTERRUPTED)
         print_stderr("Stopping. Once more leaves at once.")
@@ -146,6 +145,12 @@ async def _run_with_signal_handlers(
     for number in _SIGNAL_NAMES:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             loop.add_signal_handler(number, stop, number)
+
+
+async def _run_with_signal_handlers(
+    scheduler: LocalScheduler, approver: TerminalApprover, options: RunOptions
+) -> BatchOutcome:
+    on_stop_signal(scheduler.interrupt)
     approver_task = asyncio.create_task(approver.run())
     try:
         attended = os.isatty(0) and os.isatty(2)

@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from deskfleet.console._auth import REQUIRE_VIEWER
 from deskfleet.console._errors import AsciiJsonResponse, ErrorBody, add_error_handlers
 from deskfleet.console._middleware import MetricsMiddleware, SecurityMiddleware
 from deskfleet.console._services import open_services
+from deskfleet.console._sessions import RunTokens
 from deskfleet.console.routes import API_PREFIX, ROUTERS
 from deskfleet.errors import HostError
 from deskfleet.monitoring import ConsoleMonitor
@@ -67,6 +69,7 @@ class ConsoleServer:
 
     app: ASGIApp
     listener: socket.socket
+    run_tokens: RunTokens
 
     @property
     def on_loopback(self) -> bool:
@@ -80,6 +83,25 @@ class ConsoleServer:
 
     def run(self) -> None:
         """Serves until SIGINT or SIGTERM, and then raises that signal again."""
+        self._server().run([self.listener])
+
+    @contextmanager
+    def in_background(self) -> Iterator[None]:
+        """Serves from a thread, for the length of the block."""
+        server = self._server()
+        thread = threading.Thread(target=server.run, args=([self.listener],), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            thread.join()
+
+    def link_to(self, run: str, name: str) -> str:
+        """An address at which its holder can take over this run under `name`, and do no more."""
+        return f"{self.url}/#token={self.run_tokens.create(run, name)}"
+
+    def _server(self) -> uvicorn.Server:
         config = uvicorn.Config(
             self.app,
             http="h11",
@@ -91,7 +113,7 @@ class ConsoleServer:
             server_header=False,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
-        uvicorn.Server(config).run([self.listener])
+        return uvicorn.Server(config)
 
 
 @contextmanager
@@ -112,7 +134,7 @@ def open_console(
         monitor.serving(metrics),
         open_services(store, settings) as app.state.services,
     ):
-        yield ConsoleServer(wrapped, listener)
+        yield ConsoleServer(wrapped, listener, app.state.services.run_tokens)
 
 
 def _listen(host: str, port: int) -> socket.socket:

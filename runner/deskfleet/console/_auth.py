@@ -11,7 +11,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer, SecurityS
 
 from deskfleet.console._errors import ApiError
 from deskfleet.console._services import ServicesDep
-from deskfleet.console._sessions import BrowserSessions
+from deskfleet.console._sessions import BrowserSessions, RunToken
 from deskfleet.store import Token, token_digest
 
 SAFE_METHODS = ("GET", "HEAD")
@@ -37,14 +37,21 @@ def _authorize(
         digest = token_digest(bearer.credentials)
     else:
         digest = _session_token_digest(request, services.sessions)
-    if not (token := services.store.tokens.valid(digest)):
+    if not (token := services.run_tokens.valid(digest) or services.store.tokens.valid(digest)):
         raise ApiError("token", "This token is unknown, or has been revoked.", _TOKEN_CURE)
     request.state.by = token.name
+    if isinstance(token, RunToken) and not _is_for_run(request, token.run):
+        raise ApiError("role", f"This token is only for {token.run}.", _TOKEN_CURE)
     for role in needed.scopes:
         if not token.may(role):
             cause = f"This needs the role `{role}`, and {token.name} has `{token.role}`."
             raise ApiError("role", cause, f"Use a token that was made with --role {role}.")
     return token
+
+
+def _is_for_run(request: Request, run: str) -> bool:
+    """Whether the request is about this run, or about the browser's own session."""
+    return request.path_params.get("run") == run or "session" in request.scope["route"].tags
 
 
 def _session_token_digest(request: Request, sessions: BrowserSessions) -> str:

@@ -5,12 +5,12 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, cast
 
 from fastapi import Depends, Request
 
-from deskfleet.console._sessions import BrowserSessions
+from deskfleet.console._sessions import BrowserSessions, RunTokens
 from deskfleet.errors import DeskfleetError
 from deskfleet.fleet.live import Live
 from deskfleet.operations.retention import sweep
@@ -35,6 +35,7 @@ class Services:
     background: BackgroundBatches
     screen_pool: ThreadPoolExecutor
     """Threads for fetching screens alone, so that unresponsive hosts cannot delay a kill."""
+    run_tokens: RunTokens = field(default_factory=RunTokens)
 
 
 async def _get_services(request: Request) -> Services:

@@ -1,14 +1,38 @@
-"""The sessions of browsers that have signed in."""
+"""The sessions of browsers that have signed in, and the tokens that are good for one run."""
 
 import secrets
 import threading
 import time
 from dataclasses import dataclass, field
 
-from deskfleet.store import Token
+from deskfleet.store import Token, token_digest
 
 SESSION_SECONDS = 12 * 3600
 _MAX_SESSIONS_PER_TOKEN = 32
+
+
+@dataclass(frozen=True)
+class RunToken(Token):
+    """A token that can watch and take over one run, and nothing else."""
+
+    run: str
+
+
+class RunTokens:
+    """The run tokens that this server has given out. They are in memory, so they end with it."""
+
+    def __init__(self) -> None:
+        self._by_digest: dict[str, RunToken] = {}
+
+    def create(self, run: str, name: str) -> str:
+        """Returns the token's secret."""
+        secret = secrets.token_urlsafe()
+        digest = token_digest(secret)
+        self._by_digest[digest] = RunToken(digest, name, "operate", time.time(), name, None, run)
+        return secret
+
+    def valid(self, digest: str) -> RunToken | None:
+        return self._by_digest.get(digest)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Response
 
+from deskfleet.approvals import TAKEOVER
 from deskfleet.console._auth import OperateToken
 from deskfleet.console._services import Services, ServicesDep
 from deskfleet.console.routes._common import PngResponse, RequestBody, RunDep
@@ -35,6 +36,14 @@ class TakeoverStarted:
     driver: str
 
 
+@dataclass(frozen=True)
+class CallForPerson:
+    """Why a run asks for a person to take over."""
+
+    reason: str | None
+    """None if it does not."""
+
+
 @router.get("/screen", response_class=PngResponse, responses=_NO_PICTURE)
 async def get_screen(
     run: RunDep,
@@ -44,6 +53,17 @@ async def get_screen(
 ) -> Response:
     """The desktop now, masked as its evidence is. It never shows a takeover."""
     return await _screen_response(run, services, etag, width=width)
+
+
+@router.get("/takeover")
+def get_call_for_person(_: OperateToken, run: RunDep, services: ServicesDep) -> CallForPerson:
+    """Why the run asks for a person, for as long as it does."""
+    store = services.store
+    for approval in store.approvals.waiting(run.batch):
+        is_call = (approval.run, approval.action) == (run.id, TAKEOVER)
+        if is_call and (attachment := store.attachments.get(approval.id)):
+            return CallForPerson(attachment.details.get("reason"))
+    return CallForPerson(None)
 
 
 @router.post("/takeover")

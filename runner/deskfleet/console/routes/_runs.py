@@ -29,6 +29,8 @@ class RunRow(BaseModel):
     id: str
     batch: str
     task: str
+    login: str | None
+    """The login that it signs in for. Such a run is none of its batch's tasks."""
     status: str
     cause: str | None
     reason: str | None

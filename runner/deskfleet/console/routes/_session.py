@@ -8,9 +8,9 @@ from deskfleet.console._auth import Bearer, ViewToken, cookie_name
 from deskfleet.console._errors import ApiError
 from deskfleet.console._middleware import needs_tls
 from deskfleet.console._services import ServicesDep
-from deskfleet.console._sessions import SESSION_SECONDS
+from deskfleet.console._sessions import SESSION_SECONDS, RunToken
 from deskfleet.console.routes._common import API_PREFIX
-from deskfleet.store import Role
+from deskfleet.store import Role, Token
 
 router = APIRouter(prefix="/session", tags=["session"])
 
@@ -21,6 +21,8 @@ class Caller:
 
     name: str
     role: Role
+    run: str | None
+    """The only run that it is good for, if `deskfleet login` printed it."""
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,13 @@ def sign_in(
         httponly=True,
         samesite="strict",
     )
-    return SignedIn(token.name, token.role, session.csrf)
+    return SignedIn(token.name, token.role, _only_run(token), session.csrf)
 
 
 @router.get("")
 def get_caller(token: ViewToken) -> Caller:
     """The token's name and role."""
-    return Caller(token.name, token.role)
+    return Caller(token.name, token.role, _only_run(token))
 
 
 @router.delete("", status_code=204)
@@ -63,3 +65,7 @@ def sign_out(request: Request, response: Response, services: ServicesDep) -> Non
     """End this browser's session. Its token stays valid."""
     services.sessions.end(request.cookies.get(cookie_name(request), ""))
     response.delete_cookie(cookie_name(request), path=API_PREFIX)
+
+
+def _only_run(token: Token) -> str | None:
+    return token.run if isinstance(token, RunToken) else None

@@ -53,7 +53,7 @@ export async function signIn(token) {
   const headers = { Authorization: `Bearer ${token}` };
   const answer = await (await request("/session", { method: "POST", headers })).json();
   localStorage.setItem("csrf", answer.csrf);
-  setUser({ name: answer.name, role: answer.role }, answer.csrf);
+  setUser({ name: answer.name, role: answer.role, run: answer.run }, answer.csrf);
 }
 
 /** Adopts the browser's current session, whichever tab signed in. */

@@ -33,6 +33,9 @@ export function runBadge(run) {
   return h("span.badge", { class: wait ? "warn" : "busy" }, wait ?? run.doing ?? "starting");
 }
 
+/** Marks a run that signs in, and so is none of its batch's tasks. */
+export const loginBadge = (run) => run.login && h("span.badge.plain", null, "login");
+
 /** A batch's state. Its pause stops only its queue, so must not suggest that runs stopped. */
 export const batchBadge = ({ state }) =>
   state === "paused" ? h("span.badge.warn", null, "queue paused") : badge(state);

@@ -61,6 +61,8 @@ function openPage(page, name) {
 
 function route() {
   if (!session.user) return openPage(signInPage({ redraw: draw }));
+  const { run } = session.user; // the link that `deskfleet login` prints is for this page alone
+  if (run) return openPage(takeoverPage({ id: run }), "drive");
   const [target, search] = location.hash.slice(2).split("?");
   const [name, id] = (target || "batches").split("/");
   openPage(
@@ -75,7 +77,7 @@ function draw() {
   document.title = `${waiting ? `(${waiting}) ` : ""}${page.title} · deskfleet`;
   patch(
     document.getElementById("bar"),
-    session.user && navBar(name, overview?.running.length, waiting),
+    session.user && !session.user.run && navBar(name, overview?.running.length, waiting),
   );
   if (loaded) patch(main, page.view(overview));
   else patch(main, problem ? errorView(problem) : h("p.loading.muted", null, "Loading…"));
@@ -87,9 +89,12 @@ async function refresh() {
   if (!session.user) return showConnection(null);
   const current = active;
   try {
-    const [fresh] = await Promise.all([get("/overview"), current.page.load?.()]);
+    const [fresh] = await Promise.all([
+      session.user.run ? null : get("/overview"),
+      current.page.load?.(),
+    ]);
     if (thisRefresh !== refreshCount) return;
-    if (fresh.approvals > overview?.approvals)
+    if (fresh?.approvals > overview?.approvals)
       announce(`${count(fresh.approvals, "request")} waiting in the inbox.`);
     [overview, updatedAt, current.loaded] = [fresh, new Date(), true];
     showConnection(null);

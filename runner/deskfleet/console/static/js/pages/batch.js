@@ -7,6 +7,7 @@ import {
   button,
   definitionList,
   heading,
+  loginBadge,
   note,
   progressBar,
   runBadge,
@@ -26,6 +27,7 @@ const columns = (now) => [
     name: "Task",
     cell: (run) => [
       h("a.name", { href: path`#/run/${run.id}` }, run.task),
+      run.login && [" ", loginBadge(run)],
       run.reason && h("p.muted.small.clipped", null, withCodeSpans(run.reason)),
     ],
   },

@@ -7,6 +7,7 @@ import {
   definitionList,
   emptyState,
   heading,
+  loginBadge,
   note,
   runBadge,
   toneClass,
@@ -56,7 +57,7 @@ export function runPage({ id, redraw }) {
         h("a", { href: path`#/batch/${run.batch}` }, run.batch),
       ],
       title: run.task,
-      beside: [runBadge(run), verification && verificationBadge(verification)],
+      beside: [loginBadge(run), runBadge(run), verification && verificationBadge(verification)],
       below: [run.id, replay.model, run.backend, run.worker].filter(Boolean).join(" · "),
       actions: !run.ended && actions(),
     }),
@@ -107,7 +108,8 @@ const notStarted = ({ ended }) =>
 const verificationBadge = ({ ok }) =>
   h("span.badge", { class: ok ? "good" : "bad" }, ok ? "log verifies" : "log does not verify");
 
-function outcome({ answer, cause, proved, other_attempts: others }, { checks }, verification) {
+function outcome({ answer, cause, proved, other_attempts: others }, replay, verification) {
+  const { checks, sessions } = replay;
   const lines = (items) =>
     h(
       "ul.lines",
@@ -137,6 +139,16 @@ function outcome({ answer, cause, proved, other_attempts: others }, { checks }, 
             checks.map((check) => [badge(check.outcome), ` ${check.kind} check ${check.number}`]),
           )
         : "None ran.",
+    ],
+    sessions.length > 0 && [
+      "session",
+      lines(
+        sessions.map(({ login, run, expired }) => [
+          `${login}`,
+          run && [", signed in by ", h("a", { href: path`#/run/${run}` }, run)],
+          expired && ", found expired",
+        ]),
+      ),
     ],
     answer !== null && [
       "the model's answer",

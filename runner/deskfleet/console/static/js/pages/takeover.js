@@ -7,13 +7,14 @@ import { duration } from "../format.js";
 import { liveScreen } from "../live-screen.js";
 import { runAction } from "../notices.js";
 import { RELEASE_KEY, TakeoverInput } from "../takeover-input.js";
+import { callReason, loginView, signInTitle } from "./login.js";
 
 const URGENT_SECONDS = 60;
 
 export function takeoverPage({ id }) {
   const input = new TakeoverInput(id);
   const runLink = path`#/run/${id}`;
-  let run, secondsLeft;
+  let run, reason, secondsLeft;
 
   const readSecondsLeft = ({ headers }) => (secondsLeft = headers.get("X-Seconds-Left"));
   const countdown = () =>
@@ -26,9 +27,31 @@ export function takeoverPage({ id }) {
   async function handBack() {
     await input.idle();
     await send(path`/runs/${id}/takeover`, {}, "DELETE");
+    if (run.login) return null; // this page then says whether it is signed in
     location.hash = runLink;
     return "Handed back.";
   }
+
+  async function load() {
+    if (run?.ended) return; // the console of `deskfleet login` is about to stop
+    const fresh = await get(path`/runs/${id}`);
+    if (fresh.login) reason = (await callReason(fresh)) ?? reason;
+    run = fresh;
+  }
+
+  const advice = () =>
+    run.login
+      ? note(
+          "plain",
+          reason && [reason, " "],
+          "Hand back once the site has let you in. If it has not, you get another go. ",
+          "A model that has more to do will then see the screen.",
+        )
+      : note(
+          "warn",
+          "The screen that you hand back is stored, and goes to the model's vendor. ",
+          "Finish signing in first, and leave nothing private on it or in its clipboard.",
+        );
 
   function onkeydown(event) {
     if (event.key !== RELEASE_KEY) return input.keyboard.onkeydown(event);
@@ -43,6 +66,7 @@ export function takeoverPage({ id }) {
 
   function view() {
     if (run.driver !== session.user.name) {
+      if (run.login) return loginView(run, reason);
       const why = run.ended ? "The run has ended. " : "You have not taken it over. ";
       return emptyState(
         "You are not driving this desktop",
@@ -52,7 +76,7 @@ export function takeoverPage({ id }) {
     }
     return [
       heading({
-        title: run.task,
+        title: run.login ? signInTitle(run) : run.task,
         beside: [h("span.badge.warn", null, "you are driving"), secondsLeft && countdown()],
         below: "While you drive, the model can neither see nor act, and no key or frame is stored.",
         actions: button("Hand back", () => runAction(handBack), {
@@ -60,11 +84,7 @@ export function takeoverPage({ id }) {
           class: "primary",
         }),
       }),
-      note(
-        "warn",
-        "The screen that you hand back is stored, and goes to the model's vendor. ",
-        "Finish signing in first, and leave nothing private on it or in its clipboard.",
-      ),
+      advice(),
       h(
         "section.card.driven",
         null,
@@ -100,5 +120,5 @@ export function takeoverPage({ id }) {
     ];
   }
 
-  return { title: "Driving", load: async () => (run = await get(path`/runs/${id}`)), view };
+  return { title: "Driving", load, view };
 }

@@ -1,0 +1,175 @@
+"""Runs the sign-in of `deskfleet login`, with a console of its own for the person who helps.
+
+It imports the whole scheduler, so the command imports it only once its arguments are checked.
+"""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from typing import Self
+
+import typer
+
+from deskfleet.cli._approver import TerminalApprover
+from deskfleet.cli._foreground import on_stop_signal, prepare_process
+from deskfleet.cli._stderr import stderr_in_background
+from deskfleet.cli.views.progress import LiveProgress
+from deskfleet.console import ConsoleServer, open_console
+from deskfleet.errors import HostError
+from deskfleet.logins import SignedIn, keep_session
+from deskfleet.manifest import NO_PROMPT, Account, Login, Manifest, ModelSpec
+from deskfleet.operations.identity import current_operator
+from deskfleet.operations.retention import sweep
+from deskfleet.scheduler.standalone_logins import StandaloneLogins
+from deskfleet.settings import Settings
+from deskfleet.status import ExitCode
+from deskfleet.store import Run, Store
+from deskfleet.store.kept_sessions import KeptHeader
+
+_LINGER_SECONDS = 3
+"""How long the console outlasts the run, so that the person's page can show how it ended."""
+
+
+@dataclass(frozen=True)
+class SignInOptions:
+    """The command-line options of `login`."""
+
+    backend: str
+    keep_seconds: float
+    by_hand: bool
+    unattended: bool
+    port: int
+
+
+def sign_in_and_keep(
+    manifest: Manifest, login: Login, index: int, settings: Settings, options: SignInOptions
+) -> KeptHeader:
+    """Signs in to one of a login's accounts, and keeps the session. Raises DeskfleetError."""
+    login = _as_asked(login, options)
+    account = login.accounts[index]
+    with Store(settings) as store, stderr_in_background():
+        prepare_process()
+        sweep(store, settings)
+        serving = nullcontext() if options.unattended else _console(store, settings, options.port)
+        with (
+            serving as console,
+            LiveProgress(0, settings.home) as progress,
+            _PersonGuide(console, progress) as guide,
+        ):
+            logins = StandaloneLogins(
+                store,
+                settings,
+                options.backend,
+                manifest=manifest.path,
+                on_change=guide.update,
+                notify=progress.notify,
+            )
+
+            async def ask_for_approvals() -> None:
+                await guide.started.wait()
+                approver = TerminalApprover(
+                    store, guide.batch, settings.home, progress, takeovers=False
+                )
+                with suppress(HostError):  # the sign-in reports a lost store
+                    await approver.run()
+
+            async def sign_in() -> SignedIn:
+                asking = asyncio.create_task(ask_for_approvals())
+                try:
+                    return await _sign_in_until_signalled(logins, login, account)
+                finally:
+                    asking.cancel()
+
+            signed_in = asyncio.run(sign_in())
+            return keep_session(
+                settings,
+                login,
+                account,
+                signed_in.session,
+                run=signed_in.run,
+                by=current_operator(),
+                seconds=options.keep_seconds,
+            )
+
+
+def _as_asked(login: Login, options: SignInOptions) -> Login:
+    """The login, in which a person finishes what the model leaves, unless it is unattended."""
+
+    def adapted(account: Account) -> Account:
+        task, policy = account.task, account.task.policy
+        seconds = 0 if options.unattended else policy.wait_for_person or policy.approval_seconds
+        changes: dict[str, object] = {
+            "policy": policy.model_copy(update={"person_seconds": seconds})
+        }
+        if options.by_hand and login.by != "person":
+            changes |= {"model": ModelSpec(provider="script"), "prompt": NO_PROMPT}
+        if options.by_hand:
+            changes["secrets"] = {}
+        return account.model_copy(update={"task": task.model_copy(update=changes)})
+
+    by = login.by if options.unattended else "person"
+    return login.model_copy(update={"by": by, "accounts": tuple(map(adapted, login.accounts))})
+
+
+@contextmanager
+def _console(store: Store, settings: Settings, port: int) -> Iterator[ConsoleServer]:
+    with (
+        open_console(
+            store, settings, host="127.0.0.1", port=port, allowed_hosts=(), metrics=None
+        ) as console,
+        console.in_background(),
+    ):
+        yield console
+
+
+async def _sign_in_until_signalled(
+    logins: StandaloneLogins, login: Login, account: Account
+) -> SignedIn:
+    async with logins:
+        signing_in = asyncio.create_task(logins.sign_in(login, account))
+        on_stop_signal(lambda _: signing_in.cancel())
+        try:
+            return await signing_in
+        except asyncio.CancelledError:
+            raise typer.Exit(ExitCode.INTERRUPTED) from None
+
+
+class _PersonGuide:
+    """Follows the login's run, and tells the person at the terminal when and where to sign in."""
+
+    def __init__(self, console: ConsoleServer | None, progress: LiveProgress) -> None:
+        self.started = asyncio.Event()
+        self.batch = ""
+        self._console = console
+        self._progress = progress
+        self._has_link = self._is_waiting = self._has_come = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._has_come:
+            time.sleep(_LINGER_SECONDS)
+
+    def update(self, run: Run) -> None:
+        self._progress.update(run)
+        self.batch = run.batch
+        self.started.set()
+        self._has_come |= bool(run.driver)
+        was_waiting, self._is_waiting = self._is_waiting, run.waiting_on == "person"
+        if self._console and self._is_waiting and not was_waiting:
+            self._call(self._console, run)
+
+    def _call(self, console: ConsoleServer, run: Run) -> None:
+        if self._has_link:
+            self._progress.notify("Not signed in yet. Take over again, on the same page.")
+            return
+        self._has_link, port = True, console.listener.getsockname()[1]
+        for line in (
+            f"Open this address to sign in to {run.login}. It works until this command ends.",
+            f"  {console.link_to(run.id, current_operator())}",
+            f"From another machine, first run: ssh -L {port}:127.0.0.1:{port} HOST",
+        ):
+            self._progress.notify(line)
