@@ -8,7 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from deskfleet.sandbox.desktop import ActionFailed, BrowserCookie, BrowserState
-from deskfleet_guest.protocol import MAX_STATE_BYTES
+from deskfleet_guest.agent.browser.storage._limits import encode_state
+from deskfleet_guest.protocol import MAX_STATE_BYTES, MAX_STATE_KEYS
+from deskfleet_network.allowlist import AllowList
 from tests.support.browser import BrowserDriver
 from tests.support.desktop import running_desktop
 from tests.support.egress import Authority
@@ -198,10 +200,27 @@ def test_what_cannot_be_copied_is_named(copied):
     ]
 
 
+def test_a_task_gets_no_storage_of_a_host_that_it_cannot_reach(copied):
+    state = copied.state.within(AllowList.parse(allow=[APP]))
+    assert [storage.origin for storage in state.origins] == [f"https://{APP}"]
+
+
 async def test_a_reload_keeps_the_changes_of_the_page(copied):
     await copied.page.value("(localStorage.removeItem('user'), sessionStorage.tab = 'second')")
     await copied.page.act("navigate", url="reload")
     assert (await copied.page.value("atStart"))[:2] == [None, "second"]
+
+
+def test_the_largest_parts_are_left_out_until_a_state_is_within_its_limits():
+    local = {f"key{number}": "" for number in range(MAX_STATE_KEYS)}
+    local |= {"long": "x" * 100, "huge\n": "é" * (MAX_STATE_BYTES // 6)}
+    storage = {"origin": f"https://{APP}", "local": local, "session": {}, "databases": []}
+    state = BrowserState.from_json(encode_state([], [storage], []))
+    assert len(state.origins[0].local) == MAX_STATE_KEYS
+    assert [(each.name, each.reason) for each in state.not_copied] == [
+        ("long", "size"),
+        ("huge?", "size"),
+    ]
 
 
 @pytest.mark.parametrize(

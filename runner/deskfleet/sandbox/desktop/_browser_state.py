@@ -4,12 +4,14 @@ They come from a guest, so they are untrusted and bounded. No `repr` shows a val
 """
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 
+from deskfleet.util.urls import endpoint_of
 from deskfleet_guest.protocol import MAX_ORIGINS, MAX_SUBJECT, NotCopiedReason
+from deskfleet_network.allowlist import AllowList
 
 _CHECKED = with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
 _Origin = Annotated[str, Field(pattern=r"^https?://[\w.:\[\]-]+$", max_length=300)]
@@ -117,6 +119,10 @@ class BrowserState:
     origins: Annotated[tuple[OriginStorage, ...], Field(max_length=MAX_ORIGINS)] = ()
     not_copied: tuple[NotCopied, ...] = ()
 
+    def within(self, allowed: AllowList) -> "BrowserState":
+        """Without the storage of origins that cannot be reached. Each costs a navigation."""
+        return replace(self, origins=tuple(o for o in self.origins if _permits(allowed, o.origin)))
+
     def to_json(self) -> str:
         """In ASCII, since storage may hold half of a surrogate pair."""
         return json.dumps(self, default=vars, separators=(",", ":"))
@@ -128,3 +134,10 @@ class BrowserState:
             return TypeAdapter(BrowserState).validate_python(json.loads(text))
         except (ValueError, RecursionError):
             raise ValueError("a malformed browser state") from None
+
+
+def _permits(allowed: AllowList, origin: str) -> bool:
+    try:
+        return allowed.permits(*endpoint_of(origin))
+    except ValueError:
+        return False
