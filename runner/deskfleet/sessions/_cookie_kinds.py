@@ -10,7 +10,10 @@ from urllib.parse import unquote
 from deskfleet.http.cookie_jar import Cookie
 from deskfleet.secrets import is_guessable
 
-_SESSION_NAME = re.compile(r"sess|sid|auth|token|jwt|login|remember|refresh|identity|secret|ticket")
+_SESSION_NAME = re.compile(
+    r"(?<!as)sess|sid(?!e)|auth(?!or(?!i[sz]))|token|jwt|login|remember|refresh|identity|secret"
+)
+"""Not `assessment`, `sidebar` or `author`."""
 _CSRF_NAME = re.compile(r"[cx]srf|forgery|verification.?token|authenticity")
 _RENEWAL_NAME = re.compile("refresh|remember")
 _DATA_NAME = re.compile(
@@ -20,7 +23,8 @@ _DATA_NAME = re.compile(
 """Sites put these ids in their links."""
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _WORD_OR_NUMBER = re.compile(
-    r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15})?[0-9]{0,14}|[0-9]{2}[TZ][0-9]{0,2}"
+    r"(?:[a-z]{1,15}|[A-Z]{1,15}|(?:[A-Z][a-z]{2,})*[A-Z][a-z]+[A-Z]{0,3})?[0-9]{0,14}"
+    r"|[0-9]{2}[TZ][0-9]{0,2}"
 )
 _PROSE_OR_ADDRESS = re.compile("[@ ]|^/")
 _URL = re.compile(r"https?://|/[a-z]{3,}[/?].*-")
@@ -88,6 +92,12 @@ def is_secret(cookie: Cookie) -> bool:
         return not cookie.was_in_request and len(value) >= _MIN_RANDOM_LENGTH and _is_random(value)
     is_data = cookie.was_in_request or _PROSE_OR_ADDRESS.search(value)
     return not is_guessable(value) and (_is_random(value) or not is_data)
+
+
+def may_be_credential(cookie: Cookie) -> bool:
+    """Whether being signed in may depend on it. It does not on `auto_refresh=30`."""
+    is_setting = cookie.value.isdigit() or cookie.value.isalpha()
+    return is_secret(cookie) or (has_session_name(cookie) and not is_setting)
 
 
 def secret_texts(cookie: Cookie) -> list[str]:

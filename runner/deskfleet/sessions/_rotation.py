@@ -17,7 +17,7 @@ from deskfleet.http.cookie_jar import Cookie, CookieJar, CookieKey, cookie_pairs
 from deskfleet.sessions._cookie_kinds import (
     has_session_name,
     is_opaque_id,
-    is_secret,
+    may_be_credential,
     may_carry_state,
     plain_value,
     renews_session,
@@ -134,7 +134,7 @@ class Rotation:
                 yield sent
             finally:
                 changed = [c for key, c in sharer.jar.own.items() if c is not before.get(key)]
-                if any(c.key in keys or _may_be_credential(c) for c in changed):
+                if any(c.key in keys or may_be_credential(c) for c in changed):
                     sharer.renewals += not by_host
                     self._note_changes(exchange)
 
@@ -167,7 +167,7 @@ class Rotation:
             activity.answered_at = next(self._clock)
 
     def _is_shared_credential(self, key: CookieKey) -> bool:
-        return key in self._jar.own and _may_be_credential(self._jar.own[key])
+        return key in self._jar.own and may_be_credential(self._jar.own[key])
 
     def _note_changes(self, exchange: _Exchange) -> None:
         sharer = exchange.sharer
@@ -263,10 +263,6 @@ class Rotation:
                 sharer.browser.note_if_since(pages_since)
                 sharer.host.note_if_since(checks_since)
                 sharer.renewals += sharer.host.may_have_been_signed_out
-
-
-def _may_be_credential(cookie: Cookie) -> bool:
-    return has_session_name(cookie) or is_secret(cookie)
 
 
 def _is_only_renewed(old: Cookie, new: Cookie) -> bool:

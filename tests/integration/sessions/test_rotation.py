@@ -165,17 +165,22 @@ async def test_a_rotation_during_an_outage_is_taken_up_after_it(site):
 
 async def test_only_the_cookie_that_is_needed_is_shared(site):
     app, basket = IdSite(site), new_id()
-    site.routes["/basket"] = setting(f"basket={basket}; HttpOnly")
+    site.routes["/basket"] = setting(f"basket={basket}; HttpOnly", "auto_refresh=30")
 
     def save(request):
-        return setting(*app.answer(request).headers.values(), f"basket={new_id()}; HttpOnly")
+        others = f"basket={new_id()}; HttpOnly", "auto_refresh=5"
+        return setting(*app.answer(request).headers.values(), *others)
 
     site.routes["/save"] = save
     async with shared_session(site) as shared:
         await (await shared.sign_in()).get("/basket")
         await (await shared.run()).post("/save")
         await (await shared.run()).get("/list")
-        assert cookies_in(site.requests[-1]) == {"sid": next(iter(app.users)), "basket": basket}
+        assert cookies_in(site.requests[-1]) == {
+            "sid": next(iter(app.users)),
+            "basket": basket,
+            "auto_refresh": "30",
+        }
 
 
 async def test_a_signed_cookie_slides_on_without_a_tasks_state(site):

@@ -24,6 +24,8 @@ def cookie(pair, target="/"):
         "session=None",
         "sid=deleted",
         "tz=Europe/Amsterdam",
+        "department=Rechnungswesenabteilung",
+        "customer=AcmeIndustriesGmbH",
         "last_order=ORD-2024-000123",
         "user=jane.doe@corp.example",
         "auth_user=jane.doe@corp.example",
@@ -39,8 +41,9 @@ def test_data_is_left_in_pages(pair):
     assert not is_secret(cookie(pair))
 
 
-def test_an_id_that_the_browser_chose_is_data_unless_it_is_a_session():
-    assert not is_secret(cookie(f"last={UUID}", f"/orders/{UUID}"))
+@pytest.mark.parametrize("name", ["last_ticket", "author", "assessment", "sidebar"])
+def test_an_id_that_the_browser_chose_is_data_unless_it_is_a_session(name):
+    assert not is_secret(cookie(f"{name}={UUID}", f"/orders/{UUID}"))
     assert is_secret(cookie(f"auth={UUID}", f"/magic-link/{UUID}"))
 
 
