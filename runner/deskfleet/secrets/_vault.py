@@ -4,7 +4,6 @@ import asyncio
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 
 from deskfleet.actions import Action, Fill, Type
 from deskfleet.http import UrlPattern
@@ -12,19 +11,20 @@ from deskfleet.manifest import Task, placeholder
 from deskfleet.screen import FieldRules, ScreenContext
 from deskfleet.secrets._encodings import encoded_forms
 from deskfleet.secrets._errors import SecretError
-from deskfleet.secrets._guessable import GuessableSecret, is_guessable
+from deskfleet.secrets._guessable import is_guessable
 from deskfleet.secrets._injection import (
     PageCharsets,
     basic_auth_redactions,
     has_basic_credentials,
     may_type,
 )
+from deskfleet.secrets._known_values import KnownValues
 from deskfleet.secrets._mangling import Mangling
 from deskfleet.secrets._placeholders import Placeholders
 from deskfleet.secrets._places import Place
 from deskfleet.secrets._responses import ResponseScrubber
-from deskfleet.secrets._scrubber import SecretScrubber, TypedSecret
-from deskfleet.secrets._sources import fetch_secret, read_stored_secret
+from deskfleet.secrets._scrubber import TypedSecret
+from deskfleet.secrets._sources import fetch_secret
 from deskfleet.secrets._totp import Seed, unused_code
 from deskfleet.settings import Settings
 from deskfleet_network.proxy import Headers, Request, Response, ResponseFilter
@@ -32,7 +32,7 @@ from deskfleet_network.proxy import Headers, Request, Response, ResponseFilter
 _CODE = re.compile("[0-9]{4,10}")
 
 
-class Vault:
+class Vault(KnownValues):
     """One run's secrets: where each may be injected, and which values must be scrubbed.
 
     A value is fetched only when it is about to be used.
@@ -40,8 +40,8 @@ class Vault:
 
     def __init__(self, task: Task, settings: Settings | None = None) -> None:
         """`settings` name the database in which a TOTP code is claimed."""
+        super().__init__(task.secrets)
         self._settings = settings
-        self.secrets = task.secrets
         self.placeholders = Placeholders(task)
         self.code_lock = asyncio.Lock()
         """Held while a request with a one-time code waits for the code, and for its answer."""
@@ -49,29 +49,11 @@ class Vault:
         """Is given a keyboard secret's name before its value is fetched, and may raise."""
         self._last_places: tuple[Request | None, list[Place]] = None, []
         self._codes = {name for name, secret in task.secrets.items() if secret.totp}
-        self._other_scrubbers: dict[Callable[[str], str], None] = {}
         self._urls = {n: UrlPattern.parse(s.url) for n, s in task.secrets.items() if s.url}
         self._charsets = PageCharsets()
-        self._redactions: dict[bytes, bytes] = {}
-        """Each encoded form of the unguessable values that were used, and its replacement."""
-        self._typed: set[TypedSecret] = set()
-        self._used: dict[str, str] = {}
-        """The unguessable values that were used, and their placeholders."""
-        self._guessable: dict[tuple[str, str], GuessableSecret] = {}
-        """The guessable values that were used, by name and value."""
-        self._resolved: dict[bytes, bytes] = {}
-        """Each text that `resolve` returned, and the text that it was given."""
         self._responses = ResponseScrubber()
-        self._stored: set[tuple[str, str]] = set()
-        """Each name with every value that its variable or file has had, used or not."""
-        self._read_stored(files=False)
         self.hosts = frozenset(url.host for url in self._urls.values())
         """The hosts that the proxy must inspect, to inject a secret."""
-
-    async def reload_files(self) -> None:
-        """Reads the secrets' files for scrubbing, since a host command can read or change them."""
-        if any(secret.source.file for secret in self.secrets.values()):
-            await asyncio.to_thread(self._read_stored, files=True)
 
     def on_response(self, request: Request, status: int, headers: Headers) -> ResponseFilter | None:
         """Notes a page's charset, and returns a filter if it may echo a guessable secret."""
@@ -129,10 +111,6 @@ class Vault:
             self.placeholders.note_sent(name)
         return injected
 
-    def redactions(self) -> Mapping[bytes, bytes]:
-        """What the proxy replaces in every response. A mapping once returned never changes."""
-        return self._redactions
-
     async def resolve(self, text: str, encode: Callable[[str], str] = str) -> str:
         """Replaces placeholders with values, each passed through `encode`, for the host's own use.
 
@@ -147,35 +125,6 @@ class Vault:
         if resolved != text and not is_guessable(resolved):
             self._resolved[resolved.encode()] = text.encode()
         return resolved
-
-    def also_scrub(self, scrub: Callable[[str], str]) -> None:
-        """Has every text go through another scrubber too, such as a session's."""
-        self._other_scrubbers[scrub] = None
-
-    def scrub(self, text: str) -> str:
-        """Scrubs a detail, a field or an answer, any of which may quote a site's data."""
-        if typed := next((each for each in self._typed if each.value == text), None):
-            return typed.placeholder
-        redactions, guessable = self._all_known()
-        redactions |= self._resolved
-        others = self._other_scrubbers
-        return SecretScrubber(redactions, self._typed, self._used, guessable, others)(text)
-
-    def scrub_output(self, text: str) -> str:
-        """Scrubs a host command's errors, which may show a guessable value with no label."""
-        for secret in self._all_known()[1]:
-            text = secret.scrub_word(text)
-        return self.scrub(text)
-
-    def page_scrubber(self) -> SecretScrubber:
-        """A scrubber for what is read from a page.
-
-        It leaves out guessable values that were only sent, whose echoes the proxy has replaced.
-        """
-        values = {each.value for each in self._typed}
-        typed = [each for each in self._guessable.values() if each.value in values]
-        redactions = self._all_known()[0]
-        return SecretScrubber(redactions, self._typed, self._used, typed, self._other_scrubbers)
 
     def must_split(self, action: Action, context: ScreenContext) -> bool:
         """Whether a secret follows a Tab or Return, and how it is typed depends on the focus."""
@@ -248,8 +197,8 @@ class Vault:
     async def _fetch_seed(self, name: str) -> Seed:
         text = await fetch_secret(name, self.secrets[name])
         seed = Seed.parse(name, text)
-        self._used |= dict.fromkeys((text, seed.key), placeholder(name))
-        self._add_redactions(encoded_forms(seed.key, placeholder(name)))
+        self._remember(name, text)
+        self._remember(name, seed.key)
         return seed
 
     async def _fetch(self, name: str, charset: str = "utf-8") -> str:
@@ -263,36 +212,8 @@ class Vault:
             raise SecretError(f"The secret `{name}` has no database in which to claim a code.")
         if secret.command and _CODE.fullmatch(value):
             self._codes.add(name)
-        if is_guessable(value):
-            field = self.secrets[name].field
-            self._guessable[name, value] = GuessableSecret(value, placeholder(name), field, charset)
-        else:
-            self._used[value] = placeholder(name)
-            self._add_redactions(encoded_forms(value, placeholder(name), charset))
+        self._remember(name, value, charset)
         return value
-
-    def _add_redactions(self, more: Mapping[bytes, bytes]) -> None:
-        """Makes a new mapping, since the proxy may still be using the old one."""
-        self._redactions = {**self._redactions, **more}
-
-    def _all_known(self) -> tuple[dict[bytes, bytes], list[GuessableSecret]]:
-        """Includes unused values, since a host command can read the same variables and files."""
-        redactions, guessable = dict(self._redactions), dict(self._guessable)
-        for name, value in self._stored:
-            if not is_guessable(value):
-                redactions |= encoded_forms(value, placeholder(name))
-            elif (name, value) not in guessable:
-                field = self.secrets[name].field
-                guessable[name, value] = GuessableSecret(value, placeholder(name), field)
-        return redactions, list(guessable.values())
-
-    def _read_stored(self, *, files: bool) -> None:
-        for name, secret in self.secrets.items():
-            if secret.source.file if files else secret.source.env:
-                with suppress(SecretError):
-                    text = read_stored_secret(name, secret)
-                    key = Seed.parse(name, text).key if secret.totp else text
-                    self._stored = self._stored | {(name, text), (name, key)}
 
 
 def _split_at_focus_change(text: str) -> tuple[str, str]:
