@@ -8,7 +8,12 @@ from deskfleet.manifest import Task, placeholder
 from deskfleet.secrets import is_field_or_box
 from deskfleet.writes._request import ParsedRequest
 
-_LOGIN_WORD = re.compile("(log|sign).?[io]n|authenticat|session|token", re.IGNORECASE)
+_CHECK, _SECOND_FACTOR = "(verify|validate|check)", "(t?otp|mfa|2fa|two.?factor)"
+_LOGIN_WORD = re.compile(
+    "(log|sign).?[io]n|authenticat|session|token"
+    f"|{_CHECK}.?{_SECOND_FACTOR}|{_SECOND_FACTOR}.?{_CHECK}",
+    re.IGNORECASE,
+)
 _FIRST_STEP_WORD = re.compile("(log|sign).?[io]n|auth(?!or)|identif|lookup.?user", re.IGNORECASE)
 _USER_FIELD = re.compile(r"(^|\W|_)(user.?(name|id)?|login|e.?mail|identifier)\W*$", re.IGNORECASE)
 _NO_VALUE = ("", "null", "{}", "[]")

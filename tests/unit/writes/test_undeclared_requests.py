@@ -303,6 +303,13 @@ def test_a_login_in_two_posts_works_with_the_entry_that_its_refusal_gives(dry_ru
     assert "user's name" not in refusal(guard, sent(call("order.copy")))
 
 
+@pytest.mark.parametrize("name", ["verifyOtp", "mfa.verify", "user.check_two_factor"])
+def test_the_call_that_checks_a_code_is_a_step_of_the_login(name):
+    guard = rules(secret={"url": RPC, "field": "params.code"})
+    assert refusal(guard, sent(call("payWithOtp", code=SECRET)), True)
+    assert not refusal(guard, sent(call(name, code=SECRET)), True)
+
+
 @in_both_runs
 @pytest.mark.parametrize("writes", [[CREATE], [CREATE | {"match": {"url": f"{ERP}/orders"}}]])
 def test_only_the_login_is_excused_at_an_address_that_it_shares(dry_run, writes):
