@@ -39,15 +39,16 @@ def is_renewal(view: TokenView, request: Request) -> bool:
         return True
     is_known = places.endpoint_of(request) in view.shared.endpoints and not view.signing_in
     says_so = places.is_refresh_path(request) and re.search("(?i)refresh|renew", request.target)
-    names = (name for name, _ in places.fields_of(replace(request, target="/")))
-    return bool(is_known or says_so) and all(map(places.is_token_field, names))
+    names = [name for name, _ in places.fields_of(replace(request, target="/"))]
+    asks_nothing = all(map(places.is_token_field, names)) if names else _is_empty(request)
+    return bool(is_known or says_so) and asks_nothing
 
 
 def only_refreshes(view: TokenView, request: Request) -> bool:
     """Whether it is a POST that can do nothing but refresh the session, and so is no write."""
     if request.method != "POST" or not (places.is_refresh_path(request) and view.concerns(request)):
         return False
-    is_readable = request.body.strip() in (b"", b"{}") or bool(view.swap(request).in_fields)
+    is_readable = _is_empty(request) or bool(view.swap(request).in_fields)
     return is_readable and is_renewal(view, request)
 
 
@@ -80,6 +81,10 @@ def oauth_refresh(request: Request, token: Token) -> SavedRequest | None:
         request = request.with_header("Content-Type", "application/x-www-form-urlencoded")
         request = replace(request, body=urlencode(body).encode())
     return SavedRequest.of(replace(request, target=f"{path}?{query}" if query else path))
+
+
+def _is_empty(request: Request) -> bool:
+    return request.body.strip() in (b"", b"{}", b"null")
 
 
 def _has_refresh_token(view: TokenView, request: Request) -> bool:

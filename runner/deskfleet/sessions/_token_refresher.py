@@ -122,12 +122,15 @@ class Refresher:
         self, view: TokenView, request: Request, response: Response, before: Mapping[Token, int]
     ) -> bool:
         renewed = _renewed_since(view, before)
-        if renewed and response.status // 100 == 2 and only_refreshes(view, request):
+        if not renewed or response.status // 100 != 2:
+            return bool(renewed)
+        if only_refreshes(view, request):
             view.shared.refresh = SavedRequest.of(request)
-            has_own = any(token.id.encode() in response.body for token in view.own)
-            if not has_own:
+            if not any(token.id.encode() in response.body for token in view.own):
                 self._last = _Refreshed(_question(view, request), response, renewed)
-        return bool(renewed)
+        elif request.method == "GET" and places.endpoint_of(request) in view.shared.endpoints:
+            view.shared.refresh = view.shared.refresh or SavedRequest.of(request)
+        return True
 
 
 def is_stale(view: TokenView) -> bool:

@@ -16,11 +16,12 @@ from deskfleet.sessions._token_refresh import (
     signs_in_anew,
 )
 from deskfleet.sessions._token_swap import is_in_cookie
-from deskfleet.sessions._token_text import JWT, Found, find_tokens, looks_random, plain_name
+from deskfleet.sessions._token_text import JWT, Found, find_tokens, looks_random
 from deskfleet.sessions._token_view import TokenView
 from deskfleet_network.proxy import Request, Response, ResponseFilter
 
 _MAX_BYTES = 256 << 10
+_TOKEN_MEDIA_TYPES = ("/json", "+json", "/jwt", "text/plain", "-form-urlencoded")
 _NOT_FOR_SIGNING_IN = re.compile(r"[cx]srf|forgery|captcha", re.IGNORECASE)
 
 
@@ -56,6 +57,8 @@ def hide_in_body(view: TokenView, request: Request, response: Response) -> Respo
     )
     if not (view.signing_in or renews or is_sign_in):
         found = found if any(view.is_of_account(each.value) for each in found) else []
+    if view.signing_in and not (renews or _is_sign_in_step(request)):
+        found = [each for each in found if not each.is_vague or JWT.fullmatch(each.value)]
     asked = asked_for(request)
     if isinstance(data, dict) and isinstance(data.get("scope"), str):
         asked["scope"] = data["scope"]
@@ -85,23 +88,28 @@ def _may_give_tokens(request: Request, head: Response) -> bool:
     if head.status // 100 != 2 or _NOT_FOR_SIGNING_IN.search(places.path_of(request)):
         return False
     if places.is_auth_path(request) or places.is_refresh_path(request):
-        return media_type.endswith(("/json", "+json", "/jwt", "text/plain", "-form-urlencoded"))
+        is_mislabelled = media_type == "text/html" and request.method == "POST"  # PHP's default
+        return is_mislabelled or media_type.endswith(_TOKEN_MEDIA_TYPES)
     return request.method != "GET" and media_type.endswith(("/json", "+json"))
+
+
+def _is_sign_in_step(request: Request) -> bool:
+    has_password = b"passw" in request.body.lower()  # even in the text of a GraphQL query
+    return has_password or places.is_auth_path(request) or signs_in_anew(request)
 
 
 def _parsed(text: str) -> object:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
-        return text if JWT.fullmatch(text) else dict(parse_qsl(text))
+        return text if JWT.fullmatch(text) or "<" in text else dict(parse_qsl(text))
 
 
 def _in_redirect(view: TokenView, head: Response) -> list[Found]:
     """Those of its fragment or query. A plain `token` there is often a code for one download."""
 
     def is_for_session(found: Found) -> bool:
-        is_vague = plain_name(found.name) == "token"
-        return not is_vague or (view.signing_in and bool(JWT.fullmatch(found.value)))
+        return not found.is_vague or (view.signing_in and bool(JWT.fullmatch(found.value)))
 
     with suppress(ValueError):
         address = urlsplit(head.header("location") or "")

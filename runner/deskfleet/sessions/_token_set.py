@@ -1,5 +1,6 @@
 """The tokens of a session or of one run, and what is known of how its pages use them."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,12 +12,14 @@ from deskfleet.sessions._token import Token
 from deskfleet_network.proxy import Headers, Request
 
 _MAX_TOKENS, _MAX_PLACES = 64, 256
+_ADDING = threading.Lock()
 
 
 @dataclass(frozen=True, repr=False)
 class SavedRequest:
-    """A guest's POST, as the host can send it later with the cookies of that time."""
+    """A guest's request, as the host can send it later with the cookies of that time."""
 
+    method: str
     scheme: Literal["http", "https"]
     host: str
     port: int
@@ -28,14 +31,13 @@ class SavedRequest:
     def of(request: Request) -> "SavedRequest":
         headers = tuple(pair for pair in request.headers if pair[0].lower() != "cookie")
         body = request.body.decode("latin-1")
-        return SavedRequest(
-            request.scheme, request.host, request.port, request.target, headers, body
-        )
+        where = request.scheme, request.host, request.port, request.target
+        return SavedRequest(request.method, *where, headers, body)
 
     @property
     def request(self) -> Request:
-        body = self.body.encode("latin-1")
-        return Request("POST", self.scheme, self.host, self.port, self.target, self.headers, body)
+        where = self.scheme, self.host, self.port, self.target
+        return Request(self.method, *where, self.headers, self.body.encode("latin-1"))
 
 
 @dataclass
@@ -72,11 +74,12 @@ class TokenSet:
 
     def add(self, token: Token) -> None:
         """When it is full, the oldest goes, and first of those that no response gave."""
-        tokens = [token, *self.tokens]
-        if len(tokens) > _MAX_TOKENS:
-            tokens.remove(min(reversed(tokens), key=lambda t: t.is_of_login))
-        self.tokens = tuple(tokens)
-        self.version += 1
+        with _ADDING:
+            older = list(self.tokens)
+            if len(older) >= _MAX_TOKENS:
+                older.remove(min(reversed(older), key=lambda each: each.is_of_login))
+            self.tokens = (token, *older)
+            self.version += 1
 
     def add_header(self, origin: str, name: str, text: str) -> None:
         known = self.headers.get(origin, {})

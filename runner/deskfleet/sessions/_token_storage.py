@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from deskfleet.sandbox.desktop import BrowserCookie, BrowserState, Database, OriginStorage
-from deskfleet.sessions._token import MARK, PLACEHOLDER, Token, expiry_of, grant_of
+from deskfleet.sessions._token import PLACEHOLDER, Token, expiry_of, grant_of
 from deskfleet.sessions._token_places import cookie_name, edit_cookies
 from deskfleet.sessions._token_set import TokenSet
 from deskfleet.sessions._token_text import find_tokens, replacing, rewrite
@@ -15,6 +15,8 @@ from deskfleet.sessions._token_text import find_tokens, replacing, rewrite
 _EXPIRY_FIELD = re.compile(r'(?i)(exp[a-z_]{0,20}"\s*:\s*"?)(\d{13}|\d{10})(?!\d)')
 _EXPIRY_VALUE = re.compile(r'^("?)(\d{13}|\d{10})(?="?$)')
 _CLOCK_SLACK = 60
+_MAX_TOKENS_IN_ENTRY = 4
+"""With more it is a list of records, whose fields called `token` are no credentials."""
 _MAX_ENTRY = 256 << 10
 """In a larger entry, which is a cache, encodings are not undone on the way to each task."""
 
@@ -36,48 +38,35 @@ def hide_stored_tokens(
     state: BrowserState, tokens: TokenSet, in_guest: Collection[str], origins: frozenset[str]
 ) -> BrowserState:
     """Learns the tokens in a state, and replaces each but those that `in_guest` names."""
-    entries: list[tuple[_Entry, str]] = []
-
-    def collect(entry: _Entry, text: str) -> str:
-        entries.append((entry, text))
-        return text
-
-    _edit_state(state, collect)
-    for token in tokens:  # a login's state may be read more than once
-        token.stored_in, token.cookies = None, frozenset()
+    entries = _entries_of(state)
     for entry, text in entries:
         _learn(tokens, entry, text, origins)
-    needed = {token for token in tokens if token.name in in_guest}
+    places: dict[Token, list[_Entry]] = {token: [] for token in tokens}
     for entry, text in entries:
-        for token in _tokens_in(text, tokens):
-            _note_place(token, entry)
-            if any(name in in_guest for name in entry.names):
-                needed.add(token)
-    for token in tokens:
-        token.is_hidden = token.is_of_login and token not in needed
-        token.stored_as = token.for_guest if token.stored_in else None
-        token.stored_life = (time.time(), token.expires) if token.expires else None
+        for token in _tokens_in(text, list(places)):
+            places[token].append(entry)
+    for token, held_in in places.items():
+        _note_places(token, held_in, in_guest)
     tokens.version += 1
-    replace_real = replacing({v: t.for_guest for t in tokens if t.stored_in for v in t.values})
-    by_id = {token.id: token.for_guest for token in tokens}
+    stand_ins = {token.id: token.for_guest for token in places}
+    hide_real = replacing({v: t.for_guest for t in places if t.stored_in for v in t.values})
+    update = partial(PLACEHOLDER.sub, lambda old: stand_ins.get(old["id"], old[0]))
+    holding = {entry for held_in in places.values() for entry in held_in}
 
-    def hide(text: str) -> str:
-        text = replace_real(text)
-        return (
-            PLACEHOLDER.sub(lambda old: by_id.get(old["id"], old[0]), text)
-            if MARK in text
-            else text
-        )
+    def hide(entry: _Entry, text: str) -> str:
+        return rewrite(text, lambda layer: update(hide_real(layer))) if entry in holding else text
 
-    return _edit_state(state, lambda entry, text: rewrite(text, hide))
+    lasting = {(e.names[0], e.cookie.domain) for e in holding if e.cookie}
+    return _without_expiry(_edit_state(state, hide), lasting)
 
 
 def refresh_stored_tokens(state: BrowserState, tokens: TokenSet) -> BrowserState:
     """The state as the page would have left it, had it made the session's refreshes itself."""
-    stale = [t for t in tokens if t.stored_as and t.stored_as != t.for_guest]
+    stale = {t: t.stored_as for t in tokens if t.stored_as and t.stored_as != t.for_guest}
     if not stale:
         return state
-    swap = replacing({token.stored_as: token.for_guest for token in stale if token.stored_as})
+    real = {v: token.for_guest for token in stale if token.is_hidden for v in token.values}
+    swap = replacing(real | {old: token.for_guest for token, old in stale.items()})
     expiring = sorted(stale, key=lambda token: token.kind)
 
     def update(entry: _Entry, text: str) -> str:
@@ -85,15 +74,23 @@ def refresh_stored_tokens(state: BrowserState, tokens: TokenSet) -> BrowserState
             return swap(text)
         if "exp" in entry.names[-1].lower():
             text = _EXPIRY_VALUE.sub(partial(_postponed, expiring), text)
-        if held := [
-            token
-            for token in expiring
-            if token.stored_in in entry.names or str(token.stored_as) in text
-        ]:
+        held = [t for t in expiring if t.stored_in in entry.names or stale[t] in text]
+        if held or entry.cookie:
             return rewrite(text, lambda t: _EXPIRY_FIELD.sub(partial(_postponed, held), swap(t)))
-        return rewrite(text, swap) if entry.cookie else text
+        return text
 
     return _edit_state(state, update)
+
+
+def _without_expiry(state: BrowserState, names: Collection[tuple[str, str]]) -> BrowserState:
+    """A cookie that holds a token must last while refreshes keep that token alive."""
+    cookies = tuple(
+        replace(cookie, expires=None)
+        if (cookie_name(cookie.name), cookie.domain) in names
+        else cookie
+        for cookie in state.cookies
+    )
+    return replace(state, cookies=cookies)
 
 
 def _postponed(tokens: Sequence[Token], found: re.Match[str]) -> str:
@@ -110,7 +107,9 @@ def _postponed(tokens: Sequence[Token], found: re.Match[str]) -> str:
 
 def _learn(tokens: TokenSet, entry: _Entry, text: str, origins: frozenset[str]) -> None:
     """Adds the tokens that no response or request has shown."""
-    for found in find_tokens(text, entry.names[-1], any_jwt=True):
+    all_found = find_tokens(text, entry.names[-1], any_jwt=True)
+    is_data = len({found.value for found in all_found}) > _MAX_TOKENS_IN_ENTRY
+    for found in [each for each in all_found if not (is_data and each.is_vague)]:
         if known := next((token for token in tokens if found.value in token.values), None):
             if not known.issuer:
                 known.origins |= origins
@@ -119,24 +118,44 @@ def _learn(tokens: TokenSet, entry: _Entry, text: str, origins: frozenset[str]) 
             tokens.add(Token(found.kind, found.name, (found.value,), grant, expires, None, origins))
 
 
-def _tokens_in(text: str, tokens: TokenSet) -> set[Token]:
-    held: set[Token] = set()
+def _tokens_in(text: str, tokens: Sequence[Token]) -> set[Token]:
+    layers: list[str] = []
 
-    def look(layer: str) -> str:
-        held.update(t for t in tokens if any(each in layer for each in (t.id, *t.values)))
+    def collect(layer: str) -> str:
+        layers.append(layer)
         return layer
 
-    if tokens.tokens:
-        rewrite(text, look)
-    return held
+    if tokens:
+        rewrite(text, collect)
+    whole = "\n".join(layers)
+    return {token for token in tokens if any(each in whole for each in (token.id, *token.values))}
 
 
-def _note_place(token: Token, entry: _Entry) -> None:
-    token.stored_in = token.stored_in or entry.names[0]
-    if entry.origin and token.kind != "refresh":
-        token.origins |= {entry.origin}
-    if cookie := entry.cookie:
-        token.cookies |= {(entry.names[0], cookie.domain, cookie.secure)}
+def _note_places(token: Token, held_in: Sequence[_Entry], in_guest: Collection[str]) -> None:
+    """Replaces what an earlier reading of the login's state has noted."""
+    names = {token.name, *(name for entry in held_in for name in entry.names)}
+    token.stored_in = held_in[0].names[0] if held_in else None
+    token.cookies = frozenset(
+        (entry.names[0], entry.cookie.domain, entry.cookie.secure)
+        for entry in held_in
+        if entry.cookie
+    )
+    if token.kind != "refresh":
+        token.origins |= {entry.origin for entry in held_in if entry.origin}
+    token.is_hidden = token.is_of_login and names.isdisjoint(in_guest)
+    token.stored_as = token.for_guest if held_in else None
+    token.stored_life = (time.time(), token.expires) if token.expires else None
+
+
+def _entries_of(state: BrowserState) -> list[tuple[_Entry, str]]:
+    entries = []
+
+    def collect(entry: _Entry, text: str) -> str:
+        entries.append((entry, text))
+        return text
+
+    _edit_state(state, collect)
+    return entries
 
 
 def _edit_state(state: BrowserState, edit: _EditEntry) -> BrowserState:

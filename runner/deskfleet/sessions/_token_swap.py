@@ -40,10 +40,13 @@ class Swap:
             self._real = {
                 value: token
                 for token in self.tokens
-                if token.kind == "refresh" and (self.signing_in or not token.is_hidden)
+                if self.signing_in or (token.kind == "refresh" and not token.is_hidden)
                 for value in filter(None, (*token.values, token.stored_as))
             }
-            """A guest that has a real refresh token may still have an outdated one."""
+            """A guest that has a real refresh token may still have an outdated one.
+
+            A login's guest may have any token, and shows in which fields the page sends it.
+            """
             headers = tuple((n, self._header(n, text)) for n, text in self.request.headers)
             self.request = replace(self.request, headers=headers)
             self._swap_fields()
@@ -58,7 +61,7 @@ class Swap:
             return self._cookies(text)
         if len(text) < _SHORTEST_TOKEN or not places.is_script_header(name):
             return text
-        if token := self._real.get(value := text.rpartition(" ")[2]):
+        if (token := self._real.get(value := text.rpartition(" ")[2])) and token.kind == "refresh":
             text = replacing({value: token.placeholder})(text)
         return rewrite(text, partial(PLACEHOLDER.sub, partial(self._in_header, name)), 1)
 

@@ -40,6 +40,11 @@ class Found(NamedTuple):
     name: str
     lifetime: float | None = None
 
+    @property
+    def is_vague(self) -> bool:
+        """Whether its name, such as `token`, might as well be that of a cart's or an upload's."""
+        return not plain_name(self.name).endswith(tuple(_KINDS))
+
 
 def plain_name(name: str) -> str:
     return re.sub("[^a-z]", "", name.lower())

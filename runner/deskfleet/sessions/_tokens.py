@@ -137,8 +137,7 @@ class RunTokens:
     def keep(self, state: BrowserState) -> BrowserState:
         """The state that a login has left, with placeholders. It may take a second."""
         session = self._view.session
-        with session.learning:
-            return hide_stored_tokens(state, session.known, session.in_guest, session.origins)
+        return hide_stored_tokens(state, session.known, session.in_guest, session.origins)
 
     def current(self, state: BrowserState) -> BrowserState:
         """A state from `keep`, after the refreshes since."""

@@ -115,6 +115,16 @@ async def test_a_link_may_carry_the_token_and_its_echoes_are_hidden(shared, site
     assert access[:20] not in run.session.scrub(f"{echoes}".replace("\\\\", "\\"))
 
 
+async def test_the_handshake_of_a_websocket_may_carry_the_token(shared, site):
+    run, upgrade = await start(shared), {"Connection": "Upgrade", "Upgrade": "websocket"}
+    offer = f"bearer, {run.tokens['access_token']}"
+    await run.get("/live", headers=upgrade | {"Sec-WebSocket-Protocol": offer})
+    assert (
+        site.requests[-1].headers["Sec-WebSocket-Protocol"] == f"bearer, {shared.server.issued[0]}"
+    )
+    assert run.session.advice() is None
+
+
 async def test_four_runs_refresh_at_once_and_no_refresh_token_is_used_twice(shared):
     shared._egress["read_only"] = [APP, SSO]  # a refresh is no write
     runs = [await start(shared) for _ in range(4)]
@@ -264,6 +274,7 @@ def in_fragment(response):
     [
         (TOKEN, {"data": {"user": {"token": TOKEN}}}, lambda r: r.json()["data"]["user"]["token"]),
         (JWT, {"access": JWT}, lambda r: r.json()["access"]),
+        (TOKEN, json.dumps({"token": TOKEN}), lambda r: r.json()["token"]),
         (JWT, Response(JWT, content_type="text/plain"), lambda r: r.text),
         (TOKEN, Response(headers={"X-Auth-Token": TOKEN}), lambda r: r.headers["X-Auth-Token"]),
         (
@@ -277,7 +288,7 @@ def in_fragment(response):
             in_fragment,
         ),
     ],
-    ids=["nested", "simplejwt", "text", "header", "escaped", "fragment"],
+    ids=["nested", "simplejwt", "as-html", "text", "header", "escaped", "fragment"],
 )
 async def test_even_the_login_gets_a_placeholder_and_its_header_is_learnt(site, real, answer, read):
     api = f"http://{OTHER}/api"
@@ -301,13 +312,36 @@ async def test_a_token_of_no_known_name_is_found_by_the_header_that_it_is_sent_i
         login = await shared.sign_in("/")
         await login.post("/login")
         await login.get("/me", headers={"Authorization": f"Session {TOKEN}", "apikey": key})
+        await login.post("/rpc", json={"session": TOKEN})
         keep(login, auth={"s": TOKEN})
         run = await start(shared)
+        await run.post("/rpc", json={"session": run.tokens["s"]})
+        assert site.requests[-1].json == {"session": TOKEN}
         await run.get("/me", headers={"Authorization": f"Session {run.tokens['s']}", "apikey": key})
         await run.check("/me")
         sent = {(r.headers["Authorization"], r.headers["apikey"]) for r in site.received("/me")}
         assert sent == {(f"Session {TOKEN}", key)} and run.tokens["s"] != TOKEN
         assert (await run.get("/app.js")).text == key
+
+
+async def test_a_field_called_token_in_the_data_of_a_page_is_left(site):
+    site.routes |= {"/cart": {"token": TOKEN}, "/config": {"accessToken": TOKEN}}
+    async with shared_session(site) as shared:
+        login = await shared.sign_in("/")
+        assert (await login.post("/cart", json={"item": 1})).json() == {"token": TOKEN}
+        assert (await login.get("/config")).json() == {"accessToken": TOKEN}
+
+
+async def test_the_host_gets_a_new_token_where_a_page_got_one_for_its_cookie(site):
+    async with shared_session(site) as shared:
+        server = TokenServer(site)
+        site.routes["/api/auth/session"] = lambda _: {"jwt": server.issue("clerk")["access_token"]}
+        login = await shared.sign_in("/api/auth/session")
+        run = await shared.run()
+        await run.get("/api/auth/session")
+        server.access.clear()
+        assert await shared.session.is_alive()
+        assert not leaked(server.issued, login.seen, run.seen)
 
 
 async def test_the_token_of_a_second_step_gives_way_to_the_one_that_was_stored(site):
@@ -333,15 +367,17 @@ async def test_a_token_in_a_readable_cookie_is_a_placeholder_too_and_is_renewed(
     later = jwt(n=2)
     site.routes |= {"/slide": setting(f"sb={wrapped(later)}"), "/me": "clerk"}
     async with shared_session(site) as shared:
-        keep(await shared.sign_in("/"), (BrowserCookie("sb", wrapped(JWT), APP),))
+        keep(await shared.sign_in("/"), (BrowserCookie("sb", wrapped(JWT), APP, expires=1e10),))
         run = await shared.run()
         assert run.cookies["sb"] != wrapped(JWT)
+        assert run.session.browser_state().cookies[0].expires is None
         await run.get(f"http://{OTHER}/")
         assert cookies_in(site.requests[-1]) == run.cookies
         await run.get("/slide")
         assert cookies_in(site.received("/slide")[0]) == {"sb": wrapped(JWT)}
-        assert run.cookies["sb"] != wrapped(later)
+        await shared.session.is_alive()
         for guest in (run, await shared.run()):
+            assert guest.cookies["sb"] != wrapped(later)
             await guest.get("/page")
             assert cookies_in(site.received("/page")[-1]) == {"sb": wrapped(later)}
 

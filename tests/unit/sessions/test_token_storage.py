@@ -103,7 +103,9 @@ def test_what_is_no_token_is_left():
         "token": "not_signed_in",
         "jwt": "2026-01-01T00:00:00Z",
     }
-    state = stored({"app": data, "half": "\ud800"})
+    state = stored(
+        {"app": data, "carts": [{"token": opaque()} for _ in range(5)], "half": "\ud800"}
+    )
     assert kept(state)[0] == state
 
 
