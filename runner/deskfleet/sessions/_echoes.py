@@ -28,10 +28,13 @@ from deskfleet_network.proxy import Request, StreamRedactor
 
 _TOKEN_FIELD = re.compile(
     r"(?:form|request|security|session)?(?:token|nonce)|form(?:key|hash)|sesskey|sid"
-    r"|(?:php|j|http)?sess(?:ion)?id"
+    r"|(?:php|j|http)?sess(?:ion)?id|(?:javaxfaces|jakartafaces)?viewstate|(?:ws|socket)ticket"
 )
 _TOKEN_HEADER = re.compile("(?:token|session(?:id|key)?|auth|authori[sz]ation)$")
 _PATH_PARAMETER = re.compile(rf";[\w.-]+={ECHO_PLACEHOLDER.pattern}(?=[/;]|$)")
+_IN_ID_TOKENS = re.compile("nonce|^authsessionid|^keycloaksession")
+"""OpenID Connect puts these values into signed tokens, which pages read."""
+_MAX_BASE64_SOURCE = 128
 _MAX_REDIRECT_VALUES = 256
 _READABLE_COOKIE = b"[cookie]"
 
@@ -106,36 +109,33 @@ class CookieEchoes:
         return replace(request, target=(real or _PATH_PARAMETER.sub("", path)) + separator + query)
 
     def _restore_headers(self, request: Request) -> Request:
-        for name, value in request.headers:
-            given = value.removeprefix("Bearer ")
-            if not ECHO_PLACEHOLDER.fullmatch(given):
-                continue
-            place = "token" if _TOKEN_HEADER.search(bare_name(name)) else name
-            if (real := self._value_for(request, place, given)) and real.isprintable():
-                request = request.with_header(name, value.replace(given, real))
+        for name, given in request.headers:
+            if ECHO_PLACEHOLDER.search(given) and name.lower() != "cookie":
+                place = "token" if _TOKEN_HEADER.search(bare_name(name)) else name
+                real = self._with_values(request, place, given)
+                if real != given and real.isprintable():
+                    request = request.with_header(name, real)
         return request
 
     def _restore_fields(self, request: Request) -> Request:
         for name, given in dict.fromkeys(request_fields(request)):
             if ECHO_PLACEHOLDER.search(given):
                 real = self._redirect_values.get((request.host, name, given))
-                if real := real or self._value_for(request, name, given):
+                if (real := real or self._with_values(request, name, given)) != given:
                     request = replace_in_field(request, name, given, real)
         return request
 
-    def _value_for(self, request: Request, field: str, placeholder: str) -> str | None:
-        for cookie in self._jar.for_request(request):
-            if (value := self._texts(cookie).get(placeholder)) and _is_field_for(
-                cookie, field, request
-            ):
-                return value
-        return None
+    def _with_values(self, request: Request, field: str, text: str) -> str:
+        """A field's text, with the values of those cookies that this field is for."""
+        cookies = (c for c in self._jar.for_request(request) if _is_field_for(c, field, request))
+        values = {shown: real for cookie in cookies for shown, real in self._texts(cookie).items()}
+        return ECHO_PLACEHOLDER.sub(lambda found: values.get(found[0], found[0]), text)
 
     def _texts(self, cookie: Cookie) -> dict[str, str]:
         """The cookie's hidden texts, by their placeholders."""
         if not (self._placeholders.stays_on_host(cookie) and is_secret(cookie)):
             return {}
-        texts = enumerate(secret_texts(cookie))
+        texts = enumerate(_with_base64(cookie))
         return {self._placeholders.for_echo(cookie.key, part): text for part, text in texts}
 
     def _current(self) -> _Known:
@@ -157,7 +157,7 @@ class CookieEchoes:
         if self._placeholders.stays_on_host(cookie):
             texts = [(text, new.encode()) for new, text in self._texts(cookie).items()]
         elif has_session_name(cookie) or (self._is_from_login(cookie) and not is_uuid(cookie)):
-            texts = [(text, _READABLE_COOKIE) for text in secret_texts(cookie)]
+            texts = [(text, _READABLE_COOKIE) for text in _with_base64(cookie)]
         else:
             return {}
         texts.append((cookie.value.strip('"'), texts[0][1]))
@@ -167,12 +167,21 @@ class CookieEchoes:
         return (self._jar.base or self._jar).get(cookie.key) is not None
 
 
-def _text_forms(value: str) -> list[bytes]:
-    """Its forms in HTML, JSON and URLs.
+def _with_base64(cookie: Cookie) -> list[str]:
+    """The cookie's `secret_texts`, and then the Base64 of its most telling one.
 
-    Base64 is left alone: there the value is inside a signed token or a view state, which the site
-    would refuse if it were changed.
+    Each spelling has a placeholder of its own, so that a view state comes back as it was.
     """
+    texts = secret_texts(cookie)
+    if _IN_ID_TOKENS.search(bare_name(cookie.name)):
+        return texts
+    text = max(texts[1:] or texts, key=len)[:_MAX_BASE64_SOURCE]
+    in_base64 = encoded_forms(text, "", "latin-1").keys() - _text_forms(text)
+    return texts + sorted(form.decode() for form in in_base64)
+
+
+def _text_forms(value: str) -> list[bytes]:
+    """Its forms in HTML, JSON and URLs, all of which leave its letters and digits as they are."""
     longest_word = max(re.findall("[A-Za-z0-9]*", value), key=len).encode()
     return [form for form in encoded_forms(value, "", "latin-1") if longest_word in form]
 

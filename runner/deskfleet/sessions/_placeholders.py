@@ -31,7 +31,7 @@ class Placeholders:
         return f"deskfleetcookie{self._digest(key, -1)}{serial}"
 
     def for_echo(self, key: CookieKey, part: int) -> str:
-        """What a page shows for one of the cookie's `secret_texts`.
+        """What a page shows for one part or spelling of the cookie's value.
 
         It differs from the cookie's own, so a guest knows it only if the site gave the value out.
         """

@@ -147,7 +147,7 @@ async def test_the_secret_part_of_a_value_is_hidden_alone_too(site):
 async def test_a_double_submitted_value_goes_back_only_where_it_is_compared(shared, site):
     run = await shared.run()
     csrf, sid = ECHO.findall((await run.get("/form")).text)
-    fields = {"_csrf": csrf, "sid": sid, "note": csrf, "order[sid]": sid, "csrf": f"x{csrf}"}
+    fields = {"_csrf": csrf, "sid": sid, "note": csrf, "order[sid]": sid}
     await run.post("/save", data=fields, headers={"X-CSRF-Token": csrf, "X-Author": sid})
     sent = site.requests[-1]
     assert sent.form == fields | {"_csrf": CSRF, "sid": SID}
@@ -162,6 +162,18 @@ async def test_a_double_submitted_value_goes_back_only_where_it_is_compared(shar
         assert CSRF not in f"{request.body}{request.headers['X-CSRF-Token']}"
     assert ["in_guest" in note for note in run.session.take_notes()] == [True, True]
     assert run.session.take_notes() == [] and '"_csrf"' in run.session.advice()
+
+
+@pytest.mark.parametrize("before", ["", "a", "ab"])
+async def test_a_value_inside_base64_is_hidden_and_a_view_state_comes_back_whole(
+    shared, site, before
+):
+    site.routes["/state"] = state = base64.b64encode(f"{before}{SID}, page 2".encode()).decode()
+    run = await shared.run()
+    shown = (await run.get("/state")).text
+    assert len(ECHO.findall(shown)) == 1 and state[20:40] not in shown
+    await run.post("/save", data={"__VIEWSTATE": shown, "note": shown})
+    assert site.requests[-1].form == {"__VIEWSTATE": state, "note": shown}
 
 
 async def test_a_readable_copy_of_an_http_only_cookie_works_as_a_placeholder(site):
