@@ -63,6 +63,8 @@ async def run_attempt(attempt: AttemptContext) -> AttemptResult:
                 result = await attempt.pending_stop()
                 result = result or await AttemptPhases(attempt, recorder, vault).run()
             result, totals = _scrub_result(result, vault), _totals(attempt.progress)
+            if attempt.sign_in and (event := attempt.sign_in.event(result)):
+                recorder.record(event)
             await recorder.record_end(
                 EndEvent(
                     status=result.status, reason=result.reason, cause=result.cause, totals=totals

@@ -40,7 +40,7 @@ async def probe_session(signed_in: Check, context: CheckContext, session: RunSes
     try:
         response = (await fetch(check, replace(context, session=session))).response
     except FetchError as error:
-        probe = Probe("cannot_tell", str(error), error.is_transient)
+        probe = Probe("cannot_tell", str(error), site_down=True)
     except DeskfleetError as error:
         probe = Probe("cannot_tell", error.cause)
     else:
