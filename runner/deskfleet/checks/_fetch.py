@@ -3,7 +3,7 @@
 import asyncio
 import json
 from base64 import b64encode
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -12,6 +12,7 @@ import httpx2
 from deskfleet.checks._context import CheckContext
 from deskfleet.manifest import HttpCheck
 from deskfleet.secrets import Vault
+from deskfleet.sessions import RunSession
 from deskfleet.util.urls import port_of
 from deskfleet_network import proxy
 from deskfleet_network.allowlist import normalise_host
@@ -60,8 +61,7 @@ async def fetch(check: HttpCheck, context: CheckContext) -> FetchResult:
             response = await _send(request, context)
             return FetchResult(response, wants_cookies and not cookies, str(url))
         lacked_session = not session.has_credentials_for(request)
-        response = await session.fetch(request, partial(_send, context=context))
-        return FetchResult(response, lacked_session, str(url))
+        return FetchResult(await _send_with(session, request, context), lacked_session, str(url))
     except TimeoutError:
         raise FetchError(
             f"no answer within {context.timeout:g} s{_proxy_hint(check, context)}",
@@ -148,6 +148,17 @@ def _build_request(
         tuple((name.decode("latin-1"), value.decode("latin-1")) for name, value in headers.raw),
         content or b"",
     )
+
+
+async def _send_with(session: RunSession, request: Request, context: CheckContext) -> Response:
+    """The session may first refresh its token, at a host that only its login may reach."""
+
+    async def send(each: Request) -> Response:
+        is_for_check = (each.host, each.port) == (request.host, request.port)
+        task = context.task if is_for_check else session.session.account.task
+        return await _send(each, replace(context, task=task))
+
+    return await session.fetch(request, send)
 
 
 async def _send(request: Request, context: CheckContext) -> Response:
