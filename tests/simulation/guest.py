@@ -1,7 +1,8 @@
 """A stand-in for the sandbox: an HTTP client that goes through the run's proxy.
 
-It signs in when the script types, and saves when the script clicks. How often it saves is the
-row's habit, which stands for what a browser or a resubmitting model would do.
+It signs in when the script types a password, and saves when the script clicks.
+How often it saves is the row's habit, which stands for what a browser or a resubmitting model
+would do.
 """
 
 import asyncio
@@ -14,7 +15,7 @@ import httpx2
 
 from deskfleet.actions import Type
 from deskfleet.sandbox.base import Sandbox
-from deskfleet.sandbox.desktop import StartPage
+from deskfleet.sandbox.desktop import BrowserState, StartPage
 from tests.benchmarks._idle import IdleBackend, IdleGuest
 
 
@@ -78,15 +79,27 @@ class ClientGuest(IdleGuest):
     async def page_errors(self):
         return []
 
+    async def settle(self):
+        return True
+
+    async def read_browser_state(self):
+        """Its only cookie is HttpOnly, so the proxy has seen it."""
+        return BrowserState()
+
+    async def restore_browser_state(self, state):
+        for cookie in state.cookies:
+            self._client.cookies.set(cookie.name, cookie.value)
+
     async def perform(self, action):
         if isinstance(action, Type):
-            self._password, self._path, self._ref, self._amount, self._habit = action.text.split()
+            self._password, *self._order = action.text.split()
             await self._sign_in()
         else:
             await self._submit()
 
     async def _submit(self):
-        match self._habit:
+        self._path, self._ref, self._amount, habit = self._order
+        match habit:
             case "once":
                 await self._save()
             case "double-click":
@@ -108,7 +121,8 @@ class ClientGuest(IdleGuest):
                 await self._save()
 
     async def _sign_in(self):
-        await self._request("POST", self._url, data={"password": self._password})
+        if self._password != "-":  # which a task with a login types
+            await self._request("POST", self._url, data={"password": self._password})
 
     async def _save(self, amount=None):
         """Whether the page says so."""

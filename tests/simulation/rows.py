@@ -26,6 +26,7 @@ class SaveFault(Enum):
     REFUSED_YET_COMMITTED = "save refused, yet committed"
     SIGNED_OUT = "session expired before the save"
     SIGNED_OUT_YET_COMMITTED = "session expired during the save"
+    ACCEPTED_AND_SIGNED_OUT = "save accepted for later, and the session expired"
 
 
 class ReadFault(Enum):
@@ -36,6 +37,7 @@ class ReadFault(Enum):
     TOO_FREQUENT = "reading refused with 429"
     SIGNED_OUT = "reading answered by the sign-in page"
     CUT = "reading cut off"
+    EXPIRED = "the login's session expired before a reading"
 
 
 class PageFault(Enum):
@@ -53,6 +55,7 @@ class HostFault(Enum):
     RUNNER_STOPPED = "runner got SIGTERM"
     RUNNER_DIES = "runner got SIGKILL"
     DATABASE_STALLS = "database stalled"
+    SESSION_EXPIRES = "the login's session expired"
 
 
 class OutsideChange(Enum):
@@ -66,12 +69,15 @@ class OutsideChange(Enum):
 FAULT_POINTS = ("page", "login", "before commit", "after commit", "reading")
 
 _TASK_WEIGHTS = {
-    "create": 30,
-    "create-by-session": 12,
-    "update": 18,
-    "undeclared-create": 28,
+    "create": 20,
+    "create-by-session": 8,
+    "update": 12,
+    "undeclared-create": 20,
     "undeclared-create-by-session": 4,
-    "undeclared-update": 8,
+    "undeclared-update": 6,
+    "create-by-login": 16,
+    "update-by-login": 6,
+    "undeclared-create-by-login": 8,
 }
 """The tasks of orders.yaml, with their weights."""
 _HABITS = ("once", "double-click", "reload", "start-over", "impatient", "typo")
@@ -87,6 +93,8 @@ _HOST_FAULT_WEIGHTS = dict.fromkeys(HostFault, 8) | {
     HostFault.RUNNER_DIES: 2,
 }
 """The rarer ones strike all the runs that are under way."""
+_EXPIRIES = (SaveFault.SIGNED_OUT, SaveFault.SIGNED_OUT_YET_COMMITTED, None)
+_AFTER_THE_BATCH = (SaveFault.VERY_LATE, SaveFault.ACCEPTED_AND_SIGNED_OUT)
 _FALSE_REFUSALS = {SaveFault.REFUSED_YET_COMMITTED, SaveFault.SIGNED_OUT_YET_COMMITTED}
 
 
@@ -117,7 +125,11 @@ class OrderRow:
 
     @property
     def is_update(self):
-        return self.kind.endswith("update")
+        return "update" in self.kind
+
+    @property
+    def has_login(self):
+        return self.kind.endswith("by-login")
 
     @property
     def cells(self):
@@ -127,20 +139,39 @@ class OrderRow:
 
 
 def draw_rows(seed, count):
-    """Every kind of task gets a row, since a row file cannot be empty."""
+    """Every kind of task gets a row."""
     return [_draw_row(seed, number) for number in range(count)]
 
 
-def _draw_row(seed, number):
+def draw_expiring_rows(seed, count):
+    """Rows with a login, whose session expires at any point, and which meet no other fault."""
+    kinds = {kind: weight for kind, weight in _TASK_WEIGHTS.items() if kind.endswith("by-login")}
+    rows = [_plain_row(seed, number, kinds) for number in range(count)]
+    for number, row in enumerate(rows):
+        row.habit = row.rng.choice(_HABITS) if row.declared else "once"
+        row.faults["save"].append(row.rng.choice(_EXPIRIES))
+        if number % 2:
+            row.host_faults[row.rng.choice(FAULT_POINTS)] = HostFault.SESSION_EXPIRES
+        else:
+            row.faults["read"] += [None] * row.rng.randrange(4) + [ReadFault.EXPIRED]
+    return rows
+
+
+def _plain_row(seed, number, kinds):
     rng = random.Random(f"{seed}/{number}")
-    kind = list(_TASK_WEIGHTS)[number] if number < len(_TASK_WEIGHTS) else _pick(rng, _TASK_WEIGHTS)
+    kind = list(kinds)[number] if number < len(kinds) else _pick(rng, kinds)
     amount, was = (f"{each}.50" for each in rng.sample(range(100, 900), 2))
-    row = OrderRow(f"SO-{number:04}", kind, amount, was, rng, has_look_alike=rng.random() < 0.25)
+    return OrderRow(f"SO-{number:04}", kind, amount, was, rng, has_look_alike=rng.random() < 0.25)
+
+
+def _draw_row(seed, number):
+    row = _plain_row(seed, number, _TASK_WEIGHTS)
+    rng = row.rng
     saves = [_pick(rng, _SAVE_FAULT_WEIGHTS) for _ in range(rng.randint(1, 3))]
     if row.declared:
         row.habit = rng.choice(_HABITS)
     else:
-        saves = [SaveFault.LATE if each is SaveFault.VERY_LATE else each for each in saves]
+        saves = [SaveFault.LATE if each in _AFTER_THE_BATCH else each for each in saves]
     row.faults["save"] += saves
     row.faults["read"] += [_maybe(rng, 0.3, ReadFault) for _ in range(8)]
     row.faults["page"].append(_maybe(rng, 0.05, PageFault))

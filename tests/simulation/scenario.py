@@ -2,6 +2,7 @@
 
 import asyncio
 import csv
+import json
 import math
 import random
 import signal
@@ -18,7 +19,7 @@ from deskfleet.settings import Settings
 from deskfleet.store import Store
 from tests.simulation.guest import destroy_sandbox
 from tests.simulation.oracle import SimulationResults, evaluate
-from tests.simulation.rows import LATE_COMMIT, HostFault, draw_rows
+from tests.simulation.rows import LATE_COMMIT, HostFault, draw_expiring_rows, draw_rows
 from tests.simulation.runner import SAFEGUARDS, run_command
 from tests.simulation.site import PASSWORD, TOKEN, OrderSite
 from tests.support.fork_server import processes
@@ -42,7 +43,7 @@ async def simulate(folder, seeds, rows=60, *, faults=math.inf, at_once=1):
 
     async def one_after_another():
         for seed in waiting:
-            results.add(await Scenario(folder / str(seed), seed, rows).run())
+            results.add(await Scenario(folder / str(seed), seed, draw_rows(seed, rows)).run())
 
     await asyncio.gather(*(one_after_another() for _ in range(at_once)))
     return results
@@ -51,10 +52,15 @@ async def simulate(folder, seeds, rows=60, *, faults=math.inf, at_once=1):
 async def simulate_unguarded(folder):
     """Runs a scenario with each safeguard off in turn, as duplicates would hide false results."""
     results = SimulationResults()
-    scenarios = [Scenario(folder / guard, seed=12, rows=30, disabled=guard) for guard in SAFEGUARDS]
+    scenarios = [Scenario(folder / guard, 12, draw_rows(12, 30), guard) for guard in SAFEGUARDS]
     for each in await asyncio.gather(*(scenario.run() for scenario in scenarios)):
         results.add(each)
     return results
+
+
+async def simulate_expiries(folder, seed, rows):
+    """Runs a manifest once, with no `retry`, while nothing goes wrong but its login's session."""
+    return await Scenario(folder, seed, draw_expiring_rows(seed, rows)).run_once()
 
 
 class Scenario:
@@ -64,7 +70,7 @@ class Scenario:
         self._home = home
         self._seed = seed
         self._rng = random.Random(seed)
-        self._rows = draw_rows(seed, rows)
+        self._rows = rows
         self._disabled = disabled
         self._site = OrderSite(self._rows, self._inject_host_fault)
         self._settings = Settings(home=home, cache=home)
@@ -86,6 +92,17 @@ class Scenario:
                 await asyncio.gather(*(self._command("resume", each) for each in batches))
                 await asyncio.gather(*self._stalls)
                 runs = self._store.runs.list_all(finished_too=True)
+        return self._evaluate(runs)
+
+    async def run_once(self):
+        """One row at a time, so that each meets only its own faults."""
+        async with self._site.serving() as port:
+            manifest = self._write_files(port, retry={"times": 0})
+            await self._command("run", str(manifest), "--backend", "container", parallel="1")
+        with Store(self._settings) as store:
+            return self._evaluate(store.runs.list_all(finished_too=True))
+
+    def _evaluate(self, runs):
         if "Traceback" in (output := self._log.read_text()):
             self._crashes.append(output[output.index("Traceback") :][:4000])
         return evaluate(self._seed, self._site, runs, self._crashes)
@@ -111,10 +128,10 @@ class Scenario:
     async def _runs(self):
         return await asyncio.to_thread(self._store.runs.list_all, finished_too=True)
 
-    async def _command(self, *args, may_die=False):
+    async def _command(self, *args, may_die=False, parallel=_PARALLEL):
         dies = may_die and self._rng.random() < 0.25
         fatal_commit = self._rng.randint(1, 10 * len(self._rows)) if dies else None
-        args = *args, "--parallel", _PARALLEL
+        args = *args, "--parallel", parallel
         arguments = self._home, self._log, args, self._disabled, fatal_commit
         runner = processes.Process(target=run_command, args=arguments, daemon=True)
         runner.start()
@@ -178,8 +195,8 @@ class Scenario:
         self._stalls.append(asyncio.create_task(hold()))
         return any(each.is_alive() for each in self._runners)
 
-    def _write_files(self, port):
-        """Returns the manifest."""
+    def _write_files(self, port, **defaults):
+        """Returns the manifest, which has the kinds of task that have rows."""
         home, by_kind = self._home, defaultdict(list)
         home.mkdir(parents=True)
         (home / "config.yaml").write_text(yaml.safe_dump(_CONFIG))
@@ -190,8 +207,13 @@ class Scenario:
         for kind, rows in by_kind.items():
             with (home / f"{kind}.csv").open("w", newline="") as file:
                 csv.writer(file).writerows([rows[0], *(each.values() for each in rows)])
-        manifest = Path(__file__).with_name("orders.yaml").read_text()
-        (home / "orders.yaml").write_text(manifest.replace("PORT", str(port)))
+        text = Path(__file__).with_name("orders.yaml").read_text().replace("PORT", str(port))
+        manifest = yaml.safe_load(text)
+        manifest["defaults"] |= defaults
+        manifest["tasks"] = [
+            task for task in manifest["tasks"] if (home / task["for_each"]).exists()
+        ]
+        (home / "orders.yaml").write_text(json.dumps(manifest))
         return home / "orders.yaml"
 
 

@@ -17,6 +17,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from tests.simulation.rows import (
     LATE_COMMIT,
+    HostFault,
     OrderRow,
     OutsideChange,
     PageFault,
@@ -47,6 +48,22 @@ def _response(status, body="", content_type="text/html", **headers):
 _SAVED = _response(200, "<h1>Saved</h1>")
 _REFUSED = _response(422, '<ul class="errorlist"><li>The period is locked.</li></ul>')
 _TO_LOGIN = _response(302, Location="/login")
+_SIGNED_OUT_ANSWERS = (
+    _TO_LOGIN,
+    _response(302, Location="/anmelden"),
+    _response(401),
+    _response(403, "<h1>CSRF verification failed</h1>"),
+    _response(200, _LOGIN_FORM),
+    _response(200, "<ul class=errorlist><li>We cannot validate your session.</ul>"),
+    _response(200, '{"id": 1, "error": {"message": "NotLogged"}}', "application/json"),
+)
+"""What a save gets when the session of its task's login has ended."""
+_ACCEPTED_ANSWERS = _response(202), _SAVED, _response(303, Location="/queue")
+_ENDS_SESSION = {
+    SaveFault.SIGNED_OUT,
+    SaveFault.SIGNED_OUT_YET_COMMITTED,
+    SaveFault.ACCEPTED_AND_SIGNED_OUT,
+}
 _ANSWERS = {
     SaveFault.REQUEST_LOST: b"",
     SaveFault.RESPONSE_LOST: b"",
@@ -115,6 +132,7 @@ class OrderSite:
         self.injected = Counter()
         self._inject_host_fault = inject_host_fault
         self._sessions = set()
+        self._login_sessions = set()
         self._faults_stopped = False
 
     @asynccontextmanager
@@ -148,28 +166,58 @@ class OrderSite:
         writer.close()
 
     async def _answer(self, route, headers, fields):
+        session = headers.get("cookie", "").removeprefix("session=")
         if "ref" not in fields:
-            return _response(200, _LOGIN_FORM)
+            return self._answer_for_login(route, session, fields)
         order = self.orders[fields["ref"]]
         order.keeper = headers.get("x-keeper", order.keeper)
         order.commit_until(time.time())
-        session = headers.get("cookie", "").removeprefix("session=")
         match route:
+            case "GET /desk":
+                await self._reach("page", order)
+                page = _response(200, "<h1>Orders</h1>")
+                if session not in self._sessions:
+                    return _response(302, Location="/anmelden")
+                return _ANSWERS.get(self._next_fault("page", order), page)
             case "GET /login":
                 await self._reach("page", order)
                 return _ANSWERS.get(self._next_fault("page", order), _response(200, _LOGIN_FORM))
             case "POST /login" if fields["password"] == PASSWORD:
                 await self._reach("login", order)
-                self._sessions.add(session := secrets.token_hex(8))
-                return _response(200, "<h1>Orders</h1>", **{"Set-Cookie": f"session={session}"})
+                return self._admit(secrets.token_hex(8))
             case "POST /create" | "POST /update" if session in self._sessions:
                 return await self._save(order, fields, session)
             case "GET /orders" if session in self._sessions:
-                return await self._read(order, _as_page)
+                return await self._read(order, _as_page, session)
             case "GET /api/orders" if headers.get("authorization") == f"Bearer {TOKEN}":
                 return await self._read(order, _as_json)
         order.log(f"{route} without a session")
+        if order.row.has_login:
+            return (
+                _as_page([])
+                if route == "GET /orders"
+                else order.row.rng.choice(_SIGNED_OUT_ANSWERS)
+            )
         return _TO_LOGIN
+
+    def _answer_for_login(self, route, session, fields):
+        match route:
+            case "GET /me":
+                return _response(200, "clerk") if session in self._sessions else _response(401)
+            case "POST /login" if fields["password"] == PASSWORD:
+                self._login_sessions.add(session := secrets.token_hex(16))
+                return self._admit(session)
+        return _response(200, _LOGIN_FORM)
+
+    def _admit(self, session):
+        self._sessions.add(session)
+        return _response(200, "<h1>Orders</h1>", **{"Set-Cookie": f"session={session}; HttpOnly"})
+
+    def _expire_login(self):
+        """Whether it had a session."""
+        ended = self._sessions & self._login_sessions
+        self._sessions -= ended
+        return bool(ended)
 
     async def _save(self, order, fields, session):
         row, sent = order.row, float(fields["sent"])
@@ -177,22 +225,35 @@ class OrderSite:
         if row.is_update and not order.amounts:
             return _REFUSED
         fault = self._next_fault("save", order)
-        if fault in (SaveFault.SIGNED_OUT, SaveFault.SIGNED_OUT_YET_COMMITTED):
+        if fault in _ENDS_SESSION:
             self._sessions.discard(session)
         if fault not in _UNCOMMITTED:
             delay = LATE_COMMIT * row.rng.uniform(0.3, 3 if row.declared else 1)
-            due = {SaveFault.LATE: sent + delay, SaveFault.VERY_LATE: math.inf}.get(fault, sent)
+            due = {
+                SaveFault.LATE: sent + delay,
+                SaveFault.VERY_LATE: math.inf,
+                SaveFault.ACCEPTED_AND_SIGNED_OUT: math.inf,
+            }.get(fault, sent)
             order.late.append((due, "1.00" if fault is SaveFault.ALTERED else fields["amount"]))
         await self._reach("before commit", order)
         order.commit_until(time.time())
         await self._reach("after commit", order)
+        if fault is SaveFault.ACCEPTED_AND_SIGNED_OUT:
+            return row.rng.choice(_ACCEPTED_ANSWERS)
+        if fault in _ENDS_SESSION and row.has_login:
+            return row.rng.choice(_SIGNED_OUT_ANSWERS)
         return _ANSWERS.get(fault, _SAVED)
 
-    async def _read(self, order, render):
+    async def _read(self, order, render, session=None):
         row = order.row
         if order.commits:
             await self._reach("reading", order)
-        if fault := self._next_fault("read", order):
+        fault = self._next_fault("read", order)
+        if fault is ReadFault.EXPIRED:
+            self._expire_login()
+            if session in self._login_sessions:
+                return render([])
+        elif fault:
             return _ANSWERS[fault]
         if order.commits and row.changed_after_readings is not None:
             if not row.changed_after_readings:
@@ -219,7 +280,11 @@ class OrderSite:
 
     async def _reach(self, point, order):
         fault = None if self._faults_stopped else order.row.host_faults.pop(point, None)
-        if fault and await self._inject_host_fault(fault, order):
+        if fault is HostFault.SESSION_EXPIRES:
+            was_injected = self._expire_login()
+        else:
+            was_injected = fault and await self._inject_host_fault(fault, order)
+        if was_injected:
             self._count(fault, order, f" at {point}")
 
     def _next_fault(self, request, order):
