@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from itertools import count
 
 from deskfleet import __version__
@@ -149,8 +150,7 @@ async def wait_for_batch(
     if submitted := await asyncio.to_thread(SubmittedBatch.load, store, settings, batch):
         notifier = fleet_notifier(batch, submitted.spec.name, webhooks, notify)
         no_worker_timeout = PauseTimeout(settings.timeouts.held, notifier)
-    polls, last_pause = count(), None
-    warned: set[str] = set()
+    polls, last_pause, warn_once = count(), None, cache(notify)
     while submitted:
         if next(polls) % _POLLS_PER_UPKEEP == 0:
             await _stop_if_no_worker_comes(store, submitted, no_worker_timeout)
@@ -163,23 +163,21 @@ async def wait_for_batch(
             last_pause = pause
             if isinstance(outage := await asyncio.to_thread(eligible_tasks, store, batch), Waiting):
                 notifier.waiting(outage)
-            for warning in await asyncio.to_thread(_one_session_warnings, store, batch) - warned:
-                warned.add(warning)
-                notify(warning)
+            await asyncio.to_thread(_warn_of_one_session, store, batch, warn_once)
         await asyncio.sleep(_POLL_SECONDS)
         submitted = await asyncio.to_thread(SubmittedBatch.load, store, settings, batch)
+    await asyncio.to_thread(_warn_of_one_session, store, batch, warn_once)
     await webhooks.close()
     return await asyncio.to_thread(load_batch_outcome, store, settings.home, batch)
 
 
-def _one_session_warnings(store: Store, batch: str) -> set[str]:
-    """What a worker has found out about the batch's logins, and has only told its own log."""
-    return {
-        one_session_warning(login)
-        for login in store.batches.specs.logins(batch).values()
-        if login and not login.one_session
-        if store.accounts.found_to_allow_one_session([each.identity for each in login.accounts])
-    }
+def _warn_of_one_session(store: Store, batch: str, notify: Callable[[str], None]) -> None:
+    """Passes on what a worker has found out about a login, and has told only its own log."""
+    with suppress(HostError):  # an ended batch's logins may have been erased already
+        for login in filter(None, store.batches.specs.logins(batch).values()):
+            identities = [account.identity for account in login.accounts]
+            if not login.one_session and store.accounts.found_to_allow_one_session(identities):
+                notify(one_session_warning(login))
 
 
 async def _stop_if_no_worker_comes(

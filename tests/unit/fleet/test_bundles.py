@@ -191,3 +191,30 @@ def test_the_files_of_a_batch_that_was_never_stored_go_after_a_day(source, store
     sql(worker, f"UPDATE batch_blobs SET at = {time.time() - 86_401}")
     expire_bundles(store, worker)
     assert blobs(worker) == []
+
+
+def test_a_logins_files_are_carried_and_its_secrets_file_never_is(source, store, worker):
+    site = {"start_url": "https://erp.example/", "egress": {"allow": ["erp.example"]}}
+    login = {"signed_in": {"http": {"url": "https://erp.example/me"}}, "image": "erp"}
+    login |= {"secrets": {"erp": {"file": "password"}}, "inputs": {"a.pdf": "invoice.pdf"}}
+
+    def load(**keys):
+        document = {
+            "version": 1,
+            "defaults": site | {"model": {"provider": "script"}},
+            "images": {"erp": {"authorities": ["ca.pem"]}},
+            "logins": {"erp": login | {"prompt": "Sign in."} | keys},
+            "tasks": [{"id": "t", "prompt": "Go.", "login": "erp"}],
+        }
+        (source / "manifest.yaml").write_text(yaml.safe_dump(document))
+        return load_manifest(source / "manifest.yaml")
+
+    with pytest.raises(InputError, match="is a secret's file"):
+        submit(load(inputs={"a.txt": "password"}), store)
+    stored = submit(load(), store)
+    shutil.rmtree(source)
+
+    [account] = bundles.unpack(stored, store, worker).login.accounts
+
+    assert account.task.inputs["a.pdf"].read_bytes() == INVOICE
+    assert account.task.image.authorities[0].read_text().startswith("-----BEGIN")
