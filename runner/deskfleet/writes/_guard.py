@@ -23,15 +23,24 @@ from deskfleet.store import LedgerEntry, Store, WritePhase
 from deskfleet.writes._decision import Allowed, Approve, Blocked, Fields, Sent
 from deskfleet.writes._identity import idempotency_key
 from deskfleet.writes._input_matching import InputMatcher
+from deskfleet.writes._input_traffic import InputTraffic
 from deskfleet.writes._ledger import RunLedger
 from deskfleet.writes._matching import WriteMismatch, match_request
 from deskfleet.writes._messages import describe_fields, no_answer_page, signed_out_page
 from deskfleet.writes._request import ParsedRequest
 from deskfleet.writes._responses import ReadPage, classify_response, rejections_on_page
-from deskfleet.writes._signed_out import InputTraffic, was_refused_as_signed_out
+from deskfleet.writes._signed_out import was_refused_as_signed_out
 from deskfleet.writes._status import WriteProblem, WriteStatus
 from deskfleet.writes._undeclared import UndeclaredRequestRules
-from deskfleet_network.proxy import Headers, Request, RequestNotSent, Response, ResponseLost, Send
+from deskfleet_network.proxy import (
+    Headers,
+    Request,
+    RequestNotSent,
+    Response,
+    ResponseFilter,
+    ResponseLost,
+    Send,
+)
 
 _REJECTION_WAIT_SECONDS = 5
 """How long a page has to show that it rejects an input."""
@@ -143,9 +152,9 @@ class WriteGuard:
                 self._blocked_login_step = decision.reason
         return decision
 
-    def on_response(self, request: Request, status: int, headers: Headers) -> None:
-        """Is told how each inspected request was answered."""
-        self._traffic.on_response(request, Response(status, headers))
+    def on_response(self, request: Request, status: int, headers: Headers) -> ResponseFilter | None:
+        """Is told of each answer. It returns a filter, which changes nothing, to see the body."""
+        return self._traffic.on_response(request, Response(status, headers))
 
     async def check_input(
         self, action: Action, context: ScreenContext, approve: Approve | None = None

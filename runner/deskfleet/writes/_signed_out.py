@@ -11,7 +11,6 @@ from deskfleet_network.proxy import Request, Response
 
 _SIGNED_OUT_STATUSES = (401, 403, 419, 440)
 _ACCEPTED_OR_UNSURE = (201, 202, 204, 408)
-_MAX_REQUESTS = 100
 
 
 async def was_refused_as_signed_out(
@@ -24,8 +23,12 @@ async def was_refused_as_signed_out(
     """
     if response.through_proxy or response.status >= 500 or response.status in _ACCEPTED_OR_UNSURE:
         return False
-    if not (context.login and await context.login.has_surely_expired()):
+    if not (context.login and context.session):
         return False
+    version = context.session.version
+    if not await context.login.has_surely_expired():
+        # The probe may have renewed a token that had run out.
+        return response.status >= 400 and context.session.version != version
     if await asyncio.to_thread(_is_refusal, response):
         return True
     return await _is_what_the_signed_out_get(request, response, context)
@@ -34,44 +37,6 @@ async def was_refused_as_signed_out(
 def may_mean_signed_out(response: Response) -> bool:
     """Whether the status and headers alone are those that the signed-out often get."""
     return response.status in _SIGNED_OUT_STATUSES or redirects_to_login(response)
-
-
-class InputTraffic:
-    """The requests that follow an input which is a write, since one of them may be that write.
-
-    Those that start after one was refused do not count: they are too late for the session as well.
-    """
-
-    def __init__(self, context: CheckContext) -> None:
-        self._context = context
-        self._is_following = self._has_websocket = self._has_refusal = False
-        self._unrefused: list[Request] = []
-
-    def restart(self) -> None:
-        """Call it just before the input is sent."""
-        self._is_following, self._has_refusal = self._context.login is not None, False
-        self._unrefused = []
-
-    def on_request(self, request: Request) -> None:
-        self._has_websocket |= request.websocket
-        if self._is_following and not self._has_refusal and request.method.upper() != "GET":
-            self._unrefused.append(request)
-            self._is_following = len(self._unrefused) < _MAX_REQUESTS
-
-    def on_response(self, request: Request, response: Response) -> None:
-        may_be_from_proxy = request.scheme == "http" and self._context.http.upstream is not None
-        if may_mean_signed_out(response) and not may_be_from_proxy:
-            others = [each for each in self._unrefused if each is not request]
-            self._has_refusal |= len(others) < len(self._unrefused)
-            self._unrefused = others
-
-    async def was_refused_as_signed_out(self) -> bool:
-        """Whether all of them were refused, and the session has ended. No WebSocket is read."""
-        login = self._context.login
-        is_refused = self._is_following and self._has_refusal and not self._unrefused
-        if not (login and is_refused) or self._has_websocket:
-            return False
-        return await login.has_surely_expired()
 
 
 def _is_refusal(response: Response) -> bool:

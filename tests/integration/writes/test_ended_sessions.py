@@ -58,9 +58,9 @@ class Desk:
 
     async def start(self):
         """The guard of a new run."""
-        await self.context.login.current()
+        context = replace(self.context, session=await self.context.login.current())
         self.run = start_run(self.store, self.task)
-        return WriteGuard(self.task, self.run, self.store, self.context, lambda _: None, self._ask)
+        return WriteGuard(self.task, self.run, self.store, context, lambda _: None, self._ask)
 
     async def order(self, guard, answer, *, commits=False, expires=True):
         """Places the order, to which the site gives that answer."""
@@ -279,15 +279,16 @@ async def test_no_write_is_sent_with_a_session_that_has_ended(desk, write):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "state"),
+    ("before", "answer", "after", "state"),
     [
-        ([], [], "freed"),
-        ([], [post("/login")], "freed"),
-        ([post("/unanswered")], [], "unknown"),
-        ([Request("GET", "http", HOST, 80, "/socket", websocket=True)], [], "unknown"),
+        ([], page(LOGIN_FORM), [], "freed"),
+        ([replace(post("/orders"), method="OPTIONS")], Response(401), [post("/login")], "freed"),
+        ([], page("Thank you"), [], "unknown"),
+        ([post("/unanswered")], Response(401), [], "unknown"),
+        ([Request("GET", "http", HOST, 80, "/", websocket=True)], Response(401), [], "unknown"),
     ],
 )
-async def test_a_click_is_freed_if_all_that_it_sent_was_refused(desk, before, after, state):
+async def test_a_click_is_freed_if_all_that_it_sent_was_refused(desk, before, answer, after, state):
     desk.load(match={"element": "^Place$"})
     guard, at, save = await desk.start(), Point(1, 1), post("/orders")
     screen = ScreenContext(at, page=Page(URL, loading=False), targets=(Element("button", "Place"),))
@@ -297,7 +298,7 @@ async def test_a_click_is_freed_if_all_that_it_sent_was_refused(desk, before, af
         for request in (*before, save, *after):
             await guard.check_request(request, None, has_secret=False)
             if request is save:
-                guard.on_response(save, 401, ())
+                guard.on_response(save, answer.status, answer.headers)(answer)
         await guard.wait_until_idle()
 
     assert (await guard.final_status()).checks[0].state == state
