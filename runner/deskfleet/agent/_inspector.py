@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 from deskfleet.agent._approver import Approver
 from deskfleet.agent._login import LoginMonitor
@@ -150,16 +150,14 @@ class RequestInspector:
         self, request: Request, response_status: int, response_headers: Headers
     ) -> ResponseFilter | None:
         self._logins.record_status(request, response_status)
-        self._guard.on_response(request, response_status, response_headers)
+        keep_for_guard = self._guard.on_response(request, response_status, response_headers)
         self._on_response(response_status, response_headers)
         hide_secrets = self._vault.on_response(request, response_status, response_headers)
         if not self._session:
             self._cookies.observe_response(request, response_headers)
-            return hide_secrets
+            return _chain(hide_secrets, keep_for_guard)
         hide_tokens = self._session.tokens.on_response(request, response_status, response_headers)
-        if hide_tokens and hide_secrets:
-            return lambda response: hide_secrets(hide_tokens(response))
-        return hide_tokens or hide_secrets
+        return _chain(hide_tokens, hide_secrets, keep_for_guard)
 
     def redactions(self) -> Mapping[bytes, bytes]:
         """The same object until a part changes, since the proxy asks for each piece of a body."""
@@ -176,6 +174,14 @@ class RequestInspector:
             self._abort.set(AttemptResult.from_error(error))
             raise RequestNotSent("a secret could not be had") from None
         return await send(with_secrets)
+
+
+def _chain(*filters: ResponseFilter | None) -> ResponseFilter | None:
+    """One filter that applies these in order. None if there are none, so that the body streams."""
+    given = [each for each in filters if each]
+    if not given:
+        return None
+    return lambda response: reduce(lambda edited, each: each(edited), given, response)
 
 
 async def approve_held_request(
