@@ -276,7 +276,7 @@ class SandboxRun:
             await desktop.open_browser()  # so that the guest sees the start page's request
         if task.start_url and self._session and not self._sign_in:
             state = await asyncio.to_thread(self._session.browser_state)
-            await desktop.restore_browser_state(state)
+            await desktop.restore_browser_state(state.within(task.egress.allow_list()))
         painted = await desktop.start(url=task.start_url, launch=task.launch, find_passwords=masked)
         await observer.observe()
         self._attempt.pool.allow_boots()

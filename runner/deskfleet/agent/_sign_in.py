@@ -85,7 +85,10 @@ class SignInCheck:
         if probe.state == "signed_in":
             for each in not_copied:
                 _log.warning("Warning: %s.", self._context.scrub(each))
-            return AttemptResult("verified", detail="; ".join(not_copied) or None)
+            if not_copied:
+                reason = "signed in, but not all of the browser's storage was copied"
+                return AttemptResult("verified", None, reason, "; ".join(not_copied))
+            return AttemptResult("verified")
         if not self._is_refused:
             if probe.site_down:
                 return AttemptResult(

@@ -12,6 +12,7 @@ from deskfleet.logins._account_hold import AccountHold
 from deskfleet.logins._kept import KeptLogin
 from deskfleet.logins._probe import check_probe, probe
 from deskfleet.logins._sign_in import SignInRequest, SignInRunner
+from deskfleet.logins._turns import Turns
 from deskfleet.manifest import Account, Login
 from deskfleet.sessions import RunSession, Session, SessionUnavailable
 from deskfleet.settings import Settings
@@ -55,6 +56,7 @@ class SharedSession:
         self.login = login
         self.account = account
         self.kept = KeptLogin(settings, login, account)
+        self.turns = Turns()
         self.live: LiveSession | None = None
         self._hold = hold
         self._runner = runner
@@ -116,9 +118,11 @@ class SharedSession:
         if not self._renewal or self._renewal[0].done():
             if self.live:
                 return
-            request = SignInRequest(self.login, self.account, run)
-            self._renewal = asyncio.create_task(self._renew(request)), request
-            self._waiters = set()
+            request = SignInRequest(self.login, self.account, run, self._hold.signed_in)
+            started = asyncio.create_task(self._renew(request))
+            # Every waiter may be cancelled before it reads the error.
+            started.add_done_callback(lambda done: done.cancelled() or done.exception())
+            self._renewal, self._waiters = (started, request), set()
         self._waiters.add(waiter)
         renewal = self._renewal[0]
         await asyncio.wait([renewal])
@@ -150,7 +154,6 @@ class SharedSession:
                 raise await self._runner.give_up(request, why)
             await self._hold.before_sign_in()
             if signed_in := await self._runner.try_once(request):
-                await self._hold.signed_in()
                 self._adopt(signed_in.session, signed_in.run)
                 self._unused += 1
                 self._fruitless += 1

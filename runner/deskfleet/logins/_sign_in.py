@@ -1,6 +1,7 @@
 """What a shared session asks of the scheduler: one run that signs in, or to give up."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -17,6 +18,8 @@ class SignInRequest:
     account: Account
     waiter: Run | None = None
     """The run that asked first. The sign-in uses its room on the host, and its worker's lease."""
+    on_success: Callable[[], Awaitable[None]] | None = None
+    """Is awaited before any other run may sign in to the account."""
     once: bool = False
     """A run that fails is not followed by another."""
     abandoned: asyncio.Event = field(default_factory=asyncio.Event)

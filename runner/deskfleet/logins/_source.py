@@ -1,5 +1,6 @@
 """The logins of one batch in one process, and each run's way to its session."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from typing import Literal, Protocol
@@ -13,6 +14,9 @@ from deskfleet.sessions import RunSession
 from deskfleet.settings import Settings
 from deskfleet.store import Run, Store
 
+_EXPIRIES_IN_COMPANY = 2
+"""After this many, a task runs alone: it may be what ends the session, or be beside that one."""
+
 
 class Waiter(Protocol):
     """A run that may have to wait for a sign-in."""
@@ -20,17 +24,19 @@ class Waiter(Protocol):
     @property
     def run(self) -> Run: ...
 
-    def waiting_for_login(self, name: str) -> AbstractAsyncContextManager[None]: ...
+    def waiting_for_session(self, activity: str) -> AbstractAsyncContextManager[None]: ...
 
 
 class RunLogin:
     """The `SessionSource` of one run, or of one command that reads receipts."""
 
-    def __init__(self, shared: SharedSession, waiter: Waiter | None) -> None:
+    def __init__(self, shared: SharedSession, waiter: Waiter | None, alone: bool) -> None:
         self.was_refused = False
         """Whether it asked for a session, and there was none to be had."""
         self._shared = shared
         self._waiter = waiter
+        self._alone = alone
+        self._entering = asyncio.Lock()
         self._record: Callable[[LoginEvent], object] = lambda _: None
         self._used: LiveSession | None = None
 
@@ -39,10 +45,10 @@ class RunLogin:
 
     async def signed_in(self) -> RunSession:
         shared, waiter = self._shared, self._waiter
+        await self._take_turn()
         while True:
             if not (live := shared.live):
-                name = shared.login.name
-                async with waiter.waiting_for_login(name) if waiter else nullcontext():
+                async with self._waiting(f"waiting for the login {shared.login.name}"):
                     self.was_refused = True
                     await shared.wait_for_renewal(self, waiter.run if waiter else None)
                     self.was_refused = False
@@ -67,9 +73,21 @@ class RunLogin:
             self._shared.note_progress()
 
     async def close(self) -> None:
+        self._shared.turns.leave(self)
         await self._shared.leave(self)
         if self._used:
             await self._shared.kept.save(self._used.session)
+
+    async def _take_turn(self) -> None:
+        turns = self._shared.turns
+        async with self._entering:
+            if turns.must_wait(self, alone=self._alone):
+                async with self._waiting("waiting for its turn with the session"):
+                    await turns.enter(self, alone=self._alone)
+            await turns.enter(self, alone=self._alone)
+
+    def _waiting(self, activity: str) -> AbstractAsyncContextManager[None]:
+        return self._waiter.waiting_for_session(activity) if self._waiter else nullcontext()
 
     def _log(self, phase: Literal["used", "expired"], live: LiveSession) -> None:
         login = self._shared.login
@@ -94,11 +112,14 @@ class Logins:
 
     @asynccontextmanager
     async def source(
-        self, login: Login, account: int = 0, waiter: Waiter | None = None
+        self, login: Login, account: int = 0, waiter: Waiter | None = None, expiries: int = 0
     ) -> AsyncIterator[RunLogin]:
-        """A source for one of the login's accounts, by its index. It does nothing until asked."""
+        """A source for one of the login's accounts, by its index. It does nothing until asked.
+
+        `expiries` is how many runs of its task in a row have ended with their session.
+        """
         shared = await self._shared(login, login.accounts[account], waiter.run if waiter else None)
-        source = RunLogin(shared, waiter)
+        source = RunLogin(shared, waiter, alone=expiries >= _EXPIRIES_IN_COMPANY)
         try:
             yield source
         finally:

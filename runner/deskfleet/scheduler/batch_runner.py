@@ -1,8 +1,8 @@
 """Runs a batch's claimed tasks in this process: starts attempts, stops them, and retries."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -19,6 +19,9 @@ from deskfleet.scheduler.resources import SharedResources
 from deskfleet.scheduler.run_tracker import Interruption, RequeueReason, RunTracker
 from deskfleet.scheduler.sign_in import BatchSignIns
 from deskfleet.store import Batch, Run
+
+_HAVE_OWN_TRIES = ("login_failed", "session_expired")
+"""The causes to which `retry` adds none, since more sign-ins could lock the account."""
 
 
 class BatchRunner:
@@ -151,11 +154,17 @@ class BatchRunner:
         if not self.fatal:  # which is reported once, and not for each run that it stopped
             self._on_change(run)
 
-    def _login_for(
+    @asynccontextmanager
+    async def _login_for(
         self, assignment: Assignment, tracker: RunTracker
-    ) -> AbstractAsyncContextManager[RunLogin | None]:
-        login = assignment.task.login
-        return self.logins.source(login, assignment.account, tracker) if login else nullcontext()
+    ) -> AsyncIterator[RunLogin | None]:
+        if not (login := assignment.task.login):
+            yield None
+            return
+        state = await asyncio.to_thread(self._resources.store.breakers.state, self._batch.id)
+        expiries = state.expiries.get(assignment.run.position, 0)
+        async with self.logins.source(login, assignment.account, tracker, expiries) as source:
+            yield source
 
     def _attempt_context(self, task: Task, tracker: RunTracker) -> AttemptContext:
         resources, image = self._resources, self._plan.images[task.image.name]
@@ -205,7 +214,7 @@ class BatchRunner:
             may_repeat
             and result.status in task.retry.on
             and run.retries < task.retry.times
-            and result.cause != "login_failed"  # another try could lock the account
+            and result.cause not in _HAVE_OWN_TRIES
         )
         may_requeue = may_repeat and not self._plan.program
         lacked_session = bool(login and login.was_refused) and not self._plan.program

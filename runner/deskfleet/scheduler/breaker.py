@@ -22,7 +22,6 @@ _SYSTEM_AMONG_RECENT = BreakerSpec(failures=10, of=20)
 
 CURES = {
     "login_failed": "Check the password, and that the account is not locked",
-    "session_expired": "Check that a session outlasts a task, and that no task ends it",
     "site_down": "Check the site, and this host's way to it",
     "start_page_refused": "Check `egress`, and `authorities` for a company's certificate",
     "turned_away": "Check the account's session, or lower `max_parallel`",
@@ -180,9 +179,14 @@ def _kind(cause: str | None) -> str | None:
 
 
 def _is_inconclusive(result: AttemptResult) -> bool:
-    """Whether the result says nothing of how the next task would fare."""
+    """Whether the result says nothing of how the next task would fare.
+
+    That holds for an expiry, which ends many runs at once. `logins` limits how often it recurs.
+    """
     return result.status != "verified" and (
-        result.status in STOPPED_STATUSES or _kind(result.cause) == "operator"
+        result.status in STOPPED_STATUSES
+        or _kind(result.cause) == "operator"
+        or result.cause == "session_expired"
     )
 
 

@@ -52,6 +52,8 @@ class Completion:
         )
         tasks, left = (sum(each.tasks for each in some) for some in (causes, rest))
         whole = f"{tasks:,} task{'s' * (tasks != 1)}"
+        if not tasks:
+            return cls(0, 0, [], "No tasks.")
         if not left:
             return cls(tasks, tasks, [], f"Done: {tasks:,} of {whole}.")
         sentences = [f"Not done: {left:,} of {whole}"]

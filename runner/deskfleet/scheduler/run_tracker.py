@@ -84,12 +84,12 @@ class RunTracker:
         self._on_progress(run)
 
     @asynccontextmanager
-    async def waiting_for_login(self, name: str) -> AsyncIterator[None]:
-        """Shows the wait in `ps`, and gives up an unused spare, whose room the sign-in needs."""
+    async def waiting_for_session(self, activity: str) -> AsyncIterator[None]:
+        """Shows the wait in `ps`, and gives up an unused spare, whose room a sign-in needs."""
         progress, before = self.progress, self.progress.doing
         if self.spare and not progress.keeper:
             self.spare.discard()
-        progress.doing = f"waiting for the login {name}"
+        progress.doing = activity
         await self.report(progress)
         try:
             yield

@@ -84,7 +84,10 @@ class BatchSignIns:
             raise result.fatal or DeskfleetError(reason, f"See `deskfleet show {start.run.id}`.")
         if given_up:
             _warn_of_pool(request, given_up)
-            raise _failed(request, given_up)
+            quote = result.detail and not request.waiter  # a command has no pause to show it
+            raise _failed(
+                request, f"{given_up}, which says: {result.detail}" if quote else given_up
+            )
         if result.cause and (result.fatal or result.is_outage):
             reason = f"nobody could sign in to `{login.name}`: {result.reason}"
             raise SessionUnavailable(result.cause, reason, result.detail, fatal=result.fatal)
@@ -109,6 +112,8 @@ class BatchSignIns:
                 result = await run_attempt(context)
             finally:
                 watcher.cancel()
+            if result.status == "verified" and request.on_success:
+                await request.on_success()
             was_cut_short = bool(tracker.interruption or self._host.stop_reason or result.fatal)
             rule = partial(self._count, run, sign_in, result, was_cut_short)
             columns = await tracker.final_columns(result)
@@ -147,8 +152,10 @@ class BatchSignIns:
             cure = f"Sign in with `{login_command(login, account, self._batch.manifest)}`"
         elif result.cause_kind == "operator":
             cure = "Its tasks cannot start without it"
-        elif result.cause == "login_failed" and not sign_in.was_refused:
+        elif result.cause == "login_failed" and not any(sign_in.sent.values()):
             cure = _CURE
+        elif result.cause == "login_failed" and not sign_in.was_refused:
+            cure = "Check the password, the login's `prompt` or script, and its `signed_in`"
         else:
             cure = CURES.get(result.cause or "", _CURE)
         return (

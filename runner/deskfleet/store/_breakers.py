@@ -52,6 +52,8 @@ class LoginTries(BaseModel):
     failures: int = 0
     sent: dict[str, int] = {}
     """How often they have sent each secret."""
+    is_under_way: bool = False
+    """A run has started and has not been counted. If it is not running, its process was lost."""
     spent: str | None = None
     """Why it is tried no more, until somebody lifts a pause on the batch."""
     spent_at: float | None = None

@@ -57,12 +57,16 @@ class LoginRuns:
             advisory_lock(connection, f"hold:{batch}")
             advisory_lock(connection, f"lock:{lock}")
             advisory_lock(connection, "kill", shared=True)
-            stored = _batch(connection, batch)
-            tries = load_state(connection, batch).logins.get(account.identity, LoginTries())
+            stored, state = _batch(connection, batch), load_state(connection, batch)
+            tries = state.logins.setdefault(account.identity, LoginTries())
             if stored.killed_at or stored.ended or tries.spent:
                 return LoginStart(is_refused=True)
             if connection.scalar(select(runs.c.id).where(RUNNING, runs.c.lock == lock).limit(1)):
                 return LoginStart()
+            if tries.is_under_way:  # nobody knows what the lost run sent
+                tries.sent = {name: tries.sent.get(name, 0) + 1 for name in task.secrets}
+            tries.is_under_way = True
+            save_state(connection, batch, state)
             position = _task_position(connection, batch, login, task.id)
             row = queued_row(batch, task.id, position, stored.backend, lock) | {"login": login}
             spec = task.model_dump_json(by_alias=True)  # anew, since it may have expired
@@ -91,7 +95,9 @@ class LoginRuns:
         with self._database.write() as connection:
             advisory_lock(connection, f"hold:{run.batch}")
             state = load_state(connection, run.batch)
-            if why := rule(state.logins.setdefault(account.identity, LoginTries())):
+            tries = state.logins.setdefault(account.identity, LoginTries())
+            tries.is_under_way = False
+            if why := rule(tries):
                 _give_up(connection, run.batch, state, login, account, why, run.id)
             save_state(connection, run.batch, state)
             update_unfinished(connection, run.id, result | ENDED)
