@@ -9,18 +9,41 @@ import socket
 from dataclasses import replace
 from types import SimpleNamespace
 
+import pytest
+
 from deskfleet.manifest import load_manifest
 from deskfleet.sandbox.desktop import BrowserCookie, BrowserState
 from deskfleet.scheduler.local import LocalScheduler
 from deskfleet.scheduler.preflight import BatchPlan
 from deskfleet.scheduler.resume import plan_resume
+from deskfleet.settings import PoolSettings
+from deskfleet.store import Store
 from tests.benchmarks._idle import IdleBackend
 from tests.simulation.guest import ClientGuest, ClientSandbox
-from tests.support.login_sites import HOST
-from tests.support.scheduling import until
+from tests.support.login_sites import HOST, LoginSite
+from tests.support.scheduling import quick_settings, until
 
 SIGN_IN = "/login user=clerk1 password=${secrets.password}"
 IMAGE = SimpleNamespace(name="default", digest="client")
+
+
+@pytest.fixture
+def site(monkeypatch):
+    with LoginSite() as site:
+        for name, value in site.env.items():
+            monkeypatch.setenv(name, value)
+        yield site
+
+
+@pytest.fixture
+def batches(site, tmp_path, monkeypatch):
+    monkeypatch.setattr("deskfleet.agent._sign_in._POLL_SECONDS", 0.01)
+    monkeypatch.setattr("deskfleet.logins._shared._CONFIRM_SECONDS", 0)
+    settings = quick_settings(tmp_path / "home", pool=PoolSettings(size=0))
+    timeouts = settings.timeouts.model_copy(update={"settle": 0.05, "late_commit": 0, "poll": 0.02})
+    settings = settings.model_copy(update={"timeouts": timeouts})
+    with Store(settings) as store:
+        yield LoginBatches(site, settings, store, tmp_path)
 
 
 def posting(*forms):

@@ -1,0 +1,34 @@
+"""A login's own run in a real browser, whose page is not done when its script is."""
+
+import time
+
+from tests.support.login_sites import URL, LoginSite
+
+LANDING = """<!doctype html><title>Wait</title><meta http-equiv=refresh content="1;url=/app">"""
+APP = """<!doctype html><title>App</title><script>
+fetch("/profile").then(r => r.json()).then(p => localStorage.setItem("branch", p.branch))
+</script>"""
+BRANCH = """<!doctype html><title>Branch</title><body><script>
+document.write("At " + localStorage.getItem("branch"))</script>"""
+
+
+def slow_profile(_):
+    time.sleep(1.5)
+    return {"branch": "Leeds"}
+
+
+def test_the_state_is_read_after_the_last_redirect_and_call(deskfleet, tmp_path):
+    task = {
+        "start_url": f"{URL}/branch",
+        "writes": None,
+        "model": {"provider": "script"},
+        "verify": [{"page": {"contains": "At Leeds"}}],
+    }
+    with LoginSite() as site:
+        site.routes |= {"/new": LANDING, "/app": APP, "/profile": slow_profile, "/branch": BRANCH}
+        manifest = site.manifest(tmp_path, rows=1, task=task)
+        result = deskfleet.json("run", manifest, "--backend", deskfleet.backend, env=site.env)
+    assert [(run["task"], run["status"]) for run in result["runs"]] == [("A-001", "verified")]
+    assert [(run["task"], run["status"]) for run in result["logins"]] == [
+        ("login:desk", "verified")
+    ]
