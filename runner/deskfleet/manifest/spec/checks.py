@@ -127,7 +127,7 @@ class HttpCheck(Section):
     form: dict[Text, str] | None = Field(default=None, exclude_if=lambda form: form is None)
     """Fields to send as a form."""
     session: bool = False
-    """Send the cookies of the task's own login."""
+    """Send the session of the task's `login`, or else the cookies of its own run."""
     status: StatusCode = 200
     """The expected status."""
     json_: JsonValue = Field(default=None, alias="json")
