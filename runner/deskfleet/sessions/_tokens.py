@@ -13,6 +13,7 @@ from pydantic import JsonValue
 from deskfleet.sandbox.desktop import BrowserState
 from deskfleet.sessions._token_advice import TokenAdvisor
 from deskfleet.sessions._token_headers import headers_for_host, learn_places, learn_real_headers
+from deskfleet.sessions._token_places import is_refresh_path
 from deskfleet.sessions._token_refresh import is_refresh, only_refreshes
 from deskfleet.sessions._token_refresher import Refresher, is_stale
 from deskfleet.sessions._token_responses import hide_in_cookie, read_head
@@ -21,6 +22,8 @@ from deskfleet.sessions._token_storage import hide_stored_tokens, refresh_stored
 from deskfleet.sessions._token_swap import Swap
 from deskfleet.sessions._token_view import SharedTokens, TokenView, origins_of
 from deskfleet_network.proxy import Headers, Request, RequestNotSent, Response, ResponseFilter, Send
+
+__all__ = ["RunTokens", "Tokens", "is_refresh_path"]
 
 
 class Tokens:
