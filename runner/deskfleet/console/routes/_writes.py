@@ -11,8 +11,9 @@ from deskfleet.console._auth import OperateToken
 from deskfleet.console._errors import ApiError, input_errors_as
 from deskfleet.console._services import ServicesDep
 from deskfleet.console.routes._common import PagingDep, Reason, RequestBody
+from deskfleet.scheduler.rechecks import recheck_writes
 from deskfleet.store import LedgerEntry, Store, WritePhase, WriteState, WriteTransition
-from deskfleet.writes import describe_phase, recheck_write, settle_manually
+from deskfleet.writes import describe_phase, settle_manually
 
 router = APIRouter(prefix="/writes", tags=["writes"])
 
@@ -85,7 +86,7 @@ def get_write(write: _WriteDep, services: ServicesDep) -> WriteRow:
 @router.post("/{write}/look")
 def look_for_receipt(token: OperateToken, write: _WriteDep, services: ServicesDep) -> ReceiptLookup:
     """Look for its receipt again, from the console's host, and settle it if that tells."""
-    result = asyncio.run(recheck_write(write, services.store, services.settings, token.name))
+    [result] = asyncio.run(recheck_writes([write], services.store, services.settings, token.name))
     return ReceiptLookup(write=_write_row(result.entry, services.store), receipt=result.receipt)
 
 
