@@ -4,11 +4,9 @@ It imports the whole scheduler, so the command imports it only once its argument
 """
 
 import asyncio
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from typing import Self
 
 import typer
 
@@ -17,19 +15,18 @@ from deskfleet.cli._foreground import on_stop_signal, prepare_process
 from deskfleet.cli._stderr import stderr_in_background
 from deskfleet.cli.views.progress import LiveProgress
 from deskfleet.console import ConsoleServer, open_console
-from deskfleet.errors import HostError
+from deskfleet.errors import DeskfleetError, HostError
 from deskfleet.logins import SignedIn, keep_session
-from deskfleet.manifest import NO_PROMPT, Account, Login, Manifest, ModelSpec
+from deskfleet.manifest import NO_PROMPT, Account, Login, Manifest, ModelSpec, Task
 from deskfleet.operations.identity import current_operator
 from deskfleet.operations.retention import sweep
+from deskfleet.providers import check_ready
 from deskfleet.scheduler.standalone_logins import StandaloneLogins
+from deskfleet.secrets import check_secrets
 from deskfleet.settings import Settings
 from deskfleet.status import ExitCode
 from deskfleet.store import Run, Store
 from deskfleet.store.kept_sessions import KeptHeader
-
-_LINGER_SECONDS = 3
-"""How long the console outlasts the run, so that the person's page can show how it ended."""
 
 
 @dataclass(frozen=True)
@@ -49,15 +46,13 @@ def sign_in_and_keep(
     """Signs in to one of a login's accounts, and keeps the session. Raises DeskfleetError."""
     login = _as_asked(login, options)
     account = login.accounts[index]
+    _check_means(account.task, settings)
     with Store(settings) as store, stderr_in_background():
         prepare_process()
         sweep(store, settings)
         serving = nullcontext() if options.unattended else _console(store, settings, options.port)
-        with (
-            serving as console,
-            LiveProgress(0, settings.home) as progress,
-            _PersonGuide(console, progress) as guide,
-        ):
+        with serving as console, LiveProgress(0, settings.home) as progress:
+            guide = _PersonGuide(console, progress)
             logins = StandaloneLogins(
                 store,
                 settings,
@@ -113,6 +108,16 @@ def _as_asked(login: Login, options: SignInOptions) -> Login:
     return login.model_copy(update={"by": by, "accounts": tuple(map(adapted, login.accounts))})
 
 
+def _check_means(task: Task, settings: Settings) -> None:
+    """Raises if this host lacks the model's key or a secret, which a person can do without."""
+    try:
+        check_ready(task, settings)
+        check_secrets(task)
+    except DeskfleetError as error:
+        cure = f"{error.cure or ''}\nOr pass --by-hand, to sign in without it."
+        raise HostError(error.cause, cure.lstrip()) from None
+
+
 @contextmanager
 def _console(store: Store, settings: Settings, port: int) -> Iterator[ConsoleServer]:
     with (
@@ -144,20 +149,12 @@ class _PersonGuide:
         self.batch = ""
         self._console = console
         self._progress = progress
-        self._has_link = self._is_waiting = self._has_come = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._has_come:
-            time.sleep(_LINGER_SECONDS)
+        self._has_link = self._is_waiting = False
 
     def update(self, run: Run) -> None:
         self._progress.update(run)
         self.batch = run.batch
         self.started.set()
-        self._has_come |= bool(run.driver)
         was_waiting, self._is_waiting = self._is_waiting, run.waiting_on == "person"
         if self._console and self._is_waiting and not was_waiting:
             self._call(self._console, run)

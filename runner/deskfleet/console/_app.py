@@ -94,6 +94,7 @@ class ConsoleServer:
         try:
             yield
         finally:
+            self.run_tokens.wait_until_end_is_seen()
             server.should_exit = True
             thread.join()
 

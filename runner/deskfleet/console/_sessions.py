@@ -5,10 +5,11 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from deskfleet.store import Token, token_digest
+from deskfleet.store import Run, Token, token_digest
 
 SESSION_SECONDS = 12 * 3600
 _MAX_SESSIONS_PER_TOKEN = 32
+_LAST_POLL_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class RunTokens:
 
     def __init__(self) -> None:
         self._by_digest: dict[str, RunToken] = {}
+        self._was_seen_running = False
+        self._was_seen_ended = threading.Event()
 
     def create(self, run: str, name: str) -> str:
         """Returns the token's secret."""
@@ -33,6 +36,17 @@ class RunTokens:
 
     def valid(self, digest: str) -> RunToken | None:
         return self._by_digest.get(digest)
+
+    def note_seen(self, run: Run) -> None:
+        """Notes that a token's holder has been shown the run."""
+        self._was_seen_running = True
+        if run.ended:
+            self._was_seen_ended.set()
+
+    def wait_until_end_is_seen(self) -> None:
+        """Gives a page that has shown the run time to learn how it ended, unless it was closed."""
+        if self._was_seen_running:
+            self._was_seen_ended.wait(_LAST_POLL_SECONDS)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,10 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from deskfleet.agent import WaitingOn
+from deskfleet.console._auth import ViewToken
 from deskfleet.console._errors import ApiError
 from deskfleet.console._services import Services, ServicesDep
+from deskfleet.console._sessions import RunToken
 from deskfleet.console.routes._common import PagingDep, PngResponse, RunDep, find_batch
 from deskfleet.fleet.records import verify_run
 from deskfleet.operations.unsettled_writes import UnsettledWrite, current_reason, unsettled_writes
@@ -142,8 +144,10 @@ def list_runs(
 
 
 @router.get("/runs/{run}")
-def get_run(run: RunDep, services: ServicesDep) -> RunDetail:
+def get_run(token: ViewToken, run: RunDep, services: ServicesDep) -> RunDetail:
     """One run, with its pause and the other attempts at its task."""
+    if isinstance(token, RunToken):
+        services.run_tokens.note_seen(run)
     others = [_run_row(other, services) for other in services.store.reports.other_attempts(run)]
     hold = None if run.ended else services.store.pauses.on(run.id)
     return RunDetail(**vars(_run_row(run, services)), hold=hold, other_attempts=others)

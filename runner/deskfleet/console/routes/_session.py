@@ -1,6 +1,6 @@
 """Routes for signing in, by which a browser exchanges its token for an HttpOnly cookie."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fastapi import APIRouter, Request, Response
 
@@ -21,7 +21,7 @@ class Caller:
 
     name: str
     role: Role
-    run: str | None
+    run: str | None = field(default=None, kw_only=True)
     """The only run that it is good for, if `deskfleet login` printed it."""
 
 
@@ -33,7 +33,7 @@ class SignedIn(Caller):
     """Given only at sign-in, so that a stolen cookie cannot fetch it."""
 
 
-@router.post("")
+@router.post("", response_model_exclude_none=True)
 def sign_in(
     token: ViewToken, bearer: Bearer, request: Request, response: Response, services: ServicesDep
 ) -> SignedIn:
@@ -51,13 +51,13 @@ def sign_in(
         httponly=True,
         samesite="strict",
     )
-    return SignedIn(token.name, token.role, _only_run(token), session.csrf)
+    return SignedIn(token.name, token.role, session.csrf, run=_only_run(token))
 
 
-@router.get("")
+@router.get("", response_model_exclude_none=True)
 def get_caller(token: ViewToken) -> Caller:
     """The token's name and role."""
-    return Caller(token.name, token.role, _only_run(token))
+    return Caller(token.name, token.role, run=_only_run(token))
 
 
 @router.delete("", status_code=204)

@@ -44,8 +44,8 @@ export function takeoverPage({ id }) {
       ? note(
           "plain",
           reason && [reason, " "],
-          "Hand back once the site has let you in. If it has not, you get another go. ",
-          "A model that has more to do will then see the screen.",
+          "Hand back once the site has let you in. If it has not, you get another go, ",
+          "but a model that was under way sees the screen first.",
         )
       : note(
           "warn",
