@@ -50,6 +50,8 @@ def approval_details(
     rows["asked by"] = escape_invisible(approval.rule)
     if attachment.screen:
         rows["screen"] = str(attachment.screen)
+    if approval.action == TAKEOVER:
+        rows["to take over"] = "open the inbox of `deskfleet serve`"
     rows["expires"] = _format_expiry(approval)
     text = Text.assemble(one_line(f"{approval.id}: {describe_approval(approval)}", "bold yellow"))
     width = max(map(len, rows))

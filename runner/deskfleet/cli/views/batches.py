@@ -108,9 +108,10 @@ def print_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
         why = f": {unpause.why}" if unpause.why else "."
         print_stdout(one_line(f"Last unpaused {format_time(unpause.at)} by {unpause.by}{why}"))
     print_pauses(pauses_on(batch, pauses))
-    print_stdout("")
     done = [each for each in summary.causes if each.status in SUCCESS_STATUSES]
-    _print_causes([*completion.not_done, *done])
+    if summary.causes:
+        print_stdout("")
+        _print_causes([*completion.not_done, *done])
     _print_settled_writes(settled)
     if worst := next((each for each in completion.not_done if each.cause or each.reason), None):
         options = ["--batch", short_id(batch.id), "--status", worst.status]
