@@ -18,6 +18,8 @@ from deskfleet.settings import Timeouts
 from deskfleet.status import STOPPED_STATUSES
 
 _POLL_SECONDS = 0.5
+_REST_SECONDS = 2
+"""How long a signed-in page must be at rest. One that says "redirecting" may only be waiting."""
 _NOT_SIGNED_IN = AttemptResult("failed", "check_failed", "`signed_in` does not pass")
 
 _log = logging.getLogger(__name__)
@@ -115,7 +117,7 @@ class SignInCheck:
                 changed_at = now
             if probe.state == "signed_in":
                 passed_at = passed_at or now
-                if at_rest or now - passed_at >= 3 * timeouts.settle:
+                if now - changed_at >= _REST_SECONDS or now - passed_at >= 3 * timeouts.settle:
                     return probe
             elif (
                 (at_rest and self._is_refused)

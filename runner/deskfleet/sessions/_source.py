@@ -8,7 +8,7 @@ from deskfleet.evidence.events import LoginEvent
 from deskfleet.status import Cause
 
 if TYPE_CHECKING:
-    from deskfleet.sessions._session import RunSession
+    from deskfleet.sessions._run_session import RunSession
 
 
 class SessionUnavailable(DeskfleetError):
