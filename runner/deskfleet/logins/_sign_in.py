@@ -31,7 +31,7 @@ class SignedIn:
     """A session, and the run that signed in."""
 
     session: Session
-    run: str | None
+    run: str
 
 
 class SignInRunner(Protocol):

@@ -75,7 +75,11 @@ class StandaloneLogins:
         runner, request = await self._runner_for(account), SignInRequest(login, account, once=True)
 
         async def run() -> SignedIn | None:
-            signed_in = None
+            signed_in = await runner.sign_ins.try_once(request)
+            if not signed_in:
+                self._notify(
+                    "Waiting for another run that signs in to this account. See `deskfleet ps`."
+                )
             while not (signed_in or request.abandoned.is_set()):
                 signed_in = await runner.sign_ins.try_once(request)
             return signed_in
