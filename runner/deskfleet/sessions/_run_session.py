@@ -14,8 +14,7 @@ from deskfleet.sandbox.desktop import BrowserState
 from deskfleet.sessions._cookies import RunCookies
 from deskfleet.sessions._rotation import Cookies, Sharer
 from deskfleet.sessions._sign_out import is_sign_out
-from deskfleet.sessions._token_places import is_refresh_path
-from deskfleet.sessions._tokens import RunTokens
+from deskfleet.sessions._tokens import RunTokens, is_refresh_path
 from deskfleet_network.proxy import (
     Headers,
     Request,
