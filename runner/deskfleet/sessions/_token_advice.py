@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from deskfleet.sessions import _token_places as places
-from deskfleet.sessions._token import Token
+from deskfleet.sessions._token import MARK, Token
 from deskfleet.sessions._token_swap import Swap, has_placeholder, with_placeholders
 from deskfleet.sessions._token_view import TokenView
 from deskfleet_network.proxy import Request
 
-_Kind = Literal["origin", "place", "computed", "websocket"]
+_Kind = Literal["data", "origin", "place", "computed", "websocket"]
 """From the most telling to the least."""
 _PROOF_HEADER = re.compile("signature|hmac|hash|digest|dpop|proof", re.IGNORECASE)
 _MIN_PROOF_LENGTH = 16
@@ -36,6 +36,11 @@ class _Sign:
                     f"the login's token was not sent to {self.origin}, where the login never used "
                     f"it. If it belongs there, have `signed_in` ask that origin, or {cure}"
                 )
+            case "data":
+                seen = (
+                    f"a request to {self.origin} had a token's placeholder among its data, which "
+                    "the site might have saved, so it was not sent"
+                )
             case "place":
                 seen = f"the page sent its token's placeholder in `{place}`"
             case "computed":
@@ -58,6 +63,16 @@ class TokenAdvisor:
             self._note("place" if belongs else "origin", token, request, name)
         if request.websocket and not swap.carried:
             self._note("websocket", self._hidden_token(), request)
+
+    def refusal(self, request: Request) -> str | None:
+        """Why a request must not be sent, if its body would still have a placeholder."""
+        if self._view.signing_in or MARK.encode() not in request.body:
+            return None
+        body = self._view.swap(request).request.body
+        if not (token := next((t for t in self._view.all if t.id.encode() in body), None)):
+            return None
+        self._note("data", token, request)
+        return str(_Sign("data", token, places.origin_of(request)))
 
     def note_refusal(self, request: Request) -> None:
         """A header that holds neither a token nor its placeholder may have been made from one."""

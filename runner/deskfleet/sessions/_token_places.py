@@ -19,15 +19,22 @@ _TOKEN_FIELD = re.compile(r"token|jwt|bearer|^auth|assertion|credential|^refresh
 _LOGIN_FIELD = re.compile(r"session|^sid$|ticket|key$|[cx]srf")
 _AUTH_PATH = re.compile(r"auth(?!or)|token|session|jwt|oidc|log[-_]?[io]n|sign[-_]?[io]n", re.I)
 _REFRESH_SEGMENT = re.compile(
-    r"(access|auth|jwt|session)?(token)?(refresh|renew)?(access)?(token)?"
+    r"(access|auth|jwt|session)?(token)?(refresh|renew)?(access)?(token|(?<=refresh)tokens)?"
 )
-_PROTOCOL_PATH = re.compile(r"/(auth|oauth2?|oidc|openid-connect|userinfo)(/|$)", re.IGNORECASE)
+_PROTOCOL_PATH = re.compile(
+    r"/(auth|oauth2?|oidc|openid-connect|userinfo|(token|jwt)[/_-]verify)(/|$)", re.IGNORECASE
+)
 _TOKEN_FOLDER = re.compile(
     r"/(o|connect|identity|sso|\w*auth(entication|2)?|oidc|openid-connect|jwt|tokens?|sessions?)"
     r"(/v[\d.]+)?$|/oauth2?/",
     re.IGNORECASE,
 )
 _API_ROOT = re.compile(r"(/(api|rest|v\d+))*")
+_SESSION_FOLDER = re.compile(
+    r"(.*/([a-z_-]*auth(entication|2)?|jwt|oidc|sso))?"
+    r"(/(api|rest|v[\d.]+|users?|accounts?|login|identity|security|tokens?|sessions?))*",
+    re.IGNORECASE,
+)
 _CHUNK = re.compile(r"(.+)\.(\d{1,2})")
 
 
@@ -85,11 +92,23 @@ def is_refresh_path(request: Request) -> bool:
     """Whether it is such as /oauth/token, /auth/refresh or /api/refresh, but not /plans/7/renew."""
     folder, _, segment = path_of(request).rstrip("/").rpartition("/")
     plain = plain_name(segment)
-    if not (_REFRESH_SEGMENT.fullmatch(plain) and plain.endswith(("token", "refresh", "renew"))):
+    ends = "token", "tokens", "refresh", "renew"
+    if not (_REFRESH_SEGMENT.fullmatch(plain) and plain.endswith(ends)):
         return False
     return bool(
         _TOKEN_FOLDER.search(folder) or _API_ROOT.fullmatch(folder) or "refreshtoken" in plain
     )
+
+
+def is_session_folder(request: Request) -> bool:
+    """Whether its path is in such as /api or /auth/token, and so names no record of the user's."""
+    return bool(_SESSION_FOLDER.fullmatch(path_of(request).rstrip("/").rpartition("/")[0]))
+
+
+def is_bare_path(request: Request) -> bool:
+    """Whether it is such as /api/refresh, which does not say what it refreshes."""
+    folder, _, segment = path_of(request).rstrip("/").rpartition("/")
+    return bool(_API_ROOT.fullmatch(folder)) and plain_name(segment) in ("refresh", "renew")
 
 
 def edit_cookies(

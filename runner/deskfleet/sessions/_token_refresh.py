@@ -9,12 +9,16 @@ from deskfleet.http import is_json
 from deskfleet.sessions import _token_places as places
 from deskfleet.sessions._token import Token
 from deskfleet.sessions._token_set import SavedRequest
+from deskfleet.sessions._token_text import claims_of
 from deskfleet.sessions._token_view import TokenView
 from deskfleet_network.proxy import Request
 
 _CREDENTIAL_FIELD = re.compile(r"pass|pwd|^(otp|pin|code)$")
 _GRANT_FIELDS = ("scope", "resource", "audience", "organization", "organization_id")
 _CLIENT_FIELDS = ("client_id", "client_secret", "resource", "audience")
+_SIMPLEJWT_PATH = re.compile(r"(?:(.*/token)|(.*/jwt)/create)(/?)")
+"""Where its own manual mounts it, and where djoser does."""
+_REFRESH_COOKIE = re.compile(r"(^|;)\s*([\w.-]*refresh_?-?token[\w.-]*|refresh)=", re.IGNORECASE)
 _SAYS_REFRESH = re.compile(rb"refresh_?(access_?)?token", re.IGNORECASE)
 
 
@@ -38,10 +42,7 @@ def is_renewal(view: TokenView, request: Request) -> bool:
     if _has_refresh_token(view, request):
         return True
     is_known = places.endpoint_of(request) in view.shared.endpoints and not view.signing_in
-    says_so = places.is_refresh_path(request) and re.search("(?i)refresh|renew", request.target)
-    names = [name for name, _ in places.fields_of(replace(request, target="/"))]
-    asks_nothing = all(map(places.is_token_field, names)) if names else _is_empty(request)
-    return bool(is_known or says_so) and asks_nothing
+    return (is_known or _says_it_renews(view, request)) and _asks_nothing(request)
 
 
 def only_refreshes(view: TokenView, request: Request) -> bool:
@@ -65,8 +66,21 @@ def asked_for(request: Request) -> dict[str, str]:
     return {name: value for name, value in places.fields_of(request) if name in _GRANT_FIELDS}
 
 
-def oauth_refresh(request: Request, token: Token) -> SavedRequest | None:
-    """The request that refreshes what this OAuth token request gave. None if it is not one."""
+def refresh_after(request: Request, token: Token) -> SavedRequest | None:
+    """The request that uses the refresh token which this one gave, if a convention tells it."""
+    return _oauth_refresh(request, token) or _simplejwt_refresh(request, token)
+
+
+def _simplejwt_refresh(request: Request, token: Token) -> SavedRequest | None:
+    path = _SIMPLEJWT_PATH.fullmatch(places.path_of(request))
+    if not path or claims_of(token.value).get("token_type") != "refresh":
+        return None
+    target, body = f"{path[1] or path[2]}/refresh{path[3]}", {"refresh": token.placeholder}
+    request = request.with_header("Content-Type", "application/json")
+    return SavedRequest.of(replace(request, target=target, body=json.dumps(body).encode()))
+
+
+def _oauth_refresh(request: Request, token: Token) -> SavedRequest | None:
     path, _, query = request.target.partition("?")
     fields, in_query = dict(places.fields_of(request)), dict(parse_qsl(query))
     if "grant_type" not in fields or request.method != "POST":
@@ -81,6 +95,26 @@ def oauth_refresh(request: Request, token: Token) -> SavedRequest | None:
         request = request.with_header("Content-Type", "application/x-www-form-urlencoded")
         request = replace(request, body=urlencode(body).encode())
     return SavedRequest.of(replace(request, target=f"{path}?{query}" if query else path))
+
+
+def _says_it_renews(view: TokenView, request: Request) -> bool:
+    """/api/refresh may as well reload a feed, so it counts only if the session needs one."""
+    if not (places.is_refresh_path(request) and re.search("(?i)refresh|renew", request.target)):
+        return False
+    if not places.is_bare_path(request):
+        return places.is_session_folder(request)
+    if _REFRESH_COOKIE.search(request.header("cookie") or ""):
+        return True
+    tokens = [token for token in view.all if token.is_of_login]
+    return any(t.expires for t in tokens) and not any(t.kind == "refresh" for t in tokens)
+
+
+def _asks_nothing(request: Request) -> bool:
+    """The query of a GET is left out, since it is often there only to avoid a cache."""
+    in_body = places.fields_of(replace(request, target="/"))
+    fields = in_body if request.method == "GET" else places.fields_of(request)
+    names = {name for name, _ in fields} - {"grant_type", "client_id"}
+    return (bool(in_body) or _is_empty(request)) and all(map(places.is_token_field, names))
 
 
 def _is_empty(request: Request) -> bool:

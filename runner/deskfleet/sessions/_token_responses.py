@@ -1,7 +1,6 @@
 """Learns the tokens that a response gives: in its body, a header, a cookie or a redirect."""
 
 import json
-import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,17 +11,16 @@ from deskfleet.sessions._token_refresh import (
     asked_for,
     is_refresh,
     is_renewal,
-    oauth_refresh,
+    refresh_after,
     signs_in_anew,
 )
 from deskfleet.sessions._token_swap import is_in_cookie
-from deskfleet.sessions._token_text import JWT, Found, find_tokens, looks_random
+from deskfleet.sessions._token_text import JWT, NOT_FOR_SIGNING_IN, Found, find_tokens, looks_random
 from deskfleet.sessions._token_view import TokenView
 from deskfleet_network.proxy import Request, Response, ResponseFilter
 
 _MAX_BYTES = 256 << 10
 _TOKEN_MEDIA_TYPES = ("/json", "+json", "/jwt", "text/plain", "-form-urlencoded")
-_NOT_FOR_SIGNING_IN = re.compile(r"[cx]srf|forgery|captcha", re.IGNORECASE)
 
 
 def read_head(view: TokenView, request: Request, head: Response) -> ResponseFilter | None:
@@ -58,7 +56,7 @@ def hide_in_body(view: TokenView, request: Request, response: Response) -> Respo
     if not (view.signing_in or renews or is_sign_in):
         found = found if any(view.is_of_account(each.value) for each in found) else []
     if view.signing_in and not (renews or _is_sign_in_step(request)):
-        found = [each for each in found if not each.is_vague or JWT.fullmatch(each.value)]
+        found = [each for each in found if not each.may_be_data]
     asked = asked_for(request)
     if isinstance(data, dict) and isinstance(data.get("scope"), str):
         asked["scope"] = data["scope"]
@@ -66,7 +64,7 @@ def hide_in_body(view: TokenView, request: Request, response: Response) -> Respo
         if view.signing_in:
             view.shared.add_endpoint(endpoint)
         if view.signing_in and token.kind == "refresh":
-            view.shared.refresh = oauth_refresh(request, token) or view.shared.refresh
+            view.shared.refresh = refresh_after(request, token) or view.shared.refresh
     return replace(response, body=view.hide(text).encode(errors="surrogateescape"))
 
 
@@ -74,7 +72,7 @@ def hide_in_cookie(view: TokenView, request: Request, name: str, value: str) -> 
     """A cookie in which the login left a token may bring that token's successor."""
     name = places.cookie_name(name)
     if held := [token for token in view.shared if is_in_cookie(token, request, name)]:
-        found = find_tokens(value, name, any_jwt=True)
+        found = find_tokens(value, name, in_storage=True)
         if not found and len(held) == 1 and looks_random(value):
             found = [Found(value, held[0].kind, name)]
         for token in view.learn(request, found, {}, renews=not signs_in_anew(request)):
@@ -85,7 +83,7 @@ def hide_in_cookie(view: TokenView, request: Request, name: str, value: str) -> 
 def _may_give_tokens(request: Request, head: Response) -> bool:
     """What a page gets by GET is its data or its configuration, which holds others' tokens."""
     media_type = (head.header("content-type") or "").partition(";")[0].strip().lower()
-    if head.status // 100 != 2 or _NOT_FOR_SIGNING_IN.search(places.path_of(request)):
+    if head.status // 100 != 2 or NOT_FOR_SIGNING_IN.search(places.path_of(request)):
         return False
     if places.is_auth_path(request) or places.is_refresh_path(request):
         is_mislabelled = media_type == "text/html" and request.method == "POST"  # PHP's default

@@ -107,12 +107,14 @@ def _postponed(tokens: Sequence[Token], found: re.Match[str]) -> str:
 
 def _learn(tokens: TokenSet, entry: _Entry, text: str, origins: frozenset[str]) -> None:
     """Adds the tokens that no response or request has shown."""
-    all_found = find_tokens(text, entry.names[-1], any_jwt=True)
+    all_found = find_tokens(text, entry.names[-1], in_storage=True)
     is_data = len({found.value for found in all_found}) > _MAX_TOKENS_IN_ENTRY
     for found in [each for each in all_found if not (is_data and each.is_vague)]:
         if known := next((token for token in tokens if found.value in token.values), None):
             if not known.issuer:
                 known.origins |= origins
+        elif found.may_be_data and any(token.issuer and token.used_at for token in tokens):
+            continue  # the session's token is known, so this is a cart's or a device's
         elif not any(token.id in found.value for token in tokens):
             grant, expires = grant_of(found.value, {}), expiry_of(found)
             tokens.add(Token(found.kind, found.name, (found.value,), grant, expires, None, origins))

@@ -13,6 +13,7 @@ Kind = Literal["access", "id", "refresh"]
 Edit = Callable[[str], str]
 
 JWT = re.compile(r"eyJ[\w-]+\.(eyJ[\w-]+)\.([\w-]{16,})", re.ASCII)
+NOT_FOR_SIGNING_IN = re.compile(r"[cx]srf|forgery|captcha", re.IGNORECASE)
 
 _KINDS: dict[str, Kind] = {
     "accesstoken": "access",
@@ -45,6 +46,10 @@ class Found(NamedTuple):
         """Whether its name, such as `token`, might as well be that of a cart's or an upload's."""
         return not plain_name(self.name).endswith(tuple(_KINDS))
 
+    @property
+    def may_be_data(self) -> bool:
+        return self.is_vague and not JWT.fullmatch(self.value)
+
 
 def plain_name(name: str) -> str:
     return re.sub("[^a-z]", "", name.lower())
@@ -71,33 +76,40 @@ def as_number(value: object) -> float | None:
     return float(str(value)) if is_number else None
 
 
-def find_tokens(data: object, name: str = "", *, any_jwt: bool = False) -> list[Found]:
+def find_tokens(data: object, name: str = "", *, in_storage: bool = False) -> list[Found]:
     """The tokens in JSON data, or in text that holds some, as their names give them away.
 
-    With `any_jwt`, a JWT counts under any name. Access tokens come first.
+    In storage, a JWT counts under any name, and the `token` of a listed record does not.
+    Access tokens come first.
     """
     with suppress(RecursionError):
-        found = _walk(data, name, {}, any_jwt, _MAX_LAYERS)
+        found = _walk(data, name, {}, in_storage, _MAX_LAYERS)
         return sorted(found, key=lambda each: each.kind)
     return []
 
 
 def _walk(
-    data: object, name: str, beside: Mapping[str, object], any_jwt: bool, layers: int
+    data: object, name: str, beside: Mapping[str, object], in_storage: bool, layers: int
 ) -> Iterator[Found]:
+    if NOT_FOR_SIGNING_IN.search(name):
+        return
     if isinstance(data, dict):
         for key, value in data.items():
             label = data.get("credentialType", key) if key == "secret" else key  # MSAL's cache
-            yield from _walk(value, str(label), data, any_jwt, layers)
+            if key == "token" and name in ("access", "refresh"):
+                label = f"{name}.{key}"
+            yield from _walk(value, str(label), data, in_storage, layers)
     elif isinstance(data, list):
         for index, value in enumerate(data):
             is_pair = index == 1 and len(data) == 2 and isinstance(data[0], str)
-            yield from _walk(value, data[0] if is_pair else "", {}, any_jwt, layers)
+            found = _walk(value, data[0] if is_pair else "", {}, in_storage, layers)
+            is_record = in_storage and isinstance(value, dict) and not is_pair
+            yield from (each for each in found if not (is_record and each.may_be_data))
     elif isinstance(data, str):
         value = data.removeprefix("Bearer ")
         if layers and (inner := _decoded(value)) is not None:
-            yield from _walk(inner, name, beside, any_jwt, layers - 1)
-        elif kind := _kind_of(name, value, any_jwt):
+            yield from _walk(inner, name, beside, in_storage, layers - 1)
+        elif kind := _kind_of(name, value, in_storage):
             seconds = as_number(beside.get("expires_in", beside.get("expiresIn")))
             yield Found(value, kind, name[-60:], None if kind == "refresh" else seconds)
 
@@ -114,13 +126,13 @@ def _decoded(text: str) -> object:
     return None
 
 
-def _kind_of(name: str, value: str, any_jwt: bool) -> Kind | None:
+def _kind_of(name: str, value: str, in_storage: bool) -> Kind | None:
     if not _CREDENTIAL.fullmatch(value):
         return None
     plain, is_jwt = plain_name(name), bool(JWT.fullmatch(value))
     if kind := next((kind for end, kind in _KINDS.items() if plain.endswith(end)), None):
         return kind if kind == "refresh" or looks_random(value) else None
-    if is_jwt and (any_jwt or plain in ("", "access", "refresh")):
+    if is_jwt and (in_storage or plain in ("", "access", "refresh")):
         return "refresh" if "refresh" in plain else "access"
     return "access" if plain in _VAGUE_NAMES and looks_random(value) else None
 

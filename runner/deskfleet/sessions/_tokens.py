@@ -80,6 +80,10 @@ class RunTokens:
         self._advisor.note_request(request, swap)
         return swap.request
 
+    def refusal(self, request: Request) -> str | None:
+        """Why it must not be sent, if the site could save a placeholder as the user's data."""
+        return self._advisor.refusal(request)
+
     def is_refresh(self, request: Request) -> bool:
         """Whether the answer may be new tokens, so that it must go through `refresh`."""
         return is_refresh(self._view, request)

@@ -101,6 +101,8 @@ async def test_a_token_goes_into_no_ordinary_place(shared, site):
     await run.get("/me", headers={"Authorization": f"Bearer {run.tokens['refresh_token']}"})
     sent = [f"{r.path}{r.query}{r.headers}{r.form}{r.body}" for r in site.requests]
     assert not leaked(shared.server.issued, *sent)
+    run = await start(shared)
+    await run.get(f"http://{OTHER}/", headers=bearer(run.tokens))
     assert run.session.advice().startswith(f"the login's token was not sent to http://{OTHER}")
 
 
@@ -356,7 +358,7 @@ async def test_the_token_of_a_second_step_gives_way_to_the_one_that_was_stored(s
         await run.check("/me")
         assert site.requests[-1].headers["Authorization"] == f"JWT {JWT}"
         await run.post("/save", json=run.tokens)
-        assert site.requests[-1].json == run.tokens
+        assert not leaked([JWT], *(request.body.decode() for request in site.received("/save")))
 
 
 async def test_a_token_in_a_readable_cookie_is_a_placeholder_too_and_is_renewed(site):
@@ -415,3 +417,69 @@ async def test_in_guest_gives_the_page_real_tokens_which_still_refresh_in_turn(s
         await refresh(second)
         assert (await user_of(second), server.reuses) == ("clerk", 0)
         assert not leaked(server.issued, second.session.scrub(f"{server.issued}"))
+
+
+async def test_work_at_an_address_like_a_refresh_is_a_write_and_replaces_no_token(shared, site):
+    paths = "/api/refresh", "/renew", "/feeds/7/refresh_token", "/settings/token/refresh"
+    key = opaque()
+    site.routes |= {path: {"token": key} for path in (*paths, "/auth/refresh")}
+    run = await start(shared)
+    shared._egress["read_only"] = [APP]
+    guarded = await start(shared)
+    for path in (*paths, "/auth/refresh?plan=7"):
+        assert (await guarded.post(path, headers=bearer(run.tokens))).status_code == 403, path
+        assert (await run.post(path, headers=bearer(run.tokens))).json() == {"token": key}, path
+    assert await user_of(await start(shared)) == "clerk"
+
+
+async def test_a_bare_refresh_is_no_write_if_it_brings_a_refresh_cookie(site):
+    site.routes |= {"/login": setting(f"refresh={TOKEN}; HttpOnly"), "/refresh": ""}
+    async with shared_session(site) as shared:
+        await shared.sign_in()
+        shared._egress["read_only"] = [APP]
+        assert (await (await shared.run()).post("/refresh")).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("issue", "renew", "verify"),
+    [
+        ("/api/token/", "/api/token/refresh/", "/api/token/verify/"),
+        ("/auth/jwt/create", "/auth/jwt/refresh", "/auth/jwt/verify"),
+    ],
+)
+async def test_the_host_refreshes_simplejwt_before_any_page_has(site, issue, renew, verify):
+    refresh_token = jwt(token_type="refresh")
+    site.routes |= {issue: {"access": jwt(exp=1), "refresh": refresh_token}, verify: {}}
+    site.routes |= {renew: {"access": JWT}, "/me": "clerk"}
+    async with shared_session(site) as shared:
+        login = await shared.sign_in("/")
+        keep(login, auth=(await login.post(issue, data={"password": "pw"})).json())
+        assert await shared.session.is_alive()
+        assert site.received(renew)[0].json == {"refresh": refresh_token}
+        run = await start(shared)
+        await run.post(verify, json={"token": run.tokens["access"]})
+        assert site.requests[-1].json == {"token": JWT}
+
+
+async def test_tokens_that_are_named_by_their_parents_rotate(site):
+    def nested(tokens):
+        return {kind: {"token": tokens[f"{kind}_token"]} for kind in ("access", "refresh")}
+
+    path = "/v1/auth/refresh-tokens"
+    async with shared_session(site) as shared:
+        server = TokenServer(site)
+        site.routes["/v1/auth/login"] = lambda _: {"tokens": nested(server.issue("clerk"))}
+        site.routes[path] = lambda request: nested(server.rotate(request.json["refreshToken"]))
+        login = await shared.sign_in("/")
+        keep(login, auth=(await login.post("/v1/auth/login")).json()["tokens"])
+        run = await start(shared)
+        await run.post(path, json={"refreshToken": run.tokens["refresh"]["token"]})
+        assert not leaked(server.issued, login.seen, run.seen)
+        assert await shared.session.is_alive() and server.refreshes == 1
+
+
+async def test_a_stored_record_keeps_its_token_once_that_of_the_session_is_known(shared, site):
+    await user_of(shared.login)
+    keep(shared.login, auth=shared.login.tokens, cart={"token": TOKEN})
+    site.routes["/cart"] = {"token": TOKEN}
+    assert (await (await start(shared)).get("/cart")).json() == {"token": TOKEN}

@@ -110,6 +110,20 @@ def test_what_is_no_token_is_left():
 
 
 @pytest.mark.parametrize(
+    "state",
+    [
+        in_cookies(csrf_access_token=REFRESH, csrf_refresh_token=opaque()),
+        in_cookies(**{"XSRF-TOKEN": ACCESS}),
+        stored({"app": {"csrf": {"token": REFRESH}}}),
+        stored({"persist:root": {"devices": json.dumps([{"id": 1, "token": REFRESH}])}}),
+    ],
+    ids=["flask-jwt-extended", "signed", "nested", "record"],
+)
+def test_a_csrf_token_and_the_token_of_a_record_are_left(state):
+    assert kept(state)[0] == state
+
+
+@pytest.mark.parametrize(
     ("path", "is_refresh"),
     {
         **dict.fromkeys(("/o/token/", "/t/oauth2/v2.0/token", "/auth/v1/token", "/v1/token"), True),
@@ -140,4 +154,4 @@ def test_a_token_is_replaced_through_any_wrappers(wrappers, beside):
 @given(st.text() | st.text('eyJ.%2"\\{}[]:,=base64-token'))
 def test_any_text_is_searched_and_none_is_changed_for_nothing(text):
     assert rewrite(text, lambda layer: layer) == text
-    assert all(len(found.value) >= 10 for found in find_tokens(text, "token", any_jwt=True))
+    assert all(len(found.value) >= 10 for found in find_tokens(text, "token", in_storage=True))
