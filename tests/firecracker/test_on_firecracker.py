@@ -4,8 +4,8 @@
 each directly on this machine if it is ready for that, and otherwise in an emulated host.
 
 `user` runs on Linux 6.12 and cgroup v2, after a real `deskfleet setup`, and boots every VM. It
-covers the jail, the sudo rule, the conformance tests that need no browser, and one form filled in
-through the Anthropic SDK.
+covers the jail, the sudo rule, the conformance tests that need no browser, and a sign-in and a
+form through the Anthropic SDK, with a search of each guest's memory.
 
 `root` runs on Linux 6.1 and cgroup v1, without `setup`, on clones. It covers the jail, snapshots,
 and the conformance tests that signal the keeper.
