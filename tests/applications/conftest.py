@@ -2,7 +2,8 @@
 
 Roundup stands for server-rendered forms, Tryton for a single-page ERP on JSON-RPC, and Streamlit
 for React widgets over a WebSocket. Each gets a create, an update, a rejected row and a rerun, and
-the tests then read its own database. `test_components.py` drives published widget libraries.
+the tests then read its own database. `test_logins.py` runs whole batches with one sign-in, and
+`test_components.py` drives published widget libraries.
 `make applications` installs them in about three minutes, and `pytest tests/applications` runs the
 tests.
 """

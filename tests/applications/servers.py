@@ -87,7 +87,9 @@ class Tryton(Application):
 
     def prepare(self):
         self.database = Path(shutil.copy(install.tryton_database(), self.folder))
-        Authority(self.folder, ["erp.example"])  # The session's cookie is `Secure`.
+        self.authority = Authority(
+            self.folder, ["erp.example"]
+        )  # The session's cookie is `Secure`.
         (self.folder / "trytond.conf").write_text(
             f"[database]\nuri = sqlite://\npath = {self.folder}\n"
             f"[web]\nlisten = 127.0.0.1:{self.port}\nroot = {install.tryton_client()}\n"
