@@ -33,6 +33,12 @@ _OPAQUE_ID = re.compile(r"(?!eyJ|.{32,}--.{20})[\w+/=-]{1,128}|s:[\w-]+\.[\w+/]+
 """Rails parts its data with `--`. The last form is Express's, which signs its ids."""
 _JWT_STARTS = ("eyJhbGci", "eyJ0eXAi", "eyJraWQi")
 """The Base64 of a header that starts with `alg`, `typ` or `kid`."""
+_SIGNED_DATA = re.compile(
+    r".+[:.|](?P<signature>[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{128}|[\w+/-]{27}|[\w+/-]{43})=?",
+    re.ASCII,
+)
+"""The lengths are those of SHA-1, SHA-256 and SHA-512, in hex or in Base64."""
+_SESSION_ID_NAME = re.compile("sess|sid|[cx]srf")
 _MIN_RANDOM_LENGTH = 12
 _MIN_PART_LENGTH = 16
 _MAX_TEXTS = 4
@@ -104,10 +110,14 @@ def secret_texts(cookie: Cookie) -> list[str]:
     """Its value, and then each long random part of it, such as the key in `admin:1:KEY`.
 
     A part with no punctuation is found however a page escapes the rest. The first parts of a JSON
-    Web Token are left out, since other tokens have the same ones.
+    Web Token are left out, since other tokens have the same ones. So is the data before a
+    signature, such as the user's id in Flask-Login's `remember_token`, which forms hold too.
     """
-    value = plain_value(cookie)
-    parts = [part for part in re.split(r"[:.|!]", value) if not part.startswith("eyJ")]
+    value = secret = plain_value(cookie)
+    signed = _SIGNED_DATA.fullmatch(value)
+    if signed and not _SESSION_ID_NAME.search(cookie.name.lower()):
+        secret = signed["signature"] if _is_random(signed["signature"]) else value
+    parts = [part for part in re.split(r"[:.|!]", secret) if not part.startswith("eyJ")]
     runs = re.findall("[A-Za-z0-9]+", " ".join(parts))
     found = [each for each in (*parts, *runs) if len(each) >= _MIN_PART_LENGTH and _is_random(each)]
     return list(dict.fromkeys([value, *found]))[:_MAX_TEXTS]

@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from deskfleet.http.cookie_jar import parse_set_cookie
-from deskfleet.sessions._cookie_kinds import is_secret
+from deskfleet.sessions._cookie_kinds import is_secret, secret_texts
 from deskfleet_network.proxy import Request
 
 UUID = "550e8400-e29b-41d4-a716-446655440000"
@@ -54,3 +54,17 @@ def test_random_values_are_secret_under_any_name():
         encoded = (each(data).decode() for each in (base64.b64encode, base64.urlsafe_b64encode))
         for value in (data.hex(), str(uuid.UUID(bytes=data)), *encoded):
             assert is_secret(cookie(f"x_={value}")), value
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "signature", "hides_id"),
+    [
+        ("remember_token", "{}|{}", "9f86d081884c7d65" * 8, False),  # Flask-Login
+        ("user", "s:{}.{}", "Pv9CxVk7Y6k3u8Qm27xZr41TbHd0eLwA5nGh2JsK8qU", False),  # Express
+        ("owner", "{}:1tXk2a:{}", "Pv9CxVk7Y6k3u8Qm27xZr41TbHd0eLwA5nGh2JsK8qU", False),  # Django
+        ("connect.sid", "s:{}.{}", "Pv9CxVk7Y6k3u8Qm27xZr41TbHd0eLwA5nGh2JsK8qU", True),
+    ],
+)
+def test_a_signed_id_is_left_in_pages_unless_it_is_a_sessions(name, form, signature, hides_id):
+    texts = secret_texts(cookie(f"{name}={form.format(UUID, signature)}"))
+    assert signature in texts and (UUID in texts) is hides_id
