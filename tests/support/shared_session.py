@@ -115,8 +115,8 @@ class SharedSession:
         await guest.get(url, **options)
         return guest
 
-    async def run(self, store=None, events=None, **keys):
-        task = make_task(egress=self._egress, **keys)
+    async def run(self, store=None, events=None, egress=None, **keys):
+        task = make_task(egress=self._egress | (egress or {}), **keys)
         return await self._start(task, self.session.open(), store, events)
 
     async def _start(self, task, run_session, store=None, events=None):

@@ -32,12 +32,6 @@ from deskfleet_network.proxy import (
     Sending,
 )
 
-_SIGN_OUT_REFUSAL = (
-    "this request would sign out of a session that other tasks share, so it was not sent. "
-    "There is no need to sign out. If it does something else, the operator can add its address to "
-    "`writes` or egress.reads"
-)
-
 
 class ProxyAbort:
     """Lets the proxy's tasks end the run, which an exception raised in one of them would not."""
@@ -98,8 +92,8 @@ class RequestInspector:
     async def judge(self, request: Request, send: Send) -> Request | Response:
         """Returns the request for the proxy to send, or the response to one that was sent here."""
         if session := self._session:
-            if session.would_sign_out(request, self._task):
-                raise RequestRefused(_SIGN_OUT_REFUSAL)
+            if reason := session.refusal(request, self._task) or session.tokens.refusal(request):
+                raise RequestRefused(reason)
             if session.tokens.is_refresh(request):
                 return await self._judge_refresh(session, request, send)
         else:

@@ -32,6 +32,8 @@ _TOKEN_FIELD = re.compile(
 )
 _TOKEN_HEADER = re.compile("(?:token|session(?:id|key)?|auth|authori[sz]ation)$")
 _PATH_PARAMETER = re.compile(rf";[\w.-]+={ECHO_PLACEHOLDER.pattern}(?=[/;]|$)")
+_IN_A_LINK = re.compile(rf"(?:;|%3B)\w*sess\w*(?:=|%3D){ECHO_PLACEHOLDER.pattern}", re.IGNORECASE)
+"""A form's field may hold the address to return to, with its `;jsessionid=`."""
 _IN_ID_TOKENS = re.compile("nonce|^authsessionid|^keycloaksession")
 """OpenID Connect puts these values into signed tokens, which pages read."""
 _MAX_BASE64_SOURCE = 128
@@ -94,13 +96,16 @@ class CookieEchoes:
         if _placeholders_in(request):
             with suppress(AmbiguousRequest):
                 request = self._restore_fields(request)
-            left = _placeholders_in(request)
-            self.not_restored |= {
-                cookie.name
-                for cookie in self._jar.all().values()
-                if left & self._texts(cookie).keys()
-            }
+            self.not_restored |= self._cookies_left_in(request)
         return request
+
+    def misplaced_in(self, request: Request) -> set[str]:
+        """The names of cookies whose placeholders the site would get in the place of data."""
+        return self._cookies_left_in(self.restore(request)) if _placeholders_in(request) else set()
+
+    def _cookies_left_in(self, request: Request) -> set[str]:
+        left = _placeholders_in(request)
+        return {c.name for c in self._jar.all().values() if left & self._texts(c).keys()}
 
     def _restore_path(self, request: Request) -> Request:
         """A link's `;jsessionid=` is dropped, since the cookie says the same."""
@@ -187,7 +192,9 @@ def _text_forms(value: str) -> list[bytes]:
 
 
 def _placeholders_in(request: Request) -> set[str]:
-    return set(ECHO_PLACEHOLDER.findall(request.target + request.body.decode("latin-1")))
+    text = request.target + request.body.decode("latin-1")
+    found = ECHO_PLACEHOLDER.findall(text)
+    return set(found and ECHO_PLACEHOLDER.findall(_IN_A_LINK.sub("", text)))
 
 
 def _is_field_for(cookie: Cookie, field: str, request: Request) -> bool:

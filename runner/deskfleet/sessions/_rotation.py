@@ -59,6 +59,8 @@ class Sharer:
     host: _Activity = field(default_factory=_Activity)
     renewals: int = 0
     """How often its browser, or another run, may have revived a session that it had found dead."""
+    has_signed_in: bool = False
+    """Whether it sent a password of its own, after which its cookies may be another user's."""
 
     @property
     def missed_rotation(self) -> bool:
@@ -174,7 +176,7 @@ class Rotation:
         own = {
             key: cookie
             for key, cookie in sharer.jar.own.items()
-            if cookie.is_live and self._is_shared_credential(key)
+            if cookie.is_live and self._is_shared_credential(key) and not sharer.has_signed_in
         }
         self._spares.pop(sharer, None)
         if own:

@@ -13,7 +13,7 @@ from deskfleet.manifest import Task
 from deskfleet.sandbox.desktop import BrowserState
 from deskfleet.sessions._cookies import RunCookies
 from deskfleet.sessions._rotation import Cookies, Sharer
-from deskfleet.sessions._sign_out import is_sign_out
+from deskfleet.sessions._sign_out import is_allowed_by_task, is_sign_in, is_sign_out
 from deskfleet.sessions._tokens import RunTokens, is_refresh_path
 from deskfleet_network.proxy import (
     Headers,
@@ -28,6 +28,16 @@ if TYPE_CHECKING:
     from deskfleet.sessions._session import Session
 
 _HAS_FIELDS = re.compile(r"form-|json|graphql|[/+]xml\b|text/plain", re.IGNORECASE)
+_SIGN_OUT_REFUSAL = (
+    "this request would sign out of a session that other tasks share, so it was not sent. "
+    "There is no need to sign out. If it does something else, the operator can add its address to "
+    "`writes` or egress.reads"
+)
+_SIGN_IN_REFUSAL = (
+    "this request would sign in again, which could end or change a session that other tasks share, "
+    "so it was not sent. A task that works as another user needs a login of its own. If the site "
+    "only asks for the password again, the operator can add the request to egress.unsafe"
+)
 _Role = Literal["sign_in", "run", "trial"]
 """A trial is a probe by which the rotation decides, so it waits for no turn and renews nothing."""
 
@@ -71,10 +81,24 @@ class RunSession:
         session = self.session
         return self._role == "run" and is_sign_out(request, session.login, session.account, task)
 
+    def refusal(self, request: Request, task: Task) -> str | None:
+        """Why a task's request may not be sent, if it would harm the session or the site's data."""
+        if self._role != "run":
+            return None
+        if self.would_sign_out(request, task):
+            return _SIGN_OUT_REFUSAL
+        if is_sign_in(request, self.session.account) and not is_allowed_by_task(request, task):
+            return _SIGN_IN_REFUSAL
+        is_read = request.method in ("GET", "HEAD", "OPTIONS")
+        if not is_read and (names := self._cookies.echoes.misplaced_in(request)):
+            return f"this request was not sent, since {_explain_placeholder(min(names))}"
+        return None
+
     @asynccontextmanager
     async def sending(self, original: Request, judged: Request) -> AsyncIterator[Sending]:
         """The proxy's hook, which puts the real values into a request as it leaves."""
         cookies, login_headers = self._cookies, self.session.headers
+        self._sharer.has_signed_in |= is_sign_in(original, self.session.account)
         async with self.tokens.in_use(original), self._request(original, by_host=False) as shared:
             withheld = cookies.withheld_from(original)
 

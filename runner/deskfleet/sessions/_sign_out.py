@@ -72,6 +72,26 @@ def is_sign_out(request: Request, login: Login, account: Account, task: Task) ->
     return _looks_like_sign_out(request) and not _is_declared(request, task)
 
 
+def is_sign_in(request: Request, account: Account) -> bool:
+    """Whether it has a value in the field that takes the login's password, at its address."""
+    return any(
+        UrlPattern.parse(secret.url).matches(request)
+        and any(name == secret.field and value for name, value in _fields_of(request))
+        for secret in account.task.secrets.values()
+        if secret.url and secret.field and not secret.totp
+    )
+
+
+def is_allowed_by_task(request: Request, task: Task) -> bool:
+    """Whether it may be one of the task's `writes`, or is in its `egress.unsafe`."""
+    return any(_may_match(rule, request) for rule in task.egress.unsafe) or any(
+        UrlPattern.parse(write.match.url).matches(request)
+        and write.match.fields.items() <= set(_fields_of(request))
+        for write in task.writes
+        if write.match.url
+    )
+
+
 def _is_declared(request: Request, task: Task) -> bool:
     declared = [(w.match.url, w.match.fields) for w in task.writes if w.match.url]
     declared += [(rule.url, {}) for rule in task.egress.reads]

@@ -147,19 +147,36 @@ async def test_the_secret_part_of_a_value_is_hidden_alone_too(site):
 async def test_a_double_submitted_value_goes_back_only_where_it_is_compared(shared, site):
     run = await shared.run()
     csrf, sid = ECHO.findall((await run.get("/form")).text)
-    fields = {"_csrf": csrf, "sid": sid, "note": csrf, "order[sid]": sid}
+    fields = {"_csrf": csrf, "sid": sid, "back": f"/list;jsessionid={sid}"}
     await run.post("/save", data=fields, headers={"X-CSRF-Token": csrf, "X-Author": sid})
     sent = site.requests[-1]
     assert sent.form == fields | {"_csrf": CSRF, "sid": SID}
     assert (sent.headers["X-CSRF-Token"], sent.headers["X-Author"]) == (CSRF, sid)
-    await run.post("/save", json={"params": {"csrfToken": csrf, "title": csrf}})
-    assert site.requests[-1].json == {"params": {"csrfToken": CSRF, "title": csrf}}
-    await run.post("/save", data={"_csrf": csrf}, files={"file": ("a.txt", csrf.encode())})
+    await run.post("/save", json={"params": {"csrfToken": csrf}})
+    assert site.requests[-1].json == {"params": {"csrfToken": CSRF}}
+    await run.post("/save", data={"_csrf": csrf}, files={"file": ("a.txt", b"text")})
     assert site.requests[-1].body.count(CSRF.encode()) == 1
-    await run.post(f"http://{OTHER}/save", data={"_csrf": csrf}, headers={"X-CSRF-Token": csrf})
+    await run.post(f"http://{OTHER}/save", headers={"X-CSRF-Token": csrf})
     await run.post("/save", data={"_csrf": run.cookies["_csrf"], "sid": run.cookies["sid"]})
     for request in site.requests[-2:]:
         assert CSRF not in f"{request.body}{request.headers['X-CSRF-Token']}"
+    assert run.session.take_notes() == []
+
+
+async def test_a_placeholder_is_never_saved_in_the_place_of_data(shared, site):
+    run = await shared.run()
+    csrf, sid = ECHO.findall((await run.get("/form")).text)
+    refused = [
+        await run.post("/save", data={"_csrf": csrf, "note": csrf}),
+        await run.post("/save", data={"order[sid]": sid}),
+        await run.post("/save", json={"params": {"title": csrf}}),
+        await run.post("/save", files={"file": ("a.txt", csrf.encode())}),
+        await run.post(f"http://{OTHER}/save", data={"_csrf": csrf}),
+    ]
+    assert all(each.status_code == 403 and "in_guest" in each.text for each in refused)
+    assert not site.received("/save")
+    await run.get(f"/save?note={csrf}")
+    assert site.requests[-1].query == {"note": csrf}
     assert ["in_guest" in note for note in run.session.take_notes()] == [True, True]
     assert run.session.take_notes() == [] and '"_csrf"' in run.session.advice()
 
@@ -172,8 +189,8 @@ async def test_a_value_inside_base64_is_hidden_and_a_view_state_comes_back_whole
     run = await shared.run()
     shown = (await run.get("/state")).text
     assert len(ECHO.findall(shown)) == 1 and state[20:40] not in shown
-    await run.post("/save", data={"__VIEWSTATE": shown, "note": shown})
-    assert site.requests[-1].form == {"__VIEWSTATE": state, "note": shown}
+    await run.post("/save", data={"__VIEWSTATE": shown})
+    assert site.requests[-1].form == {"__VIEWSTATE": state}
 
 
 async def test_a_readable_copy_of_an_http_only_cookie_works_as_a_placeholder(site):

@@ -9,7 +9,7 @@ import pytest
 
 from deskfleet.sessions import SessionUnavailable, _rotation, _turns
 from tests.support.egress import PATIENCE
-from tests.support.shared_session import cookies_in, new_id, setting, shared_session
+from tests.support.shared_session import APP, cookies_in, new_id, setting, shared_session
 from tests.support.site import Response
 
 
@@ -133,6 +133,24 @@ async def test_a_task_that_switches_user_changes_nobody_elses(site, kills):
         assert (await switcher.get("/list")).text == "manager"
         assert await shared.session.is_alive() is not kills
         assert (await other.get("/list")).text == ("nobody" if kills else "clerk")
+
+
+async def test_a_tasks_own_sign_in_is_refused_or_else_never_shared(site, monkeypatch):
+    app = IdSite(site)
+    monkeypatch.setenv("ERP_PASSWORD", new_id())
+    url, form = f"http://{APP}/save", {"password": "another user's"}
+    secrets = {"password": {"env": "ERP_PASSWORD", "url": url, "field": "password"}}
+    async with shared_session(site, {"secrets": secrets}) as shared:
+        await shared.sign_in()
+        run = await shared.run()
+        refused = await run.post("/save", data=form)
+        assert "would sign in again" in refused.text and not site.received("/save")
+        assert (await run.post("/save", data={"password": ""})).text == "clerk"
+        assert await shared.session.is_alive()
+
+        allowed = await shared.run(egress={"unsafe": [{"url": url}]})
+        assert (await allowed.post("/save", data=form)).text == "clerk"
+        assert not await shared.session.is_alive() and len(app.users) == 1
 
 
 async def test_a_new_id_is_shared_only_once_the_old_one_has_ended(site):
