@@ -21,7 +21,7 @@ _MAX_ANY_IN_A_ROW = 10
 _SYSTEM_AMONG_RECENT = BreakerSpec(failures=10, of=20)
 
 CURES = {
-    "login_failed": "Check the password, and that the account is not locked",
+    "login_failed": "Check the password, any code's seed, and that the account is not locked",
     "site_down": "Check the site, and this host's way to it",
     "start_page_refused": "Check `egress`, and `authorities` for a company's certificate",
     "turned_away": "Check the account's session, or lower `max_parallel`",
