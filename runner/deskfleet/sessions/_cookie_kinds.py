@@ -21,6 +21,7 @@ _DATA_NAME = re.compile(
     r"(?:uuid|guid|id)?"
 )
 """Sites put these ids in their links."""
+_ID_NAME = re.compile("(?:[_.-]id|[a-z]Id)$")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _WORD_OR_NUMBER = re.compile(
     r"(?:[a-z]{1,15}|[A-Z]{1,15}|(?:[A-Z][a-z]{2,})*[A-Z][a-z]+[A-Z]{0,3})?[0-9]{0,14}"
@@ -72,6 +73,16 @@ def renews_session(cookie: Cookie) -> bool:
 
 def is_uuid(cookie: Cookie) -> bool:
     return bool(_UUID.fullmatch(plain_value(cookie)))
+
+
+def may_name_record(cookie: Cookie) -> bool:
+    """Whether it looks like the id of a cart or of the last order, and not like a session."""
+    return not has_session_name(cookie) and (is_uuid(cookie) or bool(_ID_NAME.search(cookie.name)))
+
+
+def signed_data(cookie: Cookie) -> str:
+    """Its longest part, which leaves out the date and the signature that Flask and Django add."""
+    return max(re.split("[.:]", plain_value(cookie)), key=len)
 
 
 def is_opaque_id(cookie: Cookie) -> bool:

@@ -21,6 +21,7 @@ from deskfleet.sessions._cookie_kinds import (
     is_csrf_name,
     is_secret,
     is_uuid,
+    may_name_record,
     secret_texts,
 )
 from deskfleet.sessions._placeholders import ECHO_PLACEHOLDER, Placeholders
@@ -138,7 +139,7 @@ class CookieEchoes:
 
     def _texts(self, cookie: Cookie) -> dict[str, str]:
         """The cookie's hidden texts, by their placeholders."""
-        if not (self._placeholders.stays_on_host(cookie) and is_secret(cookie)):
+        if not (self._placeholders.stays_on_host(cookie) and self._is_secret(cookie)):
             return {}
         texts = enumerate(_with_base64(cookie))
         return {self._placeholders.for_echo(cookie.key, part): text for part, text in texts}
@@ -157,7 +158,7 @@ class CookieEchoes:
         return known
 
     def _forms_of(self, cookie: Cookie) -> dict[bytes, bytes]:
-        if not is_secret(cookie):
+        if not self._is_secret(cookie):
             return {}
         if self._placeholders.stays_on_host(cookie):
             texts = [(text, new.encode()) for new, text in self._texts(cookie).items()]
@@ -167,6 +168,10 @@ class CookieEchoes:
             return {}
         texts.append((cookie.value.strip('"'), texts[0][1]))
         return {form: new for text, new in texts for form in _text_forms(text)}
+
+    def _is_secret(self, cookie: Cookie) -> bool:
+        """An id that a task's own work put into a cookie is one that the task has to read."""
+        return is_secret(cookie) and (self._is_from_login(cookie) or not may_name_record(cookie))
 
     def _is_from_login(self, cookie: Cookie) -> bool:
         return (self._jar.base or self._jar).get(cookie.key) is not None

@@ -21,6 +21,7 @@ from deskfleet.sessions._cookie_kinds import (
     may_carry_state,
     plain_value,
     renews_session,
+    signed_data,
 )
 from deskfleet.sessions._turns import Turns
 from deskfleet_network.proxy import Request
@@ -268,6 +269,8 @@ class Rotation:
 
 
 def _is_only_renewed(old: Cookie, new: Cookie) -> bool:
-    """A cookie that has grown or shrunk holds a task's state, and a new sign-in is better."""
+    """A cookie whose data has changed holds a task's state, and a new sign-in is better."""
+    if may_carry_state(new) and signed_data(old) != signed_data(new):
+        return False
     difference = abs(len(plain_value(old)) - len(plain_value(new)))
     return old.value != new.value and difference <= _LENGTH_TOLERANCE

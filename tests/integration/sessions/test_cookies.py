@@ -5,6 +5,7 @@ import base64
 import html
 import json
 import re
+import uuid
 from urllib.parse import quote, urlencode
 
 import pytest
@@ -142,6 +143,15 @@ async def test_the_secret_part_of_a_value_is_hidden_alone_too(site):
     async with shared_session(site) as shared:
         login = await shared.sign_in()
         assert key not in login.seen and "admin deskfleetecho" in login.seen
+
+
+async def test_a_records_id_that_a_task_is_given_in_a_cookie_stays_in_pages(shared, site):
+    order, cart, key = str(uuid.uuid4()), new_id(), new_id()
+    cookies = f"last_order={order}", f"cartId={cart}", f"crm={key}"
+    site.routes["/save"] = setting(*(f"{c}; HttpOnly" for c in cookies), body=" ".join(cookies))
+    run = await shared.run()
+    page = (await run.post("/save")).text
+    assert page.startswith(f"last_order={order} cartId={cart} crm=deskfleetecho")
 
 
 async def test_a_double_submitted_value_goes_back_only_where_it_is_compared(shared, site):

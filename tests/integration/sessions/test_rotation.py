@@ -47,16 +47,17 @@ class SignedSite:
 
     def __init__(self, site):
         self.now = 10
-        site.routes["/login"] = lambda _: self._signed({"user": "clerk"})
+        site.routes["/login"] = lambda _: self._signed({"user": "clerk", "company": "1"})
         site.routes |= dict.fromkeys(("/me", "/list"), self._answer)
 
     def _signed(self, data):
-        value = base64.b64encode(json.dumps(data | {"at": self.now}).encode()).decode()
-        return setting(f"session={value}.{new_id()}; HttpOnly", body=json.dumps(data))
+        value = base64.b64encode(json.dumps(data).encode()).decode()
+        return setting(f"session={value}.{self.now}.{new_id()}; HttpOnly", body=json.dumps(data))
 
     def _answer(self, request):
-        data = json.loads(base64.b64decode(cookies_in(request)["session"].partition(".")[0]))
-        return self._signed(data | request.query) if data.pop("at") > self.now - 10 else "nobody"
+        value, at, _ = cookies_in(request)["session"].split(".")
+        data = json.loads(base64.b64decode(value))
+        return self._signed(data | request.query) if int(at) > self.now - 10 else "nobody"
 
 
 @pytest.mark.parametrize(
@@ -208,14 +209,16 @@ async def test_a_signed_cookie_slides_on_without_a_tasks_state(site):
         for number in range(5):
             assert await shared.session.is_alive()
             run = await shared.run()
-            assert (await run.get("/list")).json() == {"user": "clerk"}
+            assert (await run.get("/list")).json() == (clean := {"user": "clerk", "company": "1"})
             await run.get(f"/list?draft={number}")
-            assert (await run.get("/list")).json() == {"user": "clerk", "draft": str(number)}
+            assert (await run.get("/list")).json() == clean | {"draft": str(number)}
             app.now += 6
         assert len(site.received("/me")) <= 6
 
 
-@pytest.mark.parametrize(("query", "survives"), [("", True), ("?draft=7", False)])
+@pytest.mark.parametrize(
+    ("query", "survives"), [("", True), ("?draft=7", False), ("?company=2", False)]
+)
 async def test_a_task_that_outlasts_a_signed_cookie_passes_it_on_if_it_is_clean(
     site, query, survives
 ):
