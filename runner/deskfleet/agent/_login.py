@@ -8,9 +8,8 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from urllib.parse import urljoin, urlsplit
 
-from deskfleet.agent._login_answers import Answer, read_answer
+from deskfleet.agent._login_answers import Answer, read_answer, refusal_message
 from deskfleet.agent._result import AbortRun, AttemptResult
-from deskfleet.checks import site_error_message
 from deskfleet.http import AmbiguousRequest, request_fields
 from deskfleet.secrets import Mangling, Vault
 from deskfleet_network.proxy import Request, RequestNotSent, RequestRefused, Response, Send
@@ -216,7 +215,7 @@ class LoginMonitor:
             read_answer, response, self._vault, secrets, frozenset(self._sent), self._is_sign_in
         )
         if answer == "refused":
-            message = await asyncio.to_thread(site_error_message, response, None, self._vault.scrub)
+            message = await asyncio.to_thread(refusal_message, response, self._vault.scrub)
             refused = self._on_trial(secrets)
             self._failures |= dict.fromkeys(refused, self._refusal(refused, message))
             if not self._is_sign_in:

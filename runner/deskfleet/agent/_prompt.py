@@ -71,7 +71,8 @@ _JSON_ANSWER = "That reply must be one JSON value and nothing else, valid under 
 _SECRETS = (
     "A password or code in the task may look like a made-up word. Enter it exactly as it stands, "
     "and only where the task says: the real one is filled in for you. Enter all of it at once, "
-    "even into a field that is too short or takes only digits, or into the first of a row of boxes."
+    "even into a field that is too short or takes only digits, or into the first of a row of "
+    "boxes. If a site wants a new password and the task gives none, stop and say so."
 )
 _FILES_FOR_PROGRAM = "The task's files are in /home/desk/Documents: {names}."
 _FILES_BY_TYPING = (
