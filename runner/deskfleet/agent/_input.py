@@ -111,6 +111,7 @@ class InputSender:
         self._spelling.forget()
         if isinstance(action, Type) or (isinstance(action, Key) and text_typed_by(action.keys)):
             self._vault.placeholders.person_typed_last = True
+            self._vault.placeholders.note_typing()
         await self._desktop.perform(action)
 
     async def release_at(self, point: Point) -> None:

@@ -71,7 +71,11 @@ class SecretEntry:
         self, action: Action, with_secrets: Action, context: ScreenContext
     ) -> str | None:
         """Sends the input and returns a report. None if it is to be sent as it stands."""
-        if not self._names or not isinstance(action, Type | Fill):
+        if not self._names:
+            return None
+        if _text_of(action).strip("\t\n"):
+            self._vault.placeholders.note_typing()
+        if not isinstance(action, Type | Fill):
             return None
         (text, rest), ref = _split(action), action.element.ref if isinstance(action, Fill) else None
         for each, name in self._names.items():
@@ -89,6 +93,8 @@ class SecretEntry:
                 raise ActionFailed("the secret does not have one character for each box")
             await self._desktop.fields.type_into(ref, value)
         elif (shaped := await self._vault.shape(name, rules)) == text:
+            if not rest.strip("\t\n"):
+                self._vault.placeholders.note_alone(name)
             return None
         else:
             self._vault.placeholders.note_entered(name, shaped)

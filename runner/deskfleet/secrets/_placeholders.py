@@ -25,6 +25,7 @@ _MAX_STRAY = 2
 _MIN_LENGTH_INSIDE_TEXT = 6
 _MAX_SHAPES = 8
 _MAX_IN_ONE_TEXT = 8
+_MAX_WRAPPED = 32
 _MAX_WRITTEN_LENGTH = 1000
 
 
@@ -35,6 +36,13 @@ class Placeholders:
         self._task = task
         self._shapes: dict[str, list[str]] = {name: [] for name in task.secrets}
         self._unsent: set[str] = set()
+        self._sent: set[str] = set()
+        self.resent: set[str] = set()
+        """The secrets that have been sent more than once since they were last entered."""
+        self._alone: set[str] = set()
+        """The secrets that went into an empty field, with nothing typed since."""
+        self._wrapped: set[str] = set()
+        """Texts in which the page itself has put something around a placeholder."""
         self.entries = 0
         """How many times a placeholder has been entered."""
         self.person_typed_last = False
@@ -52,6 +60,9 @@ class Placeholders:
         self.entries += 1
         self.person_typed_last = False
         self._unsent.add(name)
+        self.resent.discard(name)
+        self._sent.discard(name)
+        self._alone.discard(name)
         shape, shapes = _SEPARATORS.sub("", text), self._shapes[name]
         if shape and shape not in (placeholder(name), *shapes):
             self._shapes[name] = [shape, *shapes][:_MAX_SHAPES]
@@ -62,7 +73,16 @@ class Placeholders:
         if len(digits) > _MAX_STRAY and text.startswith(digits) and text != digits:
             self._shapes[name] = [digits, *self._shapes[name]][:_MAX_SHAPES]
 
+    def note_alone(self, name: str) -> None:
+        """Remembers that the secret's field holds its placeholder and nothing else."""
+        self._alone.add(name)
+
+    def note_typing(self) -> None:
+        """Other text has been typed, which may have gone into a secret's field."""
+        self._alone.clear()
+
     def note_sent(self, name: str) -> None:
+        (self.resent if name in self._sent else self._sent).add(name)
         self._unsent.discard(name)
 
     def substitute(self, text: str, values: Mapping[str, str]) -> str:
@@ -120,6 +140,8 @@ class Placeholders:
         own = list(islice(self._pattern(name).finditer(text), _MAX_IN_ONE_TEXT + 1))
         if not 0 < len(own) <= _MAX_IN_ONE_TEXT:
             return []
+        if self._is_wrapped_by_page(name, text):
+            return own
         marked = re.sub("|".join(self._pattern(each).pattern for each in self._shapes), "\0", text)
         rest = marked.replace("\0", "")
         touches = bool(re.search(r"[^\W_]\0|\0[^\W_]", marked))
@@ -130,6 +152,14 @@ class Placeholders:
             is_doubled = any(text.startswith(found[0], found.end()) for found in own)
             is_intact = is_long and not (touches or is_doubled)
         return own if is_intact or (len(own) == 1 and self._is_as_written(text, touches)) else []
+
+    def _is_wrapped_by_page(self, name: str, text: str) -> bool:
+        """Whether what is around the placeholder is the page's, and would be around a value too."""
+        if name in self._alone and text.count(placeholder(name)) == 1:
+            if len(self._wrapped) < _MAX_WRAPPED and len(text) <= _MAX_WRITTEN_LENGTH:
+                self._wrapped.add(text)
+            return True
+        return text in self._wrapped
 
     def _is_as_written(self, text: str, touches: bool) -> bool:
         """Whether the manifest itself has this text, as in `1234${secrets.code}`.

@@ -48,7 +48,7 @@ class Vault(KnownValues):
         self.before_typing: Callable[[str], None] = lambda name: None
         """Is given a keyboard secret's name before its value is fetched, and may raise."""
         self._last_places: tuple[Request | None, list[Place]] = None, []
-        self._codes = {name for name, secret in task.secrets.items() if secret.totp}
+        self._printed_codes: set[str] = set()
         self._urls = {n: UrlPattern.parse(s.url) for n, s in task.secrets.items() if s.url}
         self._charsets = PageCharsets()
         self._responses = ResponseScrubber()
@@ -76,8 +76,12 @@ class Vault(KnownValues):
         return any(self.secrets[n].field and url.matches(request) for n, url in self._urls.items())
 
     def is_code(self, name: str) -> bool:
-        """Whether a secret is a one-time code: from `totp`, or a command that has printed one."""
-        return name in self._codes
+        """Whether a secret is a one-time code: from `totp`, or a command that has printed one.
+
+        A number that the page sends again without its being entered again is a lasting PIN.
+        """
+        is_printed = name in self._printed_codes and name not in self.placeholders.resent
+        return is_printed or bool(self.secrets[name].totp)
 
     def find_mangled(self, request: Request) -> tuple[str, Mangling] | None:
         """A secret whose placeholder this request holds in a changed form, and the change."""
@@ -210,8 +214,8 @@ class Vault(KnownValues):
             value = await unused_code(await self._fetch_seed(name), self._settings)
         else:
             raise SecretError(f"The secret `{name}` has no database in which to claim a code.")
-        if secret.command and _CODE.fullmatch(value):
-            self._codes.add(name)
+        if secret.command and secret.field and _CODE.fullmatch(value):
+            self._printed_codes.add(name)
         self._remember(name, value, charset)
         return value
 

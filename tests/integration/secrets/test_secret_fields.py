@@ -132,6 +132,7 @@ def printed(value):
         ("type", field("type=password minlength=24"), "", PASSWORD, PASSWORD),
         ("keys", field("type=password"), "", PASSWORD, PASSWORD),
         ("fill", field(r"pattern='[A-Z]{2}\d{2}-\d{3}'"), "", "XY12-345", "XY12-345"),
+        ("type", field(), 'onsubmit="pw.value = `p=${pw.value}`"', PASSWORD, f"p={PASSWORD}"),
         ("fill", field("type=email"), "", "ann@erp.example", "ann@erp.example"),
         ("type", field("type=number min=1000 max=9999"), AS_NUMBER, "4711", 4711),
         ("type", field('oninput="value = value.toUpperCase()"'), "", "AB12CD", "AB12CD"),

@@ -85,6 +85,7 @@ def secrets(monkeypatch):
         ASKS_CODE,
         page("<input type=password autocomplete=one-time-code>", 401),
         page("<input name=otp1 type=password><input name=otp2 type=password>"),
+        page("<p class=error>Enter your OTP token.<input name=pw type=password><input name=otp>"),
         data(401, error="mfa_required"),
         data(403, error={"message": "Enter your two-factor code"}),
     ],
@@ -117,6 +118,13 @@ async def test_a_refusal_of_both_at_once_names_both(settings, answer):
     assert "the secret `password` and the one-time code `code`" in login.explanation
     await login.submit(PASSWORD | CODE, WELCOME)
     assert login.explanation == "stuck"
+
+
+async def test_an_error_that_names_the_password_beside_a_missing_code_refuses_it(settings):
+    login = Login(settings)
+    errors = "<p class=error>Enter a correct password.<p class=error>The OTP is required."
+    await login.submit(PASSWORD, page(f"{errors}<input name=pw type=password><input name=otp>"))
+    assert "refused the login with the secret `password`" in login.explanation
 
 
 async def test_a_code_that_is_refused_after_a_redirect_is_named(settings):
@@ -177,4 +185,46 @@ async def test_a_mangled_placeholder_is_held_back_until_it_is_entered_well(setti
     await login.submit(PASSWORD, ASKS_CODE)
     await login.submit({f"otp{n}": digit for n, digit in enumerate("712573")}, WELCOME)
     assert login.bodies == ["pw=hunter2", "otp0=1&otp1=0&otp2=0&otp3=0&otp4=0&otp5=1"]
+    assert login.explanation == "stuck"
+
+
+@pytest.mark.parametrize("place", [{"field": "pin"}, {"header": "X-Pin"}], ids=["field", "header"])
+async def test_a_pin_from_a_command_that_goes_with_every_request_is_no_code(settings, place):
+    pin = {"command": ["echo", "482913"], "url": "https://erp.example/login", **place}
+    run = SecretRun(make_task(secrets={"pin": pin}, egress={"allow": ["erp.example"]}), settings)
+    run.vault.placeholders.note_entered("pin", placeholder("pin"))
+
+    async def call(name, answer):
+        async def site(request):
+            return answer
+
+        body = urlencode({"call": name, "pin": placeholder("pin")})
+        verdict = await run.inspector.judge(post(body, headers={"X-Pin": placeholder("pin")}), site)
+        return verdict if isinstance(verdict, Response) else answer
+
+    await call("login", WELCOME)
+    for answer in (data(200, rows=1), data(200, rows=2), *[data(422, name="is taken")] * 3):
+        assert await call("orders", answer) == answer
+    assert run.logins.explain_failure(STUCK) == STUCK
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (page("Account locked: too many login attempts.", 429), "Account locked"),
+        (page("<h1>Sorry</h1><p>Your account has been locked.", 423), "Sorry Your account"),
+        (page("<h1>Your password has expired</h1><input type=password>"), "Your password has"),
+    ],
+)
+async def test_a_lock_out_or_an_expired_password_is_a_refusal_in_the_sites_words(
+    settings, answer, message
+):
+    login = Login(settings, tries=Counter())
+    await login.submit(PASSWORD, answer)
+    assert f"`password`: {message}" in login.explanation
+
+
+async def test_a_rate_limit_is_no_refusal(settings):
+    login = Login(settings, tries=Counter())
+    await login.submit(PASSWORD, page("Too many requests", 429))
     assert login.explanation == "stuck"

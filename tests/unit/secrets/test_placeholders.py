@@ -183,3 +183,16 @@ def test_what_a_person_types_passes(value):
     vault.placeholders.person_typed_last = True
     assert vault.find_mangled(form(value)) is None
     assert vault.find_mangled(form(WHOLE + value)) == ("it", "stray")
+
+
+@pytest.mark.parametrize("wrapping", ['"{}"', "k={}", "pw%3D{}", "{}4711"])
+async def test_what_the_page_puts_around_a_placeholder_is_no_stray_text(wrapping):
+    vault, typed_on = vault_with(WHOLE), vault_with(WHOLE)
+    for each in (vault, typed_on):
+        each.placeholders.note_alone("it")
+    typed_on.placeholders.note_typing()
+    assert typed_on.find_mangled(form(wrapping.format(WHOLE))) == ("it", "stray")
+    for _ in range(2):  # the page may keep it, and send it again after other typing
+        sent = await vault.inject(form(wrapping.format(WHOLE)))
+        assert request_fields(sent) == [("pw", wrapping.format("049381"))]
+        vault.placeholders.note_typing()
