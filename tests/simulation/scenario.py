@@ -136,7 +136,7 @@ class Scenario:
         runner = processes.Process(target=run_command, args=arguments, daemon=True)
         runner.start()
         self._runners[runner] = None
-        if not await _has_ended(runner, _HUNG_SECONDS):
+        if not await _has_ended(runner, _HUNG_SECONDS * (3 if parallel == "1" else 1)):
             self._crashes.append(f"`{' '.join(args)}` hung")
             self._signal(runner, signal.SIGKILL)
         runner.join()

@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from deskfleet.checks import gather_lookups
 from deskfleet.cli._options import JsonOption, batch_ids
 from deskfleet.cli._output import (
     new_table,
@@ -23,9 +22,10 @@ from deskfleet.cli._output import (
 from deskfleet.cli._store import open_store
 from deskfleet.errors import InputError
 from deskfleet.operations.identity import current_operator
+from deskfleet.scheduler.rechecks import recheck_writes
 from deskfleet.status import parse_cause
 from deskfleet.store import LedgerEntry, Store
-from deskfleet.writes import RecheckResult, describe_phase, recheck_write, settle_manually
+from deskfleet.writes import RecheckResult, describe_phase, settle_manually
 
 
 class _StateChoice(StrEnum):
@@ -90,7 +90,7 @@ def reconcile(
     """Look for the receipts of unknown writes, or record your own decision about them.
 
     A decision about a batch or a cause spares each write whose receipt now shows a record.
-    Exits with 1 if any of them is still unknown.
+    A receipt that needs a login signs in once. Exits with 1 if any of them is still unknown.
 
     Example: deskfleet reconcile w-3f9a --not-committed --reason "not in the bank's journal"
     """
@@ -124,10 +124,11 @@ def reconcile(
         if deciding and write:
             results = [RecheckResult(settle(entries[0], attempt=attempt), None)]
         else:
-            recheck = partial(
-                recheck_write, store=store, settings=settings, by=operator, wait=not deciding
+            results = asyncio.run(
+                recheck_writes(
+                    entries, store, settings, operator, wait=not deciding, notify=print_stderr
+                )
             )
-            results = asyncio.run(gather_lookups(recheck, entries))
         if deciding and in_bulk:
             pairs = zip(entries, results, strict=True)
             results = [
