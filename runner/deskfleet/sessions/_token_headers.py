@@ -29,7 +29,11 @@ def learn_real_headers(view: TokenView, request: Request) -> None:
 def learn_places(view: TokenView, request: Request, swap: Swap) -> None:
     """Only the login's page widens where a token may go."""
     for token, name in swap.in_headers:
-        if token.kind != "refresh" and not request.websocket and token in view.shared:
+        if token.kind == "refresh" or request.websocket or token not in view.shared:
+            continue
+        # Supabase refreshes with the application's key in the header that else has the user's token
+        known = view.own.headers.get(swap.origin, {}).get(name.lower(), "")
+        if token.is_of_login or not any(t.issuer and t.id in known for t in view.shared):
             view.own.add_header(swap.origin, name, request.header(name) or "")
     if not view.signing_in:
         return

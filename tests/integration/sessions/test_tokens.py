@@ -483,3 +483,9 @@ async def test_a_stored_record_keeps_its_token_once_that_of_the_session_is_known
     keep(shared.login, auth=shared.login.tokens, cart={"token": TOKEN})
     site.routes["/cart"] = {"token": TOKEN}
     assert (await (await start(shared)).get("/cart")).json() == {"token": TOKEN}
+
+
+async def test_the_key_of_an_application_does_not_displace_the_users_token(shared):
+    await user_of(shared.login)
+    await shared.login.get("/settings", headers={"Authorization": "Bearer public-key-0123456789"})
+    assert (await (await start(shared)).check("/me")).body == b"clerk"
