@@ -489,3 +489,13 @@ async def test_the_key_of_an_application_does_not_displace_the_users_token(share
     await user_of(shared.login)
     await shared.login.get("/settings", headers={"Authorization": "Bearer public-key-0123456789"})
     assert (await (await start(shared)).check("/me")).body == b"clerk"
+
+
+async def test_a_placeholder_is_never_saved_as_data(shared, site):
+    run = await start(shared)
+    token = run.tokens["access_token"]
+    for body in ({"json": {"token": token}}, {"data": {"note": f"{'x' * 70_000} {token}"}}):
+        answer = await run.send("PUT", "/devices/7", **body)
+        assert answer.status_code == 403 and "in_guest" in answer.text
+    assert not site.received("/devices/7")
+    assert "placeholder" in run.session.advice()
