@@ -14,9 +14,9 @@ from deskfleet.sandbox.desktop import (
     ObjectStore,
     OriginStorage,
 )
-from deskfleet.sessions._token_places import is_refresh_path
-from deskfleet.sessions._token_text import find_tokens, replacing, rewrite
 from deskfleet.sessions._tokens import Tokens
+from deskfleet.sessions._tokens._places import is_refresh_path
+from deskfleet.sessions._tokens._text import find_tokens, replacing, rewrite
 from deskfleet_network.proxy import Request
 from tests.support.requests import post
 from tests.support.tokens import base64url, claims_in, jwt, opaque

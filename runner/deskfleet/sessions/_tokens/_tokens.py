@@ -1,8 +1,4 @@
-"""A session's bearer tokens, which stay on the host while guests hold placeholders.
-
-`_token_responses` and `_token_storage` find tokens, `_token_swap` puts them into requests,
-`_token_headers` learns where, and `_token_refresher` keeps them fresh for all runs.
-"""
+"""`Tokens`, which the runs of a session share, and `RunTokens`, which one run uses."""
 
 import asyncio
 from collections.abc import Collection, Iterable, Mapping
@@ -11,19 +7,16 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from pydantic import JsonValue
 
 from deskfleet.sandbox.desktop import BrowserState
-from deskfleet.sessions._token_advice import TokenAdvisor
-from deskfleet.sessions._token_headers import headers_for_host, learn_places, learn_real_headers
-from deskfleet.sessions._token_places import is_refresh_path
-from deskfleet.sessions._token_refresh import is_refresh, only_refreshes
-from deskfleet.sessions._token_refresher import Refresher, is_stale
-from deskfleet.sessions._token_responses import hide_in_cookie, read_head
-from deskfleet.sessions._token_set import TokenSet
-from deskfleet.sessions._token_storage import hide_stored_tokens, refresh_stored_tokens
-from deskfleet.sessions._token_swap import Swap
-from deskfleet.sessions._token_view import SharedTokens, TokenView, origins_of
+from deskfleet.sessions._tokens._advice import TokenAdvisor
+from deskfleet.sessions._tokens._headers import headers_for_host, learn_places, learn_real_headers
+from deskfleet.sessions._tokens._refresh import is_refresh, only_refreshes
+from deskfleet.sessions._tokens._refresher import Refresher, is_stale
+from deskfleet.sessions._tokens._responses import hide_in_cookie, read_head
+from deskfleet.sessions._tokens._set import TokenSet
+from deskfleet.sessions._tokens._storage import hide_stored_tokens, refresh_stored_tokens
+from deskfleet.sessions._tokens._swap import Swap
+from deskfleet.sessions._tokens._view import SharedTokens, TokenView, origins_of
 from deskfleet_network.proxy import Headers, Request, RequestNotSent, Response, ResponseFilter, Send
-
-__all__ = ["RunTokens", "Tokens", "is_refresh_path"]
 
 
 class Tokens:

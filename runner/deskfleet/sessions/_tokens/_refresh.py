@@ -6,11 +6,11 @@ from dataclasses import replace
 from urllib.parse import parse_qsl, urlencode
 
 from deskfleet.http import is_json
-from deskfleet.sessions import _token_places as places
-from deskfleet.sessions._token import Token
-from deskfleet.sessions._token_set import SavedRequest
-from deskfleet.sessions._token_text import claims_of
-from deskfleet.sessions._token_view import TokenView
+from deskfleet.sessions._tokens import _places as places
+from deskfleet.sessions._tokens._set import SavedRequest
+from deskfleet.sessions._tokens._text import claims_of
+from deskfleet.sessions._tokens._token import Token
+from deskfleet.sessions._tokens._view import TokenView
 from deskfleet_network.proxy import Request
 
 _CREDENTIAL_FIELD = re.compile(r"pass|pwd|^(otp|pin|code)$")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from deskfleet.http import AmbiguousRequest, request_fields
-from deskfleet.sessions._token_text import plain_name
+from deskfleet.sessions._tokens._text import plain_name
 from deskfleet.util.urls import format_origin
 from deskfleet_network.proxy import Request
 

@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
-from deskfleet.sessions import _token_places as places
-from deskfleet.sessions._token import Token
-from deskfleet.sessions._token_refresh import asked_for, is_renewal, only_refreshes
-from deskfleet.sessions._token_responses import read_head
-from deskfleet.sessions._token_set import SavedRequest
-from deskfleet.sessions._token_view import TokenView
+from deskfleet.sessions._tokens import _places as places
+from deskfleet.sessions._tokens._refresh import asked_for, is_renewal, only_refreshes
+from deskfleet.sessions._tokens._responses import read_head
+from deskfleet.sessions._tokens._set import SavedRequest
+from deskfleet.sessions._tokens._token import Token
+from deskfleet.sessions._tokens._view import TokenView
 from deskfleet_network.proxy import Request, Response, Send
 
 _EXPIRES_IN = re.compile(rb'("expires_?[iI]n"\s*:\s*"?)(\d{1,10})')

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import JsonValue, TypeAdapter
 
-from deskfleet.sessions._token import Token
+from deskfleet.sessions._tokens._token import Token
 from deskfleet_network.proxy import Headers, Request
 
 _MAX_TOKENS, _MAX_PLACES = 64, 256

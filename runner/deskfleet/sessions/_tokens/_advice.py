@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from deskfleet.sessions import _token_places as places
-from deskfleet.sessions._token import MARK, Token
-from deskfleet.sessions._token_swap import Swap, has_placeholder, with_placeholders
-from deskfleet.sessions._token_view import TokenView
+from deskfleet.sessions._tokens import _places as places
+from deskfleet.sessions._tokens._swap import Swap, has_placeholder, with_placeholders
+from deskfleet.sessions._tokens._token import MARK, Token
+from deskfleet.sessions._tokens._view import TokenView
 from deskfleet_network.proxy import Request
 
 _Kind = Literal["data", "origin", "place", "computed", "websocket"]

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from deskfleet.sessions import _token_places as places
-from deskfleet.sessions._token import PLACEHOLDER, Token
-from deskfleet.sessions._token_swap import Swap, has_placeholder, with_placeholders
-from deskfleet.sessions._token_text import Found, looks_random
-from deskfleet.sessions._token_view import TokenView
+from deskfleet.sessions._tokens import _places as places
+from deskfleet.sessions._tokens._swap import Swap, has_placeholder, with_placeholders
+from deskfleet.sessions._tokens._text import Found, looks_random
+from deskfleet.sessions._tokens._token import PLACEHOLDER, Token
+from deskfleet.sessions._tokens._view import TokenView
 from deskfleet_network.proxy import Request
 
 _BROWSER_SCHEMES = ("basic", "digest", "negotiate", "ntlm")

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from deskfleet.secrets._encodings import encoded_forms
-from deskfleet.sessions._token_text import JWT, Found, Kind, as_number, claims_of
+from deskfleet.sessions._tokens._text import JWT, Found, Kind, as_number, claims_of
 
 MARK = "dftoken"
 PLACEHOLDER = re.compile(

@@ -6,17 +6,23 @@ from dataclasses import replace
 from functools import partial
 from urllib.parse import parse_qsl, urlsplit
 
-from deskfleet.sessions import _token_places as places
-from deskfleet.sessions._token_refresh import (
+from deskfleet.sessions._tokens import _places as places
+from deskfleet.sessions._tokens._refresh import (
     asked_for,
     is_refresh,
     is_renewal,
     refresh_after,
     signs_in_anew,
 )
-from deskfleet.sessions._token_swap import is_in_cookie
-from deskfleet.sessions._token_text import JWT, NOT_FOR_SIGNING_IN, Found, find_tokens, looks_random
-from deskfleet.sessions._token_view import TokenView
+from deskfleet.sessions._tokens._swap import is_in_cookie
+from deskfleet.sessions._tokens._text import (
+    JWT,
+    NOT_FOR_SIGNING_IN,
+    Found,
+    find_tokens,
+    looks_random,
+)
+from deskfleet.sessions._tokens._view import TokenView
 from deskfleet_network.proxy import Request, Response, ResponseFilter
 
 _MAX_BYTES = 256 << 10

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from deskfleet.http import replace_in_field
-from deskfleet.sessions import _token_places as places
-from deskfleet.sessions._token import MARK, PLACEHOLDER, Token
-from deskfleet.sessions._token_set import TokenSet
-from deskfleet.sessions._token_text import replacing, rewrite
+from deskfleet.sessions._tokens import _places as places
+from deskfleet.sessions._tokens._set import TokenSet
+from deskfleet.sessions._tokens._text import replacing, rewrite
+from deskfleet.sessions._tokens._token import MARK, PLACEHOLDER, Token
 from deskfleet_network.proxy import Request
 
 _MAX_FIELDS = 8

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from deskfleet.sandbox.desktop import BrowserCookie, BrowserState, Database, OriginStorage
-from deskfleet.sessions._token import PLACEHOLDER, Token, expiry_of, grant_of
-from deskfleet.sessions._token_places import cookie_name, edit_cookies
-from deskfleet.sessions._token_set import TokenSet
-from deskfleet.sessions._token_text import find_tokens, replacing, rewrite
+from deskfleet.sessions._tokens._places import cookie_name, edit_cookies
+from deskfleet.sessions._tokens._set import TokenSet
+from deskfleet.sessions._tokens._text import find_tokens, replacing, rewrite
+from deskfleet.sessions._tokens._token import PLACEHOLDER, Token, expiry_of, grant_of
 
 _EXPIRY_FIELD = re.compile(r'(?i)(exp[a-z_]{0,20}"\s*:\s*"?)(\d{13}|\d{10})(?!\d)')
 _EXPIRY_VALUE = re.compile(r'^("?)(\d{13}|\d{10})(?="?$)')

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from deskfleet.sessions import _token_places as places
-from deskfleet.sessions._token import PLACEHOLDER, Token, expiry_of, grant_of
-from deskfleet.sessions._token_set import TokenSet
-from deskfleet.sessions._token_swap import Swap
-from deskfleet.sessions._token_text import Found, Kind, claims_of, replacing, rewrite
+from deskfleet.sessions._tokens import _places as places
+from deskfleet.sessions._tokens._set import TokenSet
+from deskfleet.sessions._tokens._swap import Swap
+from deskfleet.sessions._tokens._text import Found, Kind, claims_of, replacing, rewrite
+from deskfleet.sessions._tokens._token import PLACEHOLDER, Token, expiry_of, grant_of
 from deskfleet.util.urls import endpoint_of, format_origin
 from deskfleet_network.proxy import Request
 
