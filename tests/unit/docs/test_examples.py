@@ -17,7 +17,7 @@ from tests.support.manual import PAGES, ROOT, blocks
 EXAMPLES = ROOT / "config/examples"
 YAML_BLOCKS = dict(block for page in PAGES for block in blocks(page, "yaml"))
 JSON_BLOCKS = dict(block for page in PAGES for block in blocks(page, "json"))
-TOP_LEVEL = {"version", "tasks", "defaults", "images", "batch"}
+TOP_LEVEL = {"version", "tasks", "defaults", "images", "logins", "batch"}
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.name)
@@ -36,7 +36,9 @@ def as_manifest(block):
     if "secrets" not in given:
         rest["secrets"] = {name: {"env": "ANY"} for name in re.findall(r"\${secrets\.(\w+)", block)}
     if given.keys() <= TOP_LEVEL:
-        rest = {"tasks": [rest | {"id": "any"}]} if "tasks" not in given else {"defaults": rest}
+        for_logins = {"defaults": rest} if "logins" in given and "defaults" not in given else {}
+        task = {"tasks": [{"id": "any"} | ({} if for_logins else rest)]}
+        rest = for_logins | task if "tasks" not in given else {"defaults": rest}
         return f"version: 1\n{block}{yaml.safe_dump(rest)}"
     task = {"id": "any"} if "id" not in given else {}
     if (columns := re.findall(r"\${(\w+)}", block)) and "for_each" not in given:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from deskfleet import manifest
 from deskfleet.cli._app import app
+from deskfleet.manifest.spec.login import LoginOptions
 from deskfleet.settings import Settings
 from tests.support.manual import PAGES, ROOT, blocks, prose, relative_name
 from tests.support.reference_tables import GENERATORS, regenerated
@@ -131,6 +132,8 @@ def test_generated_tables_are_current(page):
 
 def model_keys(kind):
     """The keys of a model, and of every model nested in it."""
+    if kind is manifest.Login:  # the rest of it is made by the loader, and holds a task again
+        kind = LoginOptions
     fields = kind.model_fields if isinstance(kind, type) and issubclass(kind, BaseModel) else {}
     inner = [*get_args(kind), *(field.annotation for field in fields.values())]
     return {field.alias or key for key, field in fields.items()}.union(*map(model_keys, inner))
