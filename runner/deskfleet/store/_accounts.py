@@ -38,10 +38,12 @@ _LIVE = (
     & (holders.c.lease.is_(None) | select(workers.c.name).where(_ITS_WORKER, ALIVE).exists())
 )
 _TASKS = select(func.count()).select_from(runs).where(RUNNING, runs.c.login.is_(None))
+_LEASE = func.coalesce(runs.c.lease, "")
+"""Compared with NULL itself, SQLite would search every queued run by its index of leases."""
 _ITS_TASKS = _TASKS.where(
     runs.c.account == holders.c.account,
     runs.c.batch == holders.c.batch,
-    runs.c.lease.is_not_distinct_from(holders.c.lease),
+    func.coalesce(holders.c.lease, "") == _LEASE,
 ).scalar_subquery()
 _WORKERS_TASKS = _TASKS.where(runs.c.lease == workers.c.lease).correlate(workers).scalar_subquery()
 _FREE_SLOTS = select(case((workers.c.draining, 0), else_=workers.c.slots - _WORKERS_TASKS)).where(
@@ -256,7 +258,7 @@ def _found(connection: Connection, identities: Collection[str]) -> set[str]:
 def _is_in_use(connection: Connection, claim: AccountClaim) -> bool:
     """A command uses its account until it ends, and a batch while a task runs as it."""
     holder = claim.holder
-    its = runs.c.batch == holder.batch, runs.c.lease.is_not_distinct_from(holder.lease)
+    its = runs.c.batch == holder.batch, (holder.lease or "") == _LEASE
     running = _TASKS.where(runs.c.account == claim.account, *its)
     return holder.batch is None or bool(connection.scalar(running))
 

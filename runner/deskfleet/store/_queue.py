@@ -16,6 +16,7 @@ from sqlalchemy import (
     Select,
     case,
     distinct,
+    false,
     func,
     select,
     update,
@@ -159,6 +160,8 @@ def _queued(batch: str, eligible: QueueFilter | None) -> Select[Any]:
     query = select(runs).where(runs.c.batch == batch, QUEUED, BATCH_MAY_RUN)
     if eligible and eligible.only:
         query = query.where(runs.c.position.in_(eligible.only))
+    if eligible and eligible.logins is not None and not eligible.logins:
+        return query.where(false())
     if eligible and (eligible.logins is not None or eligible.busy_accounts):
         # A run that waits for an account stays ahead of the later ones that share its lock.
         waiting = runs.alias()
