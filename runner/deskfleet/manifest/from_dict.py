@@ -18,7 +18,7 @@ from deskfleet.manifest.parse.yaml import Node
 from deskfleet.manifest.spec.base import KeyPath, suggest
 
 _LOGIN = "default"
-_SHARED_WITH_THE_LOGIN = ("egress", "timezone", "locale", "sandbox", "evidence")
+_SHARED_WITH_THE_LOGIN = ("egress", "policy", "timezone", "locale", "sandbox", "evidence")
 
 
 def manifest_from_dict(

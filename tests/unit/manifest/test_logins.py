@@ -219,11 +219,13 @@ def test_an_editor_knows_the_keys():
 def test_a_program_gives_its_login_whole():
     def from_keys(login):
         keys = {"start_url": SITE, "egress": DEFAULTS["egress"], "login": login}
+        keys["policy"] = {"preset": "unattended"}
         defaults = {"id": "desktop", "prompt": "Go.", "model": {"provider": "python"}}
         return manifest_from_dict(keys, list(keys), defaults, "open_desktop").tasks[0]
 
     task = from_keys(LOGIN | {"model": DEFAULTS["model"]})
-    assert task.login.accounts[0].task.egress == task.egress
+    sign_in = task.login.accounts[0].task
+    assert (sign_in.egress, sign_in.policy) == (task.egress, task.policy)
     with pytest.raises(InputError, match="login: must be a dict"):
         from_keys("erp")
     with pytest.raises(InputError, match="login: `model` is missing"):
