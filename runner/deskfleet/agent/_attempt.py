@@ -172,7 +172,9 @@ class AttemptPhases:
             return withhold_unsafe_retry(attempt, result, self._verifier.presence)
         unknown = await asyncio.to_thread(unknown_writes, attempt.task, attempt.store, attempt.run)
         with_unknown = result.with_unknown_writes(unknown, attempt.run)
-        return replace(with_unknown, cause=result.cause) if self._lacked_session else with_unknown
+        if self._lacked_session and not _is_stop(result):  # so that it is queued again
+            return replace(with_unknown, cause=result.cause)
+        return with_unknown
 
     async def _until_stopped(self, phase: Coroutine[Any, Any, T]) -> T | AttemptResult:
         """Runs a phase as `_catch` does, and cancels it if the tracker orders a stop."""

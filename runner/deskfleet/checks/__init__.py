@@ -18,6 +18,7 @@ from deskfleet.checks._run import (
     run_check,
     session_hosts,
     uses_session,
+    wait_seconds,
 )
 from deskfleet.checks._session import TaskSession
 from deskfleet.checks._site_errors import (
@@ -53,4 +54,5 @@ __all__ = [
     "shows_error",
     "site_error_message",
     "uses_session",
+    "wait_seconds",
 ]

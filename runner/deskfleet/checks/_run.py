@@ -44,7 +44,7 @@ async def run_check(check: Check, context: CheckContext, grace: float = 0) -> Ch
     It is polled for `grace` more seconds if it could not run, or if it finds no record and needs
     a session, which may be gone when the batch looks for late commits.
     """
-    lookup = await _poll(check, context, _wait_seconds(check))
+    lookup = await _poll(check, context, wait_seconds(check))
     if grace and (check.http or check.command):
         may_be_late = uses_session(check) and lookup.conclusion.answer in ("absent", "unlisted")
         if may_be_late or lookup.conclusion is Conclusion.UNAVAILABLE:
@@ -66,7 +66,7 @@ async def look_up_record(
     With `wait`, it is polled until it gives one of the answers in `until`, for the check's own
     `wait` or for `grace` seconds, whichever is longer.
     """
-    lookup = await _poll(check, context, max(_wait_seconds(check), grace) if wait else 0, until)
+    lookup = await _poll(check, context, max(wait_seconds(check), grace) if wait else 0, until)
     conclusion, detail = lookup.conclusion, _scrubbed_detail(lookup, context)
     was_read = conclusion is not Conclusion.UNAVAILABLE
     kind = DecoyReceipt if lookup.only_decoy else Receipt
@@ -103,7 +103,8 @@ def session_hosts(task: Task) -> frozenset[str]:
     return frozenset(normalise_host(urlsplit(url).hostname or "") for url in urls)
 
 
-def _wait_seconds(check: Check) -> float:
+def wait_seconds(check: Check) -> float:
+    """How long the check is polled until it passes."""
     polled = check.http or check.command
     return polled.wait if polled else 0
 

@@ -8,22 +8,20 @@ declared write takes these steps:
 """
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from deskfleet.actions import Action
-from deskfleet.checks import CheckContext, one_line, site_error_message
+from deskfleet.checks import CheckContext, site_error_message
 from deskfleet.evidence.events import WriteEvent
 from deskfleet.manifest import Task, Write
 from deskfleet.screen import ScreenContext
-from deskfleet.status import Cause
-from deskfleet.store import LedgerEntry, Store, WritePhase
+from deskfleet.store import LedgerEntry, Store
 from deskfleet.writes._decision import Allowed, Approve, Blocked, Fields, Sent
 from deskfleet.writes._identity import idempotency_key
 from deskfleet.writes._input_matching import InputMatcher
-from deskfleet.writes._input_traffic import InputTraffic
+from deskfleet.writes._input_results import InputResults
 from deskfleet.writes._ledger import RunLedger
 from deskfleet.writes._matching import WriteMismatch, match_request
 from deskfleet.writes._messages import describe_fields, no_answer_page, signed_out_page
@@ -42,20 +40,6 @@ from deskfleet_network.proxy import (
     Send,
 )
 
-_REJECTION_WAIT_SECONDS = 5
-"""How long a page has to show that it rejects an input."""
-_REJECTION_POLL_SECONDS = 0.25
-_FAILURE_BY_PHASE: dict[WritePhase, tuple[Cause, str]] = {
-    "rejected": ("rejected", "the site rejected the write {}"),
-    "turned_away": (
-        "turned_away",
-        "the site turned the write {} away, as signed out or too frequent",
-    ),
-    "signed_out": ("session_expired", "the login's session ended at the write {}"),
-    "not_sent": ("site_down", "the write {} could not reach the site"),
-}
-_OTHER_FAILURE: tuple[Cause, str] = "write_not_made", "the write {} was sent, and did not happen"
-
 
 @dataclass(frozen=True)
 class DryRunWrite:
@@ -63,16 +47,6 @@ class DryRunWrite:
 
     name: str
     fields: tuple[tuple[str, str], ...]
-
-
-@dataclass(frozen=True)
-class _DispatchedInput:
-    """An input that counts as a write, and whose result has not been looked for yet."""
-
-    write: Write
-    entry: LedgerEntry
-    earlier_rejections: list[str] | None
-    """Messages that the page showed before the input. None if it cannot show a rejection."""
 
 
 async def _do_nothing() -> None:
@@ -103,16 +77,13 @@ class WriteGuard:
         self._ledger = RunLedger(task, run, store, context, record_event, approve, flush_log)
         self._undeclared = UndeclaredRequestRules(task, dry_run=dry_run)
         self._inputs = InputMatcher(task)
+        self._input_results = InputResults(self._ledger, context, read_page)
         self._attempt_locks = {write.name: asyncio.Lock() for write in task.writes}
         """Held from the duplicate check to the receipt, and so also during an approval."""
         self._in_flight_locks = {write.name: asyncio.Lock() for write in task.writes}
         """Held only from sending to the receipt."""
         self._active_requests = 0
         self._idle = asyncio.Event()
-        self._dispatched: list[_DispatchedInput] = []
-        self._last_input: tuple[Write, LedgerEntry] | None = None
-        """The latest input that was a write, and its entry once its result was looked for."""
-        self._traffic = InputTraffic(context)
         self._last_refused_fields: Fields = ()
         self.dry_run_writes: list[DryRunWrite] = []
         self._last_refusal: str | None = None
@@ -132,7 +103,7 @@ class WriteGuard:
         self, request: Request, send: Send, *, has_secret: bool
     ) -> Allowed | Sent | Blocked:
         """Decides on a request from the guest. A declared write is sent from here, with `send`."""
-        self._traffic.on_request(request)
+        self._input_results.traffic.on_request(request)
         if not self.guards(request.host):
             return Allowed()
         parsed = ParsedRequest.parse(request)
@@ -154,7 +125,7 @@ class WriteGuard:
 
     def on_response(self, request: Request, status: int, headers: Headers) -> ResponseFilter | None:
         """Is told of each answer. It returns a filter, which changes nothing, to see the body."""
-        return self._traffic.on_response(request, Response(status, headers))
+        return self._input_results.traffic.on_response(request, Response(status, headers))
 
     async def check_input(
         self, action: Action, context: ScreenContext, approve: Approve | None = None
@@ -173,9 +144,7 @@ class WriteGuard:
             if isinstance(intent, Blocked):
                 return self._block(write, intent)
             entry = await self._ledger.record_phase(write, intent, "dispatched")
-            self._dispatched.append(_DispatchedInput(write, entry, rejections))
-            self._traffic.restart()
-            self._last_input = None
+            self._input_results.add(write, entry, rejections)
         self._inputs.record_sent(action, context, write)
         return Allowed()
 
@@ -192,10 +161,7 @@ class WriteGuard:
 
     async def wait_until_idle(self) -> None:
         """Waits until no write is held or in flight, so that the model sees how each one ended."""
-        latest = self._dispatched[-1:]
-        while self._dispatched:
-            dispatched = self._dispatched.pop()
-            await self._check_input_result(dispatched, is_latest=dispatched in latest)
+        await self._input_results.check()
         while self._active_requests:
             await self._idle.wait()
 
@@ -208,7 +174,7 @@ class WriteGuard:
     async def final_status(self) -> WriteStatus:
         """The status of the task's writes at the end of the run, with each receipt read again."""
         await self.wait_until_idle()
-        await self._note_signed_out_input()  # its answer may have come late
+        await self._input_results.note_if_signed_out()  # its answer may have come late
         return WriteStatus() if self._dry_run else await self._ledger.final_status()
 
     async def dry_run_problem(self) -> WriteProblem | None:
@@ -278,7 +244,7 @@ class WriteGuard:
         try:
             response = await send(request)
         except RequestNotSent as error:
-            self._remember_failure(write, "not_sent", str(error))
+            ledger.note_failure(write, "not_sent", str(error))
             entry = await ledger.record_phase(write, entry, "not_sent")
             return no_answer_page(await ledger.conclude(write, entry))
         except ResponseLost:
@@ -304,45 +270,8 @@ class WriteGuard:
                 site_error_message, response, write.rejected, self._scrub
             )
             status = None if error_text and phase == "rejected" else f"status {response.status}"
-            self._remember_failure(write, phase, ", ".join(filter(None, (status, error_text))))
+            ledger.note_failure(write, phase, ", ".join(filter(None, (status, error_text))))
         return response
-
-    async def _check_input_result(self, dispatched: _DispatchedInput, *, is_latest: bool) -> None:
-        """Polls the receipt of a dispatched input, and the page for a new rejection message.
-
-        The page is untrusted, but may help to free the write: nothing reads what the program
-        sends, so a hostile guest could repeat the input anyway.
-        """
-        ledger, write, earlier = self._ledger, dispatched.write, dispatched.earlier_rejections
-        entry = await ledger.conclude(write, dispatched.entry)
-        deadline = time.monotonic() + _REJECTION_WAIT_SECONDS
-        while earlier is not None and entry.state == "unknown" and time.monotonic() < deadline:
-            shown = await rejections_on_page(write, self._read_page) or []
-            if new := [line for line in shown if line not in earlier]:
-                self._remember_failure(write, "rejected", one_line(self._scrub(new[0])))
-                await ledger.conclude(write, await ledger.record_phase(write, entry, "rejected"))
-                return
-            await asyncio.sleep(_REJECTION_POLL_SECONDS)
-            entry = await ledger.conclude(write, entry)
-        if is_latest:
-            self._last_input = write, entry
-            await self._note_signed_out_input()
-
-    async def _note_signed_out_input(self) -> None:
-        """Records that the latest input came too late for the session, if its requests show so."""
-        if self._last_input is None:
-            return
-        write, entry = self._last_input
-        is_open = (entry.state, entry.phase) == ("unknown", "dispatched")
-        if is_open and await self._traffic.was_refused_as_signed_out():
-            self._last_input = None
-            self._remember_failure(write, "signed_out", "")
-            await self._ledger.record_phase(write, entry, "signed_out")
-
-    def _remember_failure(self, write: Write, phase: WritePhase, detail: str) -> None:
-        """Keeps what the site said, for the result of a run that ends without the write."""
-        cause, reason = _FAILURE_BY_PHASE.get(phase, _OTHER_FAILURE)
-        self._ledger.failures[write.name] = WriteProblem(cause, reason.format(write.name), detail)
 
     def _block_mismatch(self, mismatch: WriteMismatch) -> Blocked:
         write = mismatch.write

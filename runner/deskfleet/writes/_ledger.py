@@ -15,6 +15,7 @@ from dataclasses import replace
 from deskfleet.checks import CheckContext, look_up_record, uses_session
 from deskfleet.evidence import events
 from deskfleet.manifest import Task, Write
+from deskfleet.status import Cause
 from deskfleet.store import LedgerEntry, RunFenced, Store, WritePhase
 from deskfleet.util.aio import finish_in_thread
 from deskfleet.writes._decision import Allowed, Approve, Blocked, Fields
@@ -31,6 +32,16 @@ from deskfleet.writes._stored_check import serialize_check
 
 _ONE_TIME_FIELD = re.compile("csrf|xsrf|token|nonce|viewstate|eventvalidation", re.IGNORECASE)
 """Fields that change each time a form is shown, and so do not make it a new request to approve."""
+_FAILURE_BY_PHASE: dict[WritePhase, tuple[Cause, str]] = {
+    "rejected": ("rejected", "the site rejected the write {}"),
+    "turned_away": (
+        "turned_away",
+        "the site turned the write {} away, as signed out or too frequent",
+    ),
+    "signed_out": ("session_expired", "the login's session ended at the write {}"),
+    "not_sent": ("site_down", "the write {} could not reach the site"),
+}
+_OTHER_FAILURE: tuple[Cause, str] = "write_not_made", "the write {} was sent, and did not happen"
 
 
 class RunLedger:
@@ -141,6 +152,11 @@ class RunLedger:
         if write.receipt is None or write.effective_kind == "delete":  # its key may be a typo
             return False
         return (await look_up_record(write.receipt, self._context, wait=False)).answer == "present"
+
+    def note_failure(self, write: Write, phase: WritePhase, detail: str | None = None) -> None:
+        """Keeps what the site said, for the result of a run that ends without the write."""
+        cause, reason = _FAILURE_BY_PHASE.get(phase, _OTHER_FAILURE)
+        self.failures[write.name] = WriteProblem(cause, reason.format(write.name), detail)
 
     def log_blocked(self, write: Write, blocked: Blocked) -> None:
         event, is_duplicate = _event(write, "stopped"), blocked.kind == "duplicate"

@@ -8,7 +8,14 @@ import asyncio
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from deskfleet.checks import CheckContext, Presence, Receipt, look_up_record, uses_session
+from deskfleet.checks import (
+    CheckContext,
+    Presence,
+    Receipt,
+    look_up_record,
+    uses_session,
+    wait_seconds,
+)
 from deskfleet.manifest import Write
 from deskfleet.store import LedgerEntry, Store, WriteIdentity, WritePhase, WriteState
 from deskfleet.writes._stored_check import stored_write
@@ -94,14 +101,13 @@ async def reconcile(
     if write.receipt is None:
         return WriteCheck(write, identity, entry, entry)
     is_overdue = may_still_commit = False
-    left = 0.0
-    """Seconds for which a write that met an ended session may still commit."""
+    left = 0.0  # seconds for which a write that met an ended session may still commit
     if entry and entry.state == "unknown":
         now = await asyncio.to_thread(store.now)
         is_overdue = _is_overdue(write, entry, now)
         may_still_commit = entry.phase not in ("rejected", "not_sent", "mismatched", "signed_out")
         if entry.phase == "signed_out":
-            left = entry.changed + max(context.late_commit, _receipt_wait(write)) - now
+            left = entry.changed + max(context.late_commit, wait_seconds(write.receipt)) - now
     meanings = _EVIDENCE_BY_KIND[write.effective_kind]
     confirming = [presence for presence, evidence in meanings.items() if evidence == "made"]
     if wait and left > 0:
@@ -181,11 +187,6 @@ async def _settle_other_write(
     context = replace(context, task=context.task.model_copy(update={"writes": (write,)}))
     updated = (await reconcile(write, entry, store, context, by)).entry
     return updated is not None and updated.state != "unknown"
-
-
-def _receipt_wait(write: Write) -> float:
-    polled = write.receipt and (write.receipt.http or write.receipt.command)
-    return polled.wait if polled else 0
 
 
 def _is_overdue(write: Write, entry: LedgerEntry, now: float) -> bool:

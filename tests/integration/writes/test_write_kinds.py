@@ -209,7 +209,7 @@ async def test_a_rejected_key_is_freed_though_the_search_lists_a_longer_one(stor
 
 @pytest.mark.parametrize("was_there", [False, True])
 async def test_only_a_new_message_on_the_page_rejects_a_click(store, shop, monkeypatch, was_there):
-    monkeypatch.setattr("deskfleet.writes._guard._REJECTION_WAIT_SECONDS", 0.3)
+    monkeypatch.setattr("deskfleet.writes._input_results._REJECTION_WAIT_SECONDS", 0.3)
     task = shop.task(match={"region": [0, 0, 50, 50]}, rejected={"contains": "Not saved"})
     rejection = "Claims\nNot saved: the amount is too high."
     page = [rejection if was_there else "Claims"]
