@@ -258,7 +258,7 @@ def _found(connection: Connection, identities: Collection[str]) -> set[str]:
 def _is_in_use(connection: Connection, claim: AccountClaim) -> bool:
     """A command uses its account until it ends, and a batch while a task runs as it."""
     holder = claim.holder
-    its = runs.c.batch == holder.batch, (holder.lease or "") == _LEASE
+    its = runs.c.batch == holder.batch, _LEASE.in_([holder.lease or ""])
     running = _TASKS.where(runs.c.account == claim.account, *its)
     return holder.batch is None or bool(connection.scalar(running))
 
