@@ -14,6 +14,7 @@ from tests.support.cli import Deskfleet, read_audit, wait_for_exit, wait_until
 from tests.support.console import ConsoleProcess
 from tests.support.login_sites import HOST, LoginSite
 from tests.support.prometheus import parse_metrics
+from tests.support.site import Response
 
 BY_PERSON = {"by": "person", "model": None, "secrets": None, "prompt": "Sign in as clerk1."}
 WRONG_CODE = "90817"
@@ -200,6 +201,15 @@ def test_one_account_of_a_pool_is_kept_unattended_and_bad_arguments_boot_nothing
         assert done.returncode == 2 and "Or pass --by-hand" in done.stderr
         done = deskfleet(*command, env={"CLERK2_PASSWORD": "not the password"})
         assert done.returncode == 1 and "That password is not right." in done.stderr
+        me = site.routes["/me"]
+        for page, code, cure in [
+            (Response("Back soon.", 503), 1, "Check the site"),
+            ({"user": "clerk2"}, 2, "Name a page or a text that only the signed-in get"),
+        ]:
+            site.routes["/me"] = lambda _, page=page: page
+            done = deskfleet(*command)
+            assert done.returncode == code and cure in done.stderr
+        site.routes["/me"] = me
         assert deskfleet.json("sessions", "list") == {"sessions": []}
         kept = deskfleet.json(*command, "--keep=30m")
     assert (kept["account"], site.logins) == (2, ["clerk2"])
@@ -220,3 +230,4 @@ def test_signing_in_by_hand_needs_no_key_or_secret_and_can_be_given_up(tmp_path)
     assert run["status"] == "interrupted" and deskfleet.json("sessions", "list")["sessions"] == []
     for command in (["batches"], ["show", run["batch"]], ["report", run["batch"]]):
         assert deskfleet(*command).returncode == 0
+    assert ": no tasks." in deskfleet("resume", run["batch"]).stdout

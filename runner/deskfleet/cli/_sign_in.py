@@ -21,8 +21,10 @@ from deskfleet.manifest import NO_PROMPT, Account, Login, Manifest, ModelSpec, T
 from deskfleet.operations.identity import current_operator
 from deskfleet.operations.retention import sweep
 from deskfleet.providers import check_ready
+from deskfleet.scheduler.breaker import CURES
 from deskfleet.scheduler.standalone_logins import StandaloneLogins
 from deskfleet.secrets import check_secrets
+from deskfleet.sessions import SessionUnavailable
 from deskfleet.settings import Settings
 from deskfleet.status import ExitCode
 from deskfleet.store import Run, Store
@@ -139,6 +141,9 @@ async def _sign_in_until_signalled(
             return await signing_in
         except asyncio.CancelledError:
             raise typer.Exit(ExitCode.INTERRUPTED) from None
+        except SessionUnavailable as error:
+            cure = CURES.get(error.code)
+            raise error.fatal or DeskfleetError(f"{error.cause}.", cure and f"{cure}.") from None
 
 
 class _PersonGuide:

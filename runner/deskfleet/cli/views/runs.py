@@ -125,7 +125,8 @@ def print_outcome(result: BatchOutcome, *, as_json: bool, dry_run: bool) -> None
 
 def print_result(result: BatchOutcome) -> None:
     """Prints the table of a batch's runs, its totals and where its evidence is."""
-    print_table(runs_table(_select_rows(result.runs)))
+    if result.runs:
+        print_table(runs_table(_select_rows(result.runs)))
     if (more := len(result.runs) - _MAX_RESULT_ROWS) > 0:
         print_stdout(
             f"... and {more:,} more. `deskfleet show {short_id(result.batch)}` groups all by cause."
@@ -134,7 +135,9 @@ def print_result(result: BatchOutcome) -> None:
     counts = ", ".join(f"{count} {name}" for name, count in result.counts.most_common())
     print_stdout("")
     print_completion(result.completion, count_unproved_in(result.runs))
-    print_stdout(f"Batch {result.batch}: {counts}. Model cost: {format_cost(started)}.")
+    print_stdout(
+        f"Batch {result.batch}: {counts or 'no tasks'}. Model cost: {format_cost(started)}."
+    )
     if result.logins:
         print_stdout(describe_logins(result.logins))
     if result.counts.keys() & set(RESUMABLE_STATUSES):
