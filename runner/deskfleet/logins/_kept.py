@@ -80,14 +80,23 @@ class KeptLogin:
                 self._has_warned = True
 
     async def has_ended(self, session: Session) -> bool:
-        """Whether a session that `load` gave has been revoked or replaced, or has expired."""
-        if not (stored := self._loaded.get(session)):
-            return False
-        return not await asyncio.to_thread(self._files.holds, self._identity, stored.header)
+        """Whether a session that `load` gave has been revoked or has expired.
+
+        One that `deskfleet login` has replaced has not, so the runs that have it may finish.
+        """
+        return session in self._loaded and not await self._current()
+
+    async def is_outdated(self, session: Session) -> bool:
+        """Whether it has ended or been replaced, so that no further run may have it."""
+        stored = self._loaded.get(session)
+        return stored is not None and await self._current() != stored.header
 
     async def wait_ended(self, session: Session) -> None:
         while not await self.has_ended(session):  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
+
+    async def _current(self) -> KeptHeader | None:
+        return await asyncio.to_thread(self._files.current, self._identity)
 
     def _write(self, stored: _Stored, data: bytes, alive: bool) -> None:
         only = None if alive else stored.revision

@@ -118,9 +118,10 @@ class KeptSessions:
             raise _unusable(path, problem, "Restore the key, if that has changed.") from None
         return KeptFile(header, nonce, data)
 
-    def holds(self, identity: str, header: KeptHeader) -> bool:
-        """Whether this very session is still kept: not revoked, replaced or expired."""
-        return not header.has_expired and self._header_of(kept_id(identity)) == header
+    def current(self, identity: str) -> KeptHeader | None:
+        """The header of the account's session, unless it has none or that has expired."""
+        header = self._header_of(kept_id(identity))
+        return header if header and not header.has_expired else None
 
     def update(
         self, identity: str, header: KeptHeader, data: bytes, *, only_revision: bytes | None = None

@@ -131,7 +131,7 @@ def test_writers_never_tear_a_file_or_bring_a_revoked_one_back(files, home):
 
     files.keep("ada", header(run="r-2"), DATA)
     assert files.update("ada", kept.header, b"the old one") is None
-    assert not files.holds("ada", kept.header)
+    assert files.current("ada") != kept.header
 
 
 def test_the_commands_list_and_revoke_with_no_key_and_delete_what_has_expired(files, home):
