@@ -71,7 +71,7 @@ class SharedSession:
         """Whether a probe that began after this call passes. Those who ask together share one."""
         asked_after, asked_at = live.probes_begun, time.monotonic()
         async with live.probing:
-            if live is not self.live or await self.kept.has_ended(live.session):
+            if live is not self.live or await self.kept.is_outdated(live.session):
                 return False
             if not live.last_probe or live.last_probe[0] <= asked_after:
                 live.probes_begun += 1
