@@ -131,6 +131,21 @@ async def test_a_running_task_stops_with_its_session_and_the_batch_is_held(
     assert statuses(await batches.resume()) == ["verified"]
 
 
+async def test_a_renewed_session_serves_the_next_task_and_lets_the_running_one_finish(
+    batches, site
+):
+    site.rotate = False
+    gate = batches.close_gate("/orders")
+    running = batches.start(batches.manifest(2, login=NOBODY_COMES), parallel=1)
+    await until(lambda: batches.backend.waiting)
+    await keep(batches)
+    gate.set()
+    outcome = await running
+    assert (statuses(outcome), outcome.retried) == (["verified"] * 2, ())
+    sent = [each.headers["Cookie"] for each in site.received("/orders", "POST")]
+    assert sent == [f"sid={each}" for each in site.issued]
+
+
 async def test_a_batchs_own_sign_in_is_never_kept(batches, site):
     [path] = (batches.settings.home / "sessions").glob("*.session")
     before = await asyncio.to_thread(path.read_bytes)
