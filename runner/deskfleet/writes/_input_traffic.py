@@ -1,6 +1,8 @@
 """The requests that follow a click write, which show whether its login's session had ended."""
 
+import re
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from deskfleet.checks import CheckContext
 from deskfleet.writes._signed_out import was_refused_as_signed_out
@@ -8,6 +10,9 @@ from deskfleet_network.proxy import Request, Response, ResponseFilter
 
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _MAX_REQUESTS = 20
+_ABOUT_SESSION = re.compile(
+    r"^[^?]*/((log|sign)[-_]?(in|on|out|off)|token|refresh)/?(\?|$)", re.IGNORECASE
+)
 
 
 @dataclass
@@ -23,8 +28,8 @@ class _Exchange:
 class InputTraffic:
     """Follows the requests that may change a target, from an input that is a write until the next.
 
-    Any of them may be the write, so each must have been refused. Those made after a refusal do not
-    count, since they are too late for the session as well.
+    Any of them may be the write, so each must have been refused. That goes for those made after a
+    refusal too, since the page may have renewed its session, or been refused for another reason.
     """
 
     def __init__(self, context: CheckContext) -> None:
@@ -61,8 +66,20 @@ class InputTraffic:
         """Never once a WebSocket was opened, whose messages are not read."""
         if self._has_websocket or not (self._is_following and self._exchanges):
             return False
-        for each in self._exchanges[: self._exchanges[0].sent_by_then or None]:
+        for each in self._possible_writes():
             request, response = each.request, each.response
             if not (response and await was_refused_as_signed_out(request, response, self._context)):
                 return False
         return True
+
+    def _possible_writes(self) -> list[_Exchange]:
+        """All but what a page posts once it is refused: its sign-in, and reports to other hosts."""
+        count = self._exchanges[0].sent_by_then or len(self._exchanges)
+        first, later = self._exchanges[:count], self._exchanges[count:]
+        start_host = urlsplit(self._context.task.start_url or "").hostname
+        hosts = {start_host, *(each.request.host for each in first)}
+        return first + [
+            each
+            for each in later
+            if each.request.host in hosts and not _ABOUT_SESSION.search(each.request.target)
+        ]
