@@ -14,7 +14,7 @@ from deskfleet.agent._context import AttemptContext
 from deskfleet.agent._proofs import ProofTracker
 from deskfleet.agent._result import AttemptResult
 from deskfleet.agent._verifier import Verifier, already_done
-from deskfleet.checks import CheckContext, CheckResult, Presence, needs_run, run_check
+from deskfleet.checks import CheckContext, CheckResult, Presence, needs_run, run_check, uses_session
 from deskfleet.errors import InputError
 from deskfleet.manifest import Check, Task
 from deskfleet.status import SUCCESS_STATUSES
@@ -84,6 +84,11 @@ async def check_earlier_runs(
         return checked
     if checked.status == "error":
         return replace(checked, reason=f"it was not run again, since {checked.reason}")
+    if is_absent and _may_be_hidden(checks, context, earlier.run):
+        finding = (
+            "its checks find no record, but it may have run as another account, which sees more"
+        )
+        return _maybe_done(attempt, earlier.run, finding)
     was_there = earlier.verified and not (may_be_other_work or attempt.task.setup)
     if was_there and checked.status == "failed":
         reason = "it was verified earlier, and its record has changed since"
@@ -93,6 +98,12 @@ async def check_earlier_runs(
     if any(each.answer == "mismatched" for each in results.values()):
         finding += " (to change a record, declare a write with `kind: update`)"
     return None if is_absent else _maybe_done(attempt, earlier.run, finding)
+
+
+def _may_be_hidden(checks: Mapping[int, Check], context: CheckContext, earlier: Run) -> bool:
+    """Whether the earlier run's record may be one that these checks' account is not shown."""
+    login = context.login if any(map(uses_session, checks.values())) else None
+    return bool(login and login.may_see_less_than(earlier.account))
 
 
 def _find_earlier_run(attempt: AttemptContext) -> _EarlierRun | None:

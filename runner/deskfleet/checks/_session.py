@@ -26,6 +26,16 @@ class TaskSession:
         """The identity of the account, once a session has been asked for."""
         return self._session.session.account.identity if self._session else None
 
+    def may_see_less_than(self, account: str | None) -> bool:
+        """Whether records that were entered as that account may be hidden from this session.
+
+        None is the account of a task that signed in by itself, which may be any of a pool's.
+        """
+        if self._session is None:
+            return False
+        is_pool = len(self._session.session.login.accounts) > 1
+        return account != self.account if account else is_pool
+
     async def current(self) -> RunSession:
         """The session to send."""
         if self._session is None or (self.seems_expired and not self.is_held):

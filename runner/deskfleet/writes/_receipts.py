@@ -116,7 +116,8 @@ async def reconcile(
     receipt = await look_up_record(
         write.receipt, context, wait=wait and may_still_commit, grace=grace, until=confirming
     )
-    if receipt.answer in ("absent", "unlisted") and entry and entry.state != "freed":
+    is_proof = entry and (entry.state != "freed" or write.effective_kind == "delete")
+    if receipt.answer in ("absent", "unlisted") and entry and is_proof:
         receipt = await _unless_sent_by_another(receipt, write, entry, store, context)
     is_unsent = entry is None or entry.state == "freed"
     if receipt.answer == "present" and is_unsent and await _may_be_mention(write, context):
@@ -158,9 +159,9 @@ async def _unless_sent_by_another(
     if not (context.login and uses_session(write.receipt) and entry.run):
         return absent
     writer = (await asyncio.to_thread(store.runs.find, entry.run)).account
-    if writer in (None, context.login.account):
+    if not context.login.may_see_less_than(writer):
         return absent
-    detail = f"{absent.detail}, but the write was sent as another account, which may see more"
+    detail = f"{absent.detail}, but another account may have sent the write, and see more"
     return Receipt("cannot_tell", detail, was_read=False)
 
 

@@ -70,6 +70,23 @@ async def test_the_others_go_on_when_one_accounts_password_is_wrong(batches, sit
     assert (len(site.failed_logins), site.logins) == (2, ["clerk2"])
 
 
+async def test_a_row_without_writes_is_not_entered_again_once_its_account_is_gone(batches, site):
+    [write] = site.document()["tasks"][0]["writes"]
+    task = {"writes": None, "verify": [write["receipt"]]}
+    site.expire_at_write(1, committed=True)
+    gate = batches.close_gate("/orders")
+    running = batches.start(batches.manifest(1, login=SIGN_IN, task=task))
+    await until(lambda: batches.backend.waiting)
+    del site.accounts[0]
+    gate.set()
+    await running
+
+    [run] = (await batches.start(batches.manifest(1, login=SIGN_IN, task=task))).runs
+
+    assert (run.status, run.cause, site.entered) == ("unknown", "maybe_done", {"A-001": 1})
+    assert "another account" in run.reason
+
+
 def test_only_a_login_that_a_task_names_needs_its_secrets(batches, site, monkeypatch, tmp_path):
     monkeypatch.delenv("CLERK3_PASSWORD")
     with pytest.raises(SecretError, match="CLERK3_PASSWORD"):

@@ -18,7 +18,7 @@ from deskfleet_network.proxy import Request, Response, ResponseLost
 from tests.support import site as sites
 from tests.support.egress import PATIENCE
 from tests.support.ledger import start_run
-from tests.support.login_sites import HOST, URL, LoginSite, redirect
+from tests.support.login_sites import HOST, URL, Account, LoginSite, redirect
 
 ORDER = ("A-001", "clerk1")
 HTML, JSON = (("Content-Type", "text/html"),), (("Content-Type", "application/json"),)
@@ -255,12 +255,29 @@ async def test_whoever_looks_next_gives_a_refused_write_time_to_commit(desk):
     assert (await looking).done
 
 
-async def test_another_account_cannot_free_a_write(desk):
+@pytest.mark.parametrize(
+    ("writer", "accounts", "state"),
+    [("another", 1, "unknown"), (None, 2, "unknown"), (None, 1, "freed")],
+)
+async def test_another_account_cannot_free_a_write(desk, writer, accounts, state):
+    desk.site.accounts += [Account("clerk2")] * (accounts - 1)
+    desk.load()
     guard = await desk.start()
-    desk.store.runs.update(desk.run, account="another")
+    desk.store.runs.update(desk.run, account=writer)
     await desk.order(guard, Response(401))
 
-    assert "another account" in (await guard.final_status()).unknown[0].detail
+    [check] = (await guard.final_status()).checks
+    assert (check.state, "another account" in check.detail) == (state, state == "unknown")
+
+
+async def test_another_account_cannot_confirm_a_delete_that_was_refused(desk):
+    desk.load(kind="delete")
+    desk.site.orders.append(ORDER)
+    await desk.order(await desk.start(), Response(422), expires=False)
+    desk.store.runs.update(desk.run, account="another")
+    desk.site.orders.clear()  # as this account sees it
+
+    assert (await reconcile_task(desk.task, desk.store, desk.context)).pending
 
 
 @pytest.mark.parametrize(
@@ -283,6 +300,9 @@ async def test_no_write_is_sent_with_a_session_that_has_ended(desk, write):
     [
         ([], page(LOGIN_FORM), [], "freed"),
         ([replace(post("/orders"), method="OPTIONS")], Response(401), [post("/login")], "freed"),
+        ([], Response(401), [replace(post("/errors"), host="reports.example")], "freed"),
+        ([], Response(401), [post("/token"), post("/orders")], "unknown"),
+        ([], Response(400), [post("/submit")], "unknown"),
         ([], page("Thank you"), [], "unknown"),
         ([post("/unanswered")], Response(401), [], "unknown"),
         ([Request("GET", "http", HOST, 80, "/", websocket=True)], Response(401), [], "unknown"),
