@@ -45,7 +45,7 @@ async def run_http_check(check: HttpCheck, context: CheckContext, query: RecordQ
     if fetched.lacked_session and not (is_present and _expects_content(check)):
         # Without a login, a site may answer with a 404, an empty list or its front page.
         detail = f"there is no login session for this address; {lookup.detail}"
-        return Lookup(Conclusion.UNAVAILABLE, detail.removesuffix("; "))
+        return Lookup(Conclusion.UNAVAILABLE, detail.removesuffix("; "), may_need_login=True)
     if is_present and response.through_proxy:
         doubt = await asyncio.to_thread(suspect_block_page, check, response, fetched.url)
         if doubt:

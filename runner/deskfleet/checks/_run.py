@@ -170,7 +170,25 @@ async def _read(check: Check, context: CheckContext) -> Lookup:
             return Lookup(Conclusion.UNAVAILABLE, detail, site_down=error.code == "site_down")
         if context.session.version == version:
             break
+    if await _has_lapsed(check, lookup, context) and await context.login.has_surely_expired():
+        return _SIGNED_OUT
     return lookup
+
+
+async def _has_lapsed(check: Check, lookup: Lookup, context: CheckContext) -> bool:
+    """Ends a session that passes `signed_in`, if it can no longer read what it could.
+
+    A check's host may keep a shorter session of its own. A person's sign-in is not given up for
+    that, since a task's page may still renew it.
+    """
+    assert check.http and context.session
+    session, host = context.session.session, urlsplit(check.http.url).netloc
+    if lookup.conclusion is not Conclusion.UNAVAILABLE:
+        session.last_read[host] = check
+    elif lookup.may_need_login and host in session.last_read and session.login.by != "person":
+        again = await _run_once(session.last_read[host], replace(context, session=session.open()))
+        session.has_lapsed |= again.may_need_login
+    return session.has_lapsed
 
 
 async def _run_once(check: Check, context: CheckContext) -> Lookup:

@@ -64,7 +64,7 @@ class RunSession:
     async def is_alive(self) -> bool:
         """Whether it is signed in, and was so when its pages and its latest check were read."""
         await self.session.rotation.wait_until_decided()
-        if self._sharer.missed_rotation:
+        if self._sharer.missed_rotation or self.session.has_lapsed:
             return False
         return await self.session.probe(self) and not self._sharer.missed_rotation
 

@@ -10,7 +10,7 @@ from typing import Literal, Self
 from pydantic import JsonValue, TypeAdapter
 
 from deskfleet.http.cookie_jar import Cookie, CookieJar, CookieKey
-from deskfleet.manifest import Account, Login
+from deskfleet.manifest import Account, Check, Login
 from deskfleet.sandbox.desktop import BrowserState
 from deskfleet.sessions._login_headers import LoginHeader, LoginHeaders
 from deskfleet.sessions._placeholders import Placeholders
@@ -43,6 +43,10 @@ class Session:
 
         It is also called in the background, whenever a run is given another cookie.
         """
+        self.last_read: dict[str, Check] = {}
+        """By host, the latest check that could be read with it."""
+        self.has_lapsed = False
+        """Such a check has since been turned away, so it has ended whatever `signed_in` says."""
         urls = account.task.start_url, account.signed_in.http and account.signed_in.http.url
         self.tokens = Tokens(login.in_guest, [url for url in urls if url])
         self.jar = CookieJar()
@@ -60,6 +64,8 @@ class Session:
 
     async def is_alive(self) -> bool:
         """Whether a new run would be signed in. It keeps what the site renews in answering."""
+        if self.has_lapsed:
+            return False
         jar = CookieJar(self.jar)
         run = RunSession(self, "run", jar, self.tokens.open())
         return await self.rotation.is_alive(jar, partial(self.probe, run))

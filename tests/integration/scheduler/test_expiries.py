@@ -6,7 +6,7 @@ import pytest
 
 from deskfleet.scheduler.rechecks import recheck_writes
 from tests.support.login_batches import IMAGE, batches, posting, site
-from tests.support.login_sites import URL, redirect, references
+from tests.support.login_sites import COOKIE, URL, cookie, redirect, references
 from tests.support.scheduling import until
 from tests.support.site import Response
 
@@ -99,6 +99,27 @@ async def test_a_run_takes_no_step_after_it_has_been_sent_to_sign_in(batches, si
 
     assert attempts(outcome) == [EXPIRED, ("unverified", None) if dry_run else VERIFIED]
     assert [request.form["q"] for request in site.received("/search")] == ["1", "1", "2"]
+
+
+@pytest.mark.parametrize("has_lapsed", [True, False])
+async def test_a_receipt_whose_session_ends_before_signed_in_does_gets_a_new_one(
+    batches, site, has_lapsed
+):
+    def report(request):
+        is_old = site.orders and cookie(request, COOKIE) == site.issued[0]
+        is_refused = is_old if has_lapsed else request.query["q"] == "A-002"
+        return redirect("/login") if is_refused else site.routes["/orders"](request)
+
+    site.routes["/report"], write = report, write_of(site)
+    write["receipt"]["http"]["url"] = f"{URL}/report?q=${{reference}}"
+
+    outcome = await batches.start(batches.manifest(2, task={"writes": [write]}), parallel=1)
+
+    assert [run.status for run in outcome.runs] == [
+        "verified",
+        "verified" if has_lapsed else "unknown",
+    ]
+    assert (site.entered, len(site.logins)) == (Counter(references(2)), 1 + has_lapsed)
 
 
 async def test_a_401_that_leaves_the_session_alive_ends_nothing(batches, site):
