@@ -108,7 +108,8 @@ def _may_be_hidden(checks: Mapping[int, Check], context: CheckContext, earlier: 
 
 def _find_earlier_run(attempt: AttemptContext) -> _EarlierRun | None:
     history = attempt.store.history
-    if not (run := history.last_with_input(attempt.run)):
+    can_look = bool(attempt.task.login) and any(map(uses_session, attempt.task.verify))
+    if not (run := history.last_with_input(attempt.run, has_login=can_look)):
         return None
     try:
         task = attempt.store.batches.task_of(run)

@@ -23,9 +23,15 @@ class History:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def last_with_input(self, run: str) -> Run | None:
-        """The latest other run of its task that may have changed the target."""
-        query = _of_the_same_task(run).where(runs.c.sent_input, runs.c.id != run)
+    def last_with_input(self, run: str, *, has_login: bool = False) -> Run | None:
+        """The latest other run of its task that may have changed the target.
+
+        With `has_login`, so may one that had none and failed its checks. They may have read the
+        empty list of the signed-out, which a login can tell from an absence.
+        """
+        unproved = runs.c.account.is_(None) & (runs.c.cause == "check_failed")
+        may_have = runs.c.sent_input | unproved if has_login else runs.c.sent_input
+        query = _of_the_same_task(run).where(may_have, runs.c.id != run)
         query = query.join(batches, batches.c.id == runs.c.batch).where(~batches.c.dry_run)
         with self._database.read() as connection:
             found = select_runs(connection, query.order_by(runs.c.started.desc()).limit(1))

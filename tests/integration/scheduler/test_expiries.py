@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from deskfleet.scheduler.rechecks import recheck_writes
-from tests.support.login_batches import IMAGE, batches, posting, site
+from tests.support.login_batches import IMAGE, SIGN_IN, batches, posting, site
 from tests.support.login_sites import COOKIE, URL, cookie, redirect, references
 from tests.support.scheduling import until
 from tests.support.site import Response
@@ -139,6 +139,20 @@ async def test_a_task_without_declared_writes_runs_again_if_its_checks_say_so(
     task = posting(ORDER, "/new") | {"writes": None, "verify": [write_of(site)["receipt"]]}
 
     assert attempts(await run(batches, **task)) == [EXPIRED, last]
+    assert site.entered == {"A-001": 1}
+
+
+@pytest.mark.parametrize(("committed", "last"), [(False, VERIFIED), (True, FOUND_DONE)])
+async def test_a_task_that_gains_a_login_looks_again_for_what_its_own_session_missed(
+    batches, site, committed, last
+):
+    site.expire_at_write(1, committed=committed)
+    task = {"writes": None, "verify": [write_of(site)["receipt"]]}
+    by_itself = site.document()["logins"]["desk"] | posting(SIGN_IN, ORDER) | {"login": None}
+    del by_itself["signed_in"]
+
+    assert attempts(await run(batches, **task, **by_itself)) == [("failed", "check_failed")]
+    assert attempts(await run(batches, **task)) == [last]
     assert site.entered == {"A-001": 1}
 
 
