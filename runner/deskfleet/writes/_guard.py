@@ -40,6 +40,11 @@ from deskfleet_network.proxy import (
     Send,
 )
 
+_DENIED_HINT = (
+    "which leads to a sign-in although `signed_in` has not failed: check that the account may make "
+    "this write, and that `signed_in` asks the same application"
+)
+
 
 @dataclass(frozen=True)
 class DryRunWrite:
@@ -270,7 +275,11 @@ class WriteGuard:
                 site_error_message, response, write.rejected, self._scrub
             )
             status = None if error_text and phase == "rejected" else f"status {response.status}"
-            ledger.note_failure(write, phase, ", ".join(filter(None, (status, error_text))))
+            is_denied = (
+                is_redirect and context.login and not await context.login.has_surely_expired()
+            )
+            details = status, error_text, _DENIED_HINT if is_denied else None
+            ledger.note_failure(write, phase, ", ".join(filter(None, details)))
         return response
 
     def _block_mismatch(self, mismatch: WriteMismatch) -> Blocked:

@@ -242,6 +242,14 @@ async def test_an_error_is_no_refusal_while_the_session_lives(desk, answer):
     assert (await guard.final_status()).unknown
 
 
+@pytest.mark.parametrize("expires", [False, True])
+async def test_a_redirect_to_sign_in_with_a_live_session_names_the_likely_cause(desk, expires):
+    guard = await desk.start()
+    await desk.order(guard, to("/login"), expires=expires)
+
+    assert ("the account may make" in (await guard.final_status()).problem.detail) != expires
+
+
 async def test_whoever_looks_next_gives_a_refused_write_time_to_commit(desk):
     desk.load(late_commit=PATIENCE)
     await desk.order(await desk.start(), to("/login"))
