@@ -119,6 +119,8 @@ class Run:
     """The user has asked for it, though an earlier run may have done the task."""
     login: str | None = None
     """The name of the login that it signs in for. Such a run does none of the batch's tasks."""
+    captured: dict[str, object] | None = None
+    """The values that it captured, by name."""
     account: str | None = None
     """The identity of the account that it runs as or, while it is queued, must run as."""
 

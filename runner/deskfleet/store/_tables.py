@@ -20,7 +20,7 @@ from deskfleet.store._sql import JSON, Text
 # Stored names that differ from the code's: `holds` are pauses, `releases` are unpauses, `exhibits`
 # are approvals' attachments, and a `round` is a submission's number.
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData()
 
@@ -117,6 +117,7 @@ runs = Table(
     Column("again", Boolean, nullable=False, server_default=false()),
     Column("login", Text),
     Column("account", Text),
+    Column("captured", JSON),
     ForeignKeyConstraint(["batch", "task"], ["tasks.batch", "tasks.id"]),
     Index("runs_by_status", "status", "batch", "position"),
     Index("runs_by_position", "batch", "position"),
