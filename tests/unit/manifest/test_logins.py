@@ -171,6 +171,12 @@ REFUSALS = [
     ({"signed_in": {"http": {"uri": SITE}}}, {}, "http.uri: unknown key", "`url`"),
     ({"signed_in": {"http": {"url": SITE, "session": False}}}, {}, "turned off", "Remove it."),
     ({"signed_in": {"http": {"url": ELSEWHERE}}}, {}, "signed_in.http.url: ", "`other.example`"),
+    (
+        {},
+        {"verify": [{"http": {"url": "https://sso.example/list", "session": True}}]},
+        "verify[0].http.url: uses the session at sso.example",
+        "Point `signed_in` at sso.example",
+    ),
     ({"start_url": ELSEWHERE}, {}, "logins.erp.start_url: ", "Add `other.example`"),
     ({"start_url": ...}, {}, "`start_url` is missing", "sign-in page"),
     ({"prompt": ...}, {}, "logins.erp: `prompt` is missing", "Add it."),

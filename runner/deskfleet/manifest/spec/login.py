@@ -1,13 +1,15 @@
 """The `logins` key: a sign-in that many tasks share, and the accounts that it is made with."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from deskfleet.manifest.spec.base import Section, Text, one_or_many
+from deskfleet.manifest.spec.base import FieldError, KeyPath, Section, Text, one_or_many
 from deskfleet.manifest.spec.checks import Check
 from deskfleet.manifest.spec.egress import RequestRule
 from deskfleet.manifest.spec.http_fields import Method
+from deskfleet.util.urls import endpoint_of
 
 if TYPE_CHECKING:
     from deskfleet.manifest.spec.task import Task
@@ -63,3 +65,20 @@ class Login(LoginOptions):
     """Its key under `logins`."""
     accounts: Annotated[tuple[Account, ...], Field(min_length=1)]
     """One account, or a pool of them."""
+
+    def check_hosts(self, checks: Iterable[tuple[KeyPath, Check | None]]) -> None:
+        """Refuses a check that uses the session at a host where `signed_in` is not asked.
+
+        That host's own session could end unnoticed, and its empty list would pass for no record.
+        """
+        for at, check in checks:
+            if check and check.http and check.http.session:
+                host = endpoint_of(check.http.url).host
+                probes = (account.signed_in.http for account in self.accounts)
+                if not any(probe and endpoint_of(probe.url).host == host for probe in probes):
+                    raise FieldError(
+                        f"uses the session at {host}, where `signed_in` of the login "
+                        f"`{self.name}` is not asked, so its end there would go unnoticed",
+                        f"Point `signed_in` at {host}, or give this check credentials of its own.",
+                        at=(*at, "http", "url"),
+                    )

@@ -188,6 +188,8 @@ class Task(Section):
                     check_reachable(endpoint_of(url), self.egress.allow_list(), at)
             self._check_files()
             self._check_request_rules()
+            if self.login:
+                self.login.check_hosts(self._checks())
         return self
 
     def _addresses(self) -> Iterator[tuple[KeyPath, str | None]]:
@@ -200,6 +202,13 @@ class Task(Section):
             yield ("writes", n, "match", "url"), write.match.url
         for at, entry in self.egress.request_rules():
             yield ("egress", *at, "url"), entry.url
+
+    def _checks(self) -> Iterator[tuple[KeyPath, Check | None]]:
+        for n, check in enumerate(self.verify):
+            yield ("verify", n), check
+        for n, write in enumerate(self.writes):
+            yield ("writes", n, "receipt"), write.receipt
+            yield ("writes", n, "before"), write.before
 
     def _check_request_rules(self) -> None:
         for at, entry in self.egress.request_rules():
