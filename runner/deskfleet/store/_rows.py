@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from deskfleet.status import RunStatus
+from deskfleet.util.captured import Values
 
 
 def new_id(kind: str) -> str:
@@ -119,10 +120,14 @@ class Run:
     """The user has asked for it, though an earlier run may have done the task."""
     login: str | None = None
     """The name of the login that it signs in for. Such a run does none of the batch's tasks."""
-    captured: dict[str, object] | None = None
-    """The values that it captured, by name."""
+    captured: Values | None = None
     account: str | None = None
     """The identity of the account that it runs as or, while it is queued, must run as."""
+
+    @property
+    def values(self) -> Values:
+        """What it captured or read, by name. They expire with its row."""
+        return self.captured or {}
 
     @property
     def unpriced(self) -> bool:

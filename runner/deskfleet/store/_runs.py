@@ -149,7 +149,7 @@ class Runs:
         return sorted(due, key=lambda run: run.batch)
 
     def erase_texts(self, expired: Sequence[Run]) -> None:
-        """Erases prompts, rows and answers. A reason loses its detail."""
+        """Erases prompts, rows, answers and values. A reason loses its detail."""
         self._database.in_slices(expired, _erase_texts)
 
     def purge(self) -> bool:
@@ -165,7 +165,8 @@ def _erase_texts(expired: Sequence[Run], connection: Connection) -> None:
     for run in expired:
         reason = run.headline or run.reason
         row = update(runs).where(runs.c.id == run.id)
-        connection.execute(row.values(reason=reason, otherwise=None, answer=None, expires=None))
+        erased = dict.fromkeys(("otherwise", "answer", "captured", "expires"))
+        connection.execute(row.values(reason=reason, **erased))
         task = update(tasks).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
         task = task.where(tasks.c.current_run == run.id)
         connection.execute(task.values(spec=None, cells=None))

@@ -1,0 +1,32 @@
+"""The values in a run's result, as they are stored and as `--json` and the API give them."""
+
+import json
+from typing import Literal, TypedDict
+
+Source = Literal["record", "guest"]
+"""`record`: the host read it from the record that a receipt or check matched.
+
+`guest`: a step read it from a page. That is the guest's word, and proves nothing.
+"""
+
+Table = list[dict[str, str]]
+"""A table's rows, each with its cells by their headers."""
+
+
+class CapturedValue(TypedDict):
+    """One named value of a result. It has either a `value` or a `problem`."""
+
+    value: str | Table | list[str | Table] | None
+    """Text, never a number, so that it stays exact. A step in a loop gives a list."""
+    source: Source
+    problem: str | None
+    """Why there is no value."""
+
+
+Values = dict[str, CapturedValue]
+
+
+def value_text(captured: CapturedValue) -> str:
+    """The value for one cell or line: a table or a list as JSON, and a missing value as nothing."""
+    value = captured["value"]
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value or ""
