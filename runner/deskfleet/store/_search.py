@@ -1,0 +1,28 @@
+"""Text search that finds the same on SQLite and PostgreSQL, where LIKE folds only ASCII."""
+
+import re
+import unicodedata
+
+from sqlalchemy import ColumnElement, or_
+
+from deskfleet.store._tables import runs
+
+
+def search_text(*texts: str) -> str:
+    """Texts as `tasks.search` holds them: a line each, without case, accents or extra spaces."""
+    lines = "\n".join(" ".join(text.split()) for text in texts)
+    if lines.isascii():
+        return lines.lower()
+    letters = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", lines).casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def run_mentions(words: str) -> ColumnElement[bool]:
+    """The run's id, task or reason holds these words, in any case."""
+    words = unicodedata.normalize("NFC", " ".join(words.split()))
+    texts = runs.c.id, runs.c.task, runs.c.reason
+    if words.isascii():
+        return or_(*(text.icontains(words, autoescape=True) for text in texts))
+    cases = (sorted({letter, letter.lower(), letter.upper()}) for letter in words)
+    pattern = "".join(f"(?:{'|'.join(map(re.escape, each))})" for each in cases)
+    return or_(*(text.regexp_match(pattern) for text in texts))
