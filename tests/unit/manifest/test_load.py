@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deskfleet.actions import Click, Key, Type, Wait
+from deskfleet.errors import InputError
 from deskfleet.manifest import Limits, Task
 from tests.support.manifests import Manifests
 
@@ -67,9 +68,14 @@ def test_a_task_survives_the_store(manifests):
         assert Task.model_validate_json(task.model_dump_json(by_alias=True)) == task
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_manifest_saved_on_windows_means_the_same(manifests, encoding):
     assert manifests.load(WHOLE.replace("\n", "\r\n").encode(encoding)) == manifests.load(WHOLE)
+
+
+def test_a_manifest_in_a_code_page_is_refused_by_line(manifests):
+    with pytest.raises(InputError, match=r"yaml:2: the text is not UTF-8\.\n  Save it as UTF-8"):
+        manifests.load("version: 1\n# Plzeň\n".encode("cp1250"))
 
 
 @pytest.mark.parametrize("text", GUESSED)

@@ -1,22 +1,19 @@
 """Reads manifests and row files as text, within a size limit."""
 
 import codecs
-import re
 from pathlib import Path
+
+import webencodings
 
 from deskfleet.manifest.parse.bounds import MIB
 from deskfleet.manifest.parse.errors import Location, ManifestError
 
 _UTF8_CURE = "Save it as UTF-8."
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-# Whole words of high bytes are another script's code page; a UTF-8 sequence is a mixed file.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
+_ENCODING_CURE = (
+    'Save it as UTF-8 ("CSV UTF-8" in Excel), or name its encoding, like '
+    "`for_each: {file: FILE, encoding: windows-1252}`. Central Europe has windows-1250, Cyrillic "
+    "windows-1251, and a file with zero bytes utf-16le."
+)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -35,39 +32,44 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
+def find_encoding(label: str) -> webencodings.Encoding:
+    """An encoding by its name on the web, or else in Python, as `cp850`. Raises LookupError."""
+    if known := webencodings.lookup(label):
+        return known
+    "a".encode(label)  # which refuses codecs that are not for text, such as `zlib`
+    return webencodings.Encoding(label, codecs.lookup(label))
+
+
 def decode(path: Path, data: bytes) -> str:
-    """Decodes a file, and normalises its line endings to `\\n`."""
-    encoding = _marked_encoding(data)
-    try:
-        text = data.decode(encoding) if encoding else _utf8_or_western(data)
-    except UnicodeDecodeError as error:
-        location = Location(path, data.count(b"\n", 0, error.start) + 1)
+    """A manifest's text: by its byte-order mark, or else as UTF-8."""
+    return _decode(path, data, "utf-8", _UTF8_CURE)
+
+
+def decode_rows(path: Path, data: bytes, encoding: str | None) -> str:
+    """A row file's text: by its byte-order mark, or else by `encoding`, or else as UTF-8."""
+    text = _decode(path, data, encoding or "utf-8", _ENCODING_CURE)
+    as_utf8 = data.decode(errors="replace") if encoding and not data.isascii() else "\ufffd"
+    if "\ufffd" not in as_utf8 and "\0" not in as_utf8 and _plain(as_utf8) != text:
         raise ManifestError(
-            location, "the text is not UTF-8, UTF-16 or Windows-1252", _UTF8_CURE
-        ) from None
-    text = text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:
-        raise ManifestError(
-            Location(path, text.count("\n", 0, text.index("\0")) + 1), "is not text", _UTF8_CURE
+            Location(path),
+            f"is also valid as UTF-8, and reads otherwise than in its `encoding`, {encoding}",
+            'Save it with a byte-order mark ("CSV UTF-8" in Excel), or remove `encoding`.',
         )
     return text
 
 
-def _marked_encoding(data: bytes) -> str | None:
-    """The encoding that a byte-order mark, or the zero bytes of UTF-16, give away."""
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    even, odd = data[:200:2].count(0), data[1:200:2].count(0)
-    if max(even, odd) > len(data[:200]) // 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _utf8_or_western(data: bytes) -> str:
+def _decode(path: Path, data: bytes, encoding: str, cure: str) -> str:
     try:
-        return data.decode()
-    except UnicodeDecodeError:
-        if _NOT_WESTERN.search(data):
-            raise
-        return data.decode("cp1252")
+        text = _plain(webencodings.decode(data, find_encoding(encoding), "strict")[0])
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        name = error.encoding if error.encoding.startswith("utf") else encoding
+        raise ManifestError(Location(path, line), f"the text is not {name.upper()}", cure) from None
+    if (zero := text.find("\0")) >= 0:
+        raise ManifestError(Location(path, text.count("\n", 0, zero) + 1), "is not text", cure)
+    return text
+
+
+def _plain(text: str) -> str:
+    """With `\\n` for every line ending, and without the marks that editors put at its ends."""
+    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")

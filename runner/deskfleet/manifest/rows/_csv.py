@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Set
 from pathlib import Path
 
@@ -10,6 +11,10 @@ from deskfleet.manifest.rows._table import Line, Row, find_header, rows_under
 
 _DELIMITERS = ",;\t|"
 _SAMPLE = 1024**2
+_MAX_LINES, _MAX_CELLS = 2_000_000, 20_000_000
+"""Empty ones too. A spreadsheet may export its million empty rows."""
+_TEXT_FORMULA = re.compile(r'="([^"]*)"')
+"""How an export keeps a spreadsheet from dropping zeros. It shows `="007"` as `007`."""
 
 
 def csv_rows(path: Path, text: str, columns: Set[str]) -> Iterator[Row]:
@@ -23,6 +28,11 @@ def csv_rows(path: Path, text: str, columns: Set[str]) -> Iterator[Row]:
     if not headers:
         return iter(())
     delimiter = max(headers, key=lambda delimiter: headers[delimiter][:-1])
+    if text.count("\n") > _MAX_LINES or text.count(delimiter) > _MAX_CELLS:
+        cause = f"has more than {_MAX_LINES:,} lines or {_MAX_CELLS:,} cells"
+        raise ManifestError(
+            Location(path), cause, "Remove its empty rows and columns, or split it."
+        )
     header = headers[delimiter].line
     lines = (_check_width(line, header) for line in _lines(path, text, delimiter, strict=True))
     return rows_under(header, lines, columns)
@@ -43,7 +53,8 @@ def _lines(path: Path, text: str, delimiter: str, *, strict: bool) -> Iterator[L
     number = 1
     try:
         for cells in reader:
-            yield Line(Location(path, number), [cell.strip() for cell in cells])
+            if any(cells):
+                yield Line(Location(path, number), [cell and _shown(cell) for cell in cells])
             number = reader.line_num + 1
     except csv.Error as error:
         raise ManifestError(
@@ -51,6 +62,12 @@ def _lines(path: Path, text: str, delimiter: str, *, strict: bool) -> Iterator[L
             f"a quote is out of place or never closed, or a cell is too long ({error})",
             'Put a value that holds quotes in quotes, and double its own: "a ""b"" c".',
         ) from None
+
+
+def _shown(cell: str) -> str:
+    cell = cell.strip()
+    formula = cell.startswith("=") and _TEXT_FORMULA.fullmatch(cell)
+    return formula[1].strip() if formula else cell
 
 
 def _check_width(line: Line, header: Line) -> Line:

@@ -4,11 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
-from datetime import datetime
-from decimal import Decimal
 from functools import lru_cache
 from itertools import islice, zip_longest
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from deskfleet.manifest._provenance import Cells
 from deskfleet.manifest.parse.errors import Location, ManifestError
@@ -25,21 +23,6 @@ class Row(NamedTuple):
     """By the column's name as the manifest spells it."""
     cells: Cells = ()
     """Every cell, unused columns included."""
-
-
-class StoredCell(str):
-    """The text that a workbook shows for a number or date, with the value that the file stores."""
-
-    value: Decimal | datetime
-    """Not rounded as the text may be. 12.5% is 0.125, and a date with no time is at midnight."""
-
-    def __new__(cls, text: str, value: Decimal | datetime) -> Self:
-        cell = super().__new__(cls, text)
-        cell.value = value
-        return cell
-
-    def __reduce__(self) -> tuple[type[Self], tuple[str, Decimal | datetime]]:
-        return type(self), (str(self), self.value)
 
 
 class AmbiguousCell(NamedTuple):
