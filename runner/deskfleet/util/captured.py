@@ -1,7 +1,9 @@
 """The values in a run's result, as they are stored and as `--json` and the API give them."""
 
 import json
-from typing import Literal, TypedDict
+from typing import Literal
+
+from typing_extensions import TypedDict  # pydantic takes no other before Python 3.12
 
 Source = Literal["record", "guest"]
 """`record`: the host read it from the record that a receipt or check matched.
