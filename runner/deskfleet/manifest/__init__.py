@@ -5,8 +5,11 @@ files. `load_manifest` joins them.
 """
 
 from deskfleet.manifest._load import Manifest, load_manifest, load_selected
-from deskfleet.manifest._provenance import Proof, Provenance, proof_kinds
+from deskfleet.manifest._provenance import Proof, Provenance, SourceRow, proof_kinds
+from deskfleet.manifest._source_rows import dump_rows, load_rows
+from deskfleet.manifest.parse.errors import RowProblem, RowsError
 from deskfleet.manifest.parse.policy_file import load_policy
+from deskfleet.manifest.parse.row_source import RowFile
 from deskfleet.manifest.rows import normalise_column
 from deskfleet.manifest.spec.answer import answer_schema_error
 from deskfleet.manifest.spec.batch import BatchSpec, BreakerSpec
@@ -63,16 +66,22 @@ __all__ = [
     "RequestRule",
     "Resources",
     "RetrySpec",
+    "RowFile",
+    "RowProblem",
+    "RowsError",
     "Rule",
     "ScriptTurn",
     "Secret",
+    "SourceRow",
     "SpendLimits",
     "Task",
     "Write",
     "WriteMatch",
     "answer_schema_error",
+    "dump_rows",
     "load_manifest",
     "load_policy",
+    "load_rows",
     "load_selected",
     "logins_of",
     "normalise_column",

@@ -22,6 +22,18 @@ Cells = tuple[tuple[str, str], ...]
 """A row's columns with their values, named and ordered as in its file."""
 
 
+class SourceRow(NamedTuple):
+    """One row of a task as its file gave it, for the results to give back."""
+
+    cells: Cells
+    line: int | None = None
+    """Unknown in a batch of an earlier release."""
+    position: int = 0
+    """Its index among the rows of its file."""
+    entry: int = 0
+    """The index in `tasks` of the entry whose `for_each` gave it."""
+
+
 class Proof(NamedTuple):
     """One key, receipt or check of a task that compares a column's value with the target."""
 
@@ -75,20 +87,30 @@ class Provenance:
     model: str
     application: str
     """The host that it starts at, or the program that it launches."""
-    cells: Cells = ()
+    rows: tuple[SourceRow, ...] = ()
+    """Its one row, or those of its group."""
     proofs: Proofs | None = None
-    """For each of those columns."""
+    """For each of their columns."""
+
+    @property
+    def cells(self) -> Cells:
+        """Those of its first row."""
+        return self.rows[0].cells if self.rows else ()
 
     @classmethod
     def of(
-        cls, task: Task, model: str | None = None, cells: Cells = (), proofs: Proofs | None = None
+        cls,
+        task: Task,
+        model: str | None = None,
+        rows: tuple[SourceRow, ...] = (),
+        proofs: Proofs | None = None,
     ) -> Self:
         model = model or task.model.name or task.model.provider
         if task.launch:
-            return cls(task.id, model, PurePosixPath(task.launch[0]).name, cells, proofs)
+            return cls(task.id, model, PurePosixPath(task.launch[0]).name, rows, proofs)
         start = endpoint_of(task.start_url or "")
         application = start.host if start.port in DEFAULT_PORTS.values() else str(start)
-        return cls(task.id, model, application, cells, proofs)
+        return cls(task.id, model, application, rows, proofs)
 
     def identity(self, task: Task) -> str:
         """The key that finds this task's runs in other batches, even after a manifest edit."""

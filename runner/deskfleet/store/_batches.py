@@ -5,7 +5,6 @@ short never runs, is not listed, and cannot be resumed.
 """
 
 import hashlib
-import json
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -14,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from deskfleet import __version__
 from deskfleet.errors import InputError
-from deskfleet.manifest import Manifest, Provenance, Task
+from deskfleet.manifest import Manifest, Provenance, Task, dump_rows, load_rows
 from deskfleet.store._database import SLICE, Database, retrying
 from deskfleet.store._logins import LoginRuns
 from deskfleet.store._rows import Batch, Run, new_id
@@ -186,16 +185,15 @@ class Batches:
         return self.specs.load(spec, uses_login)
 
     def provenance(self, batch: str) -> dict[str, Provenance]:
-        """Each task's provenance, by task id. An expired task has no cells."""
+        """Each task's provenance, by task id. An expired task has no rows."""
         column = tasks.c
         query = select(column.id, column.cells, column.trial_of, column.model, column.application)
+        query = query.add_columns(column.position).where(column.batch == batch, OWN_TASK)
         with self._database.read() as connection:
-            rows = connection.execute(query.where(column.batch == batch, OWN_TASK)).all()
+            rows = connection.execute(query).all()
         return {
-            task: Provenance(
-                trial_of, model, application, tuple(map(tuple, json.loads(cells or "[]")))
-            )
-            for task, cells, trial_of, model, application in rows
+            task: Provenance(trial_of, model, application, load_rows(cells, position))
+            for task, cells, trial_of, model, application, position in rows
         }
 
     def tasks_without_checks(self, batch: str) -> set[str]:
@@ -286,7 +284,7 @@ def _provenance_columns(task: Task, origin: Provenance) -> dict[str, Any]:
         "trial_of": origin.trial_of,
         "model": origin.model,
         "application": origin.application,
-        "cells": json.dumps(origin.cells),
+        "cells": dump_rows(origin.rows),
     }
 
 

@@ -1,12 +1,14 @@
 """Manifest errors, collected so that one run of `validate` shows them all."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from deskfleet.errors import InputError
 
+MAX_PROBLEMS = 200
 _MAX_ERRORS = 20
 _MAX_LINE_LENGTH = 600
 
@@ -31,6 +33,27 @@ class ManifestError(Exception):
     key: str = ""
     row: Location | None = None
     """The row that was being filled in, if the fault depends on it."""
+
+
+class RowProblem(NamedTuple):
+    """One fault of untrusted rows. It names no file of the host, so their sender may see it."""
+
+    line: int | None
+    """None if it concerns the whole file."""
+    column: str | None
+    cause: str
+    cure: str
+
+
+class RowsError(InputError):
+    """Untrusted rows are wrong, and the manifest is not."""
+
+    def __init__(self, cause: str, cure: str, problems: Sequence[RowProblem], more: bool) -> None:
+        super().__init__(cause, cure)
+        self.problems = tuple(problems)
+        """By line, up to MAX_PROBLEMS."""
+        self.more = more
+        """Whether there are more than those."""
 
 
 class ErrorCollector:

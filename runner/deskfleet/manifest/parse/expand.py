@@ -4,7 +4,7 @@ from collections import Counter
 
 from pydantic import ValidationError
 
-from deskfleet.manifest._provenance import Proofs, Provenance, proof_at
+from deskfleet.manifest._provenance import Proofs, Provenance, SourceRow, proof_at
 from deskfleet.manifest.parse import bounds
 from deskfleet.manifest.parse.entry_rows import entry_rows
 from deskfleet.manifest.parse.errors import ErrorCollector, Location, ManifestError
@@ -103,7 +103,7 @@ class TaskExpander:
         varying = [template for template in templates if template.uses]
         uses = [use for template in varying for use in template.uses]
         proofs: dict[tuple[str, ...], Proofs] = {}
-        for row in rows:
+        for position, row in enumerate(rows):
             try:
                 task = self._builder.build(
                     entry, fixed | {t.key: t.fill(row) for t in varying}, row
@@ -111,7 +111,8 @@ class TaskExpander:
                 fixed = {key: getattr(task, key) for key in fixed}
                 if (columns := tuple(name for name, _ in row.cells)) not in proofs:
                     proofs[columns] = _proofs(columns, uses, task)
-                provenance = Provenance.of(task, variant.model, row.cells, proofs[columns] or None)
+                kept = (SourceRow(row.cells, row.location.line, position),) if row.cells else ()
+                provenance = Provenance.of(task, variant.model, kept, proofs[columns] or None)
                 for trial in variant.trials(task):
                     self._append(
                         trial, entry.find(("id",)), row.location if len(rows) > 1 else None

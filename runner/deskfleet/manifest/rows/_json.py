@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 
 from deskfleet.manifest.parse.errors import Location, ManifestError
+from deskfleet.manifest.parse.row_source import RowOptions
 from deskfleet.manifest.parse.yaml import Node
 from deskfleet.manifest.rows._table import (
     AmbiguousCell,
@@ -26,13 +27,17 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def inline_rows(nodes: Sequence[Node], columns: Set[str]) -> Iterator[Row]:
+def inline_rows(
+    nodes: Sequence[Node], columns: Set[str], options: RowOptions | None = None
+) -> Iterator[Row]:
     for node in nodes:
         pairs = [(name, child.value) for name, child in node.entries().items()]
         yield _row(node.location, pairs, columns)
 
 
-def json_rows(path: Path, text: str, columns: Set[str]) -> Iterator[Row]:
+def json_rows(
+    path: Path, text: str, columns: Set[str], options: RowOptions | None = None
+) -> Iterator[Row]:
     """Decodes the objects one by one, so that each row has its line number."""
     text = text.rstrip()
     position, end = 0, len(text)
