@@ -14,7 +14,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from deskfleet.console._auth import REQUIRE_VIEWER
+from deskfleet.console._auth import REQUIRE_VIEWER, RUN_ROLE
 from deskfleet.console._errors import AsciiJsonResponse, ErrorBody, add_error_handlers
 from deskfleet.console._middleware import MetricsMiddleware, SecurityMiddleware
 from deskfleet.console._services import open_services
@@ -46,7 +46,7 @@ def make_app() -> FastAPI:
     )
     for router in ROUTERS:
         api.include_router(router)
-    api.add_api_route("/openapi.json", openapi)
+    api.add_api_route("/openapi.json", openapi, tags=[RUN_ROLE])
     app.include_router(api)
     app.add_api_route("/", index, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=_STATIC), "static")

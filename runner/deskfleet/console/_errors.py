@@ -1,7 +1,7 @@
 """The API's errors: JSON with a code for programs, and a cause and a cure for people."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Literal
@@ -16,7 +16,7 @@ from deskfleet.fleet.live import NotLive, Refused
 
 ErrorCode = Literal[
     "input", "token", "role", "csrf", "origin", "not_found", "method", "conflict", "not_live",
-    "length", "too_large", "host", "fault", "unavailable",
+    "length", "too_large", "host", "busy", "fault", "unavailable",
 ]  # fmt: skip
 _HTTP_STATUSES: dict[ErrorCode, int] = {
     "input": 400,
@@ -31,6 +31,7 @@ _HTTP_STATUSES: dict[ErrorCode, int] = {
     "length": 411,
     "too_large": 413,
     "host": 421,
+    "busy": 429,
     "fault": 500,
     "unavailable": 503,
 }
@@ -69,14 +70,31 @@ class ErrorBody:
 class ApiError(DeskfleetError):
     """An error with its API code, which determines the HTTP status."""
 
-    def __init__(self, code: ErrorCode, cause: str, cure: str | None) -> None:
+    def __init__(
+        self,
+        code: ErrorCode,
+        cause: str,
+        cure: str | None,
+        *,
+        problems: Sequence[Mapping[str, object]] = (),
+        retry_after: int | None = None,
+    ) -> None:
+        """`problems` are those of single rows, and `retry_after` is in seconds."""
         super().__init__(cause, cure)
         self.code = code
+        self._problems = problems
+        self._retry_after = retry_after
 
     def response(self) -> AsciiJsonResponse:
-        body = ErrorBody(ErrorDetail(self.code, self.cause, self.cure and self.cure.strip()))
-        headers = {"WWW-Authenticate": "Bearer"} if self.code == "token" else None
-        return AsciiJsonResponse(asdict(body), _HTTP_STATUSES[self.code], headers)
+        body = asdict(
+            ErrorBody(ErrorDetail(self.code, self.cause, self.cure and self.cure.strip()))
+        )
+        if self._problems:
+            body["error"]["problems"] = self._problems
+        headers = {"WWW-Authenticate": "Bearer"} if self.code == "token" else {}
+        if self._retry_after:
+            headers["Retry-After"] = str(self._retry_after)
+        return AsciiJsonResponse(body, _HTTP_STATUSES[self.code], headers)
 
 
 @contextmanager

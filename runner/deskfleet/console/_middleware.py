@@ -12,6 +12,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from deskfleet.console._auth import SAFE_METHODS
+from deskfleet.console._bodies import max_body_bytes
 from deskfleet.console._errors import ApiError
 from deskfleet.errors import InputError
 from deskfleet.monitoring import ConsoleMonitor
@@ -19,7 +20,6 @@ from deskfleet.monitoring import ConsoleMonitor
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "[::1]"})
 _HOST_NAME = r"[a-z0-9.-]+|\[[0-9a-f:]+\]"
 _HOST_HEADER = re.compile(rf"(?P<name>{_HOST_NAME})(:[0-9]{{1,5}})?")
-_MAX_BODY_BYTES = 256 * 1024
 _CONTENT_SECURITY_POLICY = (
     "default-src 'none'",
     "script-src 'self'",
@@ -67,7 +67,7 @@ class SecurityMiddleware:
         try:
             self._check_host(headers)
             _check_origin(headers, is_api=scope["path"].startswith("/api/"))
-            _check_length(headers)
+            _check_length(headers, max_body_bytes(scope["path"]))
         except ApiError as error:
             app = error.response()
         await app(scope, receive, send_hardened)
@@ -98,13 +98,11 @@ def _check_origin(headers: Headers, *, is_api: bool) -> None:
         raise ApiError("origin", "This request comes from another site.", cure)
 
 
-def _check_length(headers: Headers) -> None:
+def _check_length(headers: Headers, limit: int) -> None:
     if "transfer-encoding" in headers:
         raise ApiError("length", "The body's length is not given.", "Send Content-Length.")
-    if int(headers.get("content-length", 0)) > _MAX_BODY_BYTES:
-        raise ApiError(
-            "too_large", "The body is too large.", f"Send at most {_MAX_BODY_BYTES} bytes."
-        )
+    if int(headers.get("content-length", 0)) > limit:
+        raise ApiError("too_large", "The body is too large.", f"Send at most {limit:,} bytes.")
 
 
 def _parse_allowed_host(name: str) -> str:

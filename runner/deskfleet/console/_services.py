@@ -10,6 +10,7 @@ from typing import Annotated, cast
 
 from fastapi import Depends, Request
 
+from deskfleet.console._bodies import RateLimits
 from deskfleet.console._sessions import BrowserSessions, RunTokens
 from deskfleet.errors import DeskfleetError
 from deskfleet.fleet.live import Live
@@ -36,6 +37,7 @@ class Services:
     screen_pool: ThreadPoolExecutor
     """Threads for fetching screens alone, so that unresponsive hosts cannot delay a kill."""
     run_tokens: RunTokens = field(default_factory=RunTokens)
+    rate_limits: RateLimits = field(default_factory=RateLimits)
 
 
 async def _get_services(request: Request) -> Services:

@@ -66,15 +66,17 @@ async def submit(
     backend: str,
     dry_run: bool = False,
     submitter: str | None = None,
+    batch: str | None = None,
 ) -> str:
     """Stores the batch with its files, starts its workflow, and returns its id.
 
-    Keys and secrets are read on the workers, so none is checked here.
+    Keys and secrets are read on the workers, so none is checked here. `batch` is an id that has
+    been reserved for it.
     """
     check_configured(settings)
     await asyncio.to_thread(_check_manifest, manifest, settings)
     client = await TemporalClient.connect(settings.temporal)
-    batch = store.batches.new_id()
+    batch = batch or store.batches.new_id()
     manifest = await asyncio.to_thread(bundles.pack, manifest, store, batch)
     await finish_in_thread(
         store.batches.create,

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
 
@@ -35,13 +35,18 @@ class BatchThread:
         parallel: int = 1,
         metrics: str | None = None,
         notify: Callable[[str], None] = _log.info,
+        after: Sequence[Future[BatchOutcome]] = (),
     ) -> None:
-        """`make_plan` is called on the thread, since it may take minutes to build an image."""
+        """`make_plan` is called on the thread, since it may take minutes to build an image.
+
+        The batch is stored at once, but its tasks wait until the batches in `after` have ended.
+        """
         self._settings = settings
         self._make_plan = make_plan
         self._parallel = parallel
         self._metrics = metrics
         self._notify = notify
+        self._after = after
         self._lock = threading.Lock()
         self._stopped = False
         self._interrupt: Callable[[str], object] | None = None
@@ -75,6 +80,7 @@ class BatchThread:
                     self._settings,
                     notify=self._notify,
                     on_stored=self.stored.set_result,
+                    has_turn=lambda: all(each.done() for each in self._after),
                 )
                 outcome = asyncio.run(self._schedule(scheduler))
         except BaseException as error:
@@ -103,15 +109,21 @@ class BackgroundBatches:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._threads: list[BatchThread] = []
+        self._threads: dict[BatchThread, str | None] = {}
+        """Each with the name of its queue."""
         self._close_reason: str | None = None
         self._lock = threading.Lock()
 
-    def start(self, plan: BatchPlan, parallel: int) -> str:
-        """Returns the batch's id once it is stored. Raises whatever keeps it from starting."""
-        thread = BatchThread(self._settings, lambda: plan, parallel=parallel)
+    def start(self, plan: BatchPlan, parallel: int, queue: str | None = None) -> str:
+        """Returns the batch's id once it is stored. Raises whatever keeps it from starting.
+
+        The batches of one `queue` run one after another.
+        """
         with self._lock:
-            self._threads = [*(each for each in self._threads if not each.ended.done()), thread]
+            live = {each: name for each, name in self._threads.items() if not each.ended.done()}
+            ahead = [each.ended for each, name in live.items() if queue and name == queue]
+            thread = BatchThread(self._settings, lambda: plan, parallel=parallel, after=ahead)
+            self._threads = live | {thread: queue}
             thread.start()
         batch = thread.stored.result()
         if self._close_reason:

@@ -39,12 +39,14 @@ class LocalScheduler:
         on_change: Callable[[Run], None] = lambda _: None,
         notify: Callable[[str], None] = lambda _: None,
         on_stored: Callable[[str], None] = lambda _: None,
+        has_turn: Callable[[], bool] = lambda: True,
     ) -> None:
         """`on_change` gets each run's row as it changes, and `notify` lines for the operator.
 
-        `on_stored` gets the batch's id once the batch is in the database.
+        `on_stored` gets the batch's id once the batch is in the database. No task starts until
+        `has_turn` is true.
         """
-        self.batch = plan.resumes.batch.id if plan.resumes else store.batches.new_id()
+        self.batch = plan.resumes.batch.id if plan.resumes else plan.batch or store.batches.new_id()
         self._plan = plan
         self._spec = plan.manifest.batch
         self._store = store
@@ -52,6 +54,7 @@ class LocalScheduler:
         self._on_change = on_change
         self._notify = notify
         self._on_stored = on_stored
+        self._has_turn = has_turn
         self._webhooks = WebhookSender.from_settings(settings)
         self._notifier = BatchNotifier(self.batch, self._spec.name, self._webhooks, notify)
         self._database_wait = DatabaseWait(settings.timeouts.held)
@@ -80,6 +83,7 @@ class LocalScheduler:
                 self._on_stored(self.batch)
                 await self._announce_start(parallel, attended)
                 try:
+                    await self._wait_for_turn()
                     reason = await self._run_tasks(parallel, attended, monitor)
                     outcome = await finish_in_thread(self._close_batch, reason)
                 except DeskfleetError as error:
@@ -119,6 +123,13 @@ class LocalScheduler:
         asking = () if attended else plan.manifest.tasks
         if warning := await asyncio.to_thread(unattended_approval_warning, asking, self._settings):
             self._notify(warning)
+
+    async def _wait_for_turn(self) -> None:
+        """Also returns when the batch is interrupted, or a kill has left nothing queued."""
+        while not (self._has_turn() or self._interrupt_reason):
+            await asyncio.sleep(self._settings.timeouts.poll)
+            if not await asyncio.to_thread(self._store.queue.first, self.batch):
+                return
 
     async def _run_tasks(self, parallel: int, attended: bool, monitor: BatchMonitor) -> str | None:
         """Returns why the batch ended early, if it did."""

@@ -37,6 +37,8 @@ class BatchPlan:
     """The name of the token with which it came through the API."""
     program: Program | None = None
     """What drives the only task, instead of a model."""
+    batch: str | None = None
+    """The id to store it under, if one has been reserved."""
 
 
 def ready_backend(name: str, settings: Settings) -> Backend:

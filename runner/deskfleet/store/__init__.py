@@ -15,6 +15,7 @@ from deskfleet.store._breakers import (
 from deskfleet.store._database_wait import DatabaseWait, stall_timer, stalled_seconds
 from deskfleet.store._hosts import RegisteredHost
 from deskfleet.store._identity import this_machine
+from deskfleet.store._jobs import Job, JobBatch, JobDefinition
 from deskfleet.store._logs import LogCopy
 from deskfleet.store._pauses import BY_LOGIN, PAUSE_ALL, Pause
 from deskfleet.store._queue import QueueFilter
@@ -50,6 +51,9 @@ __all__ = [
     "DatabaseWait",
     "Deferral",
     "Holder",
+    "Job",
+    "JobBatch",
+    "JobDefinition",
     "KillOrder",
     "LedgerEntry",
     "LogCopy",

@@ -16,6 +16,7 @@ from deskfleet.store._connect import check_schema, open_database
 from deskfleet.store._history import History
 from deskfleet.store._hosts import Hosts
 from deskfleet.store._identity import home_id
+from deskfleet.store._jobs import Jobs
 from deskfleet.store._logs import LogCopy, Logs
 from deskfleet.store._pauses import Pauses
 from deskfleet.store._queue import Queue
@@ -59,6 +60,7 @@ class Store:
         self.history = History(self._database)
         self.pauses = Pauses(self._database)
         self.hosts = Hosts(self._database)
+        self.jobs = Jobs(self._database)
         self.logs = Logs(self._database)
         self.reports = Reports(self._database)
         self.queue = Queue(self._database)

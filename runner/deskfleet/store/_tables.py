@@ -318,6 +318,45 @@ tokens = Table(
     Column("created", Float, nullable=False),
     Column("by", Text, nullable=False),
     Column("revoked", Float),
+    Column("jobs", JSON),
+)
+
+# One row for each time that a job was published.
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False, index=True),
+    Column("definition", JSON, nullable=False),
+    Column("published", Float, nullable=False),
+    Column("by", Text, nullable=False),
+    Column("removed", Float),
+)
+
+job_batches = Table(
+    "job_batches",
+    metadata,
+    # No foreign key, since the row is stored before its batch.
+    Column("batch", Text, primary_key=True),
+    Column("job", Text, nullable=False, index=True),
+    Column("version", Text, ForeignKey("jobs.id"), nullable=False),
+    Column("file", Text),
+    Column("digest", Text, nullable=False),
+    Column("request", Text, nullable=False, unique=True),
+    Column("announces", Boolean, nullable=False),
+    Column("announced", Float),
+)
+
+# The last result of each task that was offered to its job's webhook.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("batch", Text, primary_key=True),
+    Column("task", Text, primary_key=True),
+    Column("run", Text, nullable=False),
+    Column("at", Float, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("retry_at", Float),
 )
 
 totp_steps = Table(

@@ -3,18 +3,20 @@
 import hashlib
 import re
 import secrets
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from sqlalchemy import ColumnElement, insert, select, update
 
 from deskfleet.errors import InputError
 from deskfleet.store._database import Database, retrying
+from deskfleet.store._jobs import check_job_name
 from deskfleet.store._sql import NOW, advisory_lock
 from deskfleet.store._tables import tokens
 
-Role = Literal["view", "approve", "operate"]
-"""Each includes those before it."""
+Role = Literal["run", "view", "approve", "operate"]
+"""From `view` on, each includes those before it. Only `run` and `operate` may run jobs."""
 
 _NAME = re.compile(r"(?!deskfleet$)[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 """In the record, a name must not pass for the command line's USER@HOST, or for deskfleet."""
@@ -31,10 +33,15 @@ class Token:
     created: float
     by: str
     revoked: float | None
+    jobs: list[str] | None = field(default=None, kw_only=True)
+    """The only jobs that it may run, if it is limited."""
 
     def may(self, role: str) -> bool:
         """Whether its role includes this one."""
         return get_args(Role).index(self.role) >= get_args(Role).index(role)
+
+    def admits_job(self, job: str) -> bool:
+        return self.jobs is None or job in self.jobs
 
 
 def token_digest(secret: str) -> str:
@@ -49,13 +56,17 @@ class Tokens:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def create(self, name: str, role: Role, by: str) -> str:
+    def create(self, name: str, role: Role, by: str, jobs: Sequence[str] = ()) -> str:
         """Creates a token and returns its secret, which cannot be read again."""
         if not _NAME.fullmatch(name):
             raise InputError(
                 f"{name!r} cannot be a token's name.",
                 "Name who will use it, in up to 64 letters, digits, dots, dashes and underscores.",
             )
+        if jobs and role != "run":
+            raise InputError("Only the role `run` can be limited to jobs.", "Add --role run.")
+        for job in jobs:
+            check_job_name(job)
         secret = f"dft_{secrets.token_urlsafe(32)}"
         row = {"digest": token_digest(secret), "name": name, "role": role, "by": by}
         with self._database.write() as connection:
@@ -63,7 +74,7 @@ class Tokens:
             if connection.execute(select(tokens).where(tokens.c.name == name, _VALID)).first():
                 cure = f"Choose another name, or first run: deskfleet tokens revoke {name}"
                 raise InputError(f"There is already a token named {name}.", cure)
-            connection.execute(insert(tokens).values(**row, created=NOW))
+            connection.execute(insert(tokens).values(**row, jobs=list(jobs) or None, created=NOW))
         return secret
 
     def valid(self, digest: str) -> Token | None:

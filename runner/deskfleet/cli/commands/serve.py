@@ -105,8 +105,12 @@ def _print_address(url: str, store: Store, as_json: bool) -> None:
 def create(
     name: _NameArgument,
     role: Annotated[
-        Role, typer.Option(help="Each includes the one before. operate can run host commands.")
+        Role, typer.Option(help="run may only run jobs. operate can run host commands.")
     ] = "view",
+    job: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Limit the role run to this job. Repeatable."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Make a token, and print it this once.
@@ -114,7 +118,7 @@ def create(
     Example: deskfleet tokens create night-shift --role approve
     """
     with Store(load_settings()) as store:
-        secret = store.tokens.create(name, role, current_operator())
+        secret = store.tokens.create(name, role, current_operator(), job or ())
     if as_json:
         print_json({"name": name, "role": role, "token": secret})
     else:
@@ -136,7 +140,8 @@ def list_tokens(as_json: JsonOption = False) -> None:
         table = new_table("Name", "Role", "Created", "By", "Revoked")
         for each in listed:
             revoked = each.revoked and format_time(each.revoked)
-            cells = each.name, each.role, format_time(each.created), each.by, revoked
+            role = f"run {', '.join(each.jobs)}" if each.jobs else each.role
+            cells = each.name, role, format_time(each.created), each.by, revoked
             table.add_row(*map(one_line, cells))
         print_table(table)
     else:

@@ -1,11 +1,14 @@
 """Request types, response types and dependencies that several routes share."""
 
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Query, Response
+from fastapi import Depends, Query, Request, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from deskfleet.console._auth import OperateToken
+from deskfleet.console._bodies import read_body
 from deskfleet.console._errors import input_errors_as
 from deskfleet.console._services import ServicesDep
 from deskfleet.store import Batch, Run
@@ -51,6 +54,21 @@ def find_batch(batch: str, services: ServicesDep) -> Batch:
         return services.store.batches.find(batch)
 
 
+async def _rows_body(
+    token: OperateToken, request: Request, services: ServicesDep
+) -> AsyncIterator[bytes]:
+    with services.rate_limits.admit(token.name):
+        yield await read_body(request)
+
+
+def _base_name(name: str) -> str:
+    return _one_line(name.replace("\\", "/").rpartition("/")[2])
+
+
+RowsBody = Annotated[bytes, Depends(_rows_body, scope="function")]
+"""The raw body of a request that carries rows, within the token's rate limits."""
+FileName = Annotated[str, Query(min_length=1, max_length=255), AfterValidator(_base_name)]
+"""What an upload is called. It is only ever shown, and tells the file's format."""
 PagingDep = Annotated[_Paging, Depends()]
 BatchDep = Annotated[Batch, Depends(find_batch)]
 RunDep = Annotated[Run, Depends(_find_run)]

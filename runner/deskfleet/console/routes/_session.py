@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from fastapi import APIRouter, Request, Response
 
-from deskfleet.console._auth import Bearer, ViewToken, cookie_name
+from deskfleet.console._auth import RUN_ROLE, Bearer, ViewToken, cookie_name
 from deskfleet.console._errors import ApiError
 from deskfleet.console._middleware import needs_tls
 from deskfleet.console._services import ServicesDep
@@ -12,7 +12,7 @@ from deskfleet.console._sessions import SESSION_SECONDS, RunToken
 from deskfleet.console.routes._common import API_PREFIX
 from deskfleet.store import Role, Token
 
-router = APIRouter(prefix="/session", tags=["session"])
+router = APIRouter(prefix="/session", tags=["session", RUN_ROLE])
 
 
 @dataclass(frozen=True)
