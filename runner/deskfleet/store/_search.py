@@ -5,7 +5,7 @@ import unicodedata
 
 from sqlalchemy import ColumnElement, or_
 
-from deskfleet.store._tables import runs
+from deskfleet.store._tables import runs, tasks
 
 
 def search_text(*texts: str) -> str:
@@ -17,12 +17,16 @@ def search_text(*texts: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def run_mentions(words: str) -> ColumnElement[bool]:
-    """The run's id, task or reason holds these words, in any case."""
+def mentions(words: str) -> ColumnElement[bool]:
+    """A cell of the task's rows, or the run's id, task or reason, holds these words.
+
+    The query must join `runs` and `tasks`.
+    """
     words = unicodedata.normalize("NFC", " ".join(words.split()))
+    in_cells = tasks.c.search.contains(search_text(words), autoescape=True)
     texts = runs.c.id, runs.c.task, runs.c.reason
     if words.isascii():
-        return or_(*(text.icontains(words, autoescape=True) for text in texts))
+        return or_(in_cells, *(text.icontains(words, autoescape=True) for text in texts))
     cases = (sorted({letter, letter.lower(), letter.upper()}) for letter in words)
     pattern = "".join(f"(?:{'|'.join(map(re.escape, each))})" for each in cases)
-    return or_(*(text.regexp_match(pattern) for text in texts))
+    return or_(in_cells, *(text.regexp_match(pattern) for text in texts))
