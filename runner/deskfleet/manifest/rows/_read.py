@@ -1,34 +1,62 @@
 """Chooses a row reader by a file's contents, since its extension is often wrong."""
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
+from functools import partial
 from itertools import islice
+from pathlib import Path
 
 from deskfleet.manifest.parse import bounds
 from deskfleet.manifest.parse.errors import Location, ManifestError
-from deskfleet.manifest.parse.files import decode, read_bytes
+from deskfleet.manifest.parse.files import decode_rows, read_bytes
+from deskfleet.manifest.parse.row_source import RowFile, RowOptions
 from deskfleet.manifest.parse.yaml import Node, resolve_path
 from deskfleet.manifest.rows._csv import csv_rows
 from deskfleet.manifest.rows._json import inline_rows, json_rows
 from deskfleet.manifest.rows._table import Row
 
+_NO_OPTIONS = RowOptions()
 
-def read_rows(source: Node, columns: Set[str]) -> list[Row]:
+
+def read_rows(
+    source: Node,
+    columns: Set[str],
+    options: RowOptions = _NO_OPTIONS,
+    upload: RowFile | None = None,
+) -> list[Row]:
     """Reads at least one row, each with a value for exactly these columns."""
-    rows = list(islice(_rows(source, columns), bounds.MAX_TASKS + 1))
-    name = source.value if isinstance(source.value, str) else "the list"
+    if upload:
+        return read_row_file(upload, columns, options)
+    if isinstance(source.value, list):
+        return _counted(inline_rows(source.value, columns, options), "the list", source.error)
+    path = resolve_path(source)
+    rows = _rows(path, read_bytes(path, bounds.MAX_ROW_FILE_BYTES), columns, options)
+    return _counted(rows, str(source.value), source.error)
+
+
+def read_row_file(
+    upload: RowFile, columns: Set[str] = frozenset(), options: RowOptions = _NO_OPTIONS
+) -> list[Row]:
+    """Reads the rows of an uploaded file."""
+    path = Path(Path(upload.name.replace("\\", "/")).name or "rows")
+    error = partial(ManifestError, Location(path))
+    if len(upload.data) > bounds.MAX_ROW_FILE_BYTES:
+        raise error(f"is larger than {bounds.MAX_ROW_FILE_BYTES // bounds.MIB} MiB", "Split it.")
+    return _counted(_rows(path, upload.data, columns, options), "the file", error)
+
+
+def _counted(
+    found: Iterator[Row], name: str, error: Callable[[str, str], ManifestError]
+) -> list[Row]:
+    rows = list(islice(found, bounds.MAX_TASKS + 1))
     if not rows:
-        raise source.error(f"{name} has no rows", "Add one, or remove the task.")
+        raise error(f"{name} has no rows", "Add at least one.")
     if len(rows) > bounds.MAX_TASKS:
-        raise source.error(f"{name} has more than {bounds.MAX_TASKS:,} rows", "Split it.")
+        raise error(f"{name} has more than {bounds.MAX_TASKS:,} rows", "Split it.")
     return rows
 
 
-def _rows(source: Node, columns: Set[str]) -> Iterator[Row]:
-    if isinstance(source.value, list):
-        return inline_rows(source.value, columns)
-    path = resolve_path(source)
-    data = read_bytes(path, bounds.MAX_ROW_FILE_BYTES)
+def _rows(path: Path, data: bytes, columns: Set[str], options: RowOptions) -> Iterator[Row]:
     if data.startswith(b"PK\x03\x04"):
         from deskfleet.manifest.rows._xlsx import xlsx_rows  # openpyxl is slow to import
 
@@ -36,7 +64,7 @@ def _rows(source: Node, columns: Set[str]) -> Iterator[Row]:
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         cause = "is an old or password-protected Excel file"
         raise ManifestError(Location(path), cause, "Save it as xlsx or CSV, with no password.")
-    text = decode(path, data)
+    text = decode_rows(path, data, options.encoding)
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'[\s\[]*\{\s*"', text):
-        return json_rows(path, text, columns)
+        return json_rows(path, text, columns, options)
     return csv_rows(path, text, columns)

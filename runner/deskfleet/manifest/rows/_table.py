@@ -2,15 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
 from functools import lru_cache
 from itertools import islice, zip_longest
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from deskfleet.manifest._provenance import Cells
 from deskfleet.manifest.parse.errors import Location, ManifestError
 
+RESULTS_SHEET = "deskfleet results"
+RESULT_PREFIX = "deskfleet: "
+"""Of the columns that a results file adds to the user's own."""
+
+_NO_RESULTS: Mapping[str, str] = {}
 _LINES_ABOVE_HEADER = 50
 _TOTALS = {"total", "total:", "totals", "subtotal", "grandtotal"}
 
@@ -23,6 +30,29 @@ class Row(NamedTuple):
     """By the column's name as the manifest spells it."""
     cells: Cells = ()
     """Every cell, unused columns included."""
+    ambiguous: tuple[tuple[str, "AmbiguousCell"], ...] = ()
+    """Those of them whose text is not certain, by their column's name."""
+    results: Mapping[str, str] = _NO_RESULTS
+    """The cells that deskfleet added to a results file, by their name without its prefix."""
+    parent: int | None = None
+    """For a line of a nested JSON object: that object's number in its file."""
+
+
+class StoredCell(str):
+    """The text that a workbook shows for a number or date, with the value that the file stores."""
+
+    value: Decimal | datetime
+    """Not rounded as the text may be. 12.5% is 0.125, and a date with no time is at midnight."""
+    format: str | None
+    """The number format that gives this text, if it is known."""
+
+    def __new__(cls, text: str, value: Decimal | datetime, format: str | None = None) -> Self:
+        cell = super().__new__(cls, text)
+        cell.value, cell.format = value, format
+        return cell
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        return type(self), (str(self), self.value, self.format)
 
 
 class AmbiguousCell(NamedTuple):
@@ -30,6 +60,8 @@ class AmbiguousCell(NamedTuple):
 
     cause: str
     cure: str
+    text: str = ""
+    """What to give back of it in the results."""
 
 
 Cell = str | AmbiguousCell
@@ -103,18 +135,23 @@ def make_row(header: Line, line: Line, at: dict[str, int]) -> Row:
         if isinstance(cell, AmbiguousCell):
             raise ManifestError(line.location, cell.cause, cell.cure, key=column)
         values[column] = cell
-    return Row(line.location, values, _named_cells(header, line))
+    cells, ambiguous, results = [], [], {}
+    for n, (heading, cell) in enumerate(zip_longest(header.cells, line.cells, fillvalue=""), 1):
+        if not (heading or cell):
+            continue
+        name = text_of(heading) or f"column {n}"
+        if name.startswith(RESULT_PREFIX):
+            results[name.removeprefix(RESULT_PREFIX)] = text_of(cell)
+        elif isinstance(cell, str):
+            cells.append((name, cell))
+        else:
+            cells.append((name, cell.text))
+            ambiguous.append((name, cell))
+    return Row(line.location, values, tuple(cells), tuple(ambiguous), results or _NO_RESULTS)
 
 
-def _named_cells(header: Line, line: Line) -> Cells:
-    pairs = enumerate(zip_longest(header.cells, line.cells, fillvalue=""), 1)
-    return tuple(
-        (_text(name) or f"column {n}", _text(cell)) for n, (name, cell) in pairs if name or cell
-    )
-
-
-def _text(cell: Cell) -> str:
-    return cell if isinstance(cell, str) else ""
+def text_of(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else cell.text
 
 
 def rows_under(header: Line, lines: Iterable[Line], columns: Set[str]) -> Iterator[Row]:
