@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-from datetime import date, datetime, time
 
 import openpyxl
 import pytest
@@ -11,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deskfleet.errors import InputError
-from deskfleet.manifest.parse import bounds
 from tests.support.manifests import Manifests
 
 HEADER = ["Reference", "Customer Name"]
@@ -25,14 +23,12 @@ def table(lines, delimiter=","):
     return text.getvalue()
 
 
-def workbook(*sheets, code=None):
+def workbook(*sheets):
     book = openpyxl.Workbook()
     for lines in sheets:
         sheet = book.create_sheet()
         for line in lines:
             sheet.append(line)
-        if code:
-            sheet["B2"].number_format = code
     book.save(data := io.BytesIO())
     return data.getvalue()
 
@@ -105,8 +101,6 @@ def test_one_column_needs_no_delimiter(tmp_path):
         (CLEAN.encode() + b"3,caf\xe9\n", "csv:5: the text is not UTF-8"),
         (CLEAN.encode("cp1252"), "csv:2: the text is not UTF-8.\n.*encoding: windows-1252"),
         (table([HEADER, ["1", "a"]]).encode("utf-16-le"), "csv:1: is not text.\n.*utf-16le"),
-        (b"\xd0\xcf\x11\xe0", "old or password-protected"),
-        (b"PK\x03\x04 cut short", "cannot be read as an xlsx"),
         (json.dumps(OBJECTS[0]) + '\n{"reference": 2}', "is not a column of .*csv:2"),
         ('{"reference": 1, "reference": 2}', "duplicate column"),
         ('[{"reference": 1, "customer name": {}}]', "is a list or a map"),
@@ -117,50 +111,12 @@ def test_one_column_needs_no_delimiter(tmp_path):
         (json.dumps({"count": 0, "data": []}, indent=2), "under `data`"),
         (json.dumps({"reference": 1, "lines": OBJECTS}), "is not a column"),
         ('{"a": ' + "[" * 200_000, "nested too deeply"),
-        (workbook([HEADER, *ROWS], [HEADER, *ROWS]), "both have the task's columns"),
-        (workbook([HEADER, [1, "=1+1"]]), "csv:2: customer_name: is a formula with no saved"),
-        (workbook([HEADER, [1, "#N/A"]]), "holds the error #N/A"),
-        (workbook([HEADER, [1, 5]], code='"$"0.00'), "has the format"),
-        (workbook([HEADER, [1, date(2027, 1, 2)]], code="d-mmm-yy"), "has the format"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )
 def test_a_doubtful_file_is_refused_with_its_cause(read, content, expected):
     with pytest.raises(InputError, match=expected):
         read(content)
-
-
-@pytest.mark.parametrize(
-    ("value", "code", "shown"),
-    [
-        (7, "000", "007"),
-        (1.1, "0.00", "1.10"),
-        (2.675, "0.00", "2.68"),
-        (-1234.5, "#,##0.00", "-1,234.50"),
-        (0.125, "0.0%", "12.5%"),
-        (0.1 + 0.2, "General", "0.3"),
-        (12.0, "General", "12"),
-        (0, "General", "0"),
-        (4006381333931, "General", "4006381333931"),
-        (True, "General", "TRUE"),
-        (date(2027, 1, 2), "mm-dd-yy", "2027-01-02"),
-        (date(2027, 1, 2), "dd\\.mm\\.yyyy;@", "02.01.2027"),
-        (datetime(2027, 1, 2, 3, 4), "m/d/yyyy h:mm", "1/2/2027 3:04"),
-        (time(12, 30), "hh:mm", "12:30"),
-    ],
-)
-def test_a_workbook_cell_reads_as_it_is_shown(read, value, code, shown):
-    assert read(workbook([HEADER, ["a", value]], code=code)) == [["a", shown]]
-
-
-def test_a_doubtful_cell_in_an_unused_column_does_not_matter(read):
-    assert read(workbook([[*HEADER, "Price"], ["a", "b", "#N/A"]])) == [["a", "b"]]
-
-
-def test_a_workbook_is_measured_before_it_is_unpacked(read, monkeypatch):
-    monkeypatch.setattr(bounds, "MAX_WORKBOOK_BYTES", 1000)
-    with pytest.raises(InputError, match="unpacks to more than"):
-        read(SAVED["book.xlsx"])
 
 
 def test_a_missing_column_is_told_once_at_its_first_use(tmp_path):

@@ -14,8 +14,13 @@ from deskfleet.manifest.parse.yaml import Node, resolve_path
 from deskfleet.manifest.rows._csv import csv_rows
 from deskfleet.manifest.rows._json import inline_rows, json_rows
 from deskfleet.manifest.rows._table import Row
+from deskfleet.manifest.rows._workbook import workbook_rows
 
 _NO_OPTIONS = RowOptions()
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_MARKUP = re.compile(
+    rb"(?i)[\s\xbb-\xff]*(mime-version:|<(\?xml|!doctype|!--|(html|head|meta|body|table|div|style)[\s>]))"
+)
 
 
 def read_rows(
@@ -57,13 +62,12 @@ def _counted(
 
 
 def _rows(path: Path, data: bytes, columns: Set[str], options: RowOptions) -> Iterator[Row]:
-    if data.startswith(b"PK\x03\x04"):
-        from deskfleet.manifest.rows._xlsx import xlsx_rows  # openpyxl is slow to import
-
-        return xlsx_rows(path, data, columns)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        cause = "is an old or password-protected Excel file"
-        raise ManifestError(Location(path), cause, "Save it as xlsx or CSV, with no password.")
+    if data.startswith(_WORKBOOK_STARTS):
+        return workbook_rows(path, data, columns, options)
+    if _MARKUP.match(data[:1024].replace(b"\0", b"")):
+        cause = "is a web page or an XML document, whatever its name says"
+        cure = "Open it in a spreadsheet program, and save it as xlsx or CSV."
+        raise ManifestError(Location(path), cause, cure)
     text = decode_rows(path, data, options.encoding)
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'[\s\[]*\{\s*"', text):
         return json_rows(path, text, columns, options)

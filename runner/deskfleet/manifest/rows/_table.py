@@ -11,15 +11,16 @@ from itertools import islice, zip_longest
 from typing import NamedTuple, Self
 
 from deskfleet.manifest._provenance import Cells
+from deskfleet.manifest.parse import bounds
 from deskfleet.manifest.parse.errors import Location, ManifestError
+from deskfleet.manifest.rows._stray_lines import find_stray_line
 
 RESULTS_SHEET = "deskfleet results"
 RESULT_PREFIX = "deskfleet: "
 """Of the columns that a results file adds to the user's own."""
 
 _NO_RESULTS: Mapping[str, str] = {}
-_LINES_ABOVE_HEADER = 50
-_TOTALS = {"total", "total:", "totals", "subtotal", "grandtotal"}
+LINES_ABOVE_HEADER = 50
 
 
 class Row(NamedTuple):
@@ -72,6 +73,8 @@ class Line(NamedTuple):
 
     location: Location
     cells: Sequence[Cell]
+    follows_gap: bool = False
+    """The line above it is empty."""
 
 
 @dataclass
@@ -102,7 +105,7 @@ def normalise_column(name: str) -> str:
 def find_header(lines: Iterable[Line], columns: Set[str]) -> HeaderCandidate | None:
     wanted = set(map(normalise_column, columns))
     candidates = []
-    for line in islice((line for line in lines if any(line.cells)), _LINES_ABOVE_HEADER):
+    for line in islice((line for line in lines if any(line.cells)), LINES_ABOVE_HEADER):
         names = [normalise_column(cell) for cell in line.cells if cell and isinstance(cell, str)]
         matches = len(wanted.intersection(names))
         is_split = len(names) > 1 and matches < max(len(wanted), 1)
@@ -155,14 +158,20 @@ def text_of(cell: Cell) -> str:
 
 
 def rows_under(header: Line, lines: Iterable[Line], columns: Set[str]) -> Iterator[Row]:
+    """The rows below a header. A line there that is no row is refused."""
     at = column_positions(header, columns)
-    for line in lines:
-        if line.location <= header.location or not any(line.cells):
-            continue
-        if line.cells == header.cells:
-            raise ManifestError(line.location, "the header is repeated here", "Remove this line.")
-        if normalise_column(str(next(filter(None, line.cells)))) in _TOTALS and not all(line.cells):
-            raise ManifestError(
-                line.location, "this looks like a total, not a row", "Remove this line."
-            )
-        yield make_row(header, line, at)
+    names = [text_of(cell) for cell in header.cells]
+    added = {n for n, name in enumerate(names) if name.startswith(RESULT_PREFIX)}
+    below = (line for line in lines if line.location > header.location)
+    filled = ((line, texts) for line in below if any(texts := _own_texts(line, added)))
+    table = list(islice(filled, bounds.MAX_TASKS + 1))
+    gaps = {position for position, (line, _) in enumerate(table) if line.follows_gap}
+    if stray := find_stray_line(_own_texts(header, added), [texts for _, texts in table], gaps):
+        raise ManifestError(table[stray.position][0].location, stray.cause, stray.cure)
+    return (make_row(header, line, at) for line, _ in table)
+
+
+def _own_texts(line: Line, added: Set[int]) -> list[str]:
+    """A line's cells as text, without those that a results file added."""
+    texts = [cell if isinstance(cell, str) else cell.text or "?" for cell in line.cells]
+    return ["" if n in added else text for n, text in enumerate(texts)] if added else texts

@@ -1,0 +1,167 @@
+"""Tells a table's rows from the notes, totals and further headers that people write around them.
+
+A line that seems to be one of those is refused and never left out, since it may be a row after all.
+"""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+_NEIGHBOURS = 50
+_TOTAL_WORDS = (
+    r"(grand ?|sub[ -]?)?totals?|sum|(gesamt|zwischen)?summe|gesamt(ergebnis)?|(sous-)?totale?"
+    r"|total général|totaal|summa|suma|razem|celkem|итого|всего|合计|合計|総計|小計"
+)
+_TOTAL = re.compile(rf"(?i)({_TOTAL_WORDS}) *(:|\(.*\):?)?")
+_WITH_TOTAL = re.compile(rf"(?i)\b({_TOTAL_WORDS})\b")
+_NOTE = re.compile(
+    r"(?i)(\*+ *\w|(notes?|n\.?b\.?|source|remarks?) *:|page \d+ of|end of (report|list)"
+    r"|(prepared|printed|generated|exported|created|approved|updated) (by|on|at)\b"
+    r"|\(?\d+ (rows?|records?)\b)"
+)
+_NUMBER = re.compile(r"[^\w]{0,3}\d[\d.,' \xa0\u202f]*[^\w]{0,3}")
+_DIGIT = re.compile(r"\d")
+_REMOVE = "Remove this line."
+
+Texts = Sequence[str]
+
+
+class StrayLine(NamedTuple):
+    position: int
+    cause: str
+    cure: str
+
+
+def find_stray_line(header: Texts, rows: Sequence[Texts], gaps: set[int]) -> StrayLine | None:
+    """The first line that is no row. `gaps` are the positions of those below an empty line."""
+    named = [n for n, name in enumerate(header) if name]
+    if len(gaps) > max(len(rows) // 2, 2):  # every row is set apart
+        gaps = set()
+    if _is_second_header(rows[0], rows[1:_NEIGHBOURS]) if rows else False:
+        return StrayLine(0, "this looks like a second line of the header", "Join the two lines.")
+    fewest = len(named)
+    for position, row in enumerate(rows):
+        filled = [cell for cell in row if cell]
+        if filled[0] == header[named[0]] and filled == [name for name in header if name]:
+            return StrayLine(position, "the header is repeated here", _REMOVE)
+        if _is_total(rows, position, filled, len(named)):
+            return StrayLine(position, "this looks like a total, not a row", _REMOVE)
+        if position in gaps and position:
+            above = rows[max(position - _NEIGHBOURS, 0) : position]
+            if _is_note(row, filled, above) or _is_other_table(row, filled, above, header, fewest):
+                cause = "this looks like a note or another table, not a row"
+                cure = "Remove it or, if it is a row, the empty line above it."
+                return StrayLine(position, cause, cure)
+        elif len(filled) == 1:
+            others = rows[max(position - _NEIGHBOURS, 0) : position] or rows[1:_NEIGHBOURS]
+            if (fewest > 1 or position == len(rows) - 1) and _is_note(row, filled, others):
+                cure = "Remove it or, if it is a row, fill in another of its cells."
+                return StrayLine(position, "this looks like a note, not a row", cure)
+        fewest = min(fewest, len(filled))
+    return _note_beside(named, rows)
+
+
+def _is_total(rows: Sequence[Texts], position: int, filled: Texts, width: int) -> bool:
+    if len(filled) < width and _TOTAL.fullmatch(filled[0]):
+        return True
+    is_labelled = len(filled[0]) < 60 and _WITH_TOTAL.search(filled[0])
+    if not position or not (is_labelled or position == len(rows) - 1):
+        return False
+    row, near = rows[position], rows[max(position - _NEIGHBOURS, 0) : position]
+    always = [n for n in range(len(near[0])) if all(_at(other, n) for other in near)]
+    blank = [n for n in always if not _at(row, n)]
+    is_sparse = bool(blank) and (blank[0] == always[0] or 2 * len(blank) >= len(always))
+    if is_labelled:
+        if is_sparse or (
+            _TOTAL.fullmatch(filled[0])
+            and position == len(rows) - 1
+            and position > 1
+            and all(map(_NUMBER.fullmatch, filled[1:]))
+        ):
+            return True
+        return any(
+            _adds_up(rows if position == len(rows) - 1 else [*near, row], n)
+            for n in range(len(row))
+        )
+    return is_sparse and position > 1 and any(_adds_up(rows, n) for n in range(len(row)))
+
+
+def _adds_up(rows: Sequence[Texts], column: int) -> bool:
+    """Whether the last row's number is the sum of the others, whichever the decimal mark is."""
+    if not _amount(_at(rows[-1], column), "."):
+        return False
+    return any(
+        sum(_amount(_at(row, column), mark) for row in rows[:-1]) == _amount(rows[-1][column], mark)
+        for mark in ".,"
+    )
+
+
+def _amount(text: str, mark: str) -> Decimal:
+    if len(text) > 40 or not _NUMBER.fullmatch(text):
+        return Decimal(0)
+    whole, _, part = (re.sub(r"\D", "", piece) for piece in text.partition(mark))
+    return Decimal(f"{'-' if '-' in text or '(' in text else ''}0{whole}.{part}")
+
+
+def _is_note(row: Texts, filled: Texts, others: Sequence[Texts]) -> bool:
+    """Whether the row begins with words in a column that otherwise holds none like them."""
+    text = filled[0]
+    column = [cell for other in others if (cell := _at(other, row.index(text)))]
+    if not others or any(_NOTE.match(cell) or cell.endswith(":") for cell in column):
+        return False
+    if _NOTE.match(text) or text.endswith(":"):
+        return True
+    holds_codes = all(_DIGIT.search(cell) and " " not in cell for cell in column)
+    is_prose = text.count(" ") >= (2 if _DIGIT.search(text) else 1)
+    return len(filled) == 1 and bool(column) and holds_codes and is_prose
+
+
+def _is_other_table(
+    row: Texts, filled: Texts, above: Sequence[Texts], header: Texts, fewest: int
+) -> bool:
+    """Whether a line below an empty one is much shorter than the rows, or looks like a header."""
+    if 2 * len(filled) <= fewest:
+        return True
+    if any(map(_DIGIT.search, filled)):
+        return False
+    names = {name.casefold() for name in header}
+    return any(cell.casefold() in names for cell in filled) or any(
+        cell and all(_DIGIT.search(_at(other, n)) for other in above) for n, cell in enumerate(row)
+    )
+
+
+def _is_second_header(first: Texts, below: Sequence[Texts]) -> bool:
+    """Whether the first line has only words, such as units, above columns of numbers."""
+    if not below or any(map(_DIGIT.search, first)):
+        return False
+    words = [
+        cell
+        for n, cell in enumerate(first)
+        if cell and all(_NUMBER.fullmatch(_at(row, n)) for row in below)
+    ]
+    lacks_first_cell = not first[0] and all(row[0] for row in below)
+    is_bracketed = any(word[0] in "([" for word in words)
+    return bool(words) and (lacks_first_cell or is_bracketed or (len(words) > 1 < len(below)))
+
+
+def _note_beside(named: Sequence[int], rows: Sequence[Texts]) -> StrayLine | None:
+    """A cell under no heading, unless most rows have one there, as with an index."""
+    width = max(map(len, rows), default=0)
+    unnamed = set(range(width)).difference(named)
+    found: dict[int, list[int]] = {}
+    for position, row in enumerate(rows) if unnamed else ():
+        for column, cell in enumerate(row):
+            if cell and column in unnamed:
+                found.setdefault(column, []).append(position)
+    for column, positions in found.items():
+        alone = (n for n in positions if not any(_at(rows[n], name) for name in named))
+        stray = positions[0] if 2 * len(positions) <= len(rows) else next(alone, None)
+        if stray is not None:
+            cause = f"`{rows[stray][column][:40]}` stands in column {column + 1}, under no heading"
+            return StrayLine(stray, cause, "Remove it, or give its column a heading.")
+    return None
+
+
+def _at(row: Texts, column: int) -> str:
+    return row[column] if column < len(row) else ""

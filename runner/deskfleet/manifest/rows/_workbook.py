@@ -1,0 +1,71 @@
+"""Reads the rows of an xlsx, xls or ods file: chooses its sheet, and finds the table there."""
+
+from collections.abc import Iterator, Sequence, Set
+from pathlib import Path
+
+from deskfleet.manifest.parse.errors import Location, ManifestError
+from deskfleet.manifest.parse.row_source import RowOptions
+from deskfleet.manifest.rows._sheet_layout import SheetLayout, sheet_lines
+from deskfleet.manifest.rows._table import (
+    LINES_ABOVE_HEADER,
+    RESULTS_SHEET,
+    Row,
+    find_header,
+    normalise_column,
+    rows_under,
+)
+from deskfleet.workbook import Sheet, Workbook, WorkbookError, read_workbook
+
+
+def workbook_rows(path: Path, data: bytes, columns: Set[str], options: RowOptions) -> Iterator[Row]:
+    sheet = _choose_sheet(path, data, columns, options.sheet)
+    if sheet and not sheet.is_whole:
+        sheet = _read(path, data, [sheet.name]).sheets[0]
+    if sheet is None:
+        return iter(())
+    hidden_rows = "include" if sheet.name == RESULTS_SHEET else options.hidden_rows
+    table = SheetLayout(path, sheet, columns, hidden_rows).table()
+    return rows_under(*table, columns) if table else iter(())
+
+
+def _choose_sheet(path: Path, data: bytes, columns: Set[str], name: str | None) -> Sheet | None:
+    """That of a results file, or the named one, or the one visible sheet with the columns."""
+    book = _read(path, data, None if name is None else [name, RESULTS_SHEET])
+    if results := next((sheet for sheet in book.sheets if sheet.name == RESULTS_SHEET), None):
+        return results
+    if name is not None:
+        if not book.sheets:
+            cure = f"Set `sheet` to one of {_listed(list(book.names))}."
+            raise ManifestError(Location(path), f"has no sheet `{name}`", cure)
+        return next((sheet for sheet in book.sheets if sheet.name == name), book.sheets[0])
+    wanted = len(set(map(normalise_column, columns)))
+    matches = _matches(path, book.sheets, columns)
+    fitting = [name for name, count in matches.items() if count == wanted]
+    if len(fitting) > 1:
+        cause = f"the sheets `{fitting[0]}` and `{fitting[1]}` both have the task's columns"
+        cure = "Name one with `sheet` under `for_each`, or hide or remove the others."
+        raise ManifestError(Location(path), cause, cure)
+    if not fitting and (hidden := [name for name, visible in book.names.items() if not visible]):
+        for title, count in _matches(path, _read(path, data, hidden).sheets, columns).items():
+            if count == wanted:
+                cause = f"only the hidden sheet `{title}` has the task's columns"
+                cure = "Show it, or name it with `sheet` under `for_each`."
+                raise ManifestError(Location(path), cause, cure)
+    return max(book.sheets, key=lambda sheet: matches.get(sheet.name, -1), default=None)
+
+
+def _matches(path: Path, sheets: Sequence[Sheet], columns: Set[str]) -> dict[str, int]:
+    """How many of the columns each sheet's header names. An empty sheet is left out."""
+    headers = ((sheet.name, find_header(sheet_lines(path, sheet), columns)) for sheet in sheets)
+    return {name: header.matches for name, header in headers if header}
+
+
+def _read(path: Path, data: bytes, names: Sequence[str] | None) -> Workbook:
+    try:
+        return read_workbook(data, names, first_rows=4 * LINES_ABOVE_HEADER)
+    except WorkbookError as error:
+        raise ManifestError(Location(path), error.cause, error.cure) from None
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names[:20])

@@ -1,0 +1,94 @@
+"""Reads the styles of an xlsx file. Programs leave out any part of them, so each has a default."""
+
+import re
+from xml.etree.ElementTree import Element
+
+from defusedxml.ElementTree import fromstring
+
+from deskfleet.workbook._cells import clean
+from deskfleet.workbook._format_codes import BUILT_IN
+from deskfleet.workbook._sheet import Style
+from deskfleet.workbook._xml import Attributes, stream
+
+_WHITE, _BLACK = "FFFFFF", "000000"
+_NAMED = {("theme", "0"): _WHITE, ("indexed", "1"): _WHITE, ("indexed", "9"): _WHITE}
+_NAMED |= {("theme", "1"): _BLACK, ("indexed", "0"): _BLACK, ("indexed", "8"): _BLACK}
+
+
+class Styles:
+    def __init__(self, xml: bytes) -> None:
+        root = fromstring(xml or b"<none/>", forbid_dtd=True)
+        codes = {str(number): code for number, code in BUILT_IN.items()}
+        for entry in root.iterfind("{*}numFmts/{*}numFmt"):
+            codes[entry.get("numFmtId", "")] = entry.get("formatCode", "General")
+        fonts = {
+            str(n): (_is_struck(font), _colour(font.find(".//{*}color")))
+            for n, font in enumerate(root.iterfind("{*}fonts/*"))
+        }
+        fills = {str(n): _background(fill) for n, fill in enumerate(root.iterfind("{*}fills/*"))}
+        self.cells: dict[str, Style] = {}
+        """By a cell's `s` attribute."""
+        for n, entry in enumerate(root.iterfind("{*}cellXfs/*")):
+            number = entry.get("numFmtId") or "0"
+            code = codes.get(number, "General" if int(number) > 163 else f"[built-in {number}]")
+            is_struck, ink = fonts.get(entry.get("fontId", "0"), (False, None))
+            ink = _WHITE if code.lower().startswith("[white]") else ink
+            is_invisible = bool(ink) and ink == fills.get(entry.get("fillId", "0"), _WHITE)
+            self.cells[str(n)] = Style(code, is_struck, is_invisible)
+        rules = enumerate(root.iterfind("{*}dxfs/*"))
+        self.striking_rules = {str(n) for n, rule in rules if _is_struck(rule)}
+        """By the `dxfId` of a conditional format."""
+
+
+def is_on(value: str | None) -> bool:
+    return value in ("1", "true")
+
+
+def struck_texts(xml: bytes) -> set[str]:
+    """The texts, among shared or inline strings, of which some part is struck out."""
+    found: set[str] = set()
+    if not re.search(rb"strike(?! val=.[0f])[ />]", xml):
+        return found
+    parts: list[str] = []
+    inside, is_struck = "", False
+
+    def start(name: str, attributes: Attributes) -> None:
+        nonlocal inside, is_struck
+        inside = name.rpartition(":")[2]
+        if inside in ("si", "is"):
+            parts.clear()
+            is_struck = False
+        is_struck |= inside == "strike" and is_on(attributes.get("val", "1"))
+
+    def end(name: str) -> None:
+        nonlocal inside
+        inside = ""
+        if is_struck and name.rpartition(":")[2] in ("si", "is"):
+            found.add(clean("".join(parts)))
+
+    stream(xml, start, end, lambda text: parts.append(text) if inside == "t" else None)
+    return found
+
+
+def _is_struck(font: Element) -> bool:
+    return any(is_on(strike.get("val", "1")) for strike in font.iterfind(".//{*}strike"))
+
+
+def _background(fill: Element) -> str | None:
+    pattern = fill.find("{*}patternFill")
+    if pattern is None:
+        return None
+    kind = pattern.get("patternType", "none")
+    if kind == "solid":
+        return _colour(pattern.find("{*}fgColor"))
+    return _WHITE if kind == "none" else None
+
+
+def _colour(colour: Element | None) -> str | None:
+    """A value that is equal for equal colours. None is the automatic colour."""
+    for kind in ("rgb", "theme", "indexed"):
+        if colour is not None and (value := colour.get(kind)):
+            name = value[-6:].upper() if kind == "rgb" else _NAMED.get((kind, value), kind + value)
+            tint = round(float(colour.get("tint") or 0), 2)
+            return f"{name} {tint}" if tint else name
+    return None
