@@ -50,12 +50,14 @@ def _lines(path: Path, text: str, delimiter: str, *, strict: bool) -> Iterator[L
     reader = csv.reader(
         io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
     )
-    number = 1
+    number, follows_gap = 1, False
     try:
         for cells in reader:
             if any(cells):
-                yield Line(Location(path, number), [cell and _shown(cell) for cell in cells])
-            number = reader.line_num + 1
+                yield Line(
+                    Location(path, number), [cell and _shown(cell) for cell in cells], follows_gap
+                )
+            number, follows_gap = reader.line_num + 1, not any(cells)
     except csv.Error as error:
         raise ManifestError(
             Location(path, number),
