@@ -7,6 +7,7 @@ from typing import Self
 
 from deskfleet.manifest.spec.base import FieldError
 from deskfleet.manifest.spec.secrets import PLACEHOLDER, placeholder
+from deskfleet.manifest.typed import TypedText, join
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?:([^{}\n]+)\})?")
 _SECRET = "secrets."
@@ -52,5 +53,9 @@ class Template:
         return len(PLACEHOLDER.findall(self.fill(row))) > len(self.secrets)
 
     def fill(self, row: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
-        pairs = zip(self.columns, self.texts[1:], strict=True)
-        return self.texts[0] + "".join([escape(row[column]) + text for column, text in pairs])
+        """The text with the row's values in it. Those of typed columns stay typed."""
+        pieces = [self.texts[0]]
+        for column, text in zip(self.columns, self.texts[1:], strict=True):
+            value = row[column]
+            pieces += value.escaped(escape) if isinstance(value, TypedText) else escape(value), text
+        return join(pieces)

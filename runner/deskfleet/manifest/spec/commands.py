@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from deskfleet.manifest.spec.base import FieldError, Section
 from deskfleet.manifest.spec.paths import WorkingFolder
+from deskfleet.manifest.typed import KEEPS_TYPES
 
 
 def _require_list(value: object) -> object:
@@ -46,7 +47,7 @@ Argv = Annotated[
 class HostCommand(Section):
     """A program that runs on the host, with no shell."""
 
-    argv: Argv
+    argv: Annotated[Argv, KEEPS_TYPES]
     """The program and its arguments. Secrets are not allowed here."""
     seconds: Annotated[float, Field(gt=0, le=24 * 3600)] = 60.0
     """Time after which its process group is killed."""

@@ -9,6 +9,7 @@ from deskfleet.manifest.spec.base import FieldError, Label, Section, Text
 from deskfleet.manifest.spec.checks import Check
 from deskfleet.manifest.spec.fields import Area, Pattern, Selector
 from deskfleet.manifest.spec.http_fields import Method, StatusCodes, UrlPatternText
+from deskfleet.manifest.typed import KEEPS_TYPES, by_value
 
 WriteKind = Literal["create", "update", "delete"]
 
@@ -18,7 +19,7 @@ class WriteMatch(Section):
 
     method: Method = "POST"
     """The request's method."""
-    url: UrlPatternText | None = None
+    url: Annotated[UrlPatternText | None, KEEPS_TYPES] = None
     """A URL pattern."""
     body: Pattern | None = None
     """A regular expression to find in the body."""
@@ -84,15 +85,15 @@ _TargetCheck = Annotated[Check, AfterValidator(_check_receipt_kind)]
 class Write(Section):
     """One declared change to a record of the target."""
 
-    name: Label
+    name: Annotated[Label, KEEPS_TYPES]
     """Unique within the task."""
     kind: WriteKind | None = Field(default=None, exclude_if=lambda kind: kind is None)
     """`create`, `update` or `delete`. Inferred if omitted."""
     match: WriteMatch
     """The request or click that makes the change."""
-    key: Annotated[dict[Text, str], AfterValidator(_check_key)]
+    key: Annotated[dict[Text, str], AfterValidator(_check_key), KEEPS_TYPES]
     """The fields that identify the record, with this task's values."""
-    require: dict[Text, str] = Field(default_factory=dict)
+    require: Annotated[dict[Text, str], KEEPS_TYPES] = Field(default_factory=dict)
     """Other values that the request must carry."""
     rejected: RejectionSpec | None = None
     """How a response says that nothing was saved: 413, and by default 422. Needs a `receipt`."""
@@ -102,7 +103,7 @@ class Write(Section):
     """Let the task succeed without this write."""
     idempotency_key: bool = False
     """Add an `Idempotency-Key` header, the same for every attempt."""
-    scope: Label = "shared"
+    scope: Annotated[Label, KEEPS_TYPES] = "shared"
     """A different scope makes it a different write."""
     free_after: Annotated[float, Field(ge=0, le=366 * 24 * 3600)] | None = None
     """Seconds after a lost response at which an absent receipt allows a resend, and so perhaps a
@@ -151,7 +152,7 @@ class Write(Section):
             cure = "Remove it: the receipt of a delete finds the record that is to go."
             raise FieldError("would turn `count: 0` round", cure, at=("receipt",))
         for field, value in self.require.items():
-            if self.key.get(field, value) != value:
+            if by_value(self.key.get(field, value)) != by_value(value):
                 raise FieldError("contradicts `key`", "Keep one of the two.", at=("require", field))
         return self
 

@@ -1,0 +1,36 @@
+"""Typed values: dates and numbers that are read by a declared form, and compared by value."""
+
+from deskfleet.manifest.typed._dates import DateFormat
+from deskfleet.manifest.typed._numbers import TWO_READINGS, NumberFormat
+from deskfleet.manifest.typed._spellings import (
+    Source,
+    is_spelling,
+    spellings,
+    without_currency,
+    wrapped_text,
+)
+from deskfleet.manifest.typed._text import (
+    KEEPS_TYPES,
+    TypedText,
+    TypedValue,
+    by_value,
+    join,
+    untyped_spellings,
+)
+
+__all__ = [
+    "KEEPS_TYPES",
+    "TWO_READINGS",
+    "DateFormat",
+    "NumberFormat",
+    "Source",
+    "TypedText",
+    "TypedValue",
+    "by_value",
+    "is_spelling",
+    "join",
+    "spellings",
+    "untyped_spellings",
+    "without_currency",
+    "wrapped_text",
+]
