@@ -8,8 +8,9 @@ from types import EllipsisType
 
 from pydantic import JsonValue
 
-from deskfleet.checks._text import decimal_of
+from deskfleet.checks._text import decimal_of, format_hint
 from deskfleet.manifest import MORE_ITEMS
+from deskfleet.manifest.typed import TWO_READINGS, TypedText, is_spelling, wrapped_text
 
 JsonPath = tuple[str | int, ...]
 
@@ -48,21 +49,30 @@ def first_difference(
 
 
 def describe_mismatch(expected: JsonValue, actual: JsonValue, path: JsonPath) -> str:
-    return f"{_format_path(path)} is {_format_value(actual)}, not {_format_value(expected)}"
+    mismatch = f"{_format_path(path)} is {_format_value(actual)}, not {_format_value(expected)}"
+    is_text = isinstance(expected, str) and isinstance(actual, str)
+    return mismatch + (format_hint(text_of(actual), text_of(expected)) if is_text else "")
 
 
 def values_equal(expected: JsonValue, actual: JsonValue, *, identifier: bool = False) -> bool:
     """Whether two scalars are equal. Numbers are compared by value, so `20.00` equals `"20"`.
 
-    An `identifier` that the target holds as text is compared as text.
+    An untyped `identifier` that the target holds as text is compared as text. So is an untyped
+    `1.000`, which may be a thousand.
     """
     actual = _unwrap_scalar(actual)
     if isinstance(expected, dict | list) or isinstance(actual, dict | list):
         return False
     if expected is None or actual is None or isinstance(expected, bool):
         return expected is actual
+    if isinstance(expected, TypedText):
+        if expected.number is not None and not isinstance(actual, str):
+            return expected.number == _as_decimal(actual)
+        return is_spelling(text_of(actual), expected, "data")
     if text_of(expected) == text_of(actual):
         return True
+    if isinstance(expected, str) and TWO_READINGS.fullmatch(expected):
+        return False
     number = _as_decimal(expected)
     return (
         number is not None
@@ -154,12 +164,9 @@ def _list_difference(
 
 def _unwrap_scalar(value: JsonValue) -> JsonValue:
     """A number or date that the target wraps in an object, as Tryton and MongoDB do."""
-    match value:
-        case {"__class__": "Decimal", "decimal": str(digits)} | {"$numberDecimal": str(digits)}:
-            return digits if decimal_of(digits) is None else _ExactNumber(digits)
-        case {"__class__": "date", "year": int(year), "month": int(month), "day": int(day)}:
-            return f"{year:04}-{month:02}-{day:02}"
-    return value
+    if not isinstance(value, dict) or (text := wrapped_text(value)) is None:
+        return value
+    return text if decimal_of(text) is None else _ExactNumber(text)
 
 
 def _as_decimal(value: JsonValue) -> Decimal | None:

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from deskfleet.manifest import Account, Login, Task
 from deskfleet.store import BY_LOGIN, Holder, QueueFilter, Run, Store
-from deskfleet.writes import record_digest
+from deskfleet.writes import record_digests
 
 
 class BatchAccounts:
@@ -93,7 +93,7 @@ class BatchAccounts:
     def _last_used(self, run: Run, task: Task, pool: list[str]) -> str | None:
         if task.repeatable and not task.writes:
             return None
-        records = list(map(record_digest, task.writes))
+        records = [digest for write in task.writes for digest in record_digests(write)]
         return self._store.accounts.last_used(run, pool, records, any_input=not task.writes)
 
     def _has_room(self, holder: Holder, login: Login, account: Account) -> bool:

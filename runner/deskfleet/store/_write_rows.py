@@ -46,8 +46,20 @@ class WriteIdentity:
     terms: str
     """Digests, joined by colons, of the values in its `require`, `receipt` and `before`."""
 
+    @property
+    def spellings(self) -> tuple["WriteIdentity", ...]:
+        """Each identity under which the ledger may have this write."""
+        return (self,)
+
+    @property
+    def records(self) -> list[str]:
+        return sorted({each.record for each in self.spellings})
+
     def may_be_at(self, other: WriteLocation | None) -> bool:
         """Only places that surely differ are told apart, so a reworded address is no new write."""
+        return any(each._may_be_at(other) for each in self.spellings)
+
+    def _may_be_at(self, other: WriteLocation | None) -> bool:
         if self.place is None or other is None:
             return True
         steps = zip(self.place["path"], other["path"], strict=False)
@@ -55,6 +67,17 @@ class WriteIdentity:
         return all(a == b for a, b in steps) and all(
             other["query"].get(name, value) == value for name, value in pairs
         )
+
+
+@dataclass(frozen=True)
+class TypedWriteIdentity(WriteIdentity):
+    """A write with typed values, which the ledger may have from before they had a type."""
+
+    untyped: tuple[WriteIdentity, ...]
+
+    @property
+    def spellings(self) -> tuple[WriteIdentity, ...]:
+        return (self, *self.untyped)
 
 
 @dataclass(frozen=True)
@@ -86,15 +109,17 @@ class LedgerEntry(WriteIdentity):
 
         An entry from before places were kept has none that can.
         """
-        pairs = zip(self.terms.split(":"), declared.terms.split(":"), strict=False)
-        return self.place is not None and any(mine != its for mine, its in pairs)
+        spellings = (each.terms.split(":") for each in declared.spellings)
+        terms = zip(self.terms.split(":"), *spellings, strict=False)
+        return self.place is not None and any(mine not in its for mine, *its in terms)
 
     def requires_the_same(self, declared: WriteIdentity) -> bool:
-        return self.terms.partition(":")[0] == declared.terms.partition(":")[0]
+        required = self.terms.partition(":")[0]
+        return any(required == each.terms.partition(":")[0] for each in declared.spellings)
 
     def is_another_write(self, declared: WriteIdentity, *, is_update: bool) -> bool:
         """Whether this is a write to the same record, but at another address or another update."""
-        return not self.may_be_at(declared.place) or (is_update and self.has_other_terms(declared))
+        return not declared.may_be_at(self.place) or (is_update and self.has_other_terms(declared))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ nothing or freed -> unknown (the intent); any -> confirmed; unknown or confirmed
 """
 
 import secrets
-from dataclasses import asdict
+from dataclasses import fields
 from typing import get_args
 
 from sqlalchemy import ColumnElement, Connection, insert, select, update
@@ -147,7 +147,7 @@ def _get(connection: Connection, declared: WriteIdentity, is_update: bool) -> Le
         return _select(connection, writes.c.id == declared.id)[0]
     binding = [
         entry
-        for entry in _select(connection, writes.c.record == declared.record)
+        for entry in _select(connection, writes.c.record.in_(declared.records))
         if not entry.is_another_write(declared, is_update=is_update)
         or (entry.state == "unknown" and entry.origin == declared.origin)
     ]
@@ -158,17 +158,19 @@ def _lock_entry(
     connection: Connection, declared: WriteIdentity, is_update: bool = False
 ) -> LedgerEntry:
     """The write's entry, made if need be, and locked until this transaction ends."""
-    advisory_lock(connection, f"write:{declared.record}")
+    for record in declared.records:
+        advisory_lock(connection, f"write:{record}")
     return _get(connection, declared, is_update) or _add(connection, declared)
 
 
 def _reused_columns(declared: WriteIdentity) -> dict[str, object]:
     """The columns that a freed entry takes from the write that is made next."""
-    return {name: getattr(declared, name) for name in ("place", "origin", "terms")}
+    return {name: getattr(declared, name) for name in ("record", "place", "origin", "terms")}
 
 
 def _add(connection: Connection, declared: WriteIdentity) -> LedgerEntry:
-    row = asdict(declared) | {"id": new_id("w"), "state": "freed", "attempt": 0}
+    row = {field.name: getattr(declared, field.name) for field in fields(WriteIdentity)}
+    row |= {"id": new_id("w"), "state": "freed", "attempt": 0}
     if connection.scalar(select(writes.c.id).where(writes.c.digest == declared.digest)):
         row["digest"] = secrets.token_hex(32)  # the entry that has it was freed, and has moved
     connection.execute(insert(writes).values(**row, changed=NOW))

@@ -7,7 +7,7 @@ write's receipt, a check that finds the record in the target, then confirms it o
 
 from deskfleet.writes._decision import Allowed, Approve, Blocked, BlockKind, Sent
 from deskfleet.writes._guard import DryRunWrite, WriteGuard
-from deskfleet.writes._identity import record_digest
+from deskfleet.writes._identity import identity_of, record_digest, record_digests
 from deskfleet.writes._messages import describe_phase, last_seen_message, unknown_write_message
 from deskfleet.writes._operator import RecheckResult, needs_session, recheck_write, settle_manually
 from deskfleet.writes._signed_out import may_mean_signed_out
@@ -32,12 +32,14 @@ __all__ = [
     "WriteProblem",
     "WriteStatus",
     "describe_phase",
+    "identity_of",
     "last_seen_message",
     "may_mean_signed_out",
     "needs_session",
     "recheck_write",
     "reconcile_task",
     "record_digest",
+    "record_digests",
     "settle_manually",
     "unknown_write_message",
     "unknown_writes",

@@ -1,6 +1,7 @@
 """A write's identity in the ledger: the digests by which a second one is known as a duplicate.
 
-Stored ledgers are searched by these digests, so nothing that goes into them may ever change.
+Stored ledgers are searched by these digests, so nothing that goes into them may ever change. A
+typed value goes in by value, and its write is also looked for as untyped columns would spell it.
 """
 
 import hashlib
@@ -8,35 +9,76 @@ import json
 import uuid
 from itertools import takewhile
 from pathlib import PurePosixPath
+from typing import Any, TypedDict
 from urllib.parse import unquote
 
 from deskfleet.http import UrlPattern
 from deskfleet.manifest import Task, Write
+from deskfleet.manifest.typed import by_value, untyped_spellings
 from deskfleet.store import LedgerEntry, WriteIdentity, WriteLocation
+from deskfleet.store._write_rows import TypedWriteIdentity
 
 _DESKTOP = "desktop"
 """Stands for the origin in the record's digest, where the write matches an action."""
 
 
+class _Record(TypedDict):
+    name: str
+    key: dict[str, str]
+    scope: str
+
+
+class _Texts(TypedDict):
+    """The texts of a write that go into its identity."""
+
+    record: _Record
+    url: str | None
+    require: dict[str, str]
+    checks: list[dict[str, Any]]
+
+
 def identity_of(write: Write, task: Task) -> WriteIdentity:
     """A write's identity: its record, its location and, for an update, its expected values."""
-    record, values, origin = record_digest(write), _values_digest(write), _destination(write, task)
-    location = _location(write, origin)
+    checks = [check.values for check in takewhile(bool, (write.receipt, write.before)) if check]
+    texts = _Texts(record=_record(write), url=write.match.url, require=write.require, checks=checks)
+    spellings = {json.dumps(each): each for each in (by_value(texts), *untyped_spellings(texts))}
+    identity, *untyped = (_identity(write, task, each) for each in spellings.values())
+    return TypedWriteIdentity(**vars(identity), untyped=tuple(untyped)) if untyped else identity
+
+
+def _identity(write: Write, task: Task, texts: _Texts) -> WriteIdentity:
+    record, values = _record_digest(write, texts["record"]), _values_digest(texts)
+    origin = _destination(write, task)
+    location = _location(texts["url"], origin)
     return WriteIdentity(
         digest=_digest([record, location, values if write.effective_kind == "update" else None]),
         record=record,
         place=location,
         origin=origin,
-        name=write.name,
-        scope=write.scope,
+        name=texts["record"]["name"],
+        scope=texts["record"]["scope"],
         terms=values,
     )
 
 
 def record_digest(write: Write) -> str:
     """Identifies the record that a write changes, by origin, name, key and scope."""
+    return _record_digest(write, by_value(_record(write)))
+
+
+def record_digests(write: Write) -> set[str]:
+    """Each digest under which the ledger may have the write's record."""
+    record = _record(write)
+    return {_record_digest(write, each) for each in (by_value(record), *untyped_spellings(record))}
+
+
+def _record(write: Write) -> _Record:
+    return _Record(name=write.name, key=write.key, scope=write.scope)
+
+
+def _record_digest(write: Write, record: _Record) -> str:
     origin = UrlPattern.parse(write.match.url).origin if write.match.url else _DESKTOP
-    return _digest([origin, write.name, write.key, write.scope])
+    return _digest([origin, record["name"], record["key"], record["scope"]])
 
 
 def idempotency_key(entry: LedgerEntry) -> str:
@@ -44,14 +86,13 @@ def idempotency_key(entry: LedgerEntry) -> str:
     return str(uuid.UUID(entry.digest[:32], version=4))
 
 
-def _values_digest(write: Write) -> str:
+def _values_digest(texts: _Texts) -> str:
     """Digests of the values in `require`, `receipt` and `before`, joined by colons.
 
     How a receipt is read is left out, so that correcting it does not make a new update.
     """
-    required = _digest({"require": write.require, "receipt": None})  # as stored ledgers have it
-    checks = takewhile(bool, (write.receipt, write.before))
-    return ":".join([required, *(_digest(check.values) for check in checks if check)])
+    required = _digest({"require": texts["require"], "receipt": None})  # as stored ledgers have it
+    return ":".join([required, *map(_digest, texts["checks"])])
 
 
 def _destination(write: Write, task: Task) -> str:
@@ -61,14 +102,14 @@ def _destination(write: Write, task: Task) -> str:
     return PurePosixPath((task.launch or (_DESKTOP,))[0]).name
 
 
-def _location(write: Write, origin: str) -> WriteLocation:
+def _location(url: str | None, origin: str) -> WriteLocation:
     """Digests of the origin, the query and each path segment before the first wildcard.
 
     So `/staging/orders` is surely not `/live/orders`, but `/orders*` may be `/orders`.
     """
-    if write.match.url is None:
+    if url is None:
         return WriteLocation(path=[_short_digest(origin)], query={})
-    pattern = UrlPattern.parse(write.match.url)
+    pattern = UrlPattern.parse(url)
     segments = takewhile(lambda each: "*" not in each, filter(None, pattern.path.split("/")))
     return WriteLocation(
         path=[_short_digest(each) for each in (origin, *map(unquote, segments))],

@@ -13,9 +13,11 @@ from urllib.parse import unquote, unquote_plus
 
 from deskfleet.http import UrlPattern, is_json
 from deskfleet.manifest import Write
+from deskfleet.manifest.typed import TWO_READINGS, TypedText
 from deskfleet.util.patterns import TimedPattern
 from deskfleet.writes._decision import Fields
 from deskfleet.writes._request import ParsedRequest
+from deskfleet.writes._typed_fields import sends, unwrap_object
 
 _SEARCH_SECONDS = 1
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-][0-9]{1,3})?")
@@ -122,14 +124,15 @@ def _require_identity(write: Write, pattern: UrlPattern, parsed: ParsedRequest) 
         _require_field(write, parsed, name, value, "field")
     in_path = {unquote(segment) for segment in pattern.path.split("/") if "*" not in segment}
     for name, value in write.key.items():
-        if parsed.values(name) or value not in in_path:
+        is_wrapped = isinstance(value, TypedText) and parsed.nested_values(name)
+        if parsed.values(name) or is_wrapped or value not in in_path:
             _reject_other_call(write, parsed, name)
             _require_field(write, parsed, name, value, "key field")
 
 
 def _reject_other_call(write: Write, parsed: ParsedRequest, key: str) -> None:
     """Explains why a write that is matched by its address alone blocks other calls to it."""
-    if write.match.fields or write.match.body or parsed.values(key):
+    if write.match.fields or write.match.body or unwrap_object(parsed, key).values(key):
         return
     if name := parsed.calls[0].call_name:
         call = json.dumps(name, ensure_ascii=False)
@@ -165,9 +168,13 @@ def _require_field(
     numbers_by_value: bool = False,
 ) -> None:
     """Every repeat of the field must have the value, since servers differ on which one counts."""
+    if isinstance(value, TypedText) and parsed.nested_values(name):
+        parsed = unwrap_object(parsed, name)
 
-    def comparable(text: str) -> Decimal | str:
-        if numbers_by_value and _DECIMAL.fullmatch(text):
+    def comparable(text: str) -> Decimal | str | None:
+        if isinstance(value, TypedText):
+            return None if text is value or sends(parsed, text, value) else text
+        if numbers_by_value and _DECIMAL.fullmatch(text) and not TWO_READINGS.fullmatch(value):
             return Decimal(text)
         return text.replace("\r\n", "\n")  # a browser sends each line break as CR LF
 
@@ -190,6 +197,9 @@ def _field_of_extra_record(write: Write, fields: Fields) -> str | None:
     The dotted names show it: `params.0.1.reference` beside the key `params.0.0.reference`.
     """
     guarded = write.require | write.key
+    guarded |= {  # a typed value may be sent as an object
+        f"{name}.__class__": "" for name, value in guarded.items() if isinstance(value, TypedText)
+    }
     declared = guarded | write.match.fields
     guarded_by_shape = {_shape(name): value for name, value in guarded.items()}
     key_lists = {path for key in write.key for path, _ in _enclosing_records(key)}
