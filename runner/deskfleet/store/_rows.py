@@ -121,6 +121,12 @@ class Run:
     login: str | None = None
     """The name of the login that it signs in for. Such a run does none of the batch's tasks."""
     captured: Values | None = None
+    message: str | None = None
+    """The site's own error message."""
+    corrected_by: str | None = None
+    """Who corrected its task's rows just before it was queued."""
+    changes: list[dict[str, object]] | None = None
+    """The cells that they changed."""
     account: str | None = None
     """The identity of the account that it runs as or, while it is queued, must run as."""
 
