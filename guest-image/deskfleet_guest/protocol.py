@@ -32,6 +32,8 @@ MAX_DOWNLOADS = 100
 """Tabs and downloads in the browser's state: the latest ones, and always the active tab."""
 MAX_READING = 50_000
 """Characters of an outline, or of the text that a model is given."""
+MAX_ROWS, MAX_COLUMNS, MAX_TABLE_BYTES = 5000, 200, 1 << 20
+"""Of a table that is read into a result."""
 MAX_CONTROLS = 200
 """Entries in the list of controls in view."""
 MAX_ERRORS, MAX_ERROR = 5, 300

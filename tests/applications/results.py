@@ -21,3 +21,9 @@ def booted(runs):
 def ledger(deskfleet):
     """The state of each write that was ever tried."""
     return sorted(write["state"] for write in deskfleet.json("writes")["writes"])
+
+
+def captured(runs, name):
+    """Each task's value of this name, or else its problem."""
+    values = {task: run["values"][name] for task, run in runs.items() if run["values"]}
+    return {task: each["value"] or each["problem"] for task, each in values.items()}

@@ -8,6 +8,7 @@ from tests.applications.results import (
     REJECTED,
     VERIFIED,
     booted,
+    captured,
     ledger,
     statuses,
 )
@@ -43,6 +44,7 @@ def test_issues_are_filed_once_and_a_rejected_row_can_be_corrected(deskfleet, tr
     assert "'nobody-here' is not a user" in runs[MISTAKEN]["reason"]
     assert issues(tracker) == [(PUMP, "urgent"), (GATE, "wish")]
     assert ledger(deskfleet) == ["confirmed", "confirmed", "freed"]
+    assert captured(runs, "issue") == {PUMP: "1", GATE: "2"}
 
     sheet.write_text(sheet.read_text().replace("nobody-here", "admin"))
     assert booted(deskfleet.run(manifest)) == [MISTAKEN]
@@ -52,6 +54,7 @@ def test_issues_are_filed_once_and_a_rejected_row_can_be_corrected(deskfleet, tr
     runs = deskfleet.run(manifest)
     assert statuses(runs) == dict.fromkeys((PUMP, MISTAKEN, GATE), ALREADY_DONE)
     assert (booted(runs), issues(tracker)) == ([], filed)
+    assert captured(runs, "issue") == {PUMP: "1", GATE: "2", MISTAKEN: "3"}
 
     tracker.admin("retire", "issue3")
     runs = deskfleet.run(manifest, code=1)

@@ -8,6 +8,7 @@ from tests.applications.results import (
     REJECTED,
     VERIFIED,
     booted,
+    captured,
     ledger,
     statuses,
 )
@@ -60,9 +61,12 @@ def test_an_order_is_entered_once_and_a_rejected_one_says_why(deskfleet, erp):
         ("PO-41", "Müller & Söhne", "Anchor", 1, 99),
     ]
     assert ledger(deskfleet) == ["confirmed", "freed"]
+    [(sale,)] = erp.sql("SELECT id FROM sale_sale WHERE reference = 'PO-41'")
+    assert captured(runs, "sale") == {"PO-41": str(sale)} != {"PO-41": "1"}  # 1 is the call's id
 
     entered, runs = sales(erp), deskfleet.run(manifest, "--only", "PO-41")
     assert (statuses(runs), booted(runs), sales(erp)) == ({"PO-41": ALREADY_DONE}, [], entered)
+    assert captured(runs, "sale") == {"PO-41": str(sale)}
 
     erp.sql("UPDATE sale_line SET quantity = 30 WHERE quantity = 3")
     edited, runs = sales(erp), deskfleet.run(manifest, "--only", "PO-41", code=1)

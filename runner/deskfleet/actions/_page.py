@@ -203,6 +203,40 @@ class ReadText(ActionModel):
     action: Literal["read_text"] = "read_text"
 
 
+def _check_name(name: str) -> str:
+    if not (name.strip() and name.isprintable()):
+        raise ValueError("give a name of printable characters")
+    return name
+
+
+def _check_pattern(pattern: str) -> str:
+    import regex  # slow to import, and most commands do not need it
+
+    try:
+        groups = regex.compile(pattern).groups
+    except (regex.error, KeyError, OverflowError, RecursionError) as error:
+        raise ValueError(f"give a regular expression: {error}") from None
+    if groups > 1:
+        raise ValueError("keep one group, around the value, and write the others as `(?:...)`")
+    return pattern
+
+
+class Read(ActionModel):
+    """Reads an element's text, a field's value or a table's rows into the run's `values`."""
+
+    action: Literal["read"] = "read"
+    element: Locator
+    into: Annotated[StrictStr, Field(max_length=200), AfterValidator(_check_name)]
+    """The value's name."""
+    pattern: Annotated[StrictStr, Field(min_length=1), AfterValidator(_check_pattern)] | None = None
+    """A regular expression for a part of a text: its group, or else the whole match."""
+    append: StrictBool = False
+    """Add it to a list of that name, as a step in a loop does."""
+    partial: StrictBool = False
+    """Accept the rows that a table shows, though it seems to have more."""
+    wait: ElementWait = None
+
+
 class ListTabs(ActionModel):
     """Lists the open tabs."""
 
@@ -224,7 +258,7 @@ class ReadNetwork(ActionModel):
 PageInput = Navigate | Fill | ScrollTo | NewTab | SwitchTab | CloseTab | Upload | RunScript
 """The actions that change a page or the tabs through the browser's debugging pipe."""
 
-PageRead = ReadPage | Find | ReadText | ListTabs | ReadConsole | ReadNetwork
+PageRead = ReadPage | Find | ReadText | Read | ListTabs | ReadConsole | ReadNetwork
 """The actions that read a page or the tabs, and change nothing."""
 
 OPT_IN_NAMES = ("upload", "run_script", "read_console", "read_network")

@@ -18,6 +18,7 @@ from deskfleet.agent._proofs import ProofTracker
 from deskfleet.agent._reruns import check_earlier_runs, withhold_unsafe_retry
 from deskfleet.agent._result import AbortRun, AttemptResult, Finished
 from deskfleet.agent._sandbox_run import SandboxRun
+from deskfleet.agent._values import gather_values
 from deskfleet.agent._verifier import Verifier
 from deskfleet.checks import CheckContext, TaskSession
 from deskfleet.errors import DeskfleetError, EvidenceError
@@ -165,6 +166,9 @@ class AttemptPhases:
         attempt = self._attempt
         if outranks("killed", result.status):  # the error may be a kill's doing
             result = await attempt.pending_stop() or result
+        result = replace(
+            result, values=await gather_values(attempt, result, self._verifier.captured)
+        )
         if attempt.batch.dry_run:
             return result
         result = replace(result, proved=self._proofs.proved)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from deskfleet.agent._limits import Budget
+from deskfleet.agent._reads import ReadValues
 from deskfleet.agent._result import AttemptResult
 from deskfleet.agent._sign_in import SignIn
 from deskfleet.approvals import WebhookSender
@@ -51,6 +52,8 @@ class RunProgress:
     """The refusals that count towards `limits.refusals`."""
     sent_input: bool = False
     """The run may have changed its target."""
+    reads: ReadValues = field(default_factory=ReadValues)
+    """What its `read` steps have given. Only its result stores them."""
 
     def note_refusal(self, what: str, *, action: bool = False, minor: bool = False) -> None:
         """Keeps the first refusal for the run's reason, and counts a refused action.

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from deskfleet.actions import Action
+from deskfleet.actions import Action, Read
 from deskfleet.agent._answer import BadAnswer, PersonNeeded, end_without_answer, parse_answer
 from deskfleet.agent._approver import Approver
 from deskfleet.agent._context import AttemptContext
@@ -147,6 +147,8 @@ class AgentLoop:
         for request in requests:
             self._count_step()
             results.append(result := await self._execute(request))
+            if isinstance(request, Read):
+                self._progress.reads.record(request, result)
             if result.is_error:
                 if await self._executor.release_button():
                     self._notes.append(_RELEASED_NOTE)

@@ -9,6 +9,7 @@ from deskfleet.actions import (
     Find,
     ListTabs,
     PageRead,
+    Read,
     ReadConsole,
     ReadNetwork,
     ReadPage,
@@ -16,6 +17,7 @@ from deskfleet.actions import (
 )
 from deskfleet.agent._browser_notes import BrowserNotes
 from deskfleet.agent._context import AttemptContext
+from deskfleet.agent._reads import read_value
 from deskfleet.evidence import Recorder
 from deskfleet.providers import ActionResult, TurnInput, provider_of
 from deskfleet.sandbox.desktop import ActionFailed, DesktopClient
@@ -118,6 +120,8 @@ class ScreenObserver:
         match action:
             case ListTabs():
                 return ActionResult("ok", browser=await self.browser_state())
+            case Read():
+                return await read_value(desktop, action, self._vault, self._progress.reads)
             case ReadPage():
                 ref = action.element.ref if action.element else None
                 text = await desktop.reader.outline(action.filter, action.depth, ref)

@@ -10,6 +10,7 @@ from deskfleet.errors import AccountError, DeskfleetError, ProviderError, Sandbo
 from deskfleet.sessions import SessionUnavailable
 from deskfleet.status import CAUSE_KINDS, Cause, CauseKind, Status
 from deskfleet.store import LedgerEntry
+from deskfleet.util.captured import Values
 from deskfleet.writes import unknown_write_message
 
 _ERROR_CAUSES: tuple[tuple[type[DeskfleetError], tuple[Cause, str]], ...] = (
@@ -41,6 +42,7 @@ class AttemptResult:
     """The explanation that the result would have had without those writes."""
     proved: Mapping[str, list[str]] | None = None
     """For each column of the task's row, what has proved its value."""
+    values: Values = field(default_factory=dict)
     may_retry: bool = True
     """False for bad data, and where no check could tell whether this run did the task."""
 
@@ -101,6 +103,7 @@ class AttemptResult:
             "unsettled": dict(self.unsettled) or None,
             "otherwise": self.otherwise,
             "proved": self.proved,
+            "captured": self.values or None,
         }
 
 

@@ -19,6 +19,7 @@ from deskfleet.actions import (
     PageInput,
     PageRead,
     Point,
+    Read,
     ScrollTo,
     SwitchTab,
     Upload,
@@ -26,6 +27,7 @@ from deskfleet.actions import (
     locator_of,
 )
 from deskfleet.manifest import Task
+from deskfleet.manifest.spec.values import declared_values
 from deskfleet.policy import acts_at_pointer, points_touched
 from deskfleet.providers import InvalidRequest, provider_of
 from deskfleet.sandbox.desktop import ActionFailed, DesktopClient
@@ -62,6 +64,10 @@ def _check_interface(action: Action, task: Task) -> None:
     """The operator wrote a script or a program, so those may use pages under any interface."""
     if isinstance(action, Upload) and not action.element:  # names typed into a file chooser
         return
+    if isinstance(action, Read) and not provider_of(task).operator_written:
+        raise InvalidAction("only a script or a program can read a value into the result")
+    if isinstance(action, Read) and declared_values(task).get(action.into) == "record":
+        raise InvalidAction(f"`{action.into}` is the name of a captured value; choose another")
     on_page = isinstance(action, PageInput | PageRead) or locator_of(action)
     if on_page and task.interface == "desktop" and not provider_of(task).operator_written:
         raise InvalidAction("this task has only the screen, the keyboard and the mouse")
@@ -88,7 +94,9 @@ async def resolve_ref(desktop: DesktopClient, action: Action) -> Action:
     """The action with the ref of the element that its role and name identify."""
     if (locator := locator_of(action)) is None or locator.ref:
         return action
-    ref = await desktop.reader.resolve_locator(locator, field=isinstance(action, Fill))
+    ref = await desktop.reader.resolve_locator(
+        locator, field=isinstance(action, Fill), value=isinstance(action, Read)
+    )
     return action.model_copy(update={"element": locator.model_copy(update={"ref": ref})})
 
 

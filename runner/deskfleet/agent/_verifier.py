@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from deskfleet.agent._context import AttemptContext
 from deskfleet.agent._proofs import ProofTracker
@@ -12,6 +13,7 @@ from deskfleet.evidence import Recorder
 from deskfleet.evidence.events import CheckEvent
 from deskfleet.manifest import Check
 from deskfleet.status import CAUSE_KINDS, Cause, Status
+from deskfleet.util.captured import Values
 from deskfleet.writes import (
     WriteProblem,
     WriteStatus,
@@ -40,6 +42,19 @@ class Verifier:
         self._checks = dict(enumerate(attempt.task.verify, 1))
         self.presence: dict[int, Presence] = {}
         """By number, what each check last said of the record."""
+        self._by_receipts: Values = {}
+        self._by_checks: dict[int, Values] = {}
+
+    @property
+    def captured(self) -> Values:
+        """What the receipts and checks captured when they were last read."""
+        by_checks = (each.items() for each in self._by_checks.values())
+        return self._by_receipts | dict(chain(*by_checks))
+
+    def _record_writes(self, writes: WriteStatus) -> None:
+        self._proofs.record_writes(writes)
+        receipts = (each.receipt for each in writes.confirmed if each.receipt)
+        self._by_receipts = dict(chain(*(each.values.items() for each in receipts)))
 
     # Before the run
 
@@ -53,7 +68,7 @@ class Verifier:
             return None
         await attempt.set_activity("reconciling")
         writes = await reconcile_task(task, attempt.store, context)
-        self._proofs.record_writes(writes)
+        self._record_writes(writes)
         if writes.unknown:
             # Only the run itself could sign in to read it, and the guard stops any repeat.
             entries = filter(None, (each.entry for each in writes.unknown))
@@ -89,9 +104,13 @@ class Verifier:
         ):
             return None
         task, checks = self._task, self._checks
-        receipts = [write.receipt for write in task.writes]
+        receipts = [write.receipt.without_capture for write in task.writes if write.receipt]
         standalone = {number: each for number, each in checks.items() if not needs_run(each, task)}
-        skipped = [each for each in task.verify if needs_run(each, task) and each not in receipts]
+        skipped = [
+            each
+            for each in task.verify
+            if needs_run(each, task) and each.without_capture not in receipts
+        ]
         was_verified = self._attempt.store.history.was_verified
         if skipped and not await asyncio.to_thread(was_verified, self._attempt.run, any_task=True):
             return None
@@ -115,7 +134,7 @@ class Verifier:
 
         A run that was cut off by a limit stays `limit`, but says whether its work got done.
         """
-        self._proofs.record_writes(writes)
+        self._record_writes(writes)
         finished, problem = isinstance(outcome, Finished), writes.problem
         result = outcome.unverified() if isinstance(outcome, Finished) else outcome
         if problem and writes.unknown:
@@ -165,6 +184,7 @@ class Verifier:
         for number, result in results.items():
             kind, self.presence[number] = self._checks[number].kind, result.answer
             self._recorder.record(CheckEvent(number=number, kind=kind, outcome=result.outcome))
+            self._by_checks[number] = result.values
             self._proofs.record_check(number, passed=result.outcome == "passed")
             if result.outcome == "passed":
                 continue

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from deskfleet.actions import Action, Click, Fill, Locator, Move
+from deskfleet.actions import Action, Click, Fill, Locator, Move, Read
 from deskfleet.live.takeover_lock import TakeoverLock
 from deskfleet.sandbox.desktop import ActionFailed, DesktopClient
 from deskfleet.util.aio import first_of
@@ -22,8 +22,9 @@ async def wait_for_element(
     while True:
         lock.raise_if_claimed()
         try:
-            is_fill = isinstance(action, Fill)
-            ref = await desktop.reader.resolve_locator(locator, field=is_fill, timeout=0)
+            ref = await desktop.reader.resolve_locator(
+                locator, field=isinstance(action, Fill), value=isinstance(action, Read), timeout=0
+            )
             if isinstance(action, Click | Move | Fill):
                 await desktop.pages.wait_actionable(ref, seconds=0)
         except ActionFailed as error:

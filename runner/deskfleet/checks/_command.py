@@ -1,6 +1,7 @@
 """The `command` check: runs a program on the host, and reads its exit status and output."""
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 
 from deskfleet.checks._context import CheckContext
@@ -45,11 +46,11 @@ def _classify_failure(result: CommandResult) -> Conclusion:
 
 def _match_output(check: CommandCheck, result: CommandResult, query: RecordQuery) -> Lookup:
     if check.json_ is None and check.contains is None:
-        return PRESENT
+        return replace(PRESENT, page=None if result.truncated else Document(result.stdout))
     if result.truncated:
         return Lookup(Conclusion.UNAVAILABLE, f"the output is over {MAX_OUTPUT >> 20} MiB")
     output, match = Document(result.stdout), partial(_match_text, check, query)
-    if (lookup := match(output)) is not PRESENT:
+    if not (lookup := match(output)).is_present:
         return lookup
     return rule_out_decoys(Expectation(check, query), output, match)
 
@@ -59,6 +60,6 @@ def _match_text(check: CommandCheck, query: RecordQuery, output: Document) -> Lo
         expected = ExpectedText(contains=check.contains, count=check.count, partial=check.partial)
         return match_contains(expected, output, query)
     lookup, contains = match_json(check.json_, output.source, query, check.count), check.contains
-    if lookup is PRESENT and contains is not None and not contains_word(output.text, contains):
+    if lookup.is_present and contains is not None and not contains_word(output.text, contains):
         return Lookup(Conclusion.MISMATCHED, f"the output does not contain {contains!r}")
     return lookup

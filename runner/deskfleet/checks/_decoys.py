@@ -10,6 +10,7 @@ there after all from being entered twice.
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import accumulate, chain
 
 from pydantic import JsonValue
@@ -42,9 +43,23 @@ def rule_out_decoys(
     except RecursionError:
         return Lookup(Conclusion.UNAVAILABLE, "the answer is nested too deeply", only_decoy=True)
     if decoy is None:
-        return PRESENT
+        return (
+            _match_for_capture(expectation, page, match) if expectation.check.capture else PRESENT
+        )
     detail = f"the answer matches only in {decoy} (if that is meant, name it in the check)"
     return Lookup(Conclusion.NOT_SHOWN, detail, only_decoy=True)
+
+
+def _match_for_capture(
+    expectation: Expectation, page: Document, match: Callable[[Document], Lookup]
+) -> Lookup:
+    """PRESENT, with the records that match once the decoys are gone."""
+    if (document := _json_of(page)) is not None:
+        page = [page, *(cleaned for _, cleaned in without_json_decoys(expectation, document))][-1]
+    elif page.is_html and (decoys := find_html_decoys(expectation, page)):
+        page = page.without(chain(*decoys.values()))
+    lookup = match(page)
+    return replace(lookup, page=page) if lookup.is_present else PRESENT
 
 
 def _needed_decoy(

@@ -21,6 +21,8 @@ INLINE_TAGS = {
 }
 CONTROL_TAGS = ("input", "select", "textarea")
 ANY_CONTROL = ", ".join(CONTROL_TAGS)
+DECOY_MARK = "decoy"
+"""The value of `hidden` on an element that `Document.without` has hidden."""
 
 _LOGIN_MARKERS = (
     "input[type=password i], input[autocomplete~=current-password i], input[name=SAMLRequest], "
@@ -126,7 +128,7 @@ class Document:
         inside = (each for copy in copies for each in copy.traverse())
         controls = {each.mem_id: each for each in inside if each.tag in CONTROL_TAGS}
         for copy in copies:
-            copy.attrs["hidden"] = ""
+            copy.attrs["hidden"] = DECOY_MARK
         for control in controls.values():
             control.decompose(recursive=False)
         return Document(tree.html or "", is_html=True)

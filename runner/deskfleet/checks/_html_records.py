@@ -44,12 +44,17 @@ def text_blocks(page: Document, query: RecordQuery) -> list[str]:
     return [cell.value for body in html_records(page, "body", query) for cell in body.cells]
 
 
+def cells_in(page: Document, node: LexborNode, query: RecordQuery) -> list[RecordCell]:
+    """The cells of any one element."""
+    return list(_RecordReader(page, ":not(*)", is_echo=query.searches_for).cells(node))
+
+
 def grid_inputs(page: Document) -> list[str]:
     """The values of the fields in tables with column headers. One may be a filter, or a record."""
     tables = TableLayouts()
     cells = page.elements("td:has(> input, > * > input)")
     under_headers = (cell for cell in cells if tables.header_of(cell) is not None)
-    return [_control_value(field) for cell in under_headers for field in cell.css("input")]
+    return [control_value(field) for cell in under_headers for field in cell.css("input")]
 
 
 class _RecordReader:
@@ -81,14 +86,14 @@ class _RecordReader:
 
     def _record(self, node: LexborNode) -> TextRecord:
         if node.tag in CONTROL_TAGS:
-            text = _control_value(node)
+            text = control_value(node)
             cells: tuple[RecordCell, ...] = (RecordCell(text, self._labels_of(node)),)
         elif sentence := _enclosing_sentence(node):
             text, cells = sentence, (RecordCell(sentence),)
         else:
-            text, cells = visible_text(node), tuple(self._cells(node))
+            text, cells = visible_text(node), tuple(self.cells(node))
         row = node.parent if node.tag in CELL_TAGS else None
-        siblings = [cell for each in cells_of(row) for cell in self._cells(each)] if row else []
+        siblings = [cell for each in cells_of(row) for cell in self.cells(each)] if row else []
         return TextRecord(
             text,
             cells,
@@ -97,9 +102,10 @@ class _RecordReader:
             is_layout=node.mem_id in self._containers,
             row_id=(row or node).mem_id,
             ancestor_ids=frozenset(self._selected.keys() & self._ancestor_ids[node.mem_id]),
+            node=node,
         )
 
-    def _cells(self, record: LexborNode) -> Iterator[RecordCell]:
+    def cells(self, record: LexborNode) -> Iterator[RecordCell]:
         """Other selected elements inside it, such as a nested table's rows, are not its cells."""
         pending = [record]
         while pending:
@@ -111,7 +117,7 @@ class _RecordReader:
             else:
                 inline, parts = _split_children(node)
                 if (node is record or _is_one_line(parts)) and node.mem_id not in self._containers:
-                    yield RecordCell(visible_text(node), self._labels_of(node))
+                    yield RecordCell(visible_text(node), self._labels_of(node), node)
                 if not _has_own_words(node):
                     parts += _inline_fields(inline)
                 pending += [part for part in reversed(parts) if part.mem_id not in self._selected]
@@ -121,9 +127,9 @@ class _RecordReader:
         text, labels = visible_text(node), self._labels_of(node)
         fields = [cell for each in node.css(ANY_CONTROL) for cell in self._control_cell(each)]
         if len(fields) == 1 and labels:
-            yield RecordCell(fields[0].value, labels)
+            yield RecordCell(fields[0].value, labels, node)
             labels = ()
-        yield RecordCell(text, labels)
+        yield RecordCell(text, labels, node)
 
     def _control_cell(self, node: LexborNode, labels: tuple[str, ...] = ()) -> Iterator[RecordCell]:
         """A form field's value, unless it is a search box that repeats what was searched for."""
@@ -131,9 +137,9 @@ class _RecordReader:
         if kind in _CHECKABLE_TYPES:
             value = "true" if "checked" in node.attributes else "false"
         else:
-            value = _control_value(node)
+            value = control_value(node)
         if kind not in _TYPES_WITHOUT_DATA and not self._is_echo(value):
-            yield RecordCell(value, labels)
+            yield RecordCell(value, labels, node)
 
     def _labels_of(self, node: LexborNode) -> tuple[str, ...]:
         attributes = node.attributes
@@ -190,7 +196,7 @@ def _inline_fields(inline: list[LexborNode]) -> list[LexborNode]:
     return inline[:1] + labelled
 
 
-def _control_value(control: LexborNode) -> str:
+def control_value(control: LexborNode) -> str:
     if control.tag == "input":
         return normalize(control.attributes.get("value") or "")
     return visible_text(control)

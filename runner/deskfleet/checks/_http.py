@@ -127,12 +127,12 @@ def _expects_content(check: HttpCheck) -> bool:
 def match_body(check: HttpCheck, page: Document, query: RecordQuery) -> Lookup:
     if check.json_ is not None:
         lookup = match_json(check.json_, page.source, query, check.count)
-        if lookup is not PRESENT:
+        if not lookup.is_present:
             return lookup
         if check.contains is not None and not contains_word(page.text, check.contains):
             return Lookup(Conclusion.MISMATCHED, f"the answer does not contain {check.contains!r}")
         if check.selector is None:
-            return PRESENT
+            return lookup
     expected = ExpectedText(check.text, check.contains, check.fields, check.count, check.partial)
     if check.selector is None and not check.fields:
         return PRESENT if check.contains is None else match_contains(expected, page, query)
@@ -160,11 +160,11 @@ def _contradicts_absent(
         identifiers = list(query.key.values()) or ([check.text] if check.text else [])
         texts = page.select(check.selector) if identifiers else []
         is_listed = any(all(contains_word(text, each) for each in identifiers) for text in texts)
-        return is_listed or lookup is PRESENT
+        return is_listed or lookup.is_present
     if check.json_ is not None or check.fields:
         return lookup.conclusion in (Conclusion.PRESENT, Conclusion.MISMATCHED)
     may_be_echo = check.contains is None or query.requests(check.contains)
-    return lookup is PRESENT and not may_be_echo
+    return lookup.is_present and not may_be_echo
 
 
 async def _rule_out_echo(
@@ -208,7 +208,7 @@ def _match_without_echoes(
     lookup = match_body(check, cleaned, query)
     is_in_list = expects_key and not query.is_record_page
     if lookup.conclusion in _FOUND and (is_in_list or control.has_more_text(page, control_page)):
-        return _rule_out_decoys(check, cleaned, query) if lookup is PRESENT else lookup
+        return _rule_out_decoys(check, cleaned, query) if lookup.is_present else lookup
     detail = f"the answer shows no more of a record than that for the made-up {control.made_up!r}"
     return Lookup(Conclusion.NOT_SHOWN, f"{detail}; expect another value of it, and {ABSENT_CURE}")
 

@@ -5,6 +5,7 @@ but a list inside a record, such as an order's lines, must be exactly as expecte
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from pydantic import JsonValue
 
@@ -31,9 +32,10 @@ from deskfleet.checks._json_envelope import (
     unwrap_record,
 )
 from deskfleet.checks._record_query import RecordQuery
+from deskfleet.checks._records import JsonRecord, json_label, labelled_values
 from deskfleet.checks._results import PRESENT, Conclusion, Lookup, check_count, mismatch_or_present
 from deskfleet.checks._site_errors import rpc_error
-from deskfleet.manifest import MORE_ITEMS, Count, normalise_column
+from deskfleet.manifest import MORE_ITEMS, Count
 
 NOT_JSON = Lookup(Conclusion.UNAVAILABLE, "the answer is not JSON")
 
@@ -47,16 +49,6 @@ def match_json(expected: JsonValue, source: str, query: RecordQuery, count: Coun
         return _match_answer(expected, parse_json(source), query, count)
     except (ValueError, RecursionError):
         return NOT_JSON
-
-
-def labelled_values(record: JsonValue) -> list[tuple[str, str]]:
-    """Each value of a record, after its field's normalised name.
-
-    Where a name recurs deeper down, it belongs to a nested record, and that value gets no label.
-    """
-    found = [(_label(path), len(path), text_of(value)) for path, value in leaves(record)]
-    top_depth = {name: depth for name, depth, _ in sorted(found, key=lambda each: -each[1])}
-    return [(name if depth == top_depth[name] else "", text) for name, depth, text in found]
 
 
 def _match_answer(
@@ -77,11 +69,10 @@ def _match_answer(
             lookups.append(Lookup(Conclusion.ABSENT, "the answer lists no record"))
         else:
             lookups.append(Lookup(Conclusion.NOT_SHOWN, first_difference(expected, answer) or ""))
-    if (lookup := _combine(lookups)) is not PRESENT:
+    if not (lookup := _combine(lookups)).is_present:
         return lookup
-    return mismatch_or_present(
-        first_difference(_ignore_lists(expected, list(record_lists)), answer)
-    )
+    problem = first_difference(_ignore_lists(expected, list(record_lists)), answer)
+    return mismatch_or_present(problem).with_records(r for each in lookups for r in each.records)
 
 
 def _record_lists(
@@ -121,7 +112,9 @@ def _match_single_record(
             return _another_record(other_key)
     problem = _identifier_mismatch(identifiers, answer) or first_difference(expected, answer)
     if problem is None:
-        return check_count(1, count, _describe(identifiers))
+        return check_count(1, count, _describe(identifiers)).with_records(
+            [JsonRecord(answer, expected)]
+        )
     path, expected_record = unwrap_record(expected)
     if not query.is_record_page and is_null_result(answer, path) and holds_no_data(answer):
         return Lookup(Conclusion.ABSENT, "the answer holds no record")
@@ -185,7 +178,9 @@ def _match_by_key(
             detail = f'no record has {description} ({cure}), only "{similar}"'
             return Lookup(Conclusion.NOT_SHOWN, detail)
         if count is None and len(records) > 1:
-            return mismatch_or_present(first_difference(items, records))
+            return mismatch_or_present(first_difference(items, records)).with_records(
+                _fitting(items, records)
+            )
         return _compare_values(items, records, count, description)
     missing, _ = unmatched_items(items, records)
     if missing:
@@ -201,14 +196,23 @@ def _compare_values(
     """Checks the number and the values of the records that have the expected identifiers."""
     if len(items) > 1:
         expected = [*items, MORE_ITEMS] if count == "any" else items
-        return mismatch_or_present(first_difference(expected, records))
-    if (counted := check_count(len(records), count, description)) is not PRESENT:
+        return mismatch_or_present(first_difference(expected, records)).with_records(
+            _fitting(items, records)
+        )
+    if not (counted := check_count(len(records), count, description)).is_present:
         return counted
     [item] = items
     wrong = [record for record in records if first_difference(item, record)]
     if not wrong or (count == "any" and len(wrong) < len(records)):
-        return PRESENT
+        return PRESENT.with_records(_fitting(items, records))
     return mismatch_or_present(first_difference(item, wrong[closest_index(item, wrong)]))
+
+
+def _fitting(items: list[JsonValue], records: list[JsonValue]) -> Iterator[JsonRecord]:
+    """The records that are as one of the items expects."""
+    for record in records:
+        fitted = (JsonRecord(record, item) for item in items if not first_difference(item, record))
+        yield from islice(fitted, 1)
 
 
 def _not_in_list(
@@ -240,7 +244,7 @@ def _rules_out(identifiers: _Identifiers, records: list[JsonValue], query: Recor
 
 def _combine(lookups: Sequence[Lookup]) -> Lookup:
     """One result for several expected records. If only some are there, that is not "absent"."""
-    failed = [lookup for lookup in lookups if lookup is not PRESENT]
+    failed = [lookup for lookup in lookups if not lookup.is_present]
     for conclusion in (Conclusion.DUPLICATED, Conclusion.MISMATCHED, Conclusion.NOT_SHOWN):
         if found := next((lookup for lookup in failed if lookup.conclusion is conclusion), None):
             return found
@@ -256,7 +260,7 @@ def _identifiers(expected: JsonValue, query: RecordQuery) -> _Identifiers:
         for path, leaf in leaves(expected, in_lists=False)
         if leaf is not None and not isinstance(leaf, bool)
     }
-    fields = {path: (_label(path), text_of(value)) for path, value in values.items()}
+    fields = {path: (json_label(path), text_of(value)) for path, value in values.items()}
     return {path: values[path] for path in query.identifying_fields(fields)}
 
 
@@ -310,10 +314,6 @@ def _ignore_lists(expected: JsonValue, paths: list[JsonPath], path: JsonPath = (
 def _describe(identifiers: _Identifiers) -> str:
     pairs = (f'{".".join(map(str, path))} "{text_of(v)}"' for path, v in identifiers.items())
     return ", ".join(map(str.strip, pairs)) or "these values"
-
-
-def _label(path: JsonPath) -> str:
-    return normalise_column(path[-1]) if path and isinstance(path[-1], str) else ""
 
 
 def _texts(value: JsonValue) -> list[str]:

@@ -9,7 +9,6 @@ from deskfleet.checks._document import Document
 from deskfleet.checks._fetch import FetchError, fetch
 from deskfleet.checks._http import BUSY_STATUSES, match_body
 from deskfleet.checks._record_query import RecordQuery
-from deskfleet.checks._results import PRESENT
 from deskfleet.checks._text import contains_word, one_line
 from deskfleet.errors import DeskfleetError
 from deskfleet.manifest import Check, HttpCheck
@@ -74,4 +73,4 @@ def _why_signed_out(check: HttpCheck, response: Response) -> str | None:
             return f"nothing in the answer matches {rest.selector!r}"
         rest = rest.model_copy(update={"selector": None})
     lookup = match_body(rest, page, RecordQuery())
-    return None if lookup is PRESENT else lookup.detail or "the answer is not as expected"
+    return None if lookup.is_present else lookup.detail or "the answer is not as expected"

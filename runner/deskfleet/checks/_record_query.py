@@ -46,7 +46,8 @@ class RecordQuery:
     @staticmethod
     def from_check(check: Check, task: Task) -> "RecordQuery":
         """A receipt gets its write's key, and any other check the keys that it refers to."""
-        owners = [write for write in task.writes if check in checks_of(write)]
+        same = check.without_capture
+        owners = [w for w in task.writes if any(c.without_capture == same for c in checks_of(w))]
         keys = [write.key for write in owners[:1] or task.writes]
         if not owners:
             keys = [key for key in keys if any(_refers_to(check, v) for v in key.values())]

@@ -1,13 +1,13 @@
 """Records and cells: the shape into which HTML, plain text and JSON are split for matching."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import JsonValue
+from selectolax.lexbor import LexborNode
 
-from deskfleet.checks._json_compare import leaves, parse_json, text_of
+from deskfleet.checks._json_compare import JsonPath, leaves, parse_json, text_of
 from deskfleet.checks._json_envelope import ECHO_KEYS
-from deskfleet.checks._json_match import labelled_values
 from deskfleet.checks._record_query import RecordQuery
 from deskfleet.checks._text import normalize
 from deskfleet.manifest import normalise_column
@@ -22,6 +22,15 @@ class RecordCell:
     value: str
     labels: tuple[str, ...] = ()
     """Its column's header and its own label, normalised."""
+    node: LexborNode | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class JsonRecord:
+    """A record of a JSON answer, and what the check expected of it."""
+
+    value: JsonValue
+    expected: JsonValue = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,9 @@ class TextRecord:
     """The same for two elements of one row."""
     ancestor_ids: frozenset[int] = frozenset()
     """The ids of the selected elements that it is nested in."""
+    node: LexborNode | None = field(default=None, compare=False)
+    data: JsonValue = field(default=None, compare=False)
+    """The item of JSON that it was read from."""
 
     @property
     def row_cells(self) -> tuple[RecordCell, ...]:
@@ -55,6 +67,20 @@ class TextRecord:
 def normalize_label(label: str) -> str:
     """Makes one label of `Assigned To:`, `assigned_to` and `Assigned to *`."""
     return normalise_column(label).strip(":*▲▼↑↓")
+
+
+def labelled_values(record: JsonValue) -> list[tuple[str, str]]:
+    """Each value of a record, after its field's normalised name.
+
+    Where a name recurs deeper down, it belongs to a nested record, and that value gets no label.
+    """
+    found = [(json_label(path), len(path), text_of(value)) for path, value in leaves(record)]
+    top_depth = {name: depth for name, depth, _ in sorted(found, key=lambda each: -each[1])}
+    return [(name if depth == top_depth[name] else "", text) for name, depth, text in found]
+
+
+def json_label(path: JsonPath) -> str:
+    return normalise_column(path[-1]) if path and isinstance(path[-1], str) else ""
 
 
 def text_records(source: str, query: RecordQuery) -> list[TextRecord]:
@@ -88,4 +114,4 @@ def _json_record(item: JsonValue, row_id: int) -> TextRecord:
         RecordCell(normalize(text), (label,) if label else ())
         for label, text in labelled_values(item)
     )
-    return TextRecord(" ".join(cell.value for cell in cells), cells, row_id=row_id)
+    return TextRecord(" ".join(cell.value for cell in cells), cells, row_id=row_id, data=item)

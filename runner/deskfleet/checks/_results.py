@@ -1,10 +1,16 @@
 """The result of looking for a record, and what it means for a `verify` check and for a receipt."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 from deskfleet.manifest import Count
+from deskfleet.util.captured import Values
+
+if TYPE_CHECKING:
+    from deskfleet.checks._document import Document
+    from deskfleet.checks._records import JsonRecord, TextRecord
 
 CheckOutcome = Literal["passed", "failed", "error"]
 Presence = Literal["present", "absent", "unlisted", "mismatched", "duplicated", "cannot_tell"]
@@ -24,6 +30,8 @@ class CheckResult:
     answer: Presence = "cannot_tell"
     """What the check says of the record, as a receipt would."""
     site_down: bool = False
+    values: Values = field(default_factory=dict)
+    """What it captured, if it passed."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,8 @@ class Receipt:
     site_down: bool = False
     was_read: bool = True
     """False if the check could not run, so that `cannot_tell` says nothing about the record."""
+    values: Values = field(default_factory=dict)
+    """What it captured, if the record is present."""
 
 
 class DecoyReceipt(Receipt):
@@ -84,6 +94,18 @@ class Lookup:
     """The answer is a login page, a redirect or a refusal."""
     signed_out: bool = False
     """It was read with a session that has ended, and so says nothing."""
+    records: "tuple[JsonRecord | TextRecord, ...]" = ()
+    """The records that passed the check."""
+    page: "Document | None" = None
+    """For `capture`: the answer that holds those records, without its echoes and decoys."""
+    values: Values = field(default_factory=dict)
+
+    @property
+    def is_present(self) -> bool:
+        return self.conclusion is Conclusion.PRESENT
+
+    def with_records(self, records: "Iterable[JsonRecord | TextRecord]") -> Self:
+        return replace(self, records=tuple(records)) if self.is_present else self
 
 
 PRESENT = Lookup(Conclusion.PRESENT)

@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+from deskfleet.checks._capture import capture_values, without_cookies
 from deskfleet.checks._command import run_command_check
 from deskfleet.checks._context import CheckContext
+from deskfleet.checks._expectation import Expectation
 from deskfleet.checks._http import run_http_check
 from deskfleet.checks._local import check_answer, check_files, check_page
 from deskfleet.checks._record_query import RecordQuery, checks_of
@@ -24,7 +26,7 @@ from deskfleet.checks._results import (
 )
 from deskfleet.checks._text import one_line
 from deskfleet.errors import DeskfleetError
-from deskfleet.manifest import Check, Task
+from deskfleet.manifest import Check, CommandCheck, HttpCheck, Task
 from deskfleet.sessions import SessionUnavailable
 from deskfleet_network.allowlist import normalise_host
 
@@ -50,7 +52,9 @@ async def run_check(check: Check, context: CheckContext, grace: float = 0) -> Ch
         if may_be_late or lookup.conclusion is Conclusion.UNAVAILABLE:
             lookup = await _poll(check, context, grace)
     conclusion, detail = lookup.conclusion, _scrubbed_detail(lookup, context)
-    return CheckResult(conclusion.outcome, detail, conclusion.answer, lookup.site_down)
+    return CheckResult(
+        conclusion.outcome, detail, conclusion.answer, lookup.site_down, lookup.values
+    )
 
 
 async def look_up_record(
@@ -70,7 +74,7 @@ async def look_up_record(
     conclusion, detail = lookup.conclusion, _scrubbed_detail(lookup, context)
     was_read = conclusion is not Conclusion.UNAVAILABLE
     kind = DecoyReceipt if lookup.only_decoy else Receipt
-    return kind(conclusion.answer, detail, lookup.site_down, was_read)
+    return kind(conclusion.answer, detail, lookup.site_down, was_read, lookup.values)
 
 
 async def gather_lookups(
@@ -193,14 +197,8 @@ async def _has_lapsed(check: Check, lookup: Lookup, context: CheckContext) -> bo
 
 async def _run_once(check: Check, context: CheckContext) -> Lookup:
     try:
-        if check.http:
-            query = RecordQuery.from_check(check, context.task)
-            lookup = await run_http_check(check.http, context, query)
-            return _expect_none(lookup) if check.http.count == 0 else lookup
-        if check.command:
-            query = RecordQuery.from_check(check, context.task)
-            lookup = await run_command_check(check.command, context, query)
-            return _expect_none(lookup) if check.command.count == 0 else lookup
+        if section := check.http or check.command:
+            return await _ask_target(section, context, RecordQuery.from_check(check, context.task))
         return await asyncio.to_thread(_run_local_check, check, context)
     except DeskfleetError as error:
         return Lookup(Conclusion.UNAVAILABLE, error.cause)
@@ -208,6 +206,26 @@ async def _run_once(check: Check, context: CheckContext) -> Lookup:
         return Lookup(Conclusion.UNAVAILABLE, "the pattern took too long on this text")
     except OSError as error:
         return Lookup(Conclusion.UNAVAILABLE, str(error))
+
+
+async def _ask_target(
+    check: HttpCheck | CommandCheck, context: CheckContext, query: RecordQuery
+) -> Lookup:
+    if isinstance(check, HttpCheck):
+        lookup = await run_http_check(check, context, query)
+    else:
+        lookup = await run_command_check(check, context, query)
+    if check.count == 0:
+        return _expect_none(lookup)
+    if not (check.capture and lookup.is_present):
+        return lookup
+    cookies = context.cookies.header_for(check.url) if isinstance(check, HttpCheck) else None
+
+    def scrub(text: str) -> str:
+        return context.scrub(without_cookies(text, cookies or ""))
+
+    values = await asyncio.to_thread(capture_values, Expectation(check, query), lookup, scrub)
+    return replace(PRESENT, values=values)
 
 
 def _run_local_check(check: Check, context: CheckContext) -> Lookup:

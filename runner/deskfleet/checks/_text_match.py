@@ -87,8 +87,9 @@ class _RecordSearch:
                 return self._compare_values(matching, records, _describe(self._identifiers))
         elif matching := _distinct([each for each in records if not self._differences(each)]):
             if self._expected.count is None and not self._expected.fields:
-                return PRESENT
-            return check_count(self._count(matching), self._expected.count, "these values")
+                return PRESENT.with_records(matching)
+            counted = check_count(self._count(matching), self._expected.count, "these values")
+            return counted.with_records(matching)
         return self.explain_no_match(records, detail_if_empty)
 
     def match_outside_rows(self, value: str) -> Lookup:
@@ -160,7 +161,7 @@ class _RecordSearch:
         Where several cells of one row were selected, the one that fits best counts for the row.
         """
         count, found = self._expected.count, self._count(matching)
-        if (counted := check_count(found, count, description)) is not PRESENT:
+        if not (counted := check_count(found, count, description)).is_present:
             return counted
         by_row: dict[int, list[list[str]]] = {record.row_id: [] for record in matching}
         for record in records:
@@ -169,7 +170,7 @@ class _RecordSearch:
         differences = [min(of_one_row, key=len) for of_one_row in by_row.values()]
         all_must_be_right = found == count
         if not any(differences) or not (all(differences) or all_must_be_right):
-            return PRESENT
+            return PRESENT.with_records(r for r in matching if not all(by_row[r.row_id]))
         return Lookup(Conclusion.MISMATCHED, next(filter(None, differences))[0])
 
     def _find_mention(self, records: list[TextRecord]) -> Lookup | None:

@@ -47,6 +47,7 @@ from deskfleet.evidence.events import (
 _QUOTED_OR_URL = r'"(?:[^"\\]|\\.)*"|https?://\S+'
 _URL_WITH_QUERY = re.compile(r"(https?://[^\s?#]{0,4096})[?#]\S+", re.IGNORECASE)
 _HTTP_METHODS = frozenset(method.value for method in HTTPMethod)
+_UNLOGGED_FIELDS = ("wait", "choose", "into", "pattern", "append", "partial")
 _ONE_WORD_ROLE = re.compile("[A-Za-z-]{1,32}")
 
 _Event = TypeVar("_Event", bound=AuditEvent)
@@ -113,7 +114,7 @@ class Redactor:
 
     def redact_action(self, action: Action, step: int, role: str | None = None) -> LoggedAction:
         """The action with its text hashed. `role` is what the guest calls its element."""
-        values = {k: v for k, v in vars(action).items() if k not in ("wait", "choose")}
+        values = {k: v for k, v in vars(action).items() if k not in _UNLOGGED_FIELDS}
         locator = locator_of(action)
         values["element"] = self._redact_element(locator, step, role) if locator else ABSENT
         match action:

@@ -25,6 +25,7 @@ from deskfleet.actions import (
     Navigate,
     NewTab,
     Point,
+    Read,
     ReadConsole,
     ReadNetwork,
     ReadPage,
@@ -46,3 +47,4 @@ from deskfleet.library._desktop import AnswerRefused, Desktop, RunEnded, TaskKey
 from deskfleet.library._results import Backend, BatchResult, RunResult, Status
 from deskfleet.library._views import Outcome, View
 from deskfleet.screen import Control, Download, Tab
+from deskfleet.util.captured import CapturedValue

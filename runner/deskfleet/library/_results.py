@@ -11,6 +11,7 @@ from pydantic import JsonValue
 
 from deskfleet.scheduler.results import BatchOutcome, RunOutcome
 from deskfleet.status import SUCCESS_STATUSES, FinalStatus
+from deskfleet.util.captured import CapturedValue
 
 Backend = Literal["firecracker", "container"]
 Status = FinalStatus
@@ -30,6 +31,8 @@ class RunResult:
     proved: dict[str, list[str]]
     """For each column of its row, what proved the value. The list is empty if nothing did."""
     answer: JsonValue
+    values: dict[str, CapturedValue]
+    """What `capture` and `Read` gave, by name, each with its source."""
     steps: int
     refusals: int
     tokens: int
@@ -85,6 +88,7 @@ def _to_run_result(run: RunOutcome) -> RunResult:
         reason=run.reason,
         proved=run.proved or {},
         answer=run.answer,
+        values=run.values,
         steps=run.steps,
         refusals=run.refusals,
         tokens=run.tokens,

@@ -9,6 +9,7 @@ from typing import Literal
 from deskfleet.actions import Change, Point
 from deskfleet.providers import TurnInput
 from deskfleet.screen import BrowserState, Control, Download, Tab
+from deskfleet.util.captured import Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +47,8 @@ class Outcome:
     """The picture that a screenshot or a zoom asked for."""
     pointer: Point | None
     """The answer to a cursor position."""
+    value: str | Table | None = None
+    """What a `Read` gave: a text, or a table's rows."""
     change: Change
     """What it changed: a dialog, a new address, error messages, or nothing."""
     view: View
@@ -64,6 +67,7 @@ def outcome_of(turn_input: TurnInput) -> Outcome:
         text="\n".join(filter(None, (result.message, result.text))),
         png=result.frame.png if result.frame else None,
         pointer=result.pointer,
+        value=result.value,
         change=result.change or Change(),
         view=_view_of(turn_input),
     )

@@ -14,6 +14,7 @@ from deskfleet.manifest import Task
 from deskfleet.providers._retry import Retrier
 from deskfleet.screen import BrowserState, Control, Frame, Observation
 from deskfleet.settings import Settings
+from deskfleet.util.captured import Table
 
 OUTPUT_CAP_REACHED = "its reply reached the limit on output tokens; raise `model.max_output_tokens`"
 
@@ -99,6 +100,8 @@ class ActionResult:
     """The tabs after the action, under `interface: browser`."""
     change: Change | None = None
     """What an input or a wait changed. `text` or `message` says the same in words."""
+    value: str | Table | None = None
+    """What a `Read` gave, with secrets scrubbed."""
 
     @property
     def is_error(self) -> bool:

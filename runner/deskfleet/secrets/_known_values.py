@@ -47,12 +47,16 @@ class KnownValues:
 
     def scrub(self, text: str) -> str:
         """Scrubs a detail, a field or an answer, any of which may quote a site's data."""
-        if typed := next((each for each in self._typed if each.value == text), None):
-            return typed.placeholder
+        return self.value_scrubber()(text)
+
+    def value_scrubber(self) -> Callable[[str], str]:
+        """`scrub` for many texts, such as a table's cells."""
+        typed = {each.value: each.placeholder for each in self._typed}
         redactions, guessable = self._all_known()
         redactions |= self._resolved
         others = self._other_scrubbers
-        return SecretScrubber(redactions, self._typed, self._used, guessable, others)(text)
+        scrubber = SecretScrubber(redactions, self._typed, self._used, guessable, others)
+        return lambda text: typed.get(text) or scrubber(text)
 
     def scrub_output(self, text: str) -> str:
         """Scrubs a host command's errors, which may show a guessable value with no label."""

@@ -9,6 +9,7 @@ from deskfleet.store._rows import Run
 from deskfleet.store._run_sql import BATCH_MAY_RUN, OWN_TASK, select_runs
 from deskfleet.store._tables import batches, runs, tasks, writes
 from deskfleet.store._write_rows import WriteIdentity
+from deskfleet.util.captured import Values
 
 if TYPE_CHECKING:
     from deskfleet.manifest import Proof
@@ -49,6 +50,22 @@ class History:
         query = query.where(tasks.c.proof == _own(tasks.c.proof, run), runs.c.status == "verified")
         with self._database.read() as connection:
             return bool(select_runs(connection, query.limit(1)))
+
+    def earlier_values(self, run: str, *, any_task: bool) -> Values:
+        """The values of the last run that did this run's work, or that found it done.
+
+        That is a run with the same writes and checks, of the same task or of `any_task`.
+        """
+        query = select(runs).join(tasks, _ITS_TASK) if any_task else _of_the_same_task(run)
+        query = query.join(batches, batches.c.id == runs.c.batch).where(
+            tasks.c.proof.is_not_distinct_from(_own(tasks.c.proof, run)),
+            runs.c.sent_input | runs.c.captured.is_not(None),
+            runs.c.id != run,
+            ~batches.c.dry_run,
+        )
+        with self._database.read() as connection:
+            found = select_runs(connection, query.order_by(runs.c.started.desc()).limit(1))
+        return found[0].values if found else {}
 
     def ended_before(self, batch: str, other: str) -> bool:
         """Whether the batch had ended when the other was started."""

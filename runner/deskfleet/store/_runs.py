@@ -1,4 +1,7 @@
-"""Updates, finishes, kills and expires runs. An ended run changes only by losing its texts."""
+"""Updates, finishes, kills and expires runs.
+
+An ended run changes only by losing its texts, or by gaining an unknown write's values.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,6 +24,7 @@ from deskfleet.store._run_sql import (
 from deskfleet.store._sql import NOW, advisory_lock, find_by_prefix
 from deskfleet.store._tables import audit_logs, batches, runs, tasks
 from deskfleet.store._workers import WorkerRow
+from deskfleet.util.captured import Values
 
 _DAY = 86_400
 _STORE_HEAD = (
@@ -132,6 +136,25 @@ class Runs:
         query = select(runs).join(batches, batches.c.id == runs.c.batch)
         query = query.order_by(batches.c.created, runs.c.position)
         return self._select(query if finished_too else query.where(UNFINISHED))
+
+    def add_values(self, writer: str, write: str, values: Values) -> None:
+        """Gives a write's values to the runs of its writer's task that left it unknown.
+
+        One whose row has expired gets none.
+        """
+        its_task = (runs.c.batch == tasks.c.batch) & (runs.c.position == tasks.c.position)
+        identity = select(tasks.c.identity).join(runs, its_task).where(runs.c.id == writer)
+        query = select(runs).join(tasks, its_task).with_for_update(of=runs)
+        query = query.where(
+            tasks.c.identity == identity.correlate(None).scalar_subquery(),
+            tasks.c.spec.is_not(None),
+            runs.c.status == "unknown",
+        )
+        with self._database.write(repeatable=True) as connection:
+            for run in select_runs(connection, query):
+                if write in (run.unsettled or {}):
+                    row = update(runs).where(runs.c.id == run.id)
+                    connection.execute(row.values(captured=run.values | values))
 
     def set_expiry(self, default_days: float, *, anew: bool = False) -> None:
         """Dates the ended runs that have no expiry or, `anew`, all that still have texts."""

@@ -11,18 +11,23 @@ Source = Literal["record", "guest"]
 `guest`: a step read it from a page. That is the guest's word, and proves nothing.
 """
 
+MAX_CAPTURED = 2000
+"""Characters in one value from a record."""
+MAX_READ = 500_000
+"""Characters in all that one run reads from pages, as JSON."""
+
 Table = list[dict[str, str]]
 """A table's rows, each with its cells by their headers."""
 
 
 class CapturedValue(TypedDict):
-    """One named value of a result. It has either a `value` or a `problem`."""
+    """One named value of a result."""
 
-    value: str | Table | list[str | Table] | None
-    """Text, never a number, so that it stays exact. A step in a loop gives a list."""
+    value: str | Table | list[str | Table | None] | None
+    """Text, never a number, so that it stays exact. `append` gives a list."""
     source: Source
     problem: str | None
-    """Why there is no value."""
+    """Why there is no value, or why an item of its list is None."""
 
 
 Values = dict[str, CapturedValue]
@@ -32,3 +37,7 @@ def value_text(captured: CapturedValue) -> str:
     """The value for one cell or line: a table or a list as JSON, and a missing value as nothing."""
     value = captured["value"]
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value or ""
+
+
+def missing_value(source: Source, problem: str) -> CapturedValue:
+    return CapturedValue(value=None, source=source, problem=problem)

@@ -26,6 +26,10 @@ class TimedPattern:
     def fullmatch(self, text: str) -> "regex.Match[str] | None":
         return self._pattern.fullmatch(text, **self._limits())
 
+    def findall(self, text: str) -> list[str]:
+        """Each match, or its group. The pattern may have only one."""
+        return self._pattern.findall(text, **self._limits())
+
     def could_match(self, text: str) -> bool:
         """Whether the text, or a longer one that starts with it, may match as a whole."""
         return self._pattern.fullmatch(text, partial=True, **self._limits()) is not None

@@ -21,11 +21,12 @@ tasks:
         rejected: {selector: .error-message}   # a bad form comes back as a 200
         receipt:
           http:
-            url: http://tracker.example/t/issue?@columns=priority,title&@filter=title&title=${title}
+            url: http://tracker.example/t/issue?@columns=id,priority,title&@filter=title&title=${title}
             basic_auth: {user: clerk, password: "${secrets.password}"}
             selector: table.list tr
             fields: {Title: "${title}", Priority: "${priority}"}
             absent: {selector: "table.list:not(:has(td))"}
+            capture: {issue: {field: ID}}
     model:
       provider: script
       turns:

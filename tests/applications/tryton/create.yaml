@@ -59,6 +59,7 @@ tasks:
                     - product.: {name: "${product_2}"}
                       quantity: ${quantity_2}
                       unit_price: ${price_2}
+            capture: {sale: {json: id}}
     model:
       provider: script
       turns:

@@ -72,7 +72,7 @@ class FakeGuest:
     async def rules(self, ref):
         """This page's field takes any text."""
 
-    async def resolve_locator(self, locator, field):
+    async def resolve_locator(self, locator, field, value):
         return "ref_7"
 
     async def wait_actionable(self, ref):

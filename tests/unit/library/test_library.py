@@ -29,9 +29,9 @@ CALLS = {
 }
 MEMBERS = {
     "BatchResult": "id runs retried logins error ok",
-    "RunResult": "id batch task status cause reason proved answer steps refusals tokens "
+    "RunResult": "id batch task status cause reason proved answer values steps refusals tokens "
     "cost_usd backend dir ok",
-    "Outcome": "status text png pointer change view ok",
+    "Outcome": "status text png pointer value change view ok",
     "Change": "url dialog dialog_closed errors nothing",
     "View": "png width height settled notes tabs dialog downloads controls prompt",
     "Download": "id url state name size",
@@ -56,6 +56,7 @@ ACTIONS = {
     "NewTab": "",
     "ReadConsole": "",
     "ReadNetwork": "",
+    "Read": "element into pattern append partial wait",
     "ReadPage": "filter depth element wait",
     "ReadText": "",
     "RunScript": "code",
@@ -69,7 +70,7 @@ ACTIONS = {
     "Zoom": "region",
 }
 ERRORS = ["AnswerRefused", "DeskfleetError", "HostError", "InputError", "RunEnded"]
-TYPES = ["Action", "Backend", "Locator", "Point", "Region", "Status", "TaskKeys"]
+TYPES = ["Action", "Backend", "CapturedValue", "Locator", "Point", "Region", "Status", "TaskKeys"]
 PAGE = {"start_url": "http://erp.example/", "egress": {"allow": ["erp.example"]}}
 
 

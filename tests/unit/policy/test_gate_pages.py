@@ -181,7 +181,7 @@ def test_what_is_not_enabled_is_refused_whatever_the_rules():
 
 
 def test_observing_allows_only_reading():
-    reads = {"read_page", "find", "read_text", "list_tabs", "read_console", "read_network"}
+    reads = {"read", "read_page", "find", "read_text", "list_tabs", "read_console", "read_network"}
     left = set(ACTION_NAMES) - gate_of(preset="observe").always_denied()
     assert left == reads | {"screenshot", "zoom", "cursor_position", "wait"}
 

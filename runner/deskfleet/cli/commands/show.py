@@ -27,6 +27,7 @@ from deskfleet.operations.unsettled_writes import current_reason, unsettled_writ
 from deskfleet.scheduler.results import RunOutcome, describe_proved, unproved_columns
 from deskfleet.settings import Settings
 from deskfleet.store import PAUSE_ALL, Batch, Run, Store
+from deskfleet.util.captured import MAX_CAPTURED, CapturedValue, value_text
 
 _MAX_SECTION_LINES = 10
 
@@ -81,6 +82,7 @@ def _show_run(store: Store, stored: Run, settings: Settings, as_json: bool) -> N
     _print_sections(
         {
             **{heading: [fact] for heading, fact in facts if fact},
+            "Values": [_describe_value(*each) for each in run.values.items()],
             **details.as_sections(),
             "Other attempts": [
                 f"{each.id} {each.status}: {each.reason or each.doing or '-'}" for each in attempts
@@ -122,3 +124,12 @@ def _run_facts(run: RunOutcome) -> Iterator[tuple[str, str | None]]:
         yield "Time", f"{format_duration(run)}, from {format_time(run.started)}"
         yield "Steps", str(run.steps)
         yield "Cost", f"{format_cost([run])}, for {run.tokens:,} tokens"
+
+
+def _describe_value(name: str, captured: CapturedValue) -> str:
+    if captured["value"] is None:
+        return f"{name} is missing: {captured['problem']}"
+    source = "from the record" if captured["source"] == "record" else "the guest's word"
+    text = value_text(captured)
+    text = text if len(text) <= MAX_CAPTURED else f"{text[:MAX_CAPTURED]}… (--json has it all)"
+    return f"{name}: {text} ({'; '.join(filter(None, (source, captured['problem'])))})"

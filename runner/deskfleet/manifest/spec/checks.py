@@ -11,7 +11,8 @@ from pydantic import (
     model_validator,
 )
 
-from deskfleet.manifest.spec.base import FieldError, Section, Text
+from deskfleet.manifest.spec.base import FieldError, Label, Section, Text
+from deskfleet.manifest.spec.capture import Capture
 from deskfleet.manifest.spec.commands import HostCommand
 from deskfleet.manifest.spec.fields import Pattern, Selector
 from deskfleet.manifest.spec.http_fields import (
@@ -43,6 +44,7 @@ REQUEST_KEYS = {
 """The keys of a check that form its request. They prove nothing: the target may ignore them."""
 REQUEST_KEYS |= {"env", "cwd", "seconds"}
 """The keys of a check that put its question. The target may ignore what they hold."""
+REQUEST_KEYS |= {"capture"}  # which proves nothing either
 
 
 def _digest(text: str) -> str:
@@ -80,6 +82,17 @@ def _read_only_method(method: str) -> str:
 
 
 Count = Annotated[NonNegativeInt | Literal["any"] | None, BeforeValidator(_count)]
+_Captures = Annotated[dict[Label, Capture], Field(max_length=50)]
+
+
+def _check_captures(captures: dict[str, Capture], count: Count, *, is_json: bool) -> None:
+    for name, capture in captures.items():
+        at = ("capture", name)
+        if count == 0:
+            raise FieldError("has no record to read, since `count` is 0", "Remove it.", at=at)
+        if is_json and capture.needs_html:
+            cure = "Write it like `{json: id}` or `{pattern: 'No. (\\d+)'}`."
+            raise FieldError("is for HTML, which this check does not read", cure, at=at)
 
 
 class Absent(Section):
@@ -148,6 +161,8 @@ class HttpCheck(Section):
     """How the site says that there is no such record."""
     wait: _Wait = 0.0
     """Seconds to keep trying until it passes."""
+    capture: _Captures = Field(default_factory=dict, exclude_if=_is_unset)
+    """Values to take from the record that matched, by name."""
 
     @model_validator(mode="after")
     def _conditions_are_consistent(self) -> Self:
@@ -158,6 +173,7 @@ class HttpCheck(Section):
             self._forbid("fields", because="is for HTML, and does not go with `json`")
         if self.count and not self._set_keys(("json_", "selector", "contains", "fields")):
             self._forbid("count", because="needs `json` or `selector`, to say what is counted")
+        _check_captures(self.capture, self.count, is_json=self.json_ is not None)
         return self
 
     @model_validator(mode="after")
@@ -187,11 +203,14 @@ class CommandCheck(HostCommand):
     """As for `http`."""
     wait: _Wait = 0.0
     """As for `http`."""
+    capture: _Captures = Field(default_factory=dict, exclude_if=_is_unset)
+    """As for `http`, from its output."""
 
     @model_validator(mode="after")
     def _counts_something(self) -> Self:
         if self.count and self.contains is None and self.json_ is None:
             self._forbid("count", because="needs `json` or `contains`, to say what is counted")
+        _check_captures(self.capture, self.count, is_json=True)
         return self
 
 
@@ -258,6 +277,19 @@ class Check(Section):
     def kind(self) -> CheckKind:
         kinds: tuple[CheckKind, ...] = get_args(CheckKind)
         return next(kind for kind in kinds if getattr(self, kind) is not None)
+
+    @property
+    def capture(self) -> dict[str, Capture]:
+        section = self.http or self.command
+        return section.capture if section else {}
+
+    @property
+    def without_capture(self) -> Self:
+        """The check as it is compared with others. `capture` does not make it another."""
+        if not self.capture:
+            return self
+        section = getattr(self, self.kind).model_copy(update={"capture": {}})
+        return self.model_copy(update={self.kind: section})
 
     @property
     def expected(self) -> dict[str, JsonValue]:

@@ -4,9 +4,16 @@ from typing import TypeVar
 
 from deskfleet.actions import Locator, Region
 from deskfleet.sandbox.desktop._channel import GuestChannel, GuestRequest
-from deskfleet.sandbox.desktop._replies import ControlsReply, ErrorsReply, LinesReply, RefReply
+from deskfleet.sandbox.desktop._replies import (
+    ControlsReply,
+    ErrorsReply,
+    LinesReply,
+    RefReply,
+    ValueReply,
+)
 from deskfleet.screen import Control
 from deskfleet.settings import Timeouts
+from deskfleet.util.captured import Table
 
 T = TypeVar("T")
 
@@ -28,6 +35,10 @@ class PageReader:
     async def text(self) -> str:
         return await self._lines("text")
 
+    async def value(self, ref: str, *, partial: bool) -> str | Table:
+        """An element's text or value, or a table's rows. Without `partial`, all of them."""
+        return (await self._call("value", ValueReply, ref=ref, partial=partial)).root
+
     async def controls(self) -> tuple[Control, ...]:
         """The uncovered controls in view, in document order."""
         controls = (await self._call("controls", ControlsReply)).root
@@ -40,16 +51,23 @@ class PageReader:
         return (await self._call("errors", ErrorsReply)).root
 
     async def resolve_locator(
-        self, locator: Locator, *, field: bool = False, timeout: float | None = None
+        self,
+        locator: Locator,
+        *,
+        field: bool = False,
+        value: bool = False,
+        timeout: float | None = None,
     ) -> str:
         """The reference of the one match, which is given `timeout` or `timeouts.settle` to appear.
 
         With `field`, fields are preferred to all else of that name, such as a column's header.
+        With `value`, a label may also name plain text, and a column names its cell.
         """
         if locator.ref:
             return locator.ref
         timeout = self._timeouts.settle if timeout is None else timeout
         wanted = locator.model_dump(exclude_none=True) | {"field": field, "timeout": timeout}
+        wanted |= {"value": True} if value else {}
         return (await self._call("identify", RefReply, timeout, **wanted)).root
 
     async def _lines(self, what: str, **arguments: object) -> str:

@@ -13,6 +13,7 @@ from deskfleet import screen
 from deskfleet.actions import Point, Region
 from deskfleet_guest.protocol import (
     MAX_BOXES,
+    MAX_COLUMNS,
     MAX_CONTROLS,
     MAX_DOWNLOADS,
     MAX_ERROR,
@@ -22,6 +23,7 @@ from deskfleet_guest.protocol import (
     MAX_PAGE_TEXT,
     MAX_READING,
     MAX_REPORT,
+    MAX_ROWS,
     MAX_SUBJECT,
     MAX_TABS,
     MAX_TEXT,
@@ -280,6 +282,11 @@ LinesReply = RootModel[Annotated[str, Field(max_length=MAX_READING), _KEEP_LAYOU
 _Error = Annotated[_Text, Field(max_length=MAX_ERROR)]
 ErrorsReply = RootModel[Annotated[list[_Error], Field(max_length=MAX_ERRORS, fail_fast=True)]]
 RefReply = RootModel[_Ref]
+_Value = Annotated[str, Field(max_length=MAX_READING), _KEEP_LAYOUT]
+_TableRow = Annotated[dict[_Text, _Value], Field(max_length=MAX_COLUMNS)]
+ValueReply = RootModel[
+    _Value | Annotated[list[_TableRow], Field(max_length=MAX_ROWS, fail_fast=True)]
+]
 
 
 _Line = Annotated[

@@ -33,7 +33,7 @@ def assign_columns(root: SnapshotItem) -> None:
                 earlier = headers.get(table, []) if in_header or table not in with_data else []
                 headers[table], last, in_header = earlier + cells, table, True
             continue
-        if table not in headers and last not in with_data and _lies_just_above(last, table):
+        if table not in headers and last not in with_data and lies_just_above(last, table):
             headers[table] = headers[last]
         with_data.add(table)
         in_header = False
@@ -88,11 +88,15 @@ def headers_above(item: SnapshotItem, headers: Sequence[SnapshotItem]) -> tuple[
 
 def is_in_column(item: SnapshotItem, column: str) -> bool:
     """Whether it is one of the item's headers, or all of them in a row. Sort marks are ignored."""
-    headers = [re.sub(r"[\s←-⇿▲-◅]+$|^[\s←-⇿▲-◅]+", "", text) for text in item.headers]
+    headers = list(map(without_sort_marks, item.headers))
     return fold(column) in map(fold, (*headers, " ".join(headers), *item.headers))
 
 
-def _lies_just_above(one: SnapshotItem | None, other: SnapshotItem | None) -> bool:
+def without_sort_marks(header: str) -> str:
+    return re.sub(r"[\s←-⇿▲-◅]+$|^[\s←-⇿▲-◅]+", "", header)
+
+
+def lies_just_above(one: SnapshotItem | None, other: SnapshotItem | None) -> bool:
     if not (one and other and one.rect and other.rect):
         return False
     return other.rect.top - one.rect.bottom < _MAX_HEADER_GAP and one.rect.left == other.rect.left

@@ -15,6 +15,7 @@ from deskfleet_guest.agent.browser.reading._matching import (
     rank_matches,
 )
 from deskfleet_guest.agent.browser.reading._snapshot import PageSearch, PageSnapshot
+from deskfleet_guest.agent.browser.reading._values import labelled_texts
 from deskfleet_guest.agent.browser.reading._within import Within, WithinText, text_of
 
 _MAX_SUGGESTIONS = 5
@@ -33,6 +34,8 @@ class ElementQuery:
     nth: int | None = None
     field: bool = False
     """Whether a value is to be entered, so that fields are preferred to all else."""
+    value: bool = False
+    """Whether a value is to be read, so that a label may name plain text, and a column a cell."""
 
     @property
     def search(self) -> PageSearch | None:
@@ -41,7 +44,7 @@ class ElementQuery:
         role = "any" if self.role in (None, "generic", "text") else self.role
         return (
             None
-            if self.nth
+            if self.nth or (self.value and self.label)
             else PageSearch([*own, *map(text_of, self.within)], None if own else role)
         )
 
@@ -130,13 +133,20 @@ class LocatorMatches:
             items = [item for item in items if is_in_column(item, locator.column)]
         if (locator.role, locator.name, locator.label) != (None, None, None):
             found = exact_matches(items, locator.role, locator.name)
-            if locator.label is not None:
+            if locator.label is not None and locator.value:
+                fields = [i for i in label_matches(found, locator.label) if i.takes_value]
+                found = fields + (
+                    labelled_texts(items, locator.label) if locator.role is None else []
+                )
+            elif locator.label is not None:
                 found = label_matches(found, locator.label)
             return self._within.narrow(found)
         if locator.column is not None:
             inside = self._within.narrow(items)
             controls = innermost([item for item in inside if item.is_control])
             cells = [item for item in inside if item.role in CELL_ROLES]
+            if locator.value and cells:
+                return cells
             return controls if len(cells) <= 1 and controls else cells or innermost(inside)
         if locator.field:
             return self._within.narrow([item for item in items if item.takes_value])

@@ -19,6 +19,7 @@ from deskfleet_guest.agent.browser.reading._format import (
     quote_inline,
 )
 from deskfleet_guest.agent.browser.reading._item import (
+    TABLE_ROLES,
     SnapshotItem,
     collapse_spaces,
     strip_invisible,
@@ -39,6 +40,8 @@ from deskfleet_guest.agent.browser.reading._snapshot import (
     ScriptFailed,
     SnapshotScope,
 )
+from deskfleet_guest.agent.browser.reading._tables import read_table
+from deskfleet_guest.agent.browser.reading._values import shown_value
 from deskfleet_guest.agent.browser.tabs import TabTracker
 from deskfleet_guest.protocol import MAX_CONTROLS, MAX_ERROR, MAX_ERRORS, MAX_READING
 
@@ -75,6 +78,7 @@ class PageQueries:
             "pdf_text": lambda: self._pdfs().for_check(),
             "controls": self._controls,
             "errors": self._errors,
+            "value": self._value,
             "identify": self._resolve_locator,
         }
         try:
@@ -137,6 +141,22 @@ class PageQueries:
         if snapshot.truncated or len(text) > MAX_READING:
             return f"{text[:room]}\n{_TRUNCATED_NOTE}"
         return text or "(The page shows no text.)"
+
+    def _value(self, ref: str, partial: bool) -> str | list[dict[str, str]]:
+        """An element's text or value, or a table's rows. A table's pager may lie anywhere."""
+        scope = replace(self._scope_of(self._refs.node(ref, self._top)), records=False)
+        address = self._refs.address(ref, self._top.target)
+
+        def find(snapshot: PageSnapshot) -> SnapshotItem:
+            if snapshot.truncated:
+                raise ActionFailed("The page is too large to be read whole. Show fewer rows.")
+            if not (item := next((i for i in snapshot.root.walk() if i.address == address), None)):
+                raise ActionFailed("The element is no longer shown.")
+            return item
+
+        if (item := find(self._snapshot(scope))).role not in TABLE_ROLES:
+            return shown_value(item)
+        return read_table(find(self._snapshot(SnapshotScope(records=False))), partial=partial)
 
     def _controls(self) -> list[Json]:
         """The controls in view that nothing covers."""

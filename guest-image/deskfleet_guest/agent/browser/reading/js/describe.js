@@ -34,6 +34,8 @@ function describe(node, element, item, inner, space) {
     Object.assign(item, { hiddenLabel: hiddenLabelOf(element), hint: hintOf(element) });
   item.pointer = style.cursor == "pointer" && inner.outerCursor != "pointer";
   item.role = roleOf(element);
+  if (/^(table|grid|treegrid)$/.test(item.role))
+    item.counts = [element.ariaRowCount, element.ariaColCount].map(count => parseInt(count) || 0);
   if (tag == "a" && style.cursor == "pointer" && !item.role) item.pointer = true;
   if (options.errors) item.error = isErrorMessage(element);
   if (options.errors && element.matches(":user-invalid")) item.invalid = element.validationMessage;
