@@ -13,6 +13,7 @@ from deskfleet.store._breakers import (
     OutageBackoff,
 )
 from deskfleet.store._database_wait import DatabaseWait, stall_timer, stalled_seconds
+from deskfleet.store._deliveries import Delivery
 from deskfleet.store._hosts import RegisteredHost
 from deskfleet.store._identity import this_machine
 from deskfleet.store._jobs import Job, JobBatch, JobDefinition
@@ -20,6 +21,7 @@ from deskfleet.store._logs import LogCopy
 from deskfleet.store._pauses import BY_LOGIN, PAUSE_ALL, Pause
 from deskfleet.store._queue import QueueFilter
 from deskfleet.store._reports import BatchSummary, CauseCount, RunFilter
+from deskfleet.store._results import RowFilter, TaskAttempts
 from deskfleet.store._rows import Batch, KillOrder, Run
 from deskfleet.store._store import Store
 from deskfleet.store._submissions import Submission
@@ -50,6 +52,7 @@ __all__ = [
     "CountedFailure",
     "DatabaseWait",
     "Deferral",
+    "Delivery",
     "Holder",
     "Job",
     "JobBatch",
@@ -63,12 +66,14 @@ __all__ = [
     "QueueFilter",
     "RegisteredHost",
     "Role",
+    "RowFilter",
     "Run",
     "RunFenced",
     "RunFilter",
     "Store",
     "StoredAttachment",
     "Submission",
+    "TaskAttempts",
     "Token",
     "WorkerRow",
     "WriteIdentity",

@@ -28,8 +28,10 @@ class JobDefinition:
     description: str
     backend: str
     parallel: int
-    columns: list[str]
-    """Those that a file of rows must have."""
+    columns: dict[str, str | None]
+    """Those that its rows must have, each with its format if it is a date or a number."""
+    group_by: list[str]
+    """The columns whose equal values make one task of several rows."""
     can_dry_run: bool
     webhook: str | None
     """Where each row's result is sent."""

@@ -13,6 +13,7 @@ from deskfleet.store._attachments import Attachments
 from deskfleet.store._blobs import Blobs
 from deskfleet.store._breakers import Breakers
 from deskfleet.store._connect import check_schema, open_database
+from deskfleet.store._deliveries import Deliveries
 from deskfleet.store._history import History
 from deskfleet.store._hosts import Hosts
 from deskfleet.store._identity import home_id
@@ -21,6 +22,7 @@ from deskfleet.store._logs import LogCopy, Logs
 from deskfleet.store._pauses import Pauses
 from deskfleet.store._queue import Queue
 from deskfleet.store._reports import Reports
+from deskfleet.store._results import Results
 from deskfleet.store._runs import Runs
 from deskfleet.store._sql import NOW
 from deskfleet.store._submissions import Submissions
@@ -57,12 +59,14 @@ class Store:
         self.blobs = Blobs(self._database)
         self.breakers = Breakers(self._database)
         self.attachments = Attachments(self._database)
+        self.deliveries = Deliveries(self._database)
         self.history = History(self._database)
         self.pauses = Pauses(self._database)
         self.hosts = Hosts(self._database)
         self.jobs = Jobs(self._database)
         self.logs = Logs(self._database)
         self.reports = Reports(self._database)
+        self.results = Results(self._database)
         self.queue = Queue(self._database)
         self.runs = Runs(self._database)
         self.submissions = Submissions(self._database)

@@ -73,6 +73,8 @@ tasks = Table(
     Column("login", Text),
     # The digest of the blob that holds the login it names, which its spec leaves out.
     Column("uses_login", Text),
+    # Its rows' cells as a search compares them. It is erased with them.
+    Column("search", Text),
     Index("tasks_by_position", "batch", "position"),
 )
 
@@ -118,6 +120,9 @@ runs = Table(
     Column("login", Text),
     Column("account", Text),
     Column("captured", JSON),
+    Column("message", Text),
+    Column("corrected_by", Text),
+    Column("changes", JSON),
     ForeignKeyConstraint(["batch", "task"], ["tasks.batch", "tasks.id"]),
     Index("runs_by_status", "status", "batch", "position"),
     Index("runs_by_position", "batch", "position"),
@@ -354,9 +359,9 @@ deliveries = Table(
     Column("batch", Text, primary_key=True),
     Column("task", Text, primary_key=True),
     Column("run", Text, nullable=False),
-    Column("at", Float, nullable=False),
+    Column("sent", Text),
     Column("failures", Integer, nullable=False),
-    Column("retry_at", Float),
+    Column("due", Float),
 )
 
 totp_steps = Table(

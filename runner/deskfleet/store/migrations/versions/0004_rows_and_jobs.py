@@ -1,7 +1,11 @@
 """Rows and jobs: what a run captured, and manifests that are published to be run."""
 
+import json
+
 import sqlalchemy as sa
 from alembic import op
+
+from deskfleet.store._search import search_text
 
 revision = "0004"
 down_revision = "0003"
@@ -10,7 +14,10 @@ TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
-    op.add_column("runs", sa.Column("captured", TEXT))
+    for name in ("captured", "message", "corrected_by", "changes"):
+        op.add_column("runs", sa.Column(name, TEXT))
+    op.add_column("tasks", sa.Column("search", TEXT))
+    _fill_search()
     op.add_column("tokens", sa.Column("jobs", TEXT))
     op.create_table(
         "jobs",
@@ -37,7 +44,20 @@ def upgrade() -> None:
         sa.Column("batch", TEXT, primary_key=True),
         sa.Column("task", TEXT, primary_key=True),
         sa.Column("run", TEXT, nullable=False),
-        sa.Column("at", sa.Float, nullable=False),
+        sa.Column("sent", TEXT),
         sa.Column("failures", sa.Integer, nullable=False),
-        sa.Column("retry_at", sa.Float),
+        sa.Column("due", sa.Float),
     )
+
+
+def _fill_search() -> None:
+    """Makes the rows that are already stored searchable, a batch at a time."""
+    connection = op.get_bind()
+    rows = sa.text("SELECT id, cells FROM tasks WHERE batch = :batch AND cells <> '[]'")
+    fill = sa.text("UPDATE tasks SET search = :search WHERE batch = :batch AND id = :task")
+    for batch in connection.scalars(sa.text("SELECT id FROM batches")).all():
+        if filled := [
+            {"batch": batch, "task": task, "search": search_text(*dict(json.loads(cells)).values())}
+            for task, cells in connection.execute(rows, {"batch": batch})
+        ]:
+            connection.execute(fill, filled)
