@@ -16,7 +16,7 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, core_schema
 
-from deskfleet.manifest.typed._dates import DateFormat
+from deskfleet.manifest.typed._dates import ISO, DateFormat
 from deskfleet.manifest.typed._numbers import PLAIN, TWO_READINGS, NumberFormat
 
 _T = TypeVar("_T")
@@ -45,7 +45,7 @@ class TypedValue:
 
     @property
     def is_part_of_date(self) -> bool:
-        return self.kind == "date" and len(DateFormat.parse(self.format or "YMD").order) < 3
+        return self.kind == "date" and len(DateFormat.parse(self.format or ISO).order) < 3
 
     @property
     def identity(self) -> str:
