@@ -19,6 +19,7 @@ from deskfleet.writes._status import (
     unmet_precondition,
     unsafe_update,
 )
+from deskfleet.writes._stored_check import stored_write
 
 __all__ = [
     "Allowed",
@@ -41,6 +42,7 @@ __all__ = [
     "record_digest",
     "record_digests",
     "settle_manually",
+    "stored_write",
     "unknown_write_message",
     "unknown_writes",
     "unmet_precondition",
