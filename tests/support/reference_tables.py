@@ -18,6 +18,7 @@ from deskfleet import manifest
 from deskfleet.actions import Size
 from deskfleet.cli._app import app
 from deskfleet.manifest.parse.logins import SIGN_IN_KEYS
+from deskfleet.manifest.spec.for_each import ForEach
 from deskfleet.settings import Settings
 from tests.support.manual import ROOT
 
@@ -25,6 +26,7 @@ MARKER = "<!-- The rest is generated: python -m tests.support.reference_tables -
 
 MANIFEST_SECTIONS = {
     "Task": manifest.Task,
+    "Rows": ForEach,
     "Model": manifest.ModelSpec,
     "Egress": manifest.EgressSpec,
     "Request rules": manifest.RequestRule,
@@ -43,7 +45,7 @@ MANIFEST_SECTIONS = {
 
 LOADER_KEYS = {
     manifest.Task: {
-        "for_each": "A [row file](manifest.md#rows) or a list of maps. Each row becomes a task.",
+        "for_each": "A [row file](rows.md), a list of maps, or a map of [these keys](#rows).",
         "repeat": "How many [trials](../how-to/compare-models.md) of the task to run.",
         "matrix.model": "A list of models, each of which runs the task.",
     },

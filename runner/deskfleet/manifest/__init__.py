@@ -4,6 +4,7 @@
 files. `load_manifest` joins them.
 """
 
+from deskfleet.manifest._jobs import JobColumn, JobShape, describe_job, rebuild_tasks
 from deskfleet.manifest._load import Manifest, load_manifest, load_selected
 from deskfleet.manifest._provenance import Proof, Provenance, SourceRow, proof_kinds
 from deskfleet.manifest._source_rows import dump_rows, load_rows
@@ -53,6 +54,8 @@ __all__ = [
     "HostCommand",
     "HttpCheck",
     "ImageSpec",
+    "JobColumn",
+    "JobShape",
     "Limits",
     "Login",
     "Manifest",
@@ -78,6 +81,7 @@ __all__ = [
     "Write",
     "WriteMatch",
     "answer_schema_error",
+    "describe_job",
     "dump_rows",
     "load_manifest",
     "load_policy",
@@ -87,5 +91,6 @@ __all__ = [
     "normalise_column",
     "placeholder",
     "proof_kinds",
+    "rebuild_tasks",
     "with_sign_ins",
 ]

@@ -1,7 +1,7 @@
 """Loads a manifest file, and selects the tasks that `--only` and `--limit` ask for."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,9 +12,11 @@ from deskfleet.manifest._provenance import Provenance
 from deskfleet.manifest.parse.defaults import with_defaults
 from deskfleet.manifest.parse.errors import ErrorCollector, ManifestError
 from deskfleet.manifest.parse.expand import EXPANDING_KEYS, TaskExpander
+from deskfleet.manifest.parse.for_each import StoredTasks
 from deskfleet.manifest.parse.images import as_data, read_images
 from deskfleet.manifest.parse.logins import LoginReader
 from deskfleet.manifest.parse.policy_file import PolicyFiles
+from deskfleet.manifest.parse.row_source import RowFile
 from deskfleet.manifest.parse.task_builder import TaskBuilder
 from deskfleet.manifest.parse.validation import translate_errors
 from deskfleet.manifest.parse.yaml import Node, read_yaml
@@ -25,6 +27,8 @@ from deskfleet.manifest.spec.task import Task
 
 _KEYS = ("version", "defaults", "images", "logins", "batch", "tasks")
 _NO_LIMITS = BatchSpec()
+_Given = Callable[[Sequence[Node]], Mapping[int, RowFile | StoredTasks]]
+"""From the entries of `tasks` to the untrusted rows of some of them, by index."""
 
 
 @dataclass(frozen=True)
@@ -40,17 +44,40 @@ class Manifest:
     """By name, with those that no task names."""
 
 
-def load_manifest(path: Path) -> Manifest:
-    """Reads, merges, expands and validates a manifest. The InputError lists every error found."""
-    errors = ErrorCollector()
+def load_manifest(path: Path, rows: RowFile | None = None, text: str | None = None) -> Manifest:
+    """Reads, merges, expands and validates a manifest. The InputError lists every error found.
+
+    `rows` replace those of its one `for_each`. They are untrusted, and a fault of theirs raises
+    RowsError. `text` stands in for the file's contents.
+    """
+    given: _Given | None = (lambda entries: {only_for_each(entries): rows}) if rows else None
+    return read_manifest(path, text, given)[0]
+
+
+def read_manifest(
+    path: Path, text: str | None, given: _Given | None
+) -> tuple[Manifest, TaskExpander]:
+    errors = ErrorCollector(untrusted=given is not None)
     try:
-        root = read_yaml(path)
+        root = read_yaml(path, text=text)
         batch = _batch(root.entries().get("batch"), errors)
-        expander, logins = _expand(root, errors)
+        expander, logins = _expand(root, errors, given)
     except ManifestError as error:
         errors.add(error)
     errors.raise_if_any()
-    return Manifest(path.absolute(), tuple(expander.tasks), batch, expander.provenance, logins)
+    tasks = tuple(expander.tasks)
+    return Manifest(path.absolute(), tasks, batch, expander.provenance, logins), expander
+
+
+def only_for_each(entries: Sequence[Node]) -> int:
+    """The index of the one entry that has a `for_each`. Raises ManifestError."""
+    found = [n for n, entry in enumerate(entries) if "for_each" in entry.entries()]
+    if len(found) != 1:
+        raise entries[found[1] if found else 0].error(
+            f"a job needs exactly one task with `for_each`, and this has {len(found) or 'none'}",
+            "Its rows are replaced by those that the job is given.",
+        )
+    return found[0]
 
 
 def _batch(node: Node | None, errors: ErrorCollector) -> BatchSpec:
@@ -62,7 +89,9 @@ def _batch(node: Node | None, errors: ErrorCollector) -> BatchSpec:
     return _NO_LIMITS
 
 
-def _expand(root: Node, errors: ErrorCollector) -> tuple[TaskExpander, dict[str, Login]]:
+def _expand(
+    root: Node, errors: ErrorCollector, given: _Given | None
+) -> tuple[TaskExpander, dict[str, Login]]:
     top = root.entries()
     for key in top.keys() - _KEYS:
         misplaced = key in Task.model_fields or key in EXPANDING_KEYS
@@ -84,14 +113,24 @@ def _expand(root: Node, errors: ErrorCollector) -> tuple[TaskExpander, dict[str,
     for name, node in (top["logins"].entries() if "logins" in top else {}).items():
         builder.logins[name] = reader.read(name, node)
     expander = TaskExpander(builder, errors)
-    for entry in top["tasks"].value:
-        expander.add(with_defaults(files.inline(entry), defaults))
+    entries = [with_defaults(files.inline(entry), defaults) for entry in top["tasks"].value]
+    rows = given(entries) if given else {}
+    for number, entry in enumerate(entries):
+        if not given or number in rows or "for_each" not in entry.entries():
+            expander.add(entry, number, rows.get(number))
     return expander, {name: login for name, login in builder.logins.items() if login}
 
 
-def load_selected(path: Path, only: Sequence[str], limit: int | None, dry_run: bool) -> Manifest:
+def load_selected(
+    path: Path,
+    only: Sequence[str],
+    limit: int | None,
+    dry_run: bool,
+    rows: RowFile | None = None,
+    text: str | None = None,
+) -> Manifest:
     """Loads a manifest, keeping only the named tasks and at most `limit` of them."""
-    manifest = load_manifest(path)
+    manifest = load_manifest(path, rows, text)
     manifest = replace(manifest, tasks=tuple(_select(manifest.tasks, only)[:limit]))
     if dry_run and (bare := next((task for task in manifest.tasks if not task.writes), None)):
         raise InputError(

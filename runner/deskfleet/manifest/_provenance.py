@@ -14,6 +14,7 @@ from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.spec.base import KeyPath
 from deskfleet.manifest.spec.checks import REQUEST_KEYS
 from deskfleet.manifest.spec.task import Task
+from deskfleet.manifest.typed import by_value
 from deskfleet.util.urls import endpoint_of
 from deskfleet_network.allowlist import DEFAULT_PORTS
 
@@ -32,6 +33,8 @@ class SourceRow(NamedTuple):
     """Its index among the rows of its file."""
     entry: int = 0
     """The index in `tasks` of the entry whose `for_each` gave it."""
+    done_as: str | None = None
+    """The task as which a results workbook says that it went through."""
 
 
 class Proof(NamedTuple):
@@ -55,7 +58,7 @@ def proof_at(keys: KeyPath, text: str, column: str, task: Task) -> Proof | None:
             return Proof("receipt", index)
         case ("writes", int(index), "before", *rest) if _is_compared(tuple(rest), text, column):
             return Proof("before", index)
-        case ("writes", int(index), "require", _):
+        case ("writes", int(index), "require" | "repeated", *_):
             return Proof("require", index)
         case ("writes", int(index), "key" | "match", *_) if task.writes[index].match.url:
             return Proof("key", index)  # that of an action is taken on trust
@@ -123,7 +126,8 @@ class Provenance:
         if task.lock:
             return task.lock
         if task.writes:
-            work = json.dumps([[w.name, w.key, w.scope, w.match.url] for w in task.writes])
+            writes = [[w.name, w.key, w.scope, w.match.url] for w in task.writes]
+            work = json.dumps(by_value(writes))
         elif task.repeatable or task.model.is_program:
             return None
         else:

@@ -10,7 +10,7 @@ from deskfleet.manifest.rows import StoredCell
 
 
 def dump_rows(rows: Sequence[SourceRow]) -> str:
-    """A cell is `[name, text]`, followed by the kind and value that a workbook stored for it."""
+    """A cell is `[name, text]`, followed by the kind, value and format that its file stored."""
     listed = [
         row._asdict() | {"cells": [[name, cell, *_stored(cell)] for name, cell in row.cells]}
         for row in rows
@@ -29,13 +29,15 @@ def load_rows(stored: str | None, position: int = 0) -> tuple[SourceRow, ...]:
     )
 
 
-def _stored(cell: str) -> tuple[str, ...]:
+def _stored(cell: str) -> tuple[str | None, ...]:
     if not isinstance(cell, StoredCell):
         return ()
-    return "date" if isinstance(cell.value, datetime) else "number", str(cell.value)
+    return "date" if isinstance(cell.value, datetime) else "number", str(cell.value), cell.format
 
 
-def _cell(text: str, kind: str | None = None, value: str = "") -> str:
+def _cell(text: str, kind: str | None = None, value: str = "", format_: str | None = None) -> str:
     if kind is None:
         return text
-    return StoredCell(text, datetime.fromisoformat(value) if kind == "date" else Decimal(value))
+    return StoredCell(
+        text, datetime.fromisoformat(value) if kind == "date" else Decimal(value), format_
+    )

@@ -12,9 +12,11 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
 from deskfleet.manifest.parse.logins import SIGN_IN_KEYS
+from deskfleet.manifest.parse.loops import LOOP
 from deskfleet.manifest.spec.base import Section
 from deskfleet.manifest.spec.batch import BatchSpec
 from deskfleet.manifest.spec.checks import Check
+from deskfleet.manifest.spec.for_each import ForEach
 from deskfleet.manifest.spec.image import ImageSpec
 from deskfleet.manifest.spec.login import LoginOptions
 from deskfleet.manifest.spec.model import ModelSpec
@@ -25,6 +27,7 @@ Schema = dict[str, Any]
 
 _TEXT: Schema = {"type": ["string", "number", "boolean"]}
 _CELLS: Schema = {"type": "object", "additionalProperties": _TEXT}
+_TAKE_LOOPS = ("_Entry", "ModelSpec", "ScriptTurn", "Write", "HttpCheck")
 _COLUMN = r"\$\{"
 _NUMBER = r"^[-+]?[0-9.][0-9._eE+-]*$"
 _TRUTH = "^([Tt]rue|TRUE|[Ff]alse|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF|[01])$"
@@ -99,7 +102,7 @@ _Entry = create_model(
     image=(str, "default"),
     login=(str | None, None),
     policy=(_Policy | str, Field(default_factory=_Policy)),
-    for_each=(str | list[dict[str, Any]], Field(default_factory=list)),
+    for_each=(str | list[dict[str, Any]] | ForEach, Field(default_factory=list)),
     repeat=(PositiveInt, 1),
     matrix=(_Matrix | None, None),
 )
@@ -138,6 +141,8 @@ def manifest_schema() -> Schema:
     for section in sections.values():
         _to_draft_7(section)
     _add_short_forms(sections)
+    for name in _TAKE_LOOPS:
+        _allow_loops(sections[name])
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema
 
 
@@ -159,6 +164,22 @@ def _add_short_forms(sections: dict[str, Schema]) -> None:
         action["required"] = ["action", *action.get("required", ())]
         alone.append(action | {"properties": action["properties"] | {"optional": optional}})
     sections["ScriptTurn"] = _either(turn, listed, *alone)
+
+
+def _allow_loops(schema: object) -> None:
+    """Allows `each_row` as an item of each list, and as a key of each map with free keys."""
+    if not isinstance(schema, dict | list):
+        return
+    for inner in schema.values() if isinstance(schema, dict) else schema:
+        _allow_loops(inner)
+    if isinstance(schema, list):
+        return
+    if schema.get("type") == "array" and isinstance(item := schema.get("items"), dict):
+        body = {LOOP: _either(item, {"type": "array", "items": item})}
+        loop = {"properties": body, "required": [LOOP], "additionalProperties": False}
+        schema["items"] = _either(item, {"type": "object"} | loop)
+    elif isinstance(value := schema.get("additionalProperties"), dict):
+        schema["properties"] = {LOOP: {"type": "object", "additionalProperties": value}}
 
 
 def _to_draft_7(section: Schema) -> None:

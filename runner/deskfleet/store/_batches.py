@@ -30,6 +30,7 @@ from deskfleet.store._run_sql import (
     queued_row,
     select_runs,
 )
+from deskfleet.store._search import search_text
 from deskfleet.store._sql import NOW, advisory_lock, analyze, find_by_prefix
 from deskfleet.store._submissions import begin_submission
 from deskfleet.store._tables import batches, runs, submissions, tasks
@@ -263,13 +264,9 @@ def _add_tasks(
     task_rows = [
         {
             "id": task.id,
-            **spec_columns(task, logins),
             "current_run": run["id"],
-            "proof": _proof_digest(task),
             "position": run["position"],
-            "keep_days": task.evidence.days,
-            "checked": bool(task.verify or task.writes),
-            **_provenance_columns(task, origin),
+            **task_columns(task, origin, logins),
         }
         for task, run, origin in zip(work, run_rows, provenance, strict=True)
     ]
@@ -277,14 +274,20 @@ def _add_tasks(
     connection.execute(insert(runs), run_rows)
 
 
-def _provenance_columns(task: Task, origin: Provenance) -> dict[str, Any]:
+def task_columns(task: Task, origin: Provenance, logins: dict[str, str]) -> dict[str, Any]:
+    """The columns of a task's row that say what it is. `logins` is what `put_logins` returned."""
     return {
+        **spec_columns(task, logins),
+        "proof": _proof_digest(task),
+        "keep_days": task.evidence.days,
+        "checked": bool(task.verify or task.writes),
         "identity": origin.identity(task),
         "proofs": origin.proofs,
         "trial_of": origin.trial_of,
         "model": origin.model,
         "application": origin.application,
         "cells": dump_rows(origin.rows),
+        "search": search_text(task.id, *(cell for row in origin.rows for _, cell in row.cells)),
     }
 
 
@@ -306,4 +309,10 @@ def _proof_digest(task: Task) -> str | None:
     """A digest of the task's writes and checks, which say what the target must show."""
     if not (task.writes or task.verify):
         return None
-    return hashlib.sha256(task.model_dump_json(include={"writes", "verify"}).encode()).hexdigest()
+    checks = tuple(check.without_capture for check in task.verify)
+    writes = tuple(
+        write.model_copy(update={"receipt": write.receipt and write.receipt.without_capture})
+        for write in task.writes
+    )
+    proof = task.model_copy(update={"writes": writes, "verify": checks})
+    return hashlib.sha256(proof.model_dump_json(include={"writes", "verify"}).encode()).hexdigest()

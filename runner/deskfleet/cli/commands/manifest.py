@@ -4,6 +4,7 @@ import math
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
@@ -83,12 +84,16 @@ def validate(
         listed = list(map(_as_json, tasks))
         logins = {name: login.model_dump(mode="json") for name, login in loaded.logins.items()}
         proofs = {task.id: _proofs_by_column(loaded, task) for task in tasks}
-        print_json({"tasks": listed, "max_cost_usd": ceiling, "proofs": proofs, "logins": logins})
+        lines = {task.id: _lines(loaded, task) for task in tasks}
+        found = {"tasks": listed, "max_cost_usd": ceiling, "proofs": proofs, "logins": logins}
+        print_json(found | {"lines": lines})
         return
-    _print_tasks(tasks)
+    _print_tasks(loaded)
     _print_logins(loaded)
     _print_proofs(loaded)
-    print_stdout(f"\n{manifest} is valid: {format_count(len(tasks), 'task')}.")
+    rows = {(r.entry, r.position) for each in loaded.provenance.values() for r in each.rows}
+    of_rows = f" of {format_count(len(rows), 'row')}" if _has_groups(loaded) else ""
+    print_stdout(f"\n{manifest} is valid: {format_count(len(tasks), 'task')}{of_rows}.")
     if ceiling is None:
         unpriced = next(task.model for task in models if pricing_for(task.model, settings) is None)
         print_stdout(
@@ -125,14 +130,34 @@ def _print_logins(manifest: Manifest) -> None:
     print_table(table)
 
 
-def _print_tasks(tasks: Sequence[Task]) -> None:
-    table = new_table("Task", "Model", "Checks", "Prompt")
+def _lines(manifest: Manifest, task: Task) -> list[int | None]:
+    """Where each of the task's rows stands in its file."""
+    return [row.line for row in manifest.provenance[task.id].rows]
+
+
+def _has_groups(manifest: Manifest) -> bool:
+    return any(len(each.rows) > 1 for each in manifest.provenance.values())
+
+
+def _format_lines(lines: Sequence[int | None]) -> str:
+    """Like `3 (lines 2-3, 7)`."""
+    numbers = sorted(set(filter(None, lines)))
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0])]
+    spans = ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:4])
+    more = ", ..." if runs[4:] else ""
+    return f"{len(lines)} (line{'s' * (len(numbers) > 1)} {spans}{more})" if lines else ""
+
+
+def _print_tasks(manifest: Manifest) -> None:
+    tasks, has_groups = manifest.tasks, _has_groups(manifest)
+    table = new_table("Task", *["Rows"] * has_groups, "Model", "Checks", "Prompt")
     for task in tasks[:_MAX_LISTED_TASKS]:
         prompt = one_line(task.prompt)
         prompt.truncate(100, overflow="ellipsis")
         model = one_line(task.model.name or task.model.provider)
         checks = len(task.verify) + sum(write.receipt is not None for write in task.writes)
-        table.add_row(one_line(task.id), model, str(checks), prompt)
+        rows = [_format_lines(_lines(manifest, task))] if has_groups else []
+        table.add_row(one_line(task.id), *rows, model, str(checks), prompt)
     print_table(table)
     if len(tasks) > _MAX_LISTED_TASKS:
         print_stdout(f"... and {len(tasks) - _MAX_LISTED_TASKS} more; --json lists them all.")
@@ -148,7 +173,8 @@ def _print_proofs(manifest: Manifest) -> None:
     groups: dict[tuple[object, ...], list[Task]] = {}
     for task in manifest.tasks:
         if proofs := manifest.provenance[task.id].proofs:
-            groups.setdefault(tuple(proofs.items()), []).append(task)
+            kinds = tuple((column, *proof_kinds(each)) for column, each in proofs.items())
+            groups.setdefault(kinds, []).append(task)
     for first, *others in list(groups.values())[:_MAX_LISTED_TASKS]:
         more = f" and {len(others):,} more" if others else ""
         print_stdout("")

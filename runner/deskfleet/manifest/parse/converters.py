@@ -10,6 +10,7 @@ from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.parse.yaml import Node
 from deskfleet.manifest.spec.base import FieldError, KeyPath
 from deskfleet.manifest.spec.checks import MORE_ITEMS
+from deskfleet.manifest.typed import by_value
 
 Converter = Callable[[Template, RowValues], object]
 
@@ -38,6 +39,8 @@ def converter_for(
     match keys:
         case ("id",):
             return _identity
+        case ("lock",):
+            return lambda template, row: by_value(template.fill(row))
         case ("start_url",):
             return escapes.url
         case ("answer", *rest) if node.plain and "type" not in rest[-2:]:
@@ -79,7 +82,11 @@ def _in_script(keys: KeyPath, node: Node) -> Converter:
             return escapes.required_text
         case (*_, "url"):
             return escapes.url
+        case (*_, "pattern"):
+            return escapes.pattern
         case (*_, "value" | "choose") if node.plain and node.value in ("true", "false"):
+            return _json
+        case (*_, "append" | "partial") if node.plain and node.value in ("true", "false"):
             return _json
     return _number if _ACTION_NUMBERS.intersection(keys) else Template.fill
 
@@ -120,6 +127,12 @@ def _in_secret(keys: KeyPath, template: Template, before: Sequence[str]) -> Conv
 
 def _in_check(keys: KeyPath, node: Node, template: Template, before: Sequence[str]) -> Converter:
     match keys:
+        case (_, "capture", _, "pattern"):
+            return escapes.pattern
+        case (_, "capture", _, "selector"):
+            return escapes.selector
+        case (_, "capture", *_):
+            return Template.fill
         case (_, "json") if node.plain and node.value in ("null", "Null", "NULL", "~", ""):
             raise FieldError(
                 "is empty, so it would check nothing", "Give it a value, or remove it."

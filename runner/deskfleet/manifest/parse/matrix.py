@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import TypeAdapter, ValidationError
 
+from deskfleet.manifest.parse.errors import Location
 from deskfleet.manifest.parse.yaml import Node
 from deskfleet.manifest.spec.base import Label
 from deskfleet.manifest.spec.task import Task
@@ -22,7 +23,7 @@ class Variant:
     model: str | None = None
     """Its name within the matrix."""
 
-    def trials(self, task: Task) -> list[Task]:
+    def trials(self, task: Task, row: Location | None = None) -> list[Task]:
         """A copy of the task for each suffix."""
         try:
             return [_with_suffix(task, suffix) if suffix else task for suffix in self.suffixes]
@@ -30,6 +31,7 @@ class Variant:
             raise self.entry.find(("id",)).error(
                 f"with {self.suffixes[-1]!r} added, the id or a scope is too long or unprintable",
                 "Shorten it, or mend the model's name.",
+                row,
             ) from None
 
 

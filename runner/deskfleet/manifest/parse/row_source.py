@@ -23,3 +23,5 @@ class RowOptions:
     """Whether the task uses lines, so that a JSON object gives a row for each of its lines."""
     lines: str | None = None
     """The key of that list, if an object has several."""
+    line_columns: frozenset[str] = frozenset()
+    """The columns that the task's loops use."""

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from deskfleet.manifest.parse.converters import Converter, converter_for
 from deskfleet.manifest.parse.errors import ManifestError
 from deskfleet.manifest.parse.escapes import ROW_CURE, required_text
+from deskfleet.manifest.parse.loops import KEY_END
 from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.parse.yaml import Node
 from deskfleet.manifest.rows import Row
@@ -15,7 +16,7 @@ from deskfleet.manifest.spec.base import FieldError, KeyPath, suggest
 _BYTES_PER_VALUE = 100
 _HOST_ENDS_IN_A_COLUMN = re.compile(r"(?:[^/]*//)?[^/]*\$\{[^}]*\}[^./]*(?:/|$)")
 
-_Fill = Callable[[Row], object]
+_Fill = Callable[[Row, Sequence[Row]], object]
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,17 @@ class ColumnUse:
     column: str
     node: Node
     keys: KeyPath
-    """From the task to the text."""
+    """From the task to the text, or to the map if it is `in_key`."""
+    prefix: str = ""
+    """The text ahead of that text's first column."""
+    in_key: bool = False
+    reference: str = ""
+    """As it is written, with any format."""
 
 
 @dataclass
 class ValueTemplate:
-    """The value of one task key, with `fill(row)` to make each row's copy."""
+    """The value of one task key, from which each row's copy is made."""
 
     key: str
     node: Node
@@ -38,13 +44,19 @@ class ValueTemplate:
     """The names that the task declares."""
     chooses_sources: bool = False
     """Whether a value may name any variable or file for a secret, as the manifest itself may."""
+    column_of: Callable[[str], str] = str
+    """From a reference such as `due:DD.MM.YYYY` to its column."""
     uses: list[ColumnUse] = field(default_factory=list)
     errors: list[ManifestError] = field(default_factory=list)
     size: int = 0
     """About how many bytes one copy takes, without the row's values."""
 
     def __post_init__(self) -> None:
-        self.fill = self._compile(self.node, (self.key,))
+        self._fill = self._compile(self.node, (self.key,))
+
+    def fill(self, row: Row, lines: Sequence[Row] = ()) -> object:
+        """What an unrolled loop holds is filled in from `lines`, and all else from `row`."""
+        return self._fill(row, lines)
 
     def _compile(self, node: Node, keys: KeyPath, before: Sequence[str] = ()) -> _Fill:
         self.size += _BYTES_PER_VALUE
@@ -56,18 +68,24 @@ class ValueTemplate:
             for n, item in enumerate(node.value):
                 items.append(self._compile(item, (*keys, n), texts))
                 texts.append(item.value if isinstance(item.value, str) else "")
-            return lambda row: [item(row) for item in items]
+            return lambda row, lines: [item(row, lines) for item in items]
         if keys[-1] == "http" and _row_chooses_secret_host(node.value):
             cause = "a row cannot choose the host that a secret is sent to"
             self.errors.append(node.error(cause, "Write the host's name in the manifest."))
         entries = [
-            (self._compile_text(key, Node(key, child.location, child.keys), keys[:1]), fill)
-            for key, child in node.value.items()
+            (
+                self._compile_text(key, replace(child, value=key, plain=False), keys, in_key=True),
+                fill,
+            )
+            for unrolled, child in node.value.items()
+            for key in [
+                unrolled.partition(KEY_END)[0] if child.loop_index is not None else unrolled
+            ]
             for fill in [self._compile(child, (*keys, key))]
         ]
 
-        def fill_map(row: Row) -> object:
-            filled = {key(row): value(row) for key, value in entries}
+        def fill_map(row: Row, lines: Sequence[Row]) -> object:
+            filled = {key(row, lines): value(row, lines) for key, value in entries}
             if len(filled) < len(entries):
                 raise node.error("two keys come out the same", "Keep one.", row.location)
             return filled
@@ -75,11 +93,19 @@ class ValueTemplate:
         return fill_map
 
     def _compile_text(
-        self, text: str, node: Node, keys: KeyPath, before: Sequence[str] = ()
+        self,
+        text: str,
+        node: Node,
+        keys: KeyPath,
+        before: Sequence[str] = (),
+        *,
+        in_key: bool = False,
     ) -> _Fill:
         self.size += len(text)
+        path, keys = keys, keys[:1] if in_key else keys
         try:
             template = Template.parse(text)
+            columns = [(self.column_of(each), each) for each in template.columns]
             self._check_declared(template.secrets)
             is_source = keys[0] == "secrets" and keys[-1] in ("env", "file") and template.columns
             if self.chooses_sources and is_source and not template.secrets:
@@ -88,12 +114,16 @@ class ValueTemplate:
                 convert = converter_for(keys, node, template, before)
         except FieldError as error:
             self.errors.append(node.error(str(error), error.cure))
-            return lambda row: text
+            return lambda row, lines: text
         if not template.columns:
             value = convert(template, {})
-            return lambda row: value
-        self.uses += [ColumnUse(column, node, keys) for column in template.columns]
-        return lambda row: _convert(convert, template, node, row)
+            return lambda row, lines: value
+        self.uses += [
+            ColumnUse(name, node, path, template.texts[0], in_key, written)
+            for name, written in columns
+        ]
+        n = node.loop_index
+        return lambda row, lines: _convert(convert, template, node, row if n is None else lines[n])
 
     def _check_declared(self, secrets: Sequence[str]) -> None:
         for name in secrets:

@@ -33,6 +33,8 @@ class Node:
     """Text that was written without quotes."""
     size: int = 1
     height: int = 0
+    loop_index: int | None = None
+    """In an unrolled loop, the index of the line that this copy is for."""
 
     @property
     def children(self) -> "list[Node]":
@@ -58,10 +60,15 @@ class Node:
                 node = node.value[key]
         return node
 
+    @property
+    def key(self) -> str:
+        """Its `keys` as an error shows them, like `tasks[0].id`."""
+        steps = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.keys)
+        return "".join(steps).removeprefix(".")
+
     def error(self, cause: str, cure: str, row: Location | None = None) -> ManifestError:
         """An error that points at this node."""
-        key = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.keys)
-        return ManifestError(self.location, cause, cure, key.removeprefix("."), row)
+        return ManifestError(self.location, cause, cure, self.key, row, loop_index=self.loop_index)
 
 
 def resolve_path(node: Node) -> Path:
@@ -74,9 +81,12 @@ def resolve_path(node: Node) -> Path:
         raise node.error(str(error), error.cure) from None
 
 
-def read_yaml(path: Path, start: str = "Start with `version: 1` and `tasks:`.") -> Node:
-    """Parses a file. `start` is the cure to show if it is empty."""
-    text = decode(path, read_bytes(path, bounds.MAX_MANIFEST_BYTES))
+def read_yaml(
+    path: Path, start: str = "Start with `version: 1` and `tasks:`.", text: str | None = None
+) -> Node:
+    """Parses a file, or `text` in its place. `start` is the cure to show if it is empty."""
+    data = read_bytes(path, bounds.MAX_MANIFEST_BYTES) if text is None else text.encode()
+    text = decode(path, data)
     try:
         return _TreeBuilder(path, text).document(start)
     except yaml.MarkedYAMLError as error:

@@ -22,6 +22,7 @@ from deskfleet.manifest.spec.paths import HostFile, InputName, OutputGlob
 from deskfleet.manifest.spec.policy import PolicySpec
 from deskfleet.manifest.spec.regional import LocaleName, RegionalSettings, TimezoneName
 from deskfleet.manifest.spec.secrets import Secret
+from deskfleet.manifest.spec.values import check_values
 from deskfleet.manifest.spec.writes import Writes
 from deskfleet.util.urls import endpoint_of
 
@@ -187,6 +188,7 @@ class Task(Section):
                 if url is not None:
                     check_reachable(endpoint_of(url), self.egress.allow_list(), at)
             self._check_files()
+            check_values(self)
             self._check_request_rules()
             if self.login:
                 self.login.check_hosts(self._checks())
