@@ -16,6 +16,7 @@ from deskfleet.manifest import Write
 from deskfleet.manifest.typed import TWO_READINGS, TypedText
 from deskfleet.util.patterns import TimedPattern
 from deskfleet.writes._decision import Fields
+from deskfleet.writes._lines import wrong_lines
 from deskfleet.writes._request import ParsedRequest
 from deskfleet.writes._typed_fields import sends, unwrap_object
 
@@ -149,6 +150,8 @@ def _require_contents(write: Write, parsed: ParsedRequest) -> None:
     in_json = is_json(parsed.request)
     for name, value in write.require.items():
         _require_field(write, parsed, name, value, "required field", numbers_by_value=in_json)
+    if wrong := wrong_lines(write, parsed):
+        raise WriteMismatch(write, *wrong)
     if in_json and (extra := _field_of_extra_record(write, parsed.fields)):
         raise WriteMismatch(
             write,

@@ -1,5 +1,6 @@
 """The `writes` key: a task's changes to other systems, each of which must happen at most once."""
 
+import operator
 from typing import Annotated, Literal, Self
 from urllib.parse import unquote, urlsplit
 
@@ -95,6 +96,12 @@ class Write(Section):
     """The fields that identify the record, with this task's values."""
     require: Annotated[dict[Text, str], KEEPS_TYPES] = Field(default_factory=dict)
     """Other values that the request must carry."""
+    repeated: dict[Text, tuple[str, ...]] = Field(default_factory=dict, exclude_if=operator.not_)
+    """Fields that a form sends once for each line under one name, with their values in order."""
+    line_fields: tuple[Pattern, ...] = Field(default=(), exclude_if=operator.not_)
+    """Regular expressions for names. Such a field must be empty unless `require` has it. A loop in
+    `require` adds its own.
+    """
     rejected: RejectionSpec | None = None
     """How a response says that nothing was saved: 413, and by default 422. Needs a `receipt`."""
     approval: Literal["none", "required"] = "none"
@@ -136,7 +143,7 @@ class Write(Section):
     def _keys_are_consistent(self) -> Self:
         if self.match.url is None:
             because = "goes only with a write that matches a request"
-            self._forbid("require", "idempotency_key", because=because)
+            self._forbid("require", "repeated", "line_fields", "idempotency_key", because=because)
             if self.rejected and self.rejected != RejectionSpec(
                 contains=self.rejected.contains or "-"
             ):
