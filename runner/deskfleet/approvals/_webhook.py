@@ -81,12 +81,18 @@ class WebhookSender:
     def send(self, kind: str, data: Mapping[str, object]) -> None:
         self._send_in_background(f"m-{uuid.uuid4().hex}", kind, time.time(), data)
 
+    async def try_once(self, message_id: str, kind: str, data: Mapping[str, object]) -> str | None:
+        """Posts once, for a caller that keeps its own retries. Returns what went wrong, if any."""
+        assert self._url
+        body = _body(kind, time.time(), data)
+        headers = signed_headers(self._key, message_id, int(time.time()), body)
+        return await _post(self._http, self._url, headers, body)
+
     def _send_in_background(
         self, message_id: str, kind: str, at: float, data: Mapping[str, object]
     ) -> None:
         if self._url:
-            timestamp = datetime.fromtimestamp(at, UTC).isoformat()
-            body = json.dumps({"type": kind, "timestamp": timestamp, "data": data}).encode()
+            body = _body(kind, at, data)
             delivery = asyncio.create_task(self._deliver(self._url, message_id, body))
             self._deliveries.add(delivery)
             delivery.add_done_callback(self._deliveries.discard)
@@ -106,6 +112,11 @@ class WebhookSender:
             if not (failure := await _post(self._http, url, headers, body)):
                 return
         _log.warning("The webhook could not announce %s: %s.", message_id, failure)
+
+
+def _body(kind: str, at: float, data: Mapping[str, object]) -> bytes:
+    timestamp = datetime.fromtimestamp(at, UTC).isoformat()
+    return json.dumps({"type": kind, "timestamp": timestamp, "data": data}).encode()
 
 
 async def _post(http: HostHttp, url: str, headers: dict[str, str], body: bytes) -> str | None:

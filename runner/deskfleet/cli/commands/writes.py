@@ -22,7 +22,7 @@ from deskfleet.cli._output import (
 from deskfleet.cli._store import open_store
 from deskfleet.errors import InputError
 from deskfleet.operations.identity import current_operator
-from deskfleet.scheduler.rechecks import recheck_writes
+from deskfleet.scheduler.rechecks import capture_after_settling, recheck_writes
 from deskfleet.status import parse_cause
 from deskfleet.store import LedgerEntry, Store
 from deskfleet.writes import RecheckResult, describe_phase, settle_manually
@@ -135,6 +135,10 @@ def reconcile(
                 _settle_unless_contradicted(listed, rechecked, settle, committed)
                 for listed, rechecked in pairs
             ]
+        if committed:
+            by_hand = zip(entries, results, strict=True)
+            unread = [e for e, now in by_hand if not (now.receipt and now.receipt.values)]
+            capture_after_settling(unread, store, settings, operator)
         _print_results(results, store, as_json)
     if any(result.entry.state == "unknown" for result in results):
         raise typer.Exit(1)
