@@ -27,6 +27,7 @@ class PageRequestHandler:
             "reach": pages.wait_actionable,
             "describe": pages.describe,
             "option": pages.option,
+            "takes_plain_value": pages.takes_plain_value,
             "check_fill": pages.check_fill,
             "confirm_last_fill": pages.confirm_last_fill,
             "upload_route": pages.uploads.route,

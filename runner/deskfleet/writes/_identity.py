@@ -33,14 +33,19 @@ class _Texts(TypedDict):
 
     record: _Record
     url: str | None
-    require: dict[str, str]
+    require: dict[str, str | tuple[str, ...]]
     checks: list[dict[str, Any]]
 
 
 def identity_of(write: Write, task: Task) -> WriteIdentity:
     """A write's identity: its record, its location and, for an update, its expected values."""
     checks = [check.values for check in takewhile(bool, (write.receipt, write.before)) if check]
-    texts = _Texts(record=_record(write), url=write.match.url, require=write.require, checks=checks)
+    texts = _Texts(
+        record=_record(write),
+        url=write.match.url,
+        require={**write.require, **write.repeated},
+        checks=checks,
+    )
     spellings = {json.dumps(each): each for each in (by_value(texts), *untyped_spellings(texts))}
     identity, *untyped = (_identity(write, task, each) for each in spellings.values())
     return TypedWriteIdentity(**vars(identity), untyped=tuple(untyped)) if untyped else identity

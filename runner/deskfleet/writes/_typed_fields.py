@@ -11,8 +11,10 @@ from deskfleet.writes._request import ParsedRequest
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?")
 
 
-def sends(parsed: ParsedRequest, text: str, value: TypedText) -> bool:
+def sends(parsed: ParsedRequest, text: str, value: str) -> bool:
     """Whether a field's text is the value. In JSON, `1.234` has a decimal point in any format."""
+    if not isinstance(value, TypedText):
+        return text == value
     if value.number is not None and is_json(parsed.request) and _JSON_NUMBER.fullmatch(text):
         return Decimal(text) == value.number
     return is_spelling(text, value, "data")

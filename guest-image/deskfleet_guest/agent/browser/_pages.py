@@ -19,6 +19,7 @@ from deskfleet_guest.agent.browser.actions import (
     navigate,
     plan_fill,
     run_script,
+    takes_plain_value,
 )
 from deskfleet_guest.agent.browser.cdp import CdpTarget, FrameNode, Json
 from deskfleet_guest.agent.browser.elements import (
@@ -66,6 +67,10 @@ class PageController:
     def describe(self, ref: str) -> Json:
         with self._active.use() as tab:
             return asdict(describe_whole(self._node(tab, ref)))
+
+    def takes_plain_value(self, ref: str) -> bool:
+        with self._active.use() as tab:
+            return takes_plain_value(self._node(tab, ref))
 
     def option(self, ref: str, value: str | bool) -> Json | None:
         """The option that filling this list with the value would choose. None if there is none."""

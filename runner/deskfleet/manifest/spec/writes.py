@@ -96,7 +96,9 @@ class Write(Section):
     """The fields that identify the record, with this task's values."""
     require: Annotated[dict[Text, str], KEEPS_TYPES] = Field(default_factory=dict)
     """Other values that the request must carry."""
-    repeated: dict[Text, tuple[str, ...]] = Field(default_factory=dict, exclude_if=operator.not_)
+    repeated: Annotated[dict[Text, tuple[str, ...]], KEEPS_TYPES] = Field(
+        default_factory=dict, exclude_if=operator.not_
+    )
     """Fields that a form sends once for each line under one name, with their values in order."""
     line_fields: tuple[Pattern, ...] = Field(default=(), exclude_if=operator.not_)
     """Regular expressions for names. Such a field must be empty unless `require` has it. A loop in

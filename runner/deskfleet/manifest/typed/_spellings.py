@@ -98,9 +98,10 @@ def _dates(value: TypedValue, source: Source) -> Iterator[str]:
     form = DateFormat.parse(value.format) if value.format else None
     yield _literal(value.text)
     for separator in "-/.":
-        # The format settles the order for its own separator. Dots put the day first everywhere.
+        # The format settles the order for its own separator. Otherwise dots put the day first.
         own = form and form.pieces[2].strip() == separator and "MMM" not in value.format
-        orders = {form.order} if form and own else {"DMY"} if separator == "." else set()
+        is_dotted = separator == "." and not (form and form.order == "MDY")
+        orders = {form.order} if form and own else {"DMY"} if is_dotted else set()
         if source == "any" or (not own and (day > 12 or day == month)):
             orders |= {"DMY", "MDY"}
         for order in sorted(orders if "YDM" in orders else orders | {"YMD"}):

@@ -164,7 +164,7 @@ def _respell(data: _T, spelling: Callable[[TypedValue], str]) -> _T:
 def _map_typed(data: object, change: Callable[[TypedText], object]) -> object:
     if isinstance(data, dict):
         return {key: _map_typed(value, change) for key, value in data.items()}
-    if isinstance(data, list):
+    if isinstance(data, list | tuple):
         return [_map_typed(item, change) for item in data]
     return change(data) if isinstance(data, TypedText) else data
 

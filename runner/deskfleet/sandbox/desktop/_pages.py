@@ -4,6 +4,8 @@ from collections.abc import Callable
 from types import NoneType
 from typing import TypeVar
 
+from pydantic import RootModel
+
 from deskfleet.actions import (
     Fill,
     Locator,
@@ -52,6 +54,10 @@ class PageClient:
         reply = await self._call("option", _replies.OptionReply, ref=ref, value=value)
         return reply.root.convert() if reply.root else None
 
+    async def takes_plain_value(self, ref: str) -> bool:
+        """Whether the element is a native date or number input."""
+        return (await self._call("takes_plain_value", RootModel[bool], ref=ref)).root
+
     async def hover(self, ref: str, at: Point) -> None:
         """Do all of a click on the element except the press, with the same checks."""
         await self._call("hover_on", NoneType, ref=ref, at=at)
@@ -77,7 +83,7 @@ class PageClient:
 
     async def perform(self, action: PageInput) -> str:
         """Run a page action, whose element must have its `ref`. Returns a report for the model."""
-        arguments = action.model_dump(exclude={"element", "wait"})
+        arguments = action.model_dump(exclude={"element", "wait", "plain"})
         if isinstance(action, Fill):
             arguments |= {"choose": action.choose, "next_click": next_click_of(action)}
         if isinstance(element := getattr(action, "element", None), Locator):

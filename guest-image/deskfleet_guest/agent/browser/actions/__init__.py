@@ -3,7 +3,12 @@
 from deskfleet_guest.agent.browser.actions._actionability import Actionability
 from deskfleet_guest.agent.browser.actions._changes import ChangeWatcher
 from deskfleet_guest.agent.browser.actions._choice import Choice
-from deskfleet_guest.agent.browser.actions._field import Field, find_option, plan_fill
+from deskfleet_guest.agent.browser.actions._field import (
+    Field,
+    find_option,
+    plan_fill,
+    takes_plain_value,
+)
 from deskfleet_guest.agent.browser.actions._fill import FillOperation
 from deskfleet_guest.agent.browser.actions._navigate import navigate
 from deskfleet_guest.agent.browser.actions._script import run_script
@@ -25,4 +30,5 @@ __all__ = [
     "navigate",
     "plan_fill",
     "run_script",
+    "takes_plain_value",
 ]

@@ -59,6 +59,11 @@ def find_option(node: FrameNode, value: str | bool) -> Element | None:
     return None if label is None else Element("option", label, None, password=False)
 
 
+def takes_plain_value(node: FrameNode) -> bool:
+    """Whether it is a native date or number input, which takes one form in every locale."""
+    return bool(node.call(scripts.TAKES_PLAIN_VALUE))
+
+
 def plan_fill(node: FrameNode, ref: str, value: str | bool) -> Json:
     """The field's kind and its target value. Raises ActionFailed if the value does not fit."""
     plan: Json = node.call(scripts.PLAN, value)

@@ -121,6 +121,10 @@ def with_field(steps: str) -> str:
     }}"""
 
 
+TAKES_PLAIN_VALUE = f"""function () {{ {_FIELD}
+    return ["date", "number", "range"].includes(type);
+}}"""
+
 OPTION = f"""function (value) {{ {_FIELD}
     const option = kind == "list" && optionFor(value);
     return option ? tidy(option.label).slice(0, 500) : null;
