@@ -89,6 +89,14 @@ class TypedText(str):
                 return Decimal(value)
         return None
 
+    @property
+    def plain(self) -> str | None:
+        """Its bare form, if it is one whole date or number in another format."""
+        match self.parts:
+            case (TypedValue(is_part_of_date=False, value=value),) if value != self:
+                return value
+        return None
+
     def made_up(self, year: str, number: str) -> "TypedText":
         """The same text with its dates in another year, and another value for its numbers."""
 
