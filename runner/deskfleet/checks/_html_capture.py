@@ -46,7 +46,8 @@ def html_texts(
     search = _Search(page, expectation)
     scopes = list(search.scopes(record))
     if not (capture.field or capture.needs_html):
-        return [search.text(next(s for s in reversed(scopes) if not s.without_lists).node)]
+        rows = [scope for scope in scopes if not scope.without_lists] or scopes
+        return [search.text(rows[-1].node)]
     for scope in scopes:
         if texts := search.texts(capture, scope):
             return texts
@@ -72,12 +73,13 @@ class _Search:
     def scopes(self, record: TextRecord) -> Iterator[_Scope]:
         node = record.node
         assert node is not None
-        yield _Scope(node)
+        is_whole_page = self._is_own_page and node.tag == "body"
+        yield _Scope(node, without_lists=is_whole_page)
         if not self._is_list_item(node):
             row = next(filter(self._is_row, ancestors(node)), None)
             if row is not None and (node.tag in CELL_TAGS or self._holds_only(row, node)):
                 yield _Scope(row)
-        if self._is_own_page:
+        if self._is_own_page and not is_whole_page:
             yield from (_Scope(body, without_lists=True) for body in self._page.elements("body"))
 
     def texts(self, capture: Capture, scope: _Scope) -> list[str]:

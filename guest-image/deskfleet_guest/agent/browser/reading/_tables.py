@@ -131,9 +131,10 @@ def _sign_of_more(
     if _has_room_for_more(table, rows):
         return "it draws its rows only as it is scrolled"
     for item in _surroundings(parts):
-        name, text = item.name or item.prop("hiddenLabel"), collapse_spaces(item.text)
-        if item.role in ("link", "button") and _PAGER.fullmatch(name) and not _is_disabled(item):
-            return f'it has a "{name}" {item.role}'
+        name = next(filter(_PAGER.fullmatch, (item.name, item.prop("hiddenLabel"))), None)
+        text = collapse_spaces(item.text)
+        if name and item.is_control and not _is_disabled(item):
+            return f'it has a "{name}" control'
         found = _RANGE.search(text) if len(text) < 100 else None
         if found and int(found[3].replace(",", "")) > records:
             return f'the page says "{found[0]}"'
