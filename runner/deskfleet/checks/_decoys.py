@@ -21,6 +21,7 @@ from deskfleet.checks._html_decoys import find_html_decoys
 from deskfleet.checks._json_compare import parse_json
 from deskfleet.checks._json_decoys import without_json_decoys
 from deskfleet.checks._results import PRESENT, Conclusion, Lookup
+from deskfleet.checks._text import spellings_in
 
 _AMOUNT = re.compile(r"[$€£]?[0-9][0-9.,]*")
 _GROUP_SEPARATOR = "[\u00a0\u202f\u2009'\u2019]"
@@ -83,10 +84,12 @@ def _mask_altered_value(expectation: Expectation, page: Document) -> Document:
     """The page without `contains` wherever it has another meaning."""
     if not (value := expectation.check.contains):
         return page
-    pattern = re.compile(_altered_value_pattern(value))
+    spellings = sorted(spellings_in(page.text, value), key=len, reverse=True)
+    pattern = re.compile("|".join(map(_altered_value_pattern, spellings)))
+    spelt = re.compile("|".join(map(re.escape, spellings)))
 
     def mask(text: str) -> str:
-        return pattern.sub(lambda found: found[0].replace(value, "…"), text)
+        return pattern.sub(lambda found: spelt.sub("…", found[0]), text)
 
     if not page.is_html:
         return Document(mask(page.source))

@@ -16,12 +16,15 @@ from pydantic import JsonValue
 from deskfleet.checks._document import Document
 from deskfleet.checks._expectation import Expectation
 from deskfleet.checks._record_query import RecordQuery
-from deskfleet.checks._text import contains_word, normalize, replace_word
+from deskfleet.checks._text import contains_word, may_contain, normalize, replace_word
 from deskfleet.manifest import HttpCheck
+from deskfleet.manifest.typed import TypedText
 from deskfleet_network.proxy import Response
 
 _MADE_UP_DIGITS = "907315862"
 """Nine of them, so that a number still fits in 32 bits."""
+_MADE_UP_YEAR = "1972"
+"""A leap year, so that every day is in it."""
 _SHIFT_DIGITS = str.maketrans("0123456789", "6789512340")
 _PLAIN_TEXT_RUN = re.compile(r"[^\n,{}\[\]]+")
 """A line of plain text, or a member of JSON."""
@@ -73,7 +76,7 @@ class ControlRequest:
         echoes = Counter(
             (tag, _wording(text))
             for tag, text in (*_text_runs(control_page), *fields)
-            if contains_word(text, self.made_up)
+            if may_contain(text, self.made_up)
         )
 
         def edit(tag: str, text: str) -> str:
@@ -89,14 +92,14 @@ class ControlRequest:
 
     def has_more_text(self, page: Document, control_page: Document) -> bool:
         """Whether the page has words, away from the key, that the control's page lacks."""
-        own = {_wording(text) for _, text in _text_runs(page) if not contains_word(text, self.key)}
+        own = {_wording(text) for _, text in _text_runs(page) if not may_contain(text, self.key)}
         return bool(own - {"", *(_wording(text) for _, text in _text_runs(control_page))})
 
     def _swap(self, text: str) -> str:
         return replace_word(text, self.key, self.made_up)
 
     def _swap_in_url(self, encoded: str, decoded: str) -> str:
-        return quote(self._swap(decoded), safe="") if contains_word(decoded, self.key) else encoded
+        return quote(self._swap(decoded), safe="") if may_contain(decoded, self.key) else encoded
 
     def _swap_in_json(self, body: JsonValue) -> JsonValue:
         if isinstance(body, dict):
@@ -143,6 +146,10 @@ def _those_within(words: list[str], texts: list[str]) -> list[str]:
 
 def _make_up_key(key: str) -> str:
     """Keeps the key's shape, since a target may answer a malformed one in another way."""
+    if isinstance(key, TypedText):
+        has_year = any(value.value.startswith(_MADE_UP_YEAR) for value in key.values)
+        made_up = key.made_up("2068" if has_year else _MADE_UP_YEAR, _MADE_UP_DIGITS)
+        return made_up if made_up != key else _make_up_key(str(key))
     if len(re.findall("[0-9]", key)) > 6:
         return re.sub("[0-9]", lambda digit: digit[0].translate(_SHIFT_DIGITS), key, count=4)
     longer, has_number = re.subn("[0-9]+(?=[^0-9]*$)", _MADE_UP_DIGITS, key)

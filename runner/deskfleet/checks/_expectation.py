@@ -8,8 +8,9 @@ from functools import cached_property
 from deskfleet.checks._json_compare import leaves, text_of
 from deskfleet.checks._record_query import RecordQuery
 from deskfleet.checks._records import normalize_label
-from deskfleet.checks._text import contains_word, normalize
+from deskfleet.checks._text import Values, contains_word, is_same_value, normalize
 from deskfleet.manifest import MORE_ITEMS, CommandCheck, HttpCheck
+from deskfleet.manifest.typed import TypedText
 
 _RELATION = re.compile(
     r"parent|related|replace[sd]|supersede|block(s|ed)|depends|duplicate|original|previous|^after$"
@@ -44,7 +45,7 @@ class Expectation:
         expected = [self.check.contains, self.check.json_]
         if isinstance(self.check, HttpCheck):
             expected = [self.check.text, *expected, *self.check.fields.values()]
-        return [text_of(leaf) for _, leaf in leaves(expected) if leaf not in (None, MORE_ITEMS)]
+        return Values(text_of(v) for _, v in leaves(expected) if v not in (None, MORE_ITEMS))
 
     @cached_property
     def labels(self) -> set[str]:
@@ -63,7 +64,7 @@ class Expectation:
             *filter(query.is_identifier, self.values),
             *filter(_is_reference, requested),
         ]
-        return list(map(normalize, keys))
+        return Values(map(normalize, keys))
 
     @cached_property
     def is_list(self) -> bool:
@@ -73,7 +74,12 @@ class Expectation:
     def shows_key(self, text: str) -> bool:
         """Whether it shows the key. On a record's page, any part of the key will do."""
         keys = self.keys if self.is_list else (*self.keys, *self.query.key.values())
-        return any(contains_word(text.casefold(), key.casefold()) for key in keys)
+        return any(
+            contains_word(text, key)
+            if isinstance(key, TypedText)
+            else contains_word(text.casefold(), key.casefold())
+            for key in keys
+        )
 
     def is_other_key(self, text: str) -> bool:
         """Whether it is shaped like the key, as `OPS-9` is, and the check does not name it."""
@@ -92,7 +98,7 @@ class Expectation:
             return False
         wanted = [value for name, value in key if normalize_label(name.rpartition(".")[2]) == label]
         is_alike = any(_shape(value) == _shape(text) for value in wanted)
-        is_equal = any(value.lstrip("0") == text.lstrip("0") for value in wanted)
+        is_equal = any(v.lstrip("0") == text.lstrip("0") or is_same_value(text, v) for v in wanted)
         return is_alike and not is_equal and label not in self.labels
 
     def is_relation(self, label: str) -> bool:

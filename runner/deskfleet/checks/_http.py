@@ -18,7 +18,7 @@ from deskfleet.checks._fetch import FetchError, fetch
 from deskfleet.checks._json_match import NOT_JSON, match_json
 from deskfleet.checks._record_query import RecordQuery
 from deskfleet.checks._results import ABSENT_CURE, PRESENT, Conclusion, Lookup
-from deskfleet.checks._text import contains_word
+from deskfleet.checks._text import contains_word, may_contain
 from deskfleet.checks._text_match import ExpectedText, match_contains, match_selector
 from deskfleet.manifest import Absent, HttpCheck, Task
 from deskfleet_network.proxy import Response
@@ -159,7 +159,7 @@ def _contradicts_absent(
     if check.selector is not None:
         identifiers = list(query.key.values()) or ([check.text] if check.text else [])
         texts = page.select(check.selector) if identifiers else []
-        is_listed = any(all(contains_word(text, each) for each in identifiers) for text in texts)
+        is_listed = any(all(may_contain(text, each) for each in identifiers) for text in texts)
         return is_listed or lookup.is_present
     if check.json_ is not None or check.fields:
         return lookup.conclusion in (Conclusion.PRESENT, Conclusion.MISMATCHED)
@@ -201,7 +201,7 @@ def _match_without_echoes(
     expects_key = bool(Expectation(check, query).values)
     if (query.is_record_page or not expects_key) and _says_absent(check.absent, control_page):
         return None
-    may_echo = expects_key and control.key in page.source
+    may_echo = expects_key and (control.key in page.source or may_contain(page.text, control.key))
     if not may_echo and match_body(check, control_page, query).conclusion not in _FOUND:
         return None
     cleaned = control.remove_echoes(page, control_page)

@@ -35,6 +35,7 @@ from deskfleet.checks._record_query import RecordQuery
 from deskfleet.checks._records import JsonRecord, json_label, labelled_values
 from deskfleet.checks._results import PRESENT, Conclusion, Lookup, check_count, mismatch_or_present
 from deskfleet.checks._site_errors import rpc_error
+from deskfleet.checks._text import is_same_value
 from deskfleet.manifest import MORE_ITEMS, Count
 
 NOT_JSON = Lookup(Conclusion.UNAVAILABLE, "the answer is not JSON")
@@ -170,7 +171,7 @@ def _match_by_key(
     if all(other_keys):
         return _another_record(other_keys[0] or "")
     records = [record for record, other in zip(records, other_keys, strict=True) if not other]
-    if key and (matching := [record for record in records if set(key) <= set(_texts(record))]):
+    if key and (matching := [record for record in records if _has_all(record, key)]):
         return _compare_values(items, matching, count, description)
     if key and query.requested_key:  # the target has picked the records by the key
         if similar := query.find_look_alike(_texts(records)):
@@ -314,6 +315,11 @@ def _ignore_lists(expected: JsonValue, paths: list[JsonPath], path: JsonPath = (
 def _describe(identifiers: _Identifiers) -> str:
     pairs = (f'{".".join(map(str, path))} "{text_of(v)}"' for path, v in identifiers.items())
     return ", ".join(map(str.strip, pairs)) or "these values"
+
+
+def _has_all(record: JsonValue, values: list[str]) -> bool:
+    texts = _texts(record)
+    return all(any(is_same_value(text, value) for text in texts) for value in values)
 
 
 def _texts(value: JsonValue) -> list[str]:

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from deskfleet.checks._json_compare import first_difference, parse_json
 from deskfleet.checks._results import PRESENT, Conclusion, Lookup
-from deskfleet.checks._text import contains_word, normalize
+from deskfleet.checks._text import contains_word, normalize, shows
 from deskfleet.manifest import AnswerCheck, FileCheck, PageCheck
 from deskfleet.screen import PageText
 from deskfleet.util.patterns import TimedPattern
@@ -69,7 +69,7 @@ def check_answer(check: AnswerCheck, answer: JsonValue) -> Lookup:
     if answer is None:
         return _result("there is no answer")
     text = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
-    if check.equals is not None and normalize(text) != normalize(check.equals):
+    if check.equals is not None and not shows(normalize(text), check.equals):
         return _result(f'the answer is not {check.equals!r}, but "{text}"')
     if check.contains is not None and not contains_word(text, check.contains):
         return _result(f'the answer does not contain {check.contains!r}: "{text}"')

@@ -12,8 +12,9 @@ from typing import TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from deskfleet.checks._json_compare import leaves, text_of
-from deskfleet.checks._text import contains_word, decimal_of, normalize
+from deskfleet.checks._text import Values, decimal_of, is_same_value, may_contain, normalize
 from deskfleet.manifest import Check, Task, Write, normalise_column
+from deskfleet.manifest.typed import TWO_READINGS, TypedText
 
 _Field = TypeVar("_Field")
 
@@ -70,7 +71,7 @@ class RecordQuery:
         if not self.path or any(map(self.searches_for, self.key.values())):
             return False
         last = self.path[-1]
-        return _looks_like_id(last) or any(contains_word(last, v) for v in self.key.values())
+        return _looks_like_id(last) or any(may_contain(last, v) for v in self.key.values())
 
     @property
     def has_key_in_path(self) -> bool:
@@ -79,15 +80,15 @@ class RecordQuery:
 
     def searches_for(self, value: str) -> bool:
         """Whether the value is in the request's search terms."""
-        return any(contains_word(term, value) for term in self.terms)
+        return any(may_contain(term, value) for term in self.terms)
 
     def requests(self, value: str) -> bool:
         """Whether the value is in the request's search terms or its path."""
         segments = self.path if len(value) >= _MIN_DISTINCTIVE_LENGTH else self.path[-1:]
-        return self.searches_for(value) or any(contains_word(part, value) for part in segments)
+        return self.searches_for(value) or any(may_contain(part, value) for part in segments)
 
     def is_identifier(self, value: str) -> bool:
-        if normalize(value) in map(normalize, self.key.values()):
+        if normalize(value) in Values(map(normalize, self.key.values())):
             return True
         return not self.requested_key and self.requests(value)
 
@@ -105,7 +106,7 @@ class RecordQuery:
 
     def key_label(self, value: str) -> str | None:
         """The normalised name of the key's field that has this value."""
-        names = (name for name, held in self.key.items() if held == value)
+        names = (name for name, held in self.key.items() if is_same_value(value, held))
         return next((normalise_column(name.rpartition(".")[2]) for name in names), None)
 
     def conflicting_key(self, values_under: Callable[[str], list[str]]) -> str | None:
@@ -135,11 +136,16 @@ class RecordQuery:
 
     def find_mention(self, identifiers: Iterable[str], texts: Iterable[str]) -> str | None:
         """A text that shows an identifier or a value of the key, in any case or as a number."""
-        values = {value.casefold() for value in (*identifiers, *self.key.values())}
+        values = [
+            value if isinstance(value, TypedText) else value.casefold()
+            for value in (*identifiers, *self.key.values())
+        ]
         numbers = set(map(decimal_of, values)) - {None}
         for text in texts:
             folded = text.casefold()
-            if decimal_of(text) in numbers or any(contains_word(folded, v) for v in values):
+            if decimal_of(text) in numbers or any(
+                may_contain(text if isinstance(v, TypedText) else folded, v) for v in values
+            ):
                 return text
         return None
 
@@ -162,7 +168,7 @@ def _refers_to(check: Check, value: str) -> bool:
     query = _parse_request(check)
     if query.requests(value) or value in query.numbers:
         return True
-    return any(contains_word(text_of(leaf), value) for _, leaf in leaves(check.expected))
+    return any(may_contain(text_of(leaf), value) for _, leaf in leaves(check.expected))
 
 
 def _parse_request(check: Check) -> RecordQuery:
@@ -190,7 +196,9 @@ def _parse_request(check: Check) -> RecordQuery:
 
 
 def _is_same_key(held: str, value: str) -> bool:
-    number = decimal_of(value)
+    if isinstance(value, TypedText):
+        return is_same_value(held, value)
+    number = None if TWO_READINGS.fullmatch(value) else decimal_of(value)
     return normalize(held) == normalize(value) or (
         number is not None and number == decimal_of(held)
     )

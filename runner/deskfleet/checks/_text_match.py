@@ -15,7 +15,14 @@ from deskfleet.checks._record_query import RecordQuery
 from deskfleet.checks._records import TextRecord, text_records
 from deskfleet.checks._results import PRESENT, Conclusion, Lookup, check_count
 from deskfleet.checks._site_errors import only_in_error, page_errors
-from deskfleet.checks._text import contains_word, decimal_of, displays_number, normalize
+from deskfleet.checks._text import (
+    contains_word,
+    decimal_of,
+    displays_number,
+    format_hint,
+    normalize,
+    shows,
+)
 from deskfleet.manifest import Count
 
 _PARTIAL_CURE = "if a part of a cell is meant, add `partial: true`"
@@ -98,14 +105,12 @@ class _RecordSearch:
         if not self._may_identify(value):
             return check_count(1, expected.count, repr(value))
         blocks = [block for block in text_blocks(page, self._query) if contains_word(block, value)]
-        if not expected.partial and normalize(value) not in blocks:
+        if not expected.partial and not any(shows(block, value) for block in blocks):
             return _only_mentioned(value, min(blocks, key=len, default=page.text))
         if mention := self._find_mention(html_records(page, "body", self._query)):
             return mention
         # Two cards have the same tags around their keys, and one record's heading and field do not.
-        copies = Counter(
-            tags for tags, text in page.text_runs() if normalize(text) == normalize(value)
-        )
+        copies = Counter(tags for tags, text in page.text_runs() if shows(normalize(text), value))
         return check_count(max(copies.values(), default=1), expected.count, repr(value))
 
     def explain_no_match(self, records: list[TextRecord], detail_if_empty: str) -> Lookup:
@@ -180,7 +185,7 @@ class _RecordSearch:
         if not text or not mentioning or any(self._has_cell(each, text) for each in mentioning):
             return None
         cells = [c.value for each in mentioning for c in each.cells if contains_word(c.value, text)]
-        if normalize(text) not in cells:
+        if not any(shows(cell, text) for cell in cells):
             return _only_mentioned(text, min(cells, key=len, default=mentioning[0].text))
         cure = "if that one is meant, name it in `fields` or `json`"
         detail = f"{text!r} is in another column than the key's ({cure})"
@@ -240,7 +245,7 @@ class _RecordSearch:
         if self._cell_text is not None and not self._has_cell(record, self._cell_text):
             return False
         fields = self._identifying_fields.items()
-        return all(record.values_under(label) == [normalize(value)] for label, value in fields)
+        return not any(_field_difference(record, *field, as_text=True) for field in fields)
 
     def _row_has(self, record: TextRecord, value: str) -> bool:
         return self._has_cell(replace(record, cells=record.row_cells), value)
@@ -252,9 +257,9 @@ class _RecordSearch:
         label = self._query.key_label(value)
         if label and value not in self._identifying_fields.values():
             key_column = record.values_under(label)
-            if key_column and normalize(value) not in key_column:
+            if key_column and not any(shows(each, value) for each in key_column):
                 return False
-        return any(cell.value == normalize(value) for cell in record.cells)
+        return any(shows(cell.value, value) for cell in record.cells)
 
     def _distance(self, record: TextRecord) -> tuple[bool, int, int]:
         """Sorts the record that is most like the expected one first."""
@@ -284,9 +289,9 @@ def _field_difference(record: TextRecord, label: str, value: str, *, as_text: bo
     if len(values) > 1:
         return f"{label} has {len(values)} values here: give a `selector` for one record"
     shown, expected = values[0], normalize(value)
-    if shown == expected or (not as_text and displays_number(shown, expected)):
+    if shows(shown, expected) or (not as_text and displays_number(shown, expected)):
         return None
-    return f'{label} is "{shown}", not "{value}"'
+    return f'{label} is "{shown}", not "{value}"{format_hint(shown, value)}'
 
 
 def _only_mentioned(value: str, text: str) -> Lookup:

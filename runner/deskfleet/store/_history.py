@@ -89,7 +89,7 @@ class History:
         """A task that follows this run's in its batch, and has written to the same record."""
         own = select(runs.c.batch, runs.c.position).where(runs.c.id == run)
         query = select(runs.c.task, writes.c.place).join(writes, writes.c.run == runs.c.id)
-        query = query.where(writes.c.record == declared.record, writes.c.state == "confirmed")
+        query = query.where(writes.c.record.in_(declared.records), writes.c.state == "confirmed")
         with self._database.read() as connection:
             batch, position = connection.execute(own).one()
             rows = connection.execute(

@@ -24,9 +24,13 @@ from deskfleet.manifest.spec.http_fields import (
     StatusCodes,
     Url,
 )
+from deskfleet.manifest.typed import KEEPS_TYPES
 
 CheckKind = Literal["http", "command", "file", "page", "answer"]
 _Wait = Annotated[float, Field(ge=0, le=24 * 3600)]
+_ExpectedText = Annotated[Text | None, KEEPS_TYPES]
+_ExpectedJson = Annotated[JsonValue, KEEPS_TYPES]
+_ExpectedFields = Annotated[dict[Text, str], KEEPS_TYPES]
 MORE_ITEMS = "..."
 """As an item of a list in `json`: the list may have other items too."""
 
@@ -143,15 +147,15 @@ class HttpCheck(Section):
     """Send the session of the task's `login`, or else the cookies of its own run."""
     status: StatusCode = 200
     """The expected status."""
-    json_: JsonValue = Field(default=None, alias="json")
+    json_: _ExpectedJson = Field(default=None, alias="json")
     """What the JSON body must hold."""
-    contains: Text | None = None
+    contains: _ExpectedText = None
     """Text in the selected element, or else in the body."""
-    selector: Selector | None = None
+    selector: Annotated[Selector | None, KEEPS_TYPES] = None
     """A CSS selector for the records on the page."""
-    text: Text | None = None
+    text: _ExpectedText = None
     """The whole of one cell, which identifies the record."""
-    fields: dict[Text, str] = Field(default_factory=dict, exclude_if=_is_unset)
+    fields: _ExpectedFields = Field(default_factory=dict, exclude_if=_is_unset)
     """The record's values, by column header or label."""
     count: Count = Field(default=None, exclude_if=_is_unset)
     """How many records must match: a number or `any`. By default, one."""
@@ -193,9 +197,9 @@ class CommandCheck(HostCommand):
     Exit 0 is passed or present, 1 failed or absent, and 3 mismatched. Any other could not run.
     """
 
-    contains: Text | None = None
+    contains: _ExpectedText = None
     """Text in the output."""
-    json_: JsonValue = Field(default=None, alias="json")
+    json_: _ExpectedJson = Field(default=None, alias="json")
     """What the JSON output must hold."""
     count: Count = Field(default=None, exclude_if=_is_unset)
     """As for `http`."""
@@ -232,7 +236,7 @@ class PageCheck(Section):
 
     url: Pattern | None = None
     """A regular expression for its address."""
-    contains: Text | None = None
+    contains: _ExpectedText = None
     """Text that it shows."""
 
     @model_validator(mode="after")
@@ -244,13 +248,13 @@ class PageCheck(Section):
 class AnswerCheck(Section):
     """A check of the model's final answer."""
 
-    equals: Text | None = None
+    equals: _ExpectedText = None
     """The exact answer."""
-    contains: Text | None = None
+    contains: _ExpectedText = None
     """Text in the answer."""
     matches: Pattern | None = None
     """A regular expression to find in it."""
-    json_: JsonValue = Field(default=None, alias="json")
+    json_: _ExpectedJson = Field(default=None, alias="json")
     """What a structured answer must hold."""
 
     @model_validator(mode="after")
@@ -299,7 +303,7 @@ class Check(Section):
         """
         section: Section = getattr(self, self.kind)
         asking = REQUEST_KEYS if self.http or self.command else None
-        return section.model_dump(mode="json", exclude=asking, exclude_defaults=True)
+        return section.model_dump(exclude=asking, exclude_defaults=True)
 
     @property
     def values(self) -> dict[str, JsonValue]:
