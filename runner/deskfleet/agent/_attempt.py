@@ -222,6 +222,7 @@ def _scrub_result(result: AttemptResult, vault: Vault) -> AttemptResult:
         result,
         detail=result.detail and vault.scrub(result.detail),
         otherwise=result.otherwise and vault.scrub(result.otherwise),
+        message=result.message and vault.scrub(result.message),
         answer=_scrub_json(result.answer, vault),
     )
 

@@ -42,6 +42,8 @@ class AttemptResult:
     """The explanation that the result would have had without those writes."""
     proved: Mapping[str, list[str]] | None = None
     """For each column of the task's row, what has proved its value."""
+    message: str | None = None
+    """The site's own error message. It expires with the task's prompt."""
     values: Values = field(default_factory=dict)
     may_retry: bool = True
     """False for bad data, and where no check could tell whether this run did the task."""
@@ -103,6 +105,7 @@ class AttemptResult:
             "unsettled": dict(self.unsettled) or None,
             "otherwise": self.otherwise,
             "proved": self.proved,
+            "message": self.message,
             "captured": self.values or None,
         }
 

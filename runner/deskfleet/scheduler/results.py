@@ -16,7 +16,7 @@ _MAX_NAMED_CAUSES = 3
 _PUBLIC_FIELDS = (
     *("id", "task", "status", "reason", "answer", "steps", "refusals", "tokens", "cost_usd"),
     *("unreported_requests", "backend", "dir", "batch", "shares_host_kernel", "worker"),
-    *("doing", "started", "ended", "cause", "proved", "login", "values"),
+    *("doing", "started", "ended", "cause", "proved", "login", "values", "message"),
 )
 
 

@@ -188,11 +188,11 @@ def _erase_texts(expired: Sequence[Run], connection: Connection) -> None:
     for run in expired:
         reason = run.headline or run.reason
         row = update(runs).where(runs.c.id == run.id)
-        erased = dict.fromkeys(("otherwise", "answer", "captured", "expires"))
+        erased = dict.fromkeys(("otherwise", "answer", "captured", "message", "changes", "expires"))
         connection.execute(row.values(reason=reason, **erased))
         task = update(tasks).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
         task = task.where(tasks.c.current_run == run.id)
-        connection.execute(task.values(spec=None, cells=None))
+        connection.execute(task.values(spec=None, cells=None, search=None))
 
 
 def update_unfinished(connection: Connection, run: str, values: dict[str, Any]) -> Run | None:
