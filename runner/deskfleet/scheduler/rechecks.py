@@ -9,9 +9,13 @@ from deskfleet.checks import Receipt, gather_lookups
 from deskfleet.errors import DeskfleetError, InputError
 from deskfleet.manifest import Task
 from deskfleet.scheduler.standalone_logins import StandaloneLogins
+from deskfleet.secrets import Vault
 from deskfleet.settings import Settings
 from deskfleet.store import LedgerEntry, Store
-from deskfleet.writes import RecheckResult, needs_session, recheck_write
+from deskfleet.util.captured import CapturedValue, missing_value
+from deskfleet.writes import RecheckResult, needs_session, recheck_write, stored_write
+
+_NOT_SHOWN = "a person confirmed the write, but its receipt did not show the record"
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,12 @@ async def recheck_writes(
     by_backend: dict[str, StandaloneLogins] = {}
 
     async def recheck(entry: LedgerEntry) -> RecheckResult:
+        result = await read_receipt(entry)
+        if result.entry.state == "confirmed":
+            await _keep_values(entry, result.receipt, store, settings)
+        return result
+
+    async def read_receipt(entry: LedgerEntry) -> RecheckResult:
         try:
             if not (writer := await asyncio.to_thread(_find_writer, entry, store)):
                 return await recheck_write(entry, store, settings, by, wait=wait)
@@ -52,6 +62,44 @@ async def recheck_writes(
 
     async with AsyncExitStack() as cleanup:
         return await gather_lookups(recheck, entries)
+
+
+def capture_after_settling(
+    entries: Sequence[LedgerEntry], store: Store, settings: Settings, by: str
+) -> None:
+    """Reads the values of writes that a person has confirmed. `entries` are from before that."""
+    if capturing := [entry for entry in entries if _captures(entry)]:
+        asyncio.run(recheck_writes(capturing, store, settings, by, wait=False))
+
+
+def _captures(entry: LedgerEntry) -> list[str]:
+    """The names that an unknown write's receipt captures."""
+    receipt = stored_write(entry.lookup).receipt if entry.lookup else None
+    return list(receipt.capture) if receipt else []
+
+
+async def _keep_values(
+    entry: LedgerEntry, receipt: Receipt | None, store: Store, settings: Settings
+) -> None:
+    """Gives what a confirmed write's receipt captured to the runs that left the write unknown."""
+    if not (entry.run and (names := _captures(entry))):
+        return
+    try:
+        run = await asyncio.to_thread(store.runs.find, entry.run)
+        task = await asyncio.to_thread(store.batches.task_of, run)
+    except InputError:  # its row has expired, and values expire with it
+        return
+    vault = Vault(task, settings)  # the ledger's copy of the task has only the receipt's secrets
+    await vault.reload_files()
+    values = {name: missing_value("record", _NOT_SHOWN) for name in names}
+    for name, each in (receipt.values if receipt else {}).items():
+        value, problem = each["value"], each["problem"]
+        values[name] = CapturedValue(
+            value=vault.scrub(value) if isinstance(value, str) else None,
+            source="record",
+            problem=problem and vault.scrub(problem),
+        )
+    await asyncio.to_thread(store.runs.add_values, entry.run, entry.id, values)
 
 
 def _find_writer(entry: LedgerEntry, store: Store) -> _Writer | None:
