@@ -1,5 +1,7 @@
 """Reading a value or a whole table from a page. The tests share one browser."""
 
+# ruff: noqa: E501 - each case of a table is one line
+
 import re
 
 import pytest
