@@ -1,5 +1,6 @@
 """The actions that work on a web page's structure, and on the browser's tabs."""
 
+import operator
 import re
 import unicodedata
 from typing import TYPE_CHECKING, Annotated, Literal, Self
@@ -97,6 +98,10 @@ class Fill(ActionModel):
     value: Annotated[StrictBool | StrictStr, BeforeValidator(_check_fill_value)]
     choose: Annotated[StrictBool, Field(exclude_if=bool)] = True
     """False only enters the text, and leaves its suggestions open for a click."""
+    plain: Annotated[
+        StrictStr | None, Field(pattern=r"^[-.0-9]{1,50}$", exclude_if=operator.not_)
+    ] = None
+    """What a native date or number input gets in place of `value`. A typed column sets it."""
     wait: ElementWait = None
     _next_click: str | None = None
 

@@ -107,6 +107,8 @@ async def resolve_point(desktop: DesktopClient, action: Action) -> Action | None
     if (point := (await desktop.pages.wait_actionable(ref)).point) is None:
         return None
     if isinstance(action, Fill):
+        if action.plain and await desktop.pages.takes_plain_value(ref):
+            return action.model_copy(update={"value": action.plain})
         return action
     return action.model_copy(update={"at" if isinstance(action, Click) else "to": point})
 

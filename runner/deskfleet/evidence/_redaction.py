@@ -47,7 +47,7 @@ from deskfleet.evidence.events import (
 _QUOTED_OR_URL = r'"(?:[^"\\]|\\.)*"|https?://\S+'
 _URL_WITH_QUERY = re.compile(r"(https?://[^\s?#]{0,4096})[?#]\S+", re.IGNORECASE)
 _HTTP_METHODS = frozenset(method.value for method in HTTPMethod)
-_UNLOGGED_FIELDS = ("wait", "choose", "into", "pattern", "append", "partial")
+_UNLOGGED_FIELDS = ("wait", "choose", "plain", "into", "pattern", "append", "partial")
 _ONE_WORD_ROLE = re.compile("[A-Za-z-]{1,32}")
 
 _Event = TypeVar("_Event", bound=AuditEvent)

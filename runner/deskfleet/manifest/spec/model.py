@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from deskfleet.actions import Action, Click, Move, PageInput, PageRead, conflicting_fields
 from deskfleet.manifest.spec.base import FieldError, Section, Text
+from deskfleet.manifest.typed import TypedText
 
 _ELEMENT_CURE = "Write it like `element: {role: button, name: Save}`."
 _CHECKABLE = ("checkbox", "switch", "radio")
@@ -30,6 +31,8 @@ def _normalise_step(step: object) -> object:
             cure = "Write `true` or `false`, `yes` or `no`, or `1` or `0`."
             raise FieldError(f"{value!r} cannot set a {element['role']}", cure, at=("value",))
         return step | {"value": truth}
+    if isinstance(value, TypedText):
+        return step | {"value": str(value), "plain": value.plain}
     return step
 
 
