@@ -15,6 +15,7 @@ from deskfleet.checks._document import Document
 from deskfleet.checks._echoes import ControlRequest, suspect_block_page
 from deskfleet.checks._expectation import Expectation
 from deskfleet.checks._fetch import FetchError, fetch
+from deskfleet.checks._html_lines import lines_difference
 from deskfleet.checks._json_match import NOT_JSON, match_json
 from deskfleet.checks._record_query import RecordQuery
 from deskfleet.checks._results import ABSENT_CURE, PRESENT, Conclusion, Lookup
@@ -54,10 +55,11 @@ async def run_http_check(check: HttpCheck, context: CheckContext, query: RecordQ
     if is_found and (control := ControlRequest.for_check(check, query, response.body)):
         without_echoes = await _rule_out_echo(check, context, query, control, response)
         if without_echoes:
-            return without_echoes
+            return await asyncio.to_thread(_with_lines, without_echoes, check, response, query)
     if is_present:
         page = Document.from_response(response)
-        return await asyncio.to_thread(_rule_out_decoys, check, page, query)
+        lookup = await asyncio.to_thread(_rule_out_decoys, check, page, query)
+        return await asyncio.to_thread(_with_lines, lookup, check, response, query)
     if lookup.conclusion is Conclusion.UNLISTED:
         doubt = await asyncio.to_thread(_why_absence_is_unproved, check, response, lookup, query)
         if doubt:
@@ -87,6 +89,14 @@ def evaluate_response(check: HttpCheck, response: Response, query: RecordQuery) 
         detail = "the page shows the record, and also what `absent` names"
         return Lookup(Conclusion.UNAVAILABLE, detail)
     return Lookup(Conclusion.ABSENT, "the page says that there is no such record")
+
+
+def _with_lines(lookup: Lookup, check: HttpCheck, response: Response, query: RecordQuery) -> Lookup:
+    """A record that is present is mismatched if its `lines` are not exactly those expected."""
+    if check.lines is None or lookup.conclusion is not Conclusion.PRESENT:
+        return lookup
+    difference = lines_difference(check.lines, Document.from_response(response), query)
+    return Lookup(Conclusion.MISMATCHED, difference) if difference else lookup
 
 
 def _login_cure(check: HttpCheck, task: Task) -> str:

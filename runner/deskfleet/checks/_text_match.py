@@ -245,7 +245,7 @@ class _RecordSearch:
         if self._cell_text is not None and not self._has_cell(record, self._cell_text):
             return False
         fields = self._identifying_fields.items()
-        return not any(_field_difference(record, *field, as_text=True) for field in fields)
+        return not any(field_difference(record, *field, as_text=True) for field in fields)
 
     def _row_has(self, record: TextRecord, value: str) -> bool:
         return self._has_cell(replace(record, cells=record.row_cells), value)
@@ -274,14 +274,14 @@ class _RecordSearch:
             differences.append(f'the record does not show {self._cell_text!r}, but "{shown}"')
         for label, value in self._expected.fields.items():
             is_identifier = label in self._identifying_fields
-            if difference := _field_difference(record, label, value, as_text=is_identifier):
+            if difference := field_difference(record, label, value, as_text=is_identifier):
                 differences.append(difference)
         if contains is not None and not contains_word(record.text, contains):
             differences.append(f'the record does not show {contains!r}, but "{record.text}"')
         return differences
 
 
-def _field_difference(record: TextRecord, label: str, value: str, *, as_text: bool) -> str | None:
+def field_difference(record: TextRecord, label: str, value: str, *, as_text: bool) -> str | None:
     values = record.values_under(label)
     if not values:
         known = dict.fromkeys(name for cell in record.row_cells for name in cell.labels)

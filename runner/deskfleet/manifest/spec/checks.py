@@ -24,6 +24,7 @@ from deskfleet.manifest.spec.http_fields import (
     StatusCodes,
     Url,
 )
+from deskfleet.manifest.spec.lines import HtmlLines
 from deskfleet.manifest.typed import KEEPS_TYPES
 
 CheckKind = Literal["http", "command", "file", "page", "answer"]
@@ -157,6 +158,8 @@ class HttpCheck(Section):
     """The whole of one cell, which identifies the record."""
     fields: _ExpectedFields = Field(default_factory=dict, exclude_if=_is_unset)
     """The record's values, by column header or label."""
+    lines: HtmlLines | None = Field(default=None, exclude_if=_is_unset)
+    """For HTML: the record's [lines](rows.md#lines)."""
     count: Count = Field(default=None, exclude_if=_is_unset)
     """How many records must match: a number or `any`. By default, one."""
     partial: bool = Field(default=False, exclude_if=_is_unset)
@@ -174,7 +177,9 @@ class HttpCheck(Section):
             cure = "Add `selector`, or write `contains` for text anywhere in the body."
             raise FieldError("needs a `selector`", cure, at=("text",))
         if self.json_ is not None:
-            self._forbid("fields", because="is for HTML, and does not go with `json`")
+            self._forbid("fields", "lines", because="is for HTML, and does not go with `json`")
+        if self.count == 0:
+            self._forbid("lines", because="has no record to read, since `count` is 0")
         if self.count and not self._set_keys(("json_", "selector", "contains", "fields")):
             self._forbid("count", because="needs `json` or `selector`, to say what is counted")
         _check_captures(self.capture, self.count, is_json=self.json_ is not None)
