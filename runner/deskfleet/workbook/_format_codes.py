@@ -55,7 +55,7 @@ _SYSTEM |= {"f400": "hh:mm:ss", "x-systime": "hh:mm:ss"}
 _TOKEN = re.compile(r'(?is)"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm|a/p|e[+-]|y+|m+|d+|h+|s+|.')
 _SYMBOL = re.compile(r"general|am/pm|a/p|e[+-]|[ymdhs]+|\[(h+|m+|s+)\]|[0#?.,%/@]")
 _COLOUR = re.compile(r"\[(black|blue|cyan|green|magenta|red|white|yellow|color ?\d+)\]")
-_CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=) *(-?[\d.]+(?:e[+-]?\d+)?)\]")
+_CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=) *(-?\d*\.?\d+(?:e[+-]?\d+)?)\]")
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _COMPARE |= {"=": operator.eq, "<>": operator.ne}
 
@@ -85,6 +85,8 @@ class Section:
 
 @lru_cache(maxsize=4096)
 def parse(code: str) -> list[Section]:
+    if len(code) > 1000:  # Excel allows 255
+        raise UnknownFormat
     sections = [Section()]
     for text in _TOKEN.findall(_LOCAL.get(code, code) or "General"):
         section, lower = sections[-1], text.lower()

@@ -196,6 +196,8 @@ class _Reader:
     def _end_row(self, builder: SheetBuilder) -> None:
         first, sheet = self._row, builder.sheet
         self._row += _count(self._row_attributes, "table:number-rows-repeated")
+        if self._cells:
+            builder.check_size(len(sheet.rows) + self._row - first, self._row - 1, len(self._cells))
         for row in range(first, self._row) if self._cells else ():
             if not builder.admit(len(sheet.rows) + 1, row, len(self._cells)):
                 break

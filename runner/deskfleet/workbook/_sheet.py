@@ -98,6 +98,10 @@ class SheetBuilder:
         if self._first_rows is not None and count > self._first_rows:
             self.sheet.is_whole = False
             return False
+        self.check_size(count, row, width)
+        return True
+
+    def check_size(self, count: int, row: int, width: int) -> None:
         if count > MAX_FILLED_ROWS:
             raise self.refusal("has more than 200,000 rows", "Split it.")
         self._width = max(self._width, width)
@@ -106,7 +110,6 @@ class SheetBuilder:
                 f"reaches to {cell_name(row, self._width - 1)}, which is too many cells",
                 f"Clear what lies outside the table, or split it: the limit is {MAX_CELLS:,}.",
             )
-        return True
 
     def add(self, row: int, cells: list[Cell], styles: Sequence[Style]) -> None:
         while cells and not cells[-1]:

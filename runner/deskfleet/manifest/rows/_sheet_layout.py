@@ -22,7 +22,7 @@ from deskfleet.manifest.rows._table import (
 from deskfleet.workbook import Area, Sheet, cell_name
 
 _MAX_HEADER_ROWS = 3
-_MAX_VISITS = 5_000_000
+_MAX_VISITS = 3_000_000
 _DOUBTS = {
     "struck": (
         "is struck out",
@@ -76,7 +76,8 @@ class SheetLayout:
         self._rows = {row: list(map(_cell, cells)) for row, cells in sheet.rows}
         self._hidden = set(sheet.hidden_rows)
         self._hidden_columns = set(sheet.hidden_columns)
-        self._visits = 0
+        cells = len(self._rows) * max(map(len, self._rows.values()), default=0)
+        self._visits_left = min(10 * cells + 10_000, _MAX_VISITS)
 
     def table(self) -> tuple[Line, list[Line]] | None:
         """The header and the lines below it, or None if the sheet is empty."""
@@ -207,8 +208,8 @@ class SheetLayout:
 
     def _count_work(self, cells: int) -> None:
         """Bounds the work, since a file's areas may overlap any number of times."""
-        self._visits += max(cells, 0)
-        if self._visits > _MAX_VISITS:
+        self._visits_left -= max(cells, 0)
+        if self._visits_left < 0:
             cause = "has too many merged, struck-out or invisible cells"
             raise ManifestError(Location(self._path), cause, "Save the sheet as CSV.")
 

@@ -4,23 +4,27 @@ A line that seems to be one of those is refused and never left out, since it may
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence, Set
 from decimal import Decimal
+from itertools import compress
 from typing import NamedTuple
 
-_NEIGHBOURS = 50
+_NEIGHBOURS = 10
+"""How many rows a line is compared with."""
+_MAX_LABEL = 80
 _TOTAL_WORDS = (
     r"(grand ?|sub[ -]?)?totals?|sum|(gesamt|zwischen)?summe|gesamt(ergebnis)?|(sous-)?totale?"
     r"|total général|totaal|summa|suma|razem|celkem|итого|всего|合计|合計|総計|小計"
 )
 _TOTAL = re.compile(rf"(?i)({_TOTAL_WORDS}) *(:|\(.*\):?)?")
 _WITH_TOTAL = re.compile(rf"(?i)\b({_TOTAL_WORDS})\b")
+_ENDS_WITH_TOTAL = re.compile(rf"(?i)\b({_TOTAL_WORDS}):?$")
 _NOTE = re.compile(
     r"(?i)(\*+ *\w|(notes?|n\.?b\.?|source|remarks?) *:|page \d+ of|end of (report|list)"
     r"|(prepared|printed|generated|exported|created|approved|updated) (by|on|at)\b"
     r"|\(?\d+ (rows?|records?)\b)"
 )
-_NUMBER = re.compile(r"[^\w]{0,3}\d[\d.,' \xa0\u202f]*[^\w]{0,3}")
+_NUMBER = re.compile(r"\W{0,3}\d[\d.,' \xa0\u202f]{0,40}\W{0,3}")
 _DIGIT = re.compile(r"\d")
 _REMOVE = "Remove this line."
 
@@ -33,20 +37,33 @@ class StrayLine(NamedTuple):
     cure: str
 
 
-def find_stray_line(header: Texts, rows: Sequence[Texts], gaps: set[int]) -> StrayLine | None:
-    """The first line that is no row. `gaps` are the positions of those below an empty line."""
+def find_stray_line(
+    header: Texts, rows: Sequence[Texts], gaps: Set[int], used: Collection[int]
+) -> StrayLine | None:
+    """The first line that is no row.
+
+    `gaps` are the positions of the lines below an empty one, and `used` those of the task's columns.
+    """
     named = [n for n, name in enumerate(header) if name]
     if len(gaps) > max(len(rows) // 2, 2):  # every row is set apart
         gaps = set()
-    if _is_second_header(rows[0], rows[1:_NEIGHBOURS]) if rows else False:
+    if not rows or not named:
+        return None
+    if _is_second_header(rows[0], rows[1:_NEIGHBOURS]):
         return StrayLine(0, "this looks like a second line of the header", "Join the two lines.")
     fewest = len(named)
+    spacers = [n for n in range(named[0], named[-1]) if not header[n]] if used else []
+    left = max((n for n in spacers if n < min(used)), default=0)
+    right = min((n for n in spacers if n > max(used)), default=None)
     for position, row in enumerate(rows):
         filled = [cell for cell in row if cell]
         if filled[0] == header[named[0]] and filled == [name for name in header if name]:
             return StrayLine(position, "the header is repeated here", _REMOVE)
         if _is_total(rows, position, filled, len(named)):
             return StrayLine(position, "this looks like a total, not a row", _REMOVE)
+        if spacers and not any(row[left:right]):
+            cause = "this line belongs to a table beside the task's"
+            return StrayLine(position, cause, "Move that table to another sheet.")
         if position in gaps and position:
             above = rows[max(position - _NEIGHBOURS, 0) : position]
             if _is_note(row, filled, above) or _is_other_table(row, filled, above, header, fewest):
@@ -59,38 +76,34 @@ def find_stray_line(header: Texts, rows: Sequence[Texts], gaps: set[int]) -> Str
                 cure = "Remove it or, if it is a row, fill in another of its cells."
                 return StrayLine(position, "this looks like a note, not a row", cure)
         fewest = min(fewest, len(filled))
-    return _note_beside(named, rows)
+    return _note_beside(set(named), rows)
 
 
 def _is_total(rows: Sequence[Texts], position: int, filled: Texts, width: int) -> bool:
-    if len(filled) < width and _TOTAL.fullmatch(filled[0]):
+    """Whether a line is labelled as a total and has little else, or is last and adds the rest."""
+    label, is_short = filled[0][:_MAX_LABEL], len(filled) < width
+    is_last = position == len(rows) - 1
+    if not (is_short or is_last):
+        return False
+    has_only_numbers = len(filled) > 1 and all(map(_NUMBER.fullmatch, filled[1:]))
+    if _TOTAL.fullmatch(label) and (is_short or (position > 1 and has_only_numbers)):
         return True
-    is_labelled = len(filled[0]) < 60 and _WITH_TOTAL.search(filled[0])
-    if not position or not (is_labelled or position == len(rows) - 1):
+    if not position or not (is_last or (has_only_numbers and _ENDS_WITH_TOTAL.search(label))):
         return False
     row, near = rows[position], rows[max(position - _NEIGHBOURS, 0) : position]
     always = [n for n in range(len(near[0])) if all(_at(other, n) for other in near)]
     blank = [n for n in always if not _at(row, n)]
-    is_sparse = bool(blank) and (blank[0] == always[0] or 2 * len(blank) >= len(always))
-    if is_labelled:
-        if is_sparse or (
-            _TOTAL.fullmatch(filled[0])
-            and position == len(rows) - 1
-            and position > 1
-            and all(map(_NUMBER.fullmatch, filled[1:]))
-        ):
-            return True
-        return any(
-            _adds_up(rows if position == len(rows) - 1 else [*near, row], n)
-            for n in range(len(row))
-        )
-    return is_sparse and position > 1 and any(_adds_up(rows, n) for n in range(len(row)))
+    if blank and _ENDS_WITH_TOTAL.search(label):
+        return True
+    is_sparse = blank and (blank[0] == always[0] or 2 * len(blank) >= len(always))
+    if not is_last or position < 2 or not (is_sparse or _WITH_TOTAL.search(label)):
+        return False
+    numbers = [n for n, cell in enumerate(row) if _amount(cell, ".")]
+    return any(_adds_up(rows, column) for column in numbers[-5:])
 
 
 def _adds_up(rows: Sequence[Texts], column: int) -> bool:
     """Whether the last row's number is the sum of the others, whichever the decimal mark is."""
-    if not _amount(_at(rows[-1], column), "."):
-        return False
     return any(
         sum(_amount(_at(row, column), mark) for row in rows[:-1]) == _amount(rows[-1][column], mark)
         for mark in ".,"
@@ -98,7 +111,7 @@ def _adds_up(rows: Sequence[Texts], column: int) -> bool:
 
 
 def _amount(text: str, mark: str) -> Decimal:
-    if len(text) > 40 or not _NUMBER.fullmatch(text):
+    if not _NUMBER.fullmatch(text):
         return Decimal(0)
     whole, _, part = (re.sub(r"\D", "", piece) for piece in text.partition(mark))
     return Decimal(f"{'-' if '-' in text or '(' in text else ''}0{whole}.{part}")
@@ -107,6 +120,8 @@ def _amount(text: str, mark: str) -> Decimal:
 def _is_note(row: Texts, filled: Texts, others: Sequence[Texts]) -> bool:
     """Whether the row begins with words in a column that otherwise holds none like them."""
     text = filled[0]
+    if " " not in text and not text.endswith(":"):
+        return False
     column = [cell for other in others if (cell := _at(other, row.index(text)))]
     if not others or any(_NOTE.match(cell) or cell.endswith(":") for cell in column):
         return False
@@ -145,17 +160,19 @@ def _is_second_header(first: Texts, below: Sequence[Texts]) -> bool:
     return bool(words) and (lacks_first_cell or is_bracketed or (len(words) > 1 < len(below)))
 
 
-def _note_beside(named: Sequence[int], rows: Sequence[Texts]) -> StrayLine | None:
+def _note_beside(named: Set[int], rows: Sequence[Texts]) -> StrayLine | None:
     """A cell under no heading, unless most rows have one there, as with an index."""
     width = max(map(len, rows), default=0)
     unnamed = set(range(width)).difference(named)
+    is_named = [column in named for column in range(width)]
     found: dict[int, list[int]] = {}
     for position, row in enumerate(rows) if unnamed else ():
         for column, cell in enumerate(row):
             if cell and column in unnamed:
                 found.setdefault(column, []).append(position)
+    lone = {n for n, row in enumerate(rows) if not any(compress(row, is_named))} if found else ()
     for column, positions in found.items():
-        alone = (n for n in positions if not any(_at(rows[n], name) for name in named))
+        alone = (n for n in positions if n in lone)
         stray = positions[0] if 2 * len(positions) <= len(rows) else next(alone, None)
         if stray is not None:
             cause = f"`{rows[stray][column][:40]}` stands in column {column + 1}, under no heading"

@@ -166,7 +166,8 @@ def rows_under(header: Line, lines: Iterable[Line], columns: Set[str]) -> Iterat
     filled = ((line, texts) for line in below if any(texts := _own_texts(line, added)))
     table = list(islice(filled, bounds.MAX_TASKS + 1))
     gaps = {position for position, (line, _) in enumerate(table) if line.follows_gap}
-    if stray := find_stray_line(_own_texts(header, added), [texts for _, texts in table], gaps):
+    rows = [texts for _, texts in table]
+    if stray := find_stray_line(_own_texts(header, added), rows, gaps, at.values()):
         raise ManifestError(table[stray.position][0].location, stray.cause, stray.cure)
     return (make_row(header, line, at) for line, _ in table)
 
