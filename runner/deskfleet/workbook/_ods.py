@@ -87,8 +87,9 @@ class _Styles:
         if name not in self._styles:
             paper = self._get(name, "fo:background-color").replace("transparent", "") or "#ffffff"
             is_automatic = self._get(name, "style:use-window-font-color") == "true"
+            lines = {self._get(name, f"style:text-line-through-{key}") for key in ("style", "type")}
             self._styles[name] = Style(
-                is_struck=self._get(name, "style:text-line-through-style") not in ("", "none"),
+                is_struck=bool(lines - {""}) and "none" not in lines,
                 is_invisible=self._get(name, "fo:color") == paper and not is_automatic,
             )
         return self._styles[name]

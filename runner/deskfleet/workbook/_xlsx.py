@@ -30,6 +30,7 @@ from deskfleet.workbook._xlsx_styles import Styles, is_on, struck_texts
 from deskfleet.workbook._xml import Attributes, Stop, stream
 
 _PLAIN = Style()
+_ZEROS = (0, time(), timedelta())
 
 
 def read_xlsx(archive: ZipFile, data: bytes, request: Request) -> Workbook:
@@ -171,7 +172,7 @@ def _sheet(book: CalamineWorkbook, layout: _Layout, struck: set[str], is_stale: 
         for column in range(len(cells)) if layout.formulas or struck else ():
             value = values[column] if column < len(values) else ""
             if (is_text := layout.formulas.get((row, column))) is not None:
-                if (value == "" and not is_text) or (is_stale and value == 0):
+                if (value == "" and not is_text) or (is_stale and value in _ZEROS):
                     cells[column] = "", "no_result", "", ""
             elif isinstance(value, str) and clean(value) in struck:
                 styles[column] = Style(is_struck=True)

@@ -42,7 +42,7 @@ def find_stray_line(
 ) -> StrayLine | None:
     """The first line that is no row.
 
-    `gaps` are the positions of the lines below an empty one, and `used` those of the task's columns.
+    `gaps` are the positions of lines below an empty one, and `used` those of the task's columns.
     """
     named = [n for n, name in enumerate(header) if name]
     if len(gaps) > max(len(rows) // 2, 2):  # every row is set apart
