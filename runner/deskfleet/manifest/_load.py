@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from deskfleet.errors import InputError
 from deskfleet.manifest._provenance import Provenance
 from deskfleet.manifest.parse.defaults import with_defaults
-from deskfleet.manifest.parse.errors import ErrorCollector, ManifestError
+from deskfleet.manifest.parse.errors import ErrorCollector, ManifestError, RowsError
 from deskfleet.manifest.parse.expand import EXPANDING_KEYS, TaskExpander
-from deskfleet.manifest.parse.for_each import StoredTasks
+from deskfleet.manifest.parse.for_each import GroupReader, StoredTasks
 from deskfleet.manifest.parse.images import as_data, read_images
 from deskfleet.manifest.parse.logins import LoginReader
 from deskfleet.manifest.parse.policy_file import PolicyFiles
@@ -58,13 +58,20 @@ def read_manifest(
     path: Path, text: str | None, given: _Given | None
 ) -> tuple[Manifest, TaskExpander]:
     errors = ErrorCollector(untrusted=given is not None)
+    readers: list[GroupReader] = []
     try:
         root = read_yaml(path, text=text)
         batch = _batch(root.entries().get("batch"), errors)
         expander, logins = _expand(root, errors, given)
+        readers = expander.readers
     except ManifestError as error:
         errors.add(error)
-    errors.raise_if_any()
+    try:
+        errors.raise_if_any()
+    except RowsError as refusal:
+        for each in readers[:1]:
+            refusal.rows = tuple(map(each.source_row, range(len(each.rows))))
+        raise
     tasks = tuple(expander.tasks)
     return Manifest(path.absolute(), tasks, batch, expander.provenance, logins), expander
 

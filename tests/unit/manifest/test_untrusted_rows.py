@@ -144,6 +144,7 @@ def test_problems_have_their_line_and_column_and_no_path(path):
         with pytest.raises(RowsError) as caught:
             upload(path, job(**keys), rows)
         assert str(path.parent) not in f"{caught.value} {caught.value.problems}"
+        assert len(caught.value.rows) in (0, len(rows.splitlines()) - 1)
         return [problem[:2] for problem in caught.value.problems], caught.value.more
 
     typing = script({"each_row": {"action": "type", "text": "${sku}"}}) | {"for_each": TYPED}

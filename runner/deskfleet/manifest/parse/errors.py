@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from deskfleet.errors import InputError
+
+if TYPE_CHECKING:
+    from deskfleet.manifest._provenance import SourceRow
 
 MAX_PROBLEMS = 200
 _MAX_ERRORS = 20
@@ -58,6 +61,8 @@ class RowsError(InputError):
         """By line, up to MAX_PROBLEMS."""
         self.more = more
         """Whether there are more than those."""
+        self.rows: tuple[SourceRow, ...] = ()
+        """All the rows, right or wrong. Empty if the file itself was refused."""
 
 
 class ErrorCollector:

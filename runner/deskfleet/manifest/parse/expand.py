@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic import ValidationError
 
-from deskfleet.manifest._provenance import Provenance, SourceRow
+from deskfleet.manifest._provenance import Provenance
 from deskfleet.manifest.parse import bounds
 from deskfleet.manifest.parse.entry_rows import entry_rows
 from deskfleet.manifest.parse.entry_template import EntryTemplate
@@ -27,7 +27,6 @@ EXPANDING_KEYS = ("for_each", "repeat", "matrix")
 
 _SPLIT_CURE = "Split the work into several manifests."
 _NO_ROW_CURE = f"Add `for_each`. {LITERAL_CURE}"
-_DONE = ("verified", "unverified")
 
 
 class TaskExpander:
@@ -70,26 +69,26 @@ class TaskExpander:
         self._check_size(entry, 0, sum(each.size for each in template.templates.values()))
         faults = template.errors + list(forbidden_uses(template.uses if given is not None else ()))
         self._errors.add(*faults)
-        groups, lists_lines = [], False
+        groups, reader = [], None
         if source:
-            has_loop = bool(template.looped)
-            reader = GroupReader(source, entry, template.uses, has_loop, self._errors, given)
+            loops = bool(template.looped)
+            reader = GroupReader(source, entry, number, template.uses, loops, self._errors, given)
             self.readers.append(reader)
             groups = reader.groups() if given is None or (given and not faults) else []
-            lists_lines = reader.lists_lines
         elif template.looped and not node:
             self._errors.add(entries[min(template.looped)].error("has no lines", _NO_ROW_CURE))
         elif not node:
             rows = entry_rows(None, template.uses, entry.location, self._errors, _NO_ROW_CURE)
-            groups = [Group(rows, [0])] if rows else []
+            groups = [Group(rows)] if rows else []
         if faults or not groups:
             self._check_without_rows(template)
             return
         trials = len(variant.suffixes)
-        size = sum(template.size(group.rows) for group in groups) * trials * (1 + lists_lines)
+        size = sum(template.size(group.rows) for group in groups) * trials
+        size *= 2 if reader and reader.lists_lines else 1
         at = Location(groups[0].rows[0].location.file) if given else None
         self._check_size(entry, len(groups) * trials, size, at)
-        self._fill(variant, number, template, groups, lists_lines, untrusted=bool(given))
+        self._fill(variant, template, groups, reader)
 
     def _check_size(self, entry: Node, rows: int, size: int, given: Location | None = None) -> None:
         self._rows += rows
@@ -119,14 +118,12 @@ class TaskExpander:
     def _fill(
         self,
         variant: Variant,
-        number: int,
         for_one: EntryTemplate,
         groups: Sequence[Group],
-        lists_lines: bool,
-        *,
-        untrusted: bool,
+        reader: GroupReader | None,
     ) -> None:
         """Makes a task of each group. Values that no row changes are validated once, and shared."""
+        untrusted, lists_lines = bool(reader and reader.given), reader and reader.lists_lines
         varying = {each.key for each in for_one.varying}
         first = groups[0].rows[0]
         fixed = {k: each.fill(first) for k, each in for_one.templates.items() if k not in varying}
@@ -150,7 +147,8 @@ class TaskExpander:
                 task = self._build(template, fixed, row, lines)
                 fixed = {key: getattr(task, key) for key in fixed}
                 proofs = template.proofs(lines, task) or None
-                provenance = Provenance.of(task, variant.model, _kept(group, number), proofs)
+                kept = tuple(map(reader.source_row, group.positions)) if reader else ()
+                provenance = Provenance.of(task, variant.model, kept, proofs)
                 at = row.location if len(groups) > 1 or untrusted else None
                 for trial in variant.trials(task, at):
                     self._append(trial, template.entry.find(("id",)), at, untrusted=untrusted)
@@ -193,12 +191,3 @@ class TaskExpander:
             )
         self._ids[task.id] = row or node.location
         self.tasks.append(task)
-
-
-def _kept(group: Group, entry: int) -> tuple[SourceRow, ...]:
-    return tuple(
-        SourceRow(row.cells, row.location.line, position, entry, done_as)
-        for row, position in zip(group.rows, group.positions, strict=True)
-        for done_as in [row.results.get("task") if row.results.get("status") in _DONE else None]
-        if row.cells
-    )

@@ -28,6 +28,7 @@ StoredTasks = Sequence[Sequence[SourceRow]]
 """The rows of each of several tasks."""
 
 _STORED = Path("rows")
+_DONE = ("verified", "unverified")
 
 
 @dataclass
@@ -71,6 +72,8 @@ class GroupReader:
 
     source: RowSource
     entry: Node
+    number: int
+    """The entry's index in `tasks`."""
     uses: Sequence[ColumnUse]
     """Those of the entry's other keys."""
     has_loop: bool
@@ -79,6 +82,8 @@ class GroupReader:
     """Untrusted rows that stand in for the source's."""
     has_lines: bool = field(init=False)
     """Whether a task is made of lines. If it is not, `${rows}` is an ordinary column."""
+    rows: Sequence[Row] = field(default=(), init=False)
+    """As `groups` read them."""
 
     def __post_init__(self) -> None:
         spec = self.source.spec
@@ -90,7 +95,7 @@ class GroupReader:
 
     def groups(self) -> list[Group]:
         """The groups that have no error."""
-        rows = self._rows()
+        rows = self.rows = self._rows()
         if not self.has_lines:
             typed = (self._typed(r, r.values.keys()) for r in rows if not self.errors.is_full)
             return [Group([row], [position]) for position, row in enumerate(typed) if row]
@@ -108,6 +113,11 @@ class GroupReader:
         shared = {u.column for u in self.uses if u.node.loop_index is None and not _is_lines(u)}
         grouper = Grouper(keys, shared, self.source.spec.fill_down, self._typed, self.errors)
         return grouper.groups(rows)
+
+    def source_row(self, position: int) -> SourceRow:
+        row = self.rows[position]
+        done_as = row.results.get("task") if row.results.get("status") in _DONE else None
+        return SourceRow(row.cells, row.location.line, position, self.number, done_as)
 
     def _refuse_flat(self, row: Row) -> None:
         if self.given:
