@@ -14,7 +14,7 @@ from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.spec.base import KeyPath
 from deskfleet.manifest.spec.checks import REQUEST_KEYS
 from deskfleet.manifest.spec.task import Task
-from deskfleet.manifest.typed import by_value
+from deskfleet.manifest.typed import by_value, untyped_spellings
 from deskfleet.util.urls import endpoint_of
 from deskfleet_network.allowlist import DEFAULT_PORTS
 
@@ -94,6 +94,8 @@ class Provenance:
     """Its one row, or those of its group."""
     proofs: Proofs | None = None
     """For each of their columns."""
+    typed_id: str | None = None
+    """Its id with the values of typed columns, if it has any. This is not stored."""
 
     @property
     def cells(self) -> Cells:
@@ -117,7 +119,14 @@ class Provenance:
 
     def identity(self, task: Task) -> str:
         """The key that finds this task's runs in other batches, even after a manifest edit."""
-        return f"{self.application} {task.id}"
+        return f"{self.application} {by_value(self._id(task))}"
+
+    def untyped_identities(self, task: Task) -> list[str]:
+        """What `identity` may have been before the columns in the id had a type."""
+        return [f"{self.application} {each}" for each in untyped_spellings(self._id(task))]
+
+    def _id(self, task: Task) -> str:
+        return self.typed_id if self.typed_id and self.typed_id == task.id else task.id
 
     def lock(self, task: Task) -> str | None:
         """The task's lock: its own, or one derived from its work, so that no two batches do it at

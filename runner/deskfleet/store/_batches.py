@@ -267,11 +267,21 @@ def _add_tasks(
             "current_run": run["id"],
             "position": run["position"],
             **task_columns(task, origin, logins),
+            "identity": _known_identity(connection, task, origin),
         }
         for task, run, origin in zip(work, run_rows, provenance, strict=True)
     ]
     connection.execute(insert(tasks).values(batch=batch, spec_version=SPEC_VERSION), task_rows)
     connection.execute(insert(runs), run_rows)
+
+
+def _known_identity(connection: Connection, task: Task, origin: Provenance) -> str:
+    """The task's identity. Giving a column of its id a type must not make it look new."""
+    own = origin.identity(task)
+    if untyped := set(origin.untyped_identities(task)) - {own}:
+        known = select(tasks.c.identity).where(tasks.c.identity.in_(untyped))
+        return connection.scalar(known.order_by(tasks.c.identity).limit(1)) or own
+    return own
 
 
 def task_columns(task: Task, origin: Provenance, logins: dict[str, str]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from deskfleet.manifest import Write
 from deskfleet.util.patterns import TimedPattern
 from deskfleet.writes._request import ParsedRequest
+from deskfleet.writes._typed_fields import sends
 
 _SEARCH_SECONDS = 1
 _EMPTY_VALUES = ("", "null", "[]", "{}")
@@ -15,7 +16,8 @@ def wrong_lines(write: Write, parsed: ParsedRequest) -> tuple[str, str] | None:
     """
     for name, wanted in write.repeated.items():
         given = [value.replace("\r\n", "\n") for value in parsed.values(name)]
-        if tuple(given[: len(wanted)]) != wanted or any(given[len(wanted) :]):
+        is_right = all(sends(parsed, *pair) for pair in zip(given, wanted, strict=False))
+        if not is_right or len(given) < len(wanted) or any(given[len(wanted) :]):
             hint = f"{name} must be sent once for each line, as exactly {list(wanted)!r}."
             return f"its field {name} does not have this task's lines", hint
     listed = {*write.key, *write.require}

@@ -11,6 +11,7 @@ from deskfleet.manifest.parse.value_template import ValueTemplate
 from deskfleet.manifest.parse.yaml import Node
 from deskfleet.manifest.rows import Row, normalise_column
 from deskfleet.manifest.spec.task import Task
+from deskfleet.manifest.typed import TypedText
 
 
 class EntryTemplate:
@@ -52,6 +53,11 @@ class EntryTemplate:
             rows = lines[:1] if use.node.loop_index is None and not self.looped else lines
             size += sum(len(row.values.get(use.column, "")) for row in rows)
         return size
+
+    def typed_id(self, row: Row) -> TypedText | None:
+        """The task's id, if a typed column is in it."""
+        filled = self.templates["id"].fill(row)
+        return filled if isinstance(filled, TypedText) else None
 
     def placed(self, error: ManifestError, lines: Sequence[Row]) -> ManifestError:
         """An error that a row caused, with the line and the column that it came from."""

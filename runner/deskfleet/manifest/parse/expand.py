@@ -149,6 +149,8 @@ class TaskExpander:
                 proofs = template.proofs(lines, task) or None
                 kept = tuple(map(reader.source_row, group.positions)) if reader else ()
                 provenance = Provenance.of(task, variant.model, kept, proofs)
+                if typed_id := template.typed_id(row):
+                    provenance = replace(provenance, typed_id=typed_id)
                 at = row.location if len(groups) > 1 or untrusted else None
                 for trial in variant.trials(task, at):
                     self._append(trial, template.entry.find(("id",)), at, untrusted=untrusted)
