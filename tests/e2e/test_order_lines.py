@@ -3,7 +3,8 @@
 from tests.support.site import Response
 
 FORM = """<form method=post action=/orders><label>Order <input name=order></label>
-    <div id=lines></div><button type=button onclick=add()>Add line</button> <button>Save</button></form>
+    <div id=lines></div><button type=button onclick=add()>Add line</button>
+    <button>Save</button></form>
     <script>function add(sku = "") {
       const n = lines.children.length;
       lines.insertAdjacentHTML("beforeend", `<p><label>SKU <input name=line-${n}-sku value="${sku}">
