@@ -39,6 +39,7 @@ from deskfleet.sandbox.image import Image
 from deskfleet.sandbox.pool import PoolKey, Spare
 from deskfleet.sandbox.transfer import collect_outputs, put_inputs
 from deskfleet.sessions import RunSession
+from deskfleet.status import SUCCESS_STATUSES
 from deskfleet.util.aio import first_of
 from deskfleet.writes import WriteGuard, WriteStatus
 from deskfleet_network.proxy import ConnectionEvent, Proxy
@@ -330,6 +331,8 @@ class SandboxRun:
     def explain_failure(self, result: AttemptResult) -> AttemptResult:
         """Adds why a run failed: a refused login or request, or the page's own error messages."""
         result = self._logins.explain_failure(result)
+        if self._guard and result.status not in SUCCESS_STATUSES:
+            result = replace(result, message=self._guard.site_message)
         lacks_message = self._sign_in and result.cause == "login_failed" and not result.detail
         # After a takeover, a request or the page could quote what the operator typed.
         if (result.cause_kind == "model" or lacks_message) and not self._takeover_lock.ever_claimed:
@@ -345,7 +348,8 @@ class SandboxRun:
             refusal if refusal and refusal not in (result.detail or "") else None,
             self._session.advice() if self._session else None,
         ]
-        return replace(result, detail="; ".join(filter(None, details)) or None)
+        message = result.message or page_errors or None
+        return replace(result, detail="; ".join(filter(None, details)) or None, message=message)
 
     async def dry_run_result(self, outcome: Finished | AttemptResult) -> AttemptResult:
         """The result of a dry run, whose answer lists the writes that were stopped.

@@ -95,6 +95,11 @@ class WriteGuard:
         self._blocked_login_step: str | None = None
 
     @property
+    def site_message(self) -> str | None:
+        """The error message with which the site answered a write that is not done."""
+        return next((each.message for each in self._ledger.failures.values() if each.message), None)
+
+    @property
     def last_refusal(self) -> str | None:
         """Why the latest undeclared request was blocked, or else the step that stops the login."""
         step = None if self._undeclared.has_logged_in else self._blocked_login_step
@@ -279,7 +284,7 @@ class WriteGuard:
                 is_redirect and context.login and not await context.login.has_surely_expired()
             )
             details = status, error_text, _DENIED_HINT if is_denied else None
-            ledger.note_failure(write, phase, ", ".join(filter(None, details)))
+            ledger.note_failure(write, phase, ", ".join(filter(None, details)), error_text)
         return response
 
     def _block_mismatch(self, mismatch: WriteMismatch) -> Blocked:

@@ -71,7 +71,8 @@ class InputResults:
         while earlier is not None and sent.entry.state == "unknown" and time.monotonic() < deadline:
             shown = await rejections_on_page(write, self._read_page) or []
             if new := [line for line in shown if line not in earlier]:
-                ledger.note_failure(write, "rejected", one_line(self._scrub(new[0])))
+                message = one_line(self._scrub(new[0]))
+                ledger.note_failure(write, "rejected", message, message)
                 sent.entry = await ledger.record_phase(write, sent.entry, "rejected")
                 await ledger.conclude(write, sent.entry)
                 return

@@ -153,10 +153,12 @@ class RunLedger:
             return False
         return (await look_up_record(write.receipt, self._context, wait=False)).answer == "present"
 
-    def note_failure(self, write: Write, phase: WritePhase, detail: str | None = None) -> None:
+    def note_failure(
+        self, write: Write, phase: WritePhase, detail: str | None = None, message: str | None = None
+    ) -> None:
         """Keeps what the site said, for the result of a run that ends without the write."""
         cause, reason = _FAILURE_BY_PHASE.get(phase, _OTHER_FAILURE)
-        self.failures[write.name] = WriteProblem(cause, reason.format(write.name), detail)
+        self.failures[write.name] = WriteProblem(cause, reason.format(write.name), detail, message)
 
     def log_blocked(self, write: Write, blocked: Blocked) -> None:
         event, is_duplicate = _event(write, "stopped"), blocked.kind == "duplicate"

@@ -35,6 +35,8 @@ class WriteProblem:
     """deskfleet's own words, with no value of a row or a page."""
     detail: str | None = None
     """It may quote the row or the site."""
+    message: str | None = None
+    """The site's own error message, in its answer to the write."""
 
 
 @dataclass(frozen=True)
@@ -159,8 +161,9 @@ def unsafe_update(write: Write, task: Task, store: Store, run: str) -> WriteProb
     if write.effective_kind != "update":
         return None
     as_create = identity_of(write.model_copy(update={"kind": "create"}), task)
-    for entry in store.writes.of_record(as_create.record):
-        if entry.digest == as_create.digest and entry.state == "confirmed" and entry.phase:
+    digests = {each.digest for each in as_create.spellings}
+    for entry in (each for record in as_create.records for each in store.writes.of_record(record)):
+        if entry.digest in digests and entry.state == "confirmed" and entry.phase:
             reason = f"the write {write.name} is an update now, but it created this record"
             return WriteProblem("record_differs", reason, _DECLARE_UPDATE_CURE)
     if row := store.history.later_row(run, as_create):
