@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from sqlalchemy import ColumnElement, Connection, func, literal_column, or_, select
+from sqlalchemy import ColumnElement, Connection, func, literal_column, select
 
 from deskfleet.status import CAUSE_KINDS
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._rows import Batch, Run
 from deskfleet.store._run_sql import OWN_TASK, select_runs
+from deskfleet.store._search import mentions
 from deskfleet.store._sql import find_in_tables
 from deskfleet.store._tables import batches, runs, tasks, writes
 
@@ -23,7 +24,7 @@ _SUPERSEDED = (runs.c.status == "queued") & _ITS_TASK.where(
 """It never started, and `resume` has queued another in its place."""
 _BEING_STORED = select(batches.c.id).where(batches.c.storing.is_not(None)).correlate(None)
 _RUNNING_THEN_NEWEST = runs.c.status != "running", batches.c.created.desc(), runs.c.position
-_HEADLINE = func.coalesce(runs.c.headline, runs.c.reason, literal_column("''"))
+HEADLINE = func.coalesce(runs.c.headline, runs.c.reason, literal_column("''"))
 """A run's reason without its detail, which differs from run to run."""
 
 
@@ -40,6 +41,8 @@ class RunFilter:
     """The whole reason without its detail, as a `CauseCount` has it."""
     search: str | None = None
     """Part of its id, its task's or its reason."""
+    search_cells: bool = False
+    """Search its rows too."""
 
     def conditions(self) -> list[ColumnElement[bool]]:
         chosen: list[ColumnElement[bool]] = [] if self.finished_too else [runs.c.ended.is_(None)]
@@ -52,10 +55,10 @@ class RunFilter:
         elif self.cause:
             chosen.append(runs.c.reason.icontains(self.cause, autoescape=True))
         if self.headline:
-            chosen.append(_HEADLINE.in_([self.headline]))
+            chosen.append(HEADLINE.in_([self.headline]))
         if self.search:
-            texts = runs.c.id, runs.c.task, runs.c.reason
-            chosen.append(or_(*(text.icontains(self.search, autoescape=True) for text in texts)))
+            found = _ITS_TASK.where(mentions(self.search, cells=self.search_cells))
+            chosen.append(found.correlate(runs).exists())
         return chosen
 
 
@@ -176,10 +179,10 @@ class Reports:
 
     def causes(self, batch: str) -> list[CauseCount]:
         """The latest run of each task, grouped, with the largest group first."""
-        group = runs.c.status, runs.c.cause, _HEADLINE
+        group = runs.c.status, runs.c.cause, HEADLINE
         query = select(*group, func.count(), func.min(runs.c.id))
         query = query.select_from(_CURRENT).where(tasks.c.batch == batch)
-        query = query.group_by(*group).order_by(func.count().desc(), runs.c.status, _HEADLINE)
+        query = query.group_by(*group).order_by(func.count().desc(), runs.c.status, HEADLINE)
         with self._database.read() as connection:
             rows = connection.execute(query).all()
             any_unknown = any(row.status == "unknown" for row in rows)
@@ -201,7 +204,7 @@ def _settled(connection: Connection, batch: str) -> Counter[tuple[str, str | Non
     """Counts, by cause, the `unknown` tasks of which no attempt at a write is unknown now."""
     attempts = select(writes.c.id, writes.c.attempt).where(writes.c.state == "unknown")
     still_unknown = {(write, attempt) for write, attempt in connection.execute(attempts)}
-    query = select(runs.c.cause, _HEADLINE, runs.c.unsettled).select_from(_CURRENT)
+    query = select(runs.c.cause, HEADLINE, runs.c.unsettled).select_from(_CURRENT)
     query = query.where(tasks.c.batch == batch, runs.c.status == "unknown")
     return Counter(
         ("unknown", cause, reason)

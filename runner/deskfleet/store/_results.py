@@ -3,20 +3,25 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import ColumnElement, func, or_, select
 
 from deskfleet.status import SUCCESS_STATUSES
 from deskfleet.store._database import Database, retrying
+from deskfleet.store._reports import HEADLINE
 from deskfleet.store._rows import Run
 from deskfleet.store._run_sql import OWN_TASK, select_runs
 from deskfleet.store._search import mentions
 from deskfleet.store._tables import runs, tasks
 
+if TYPE_CHECKING:
+    from deskfleet.manifest import Provenance, Task
+
 _CURRENT = tasks.join(runs, (runs.c.id == tasks.c.current_run) & OWN_TASK)
 _NOT_DONE = runs.c.status.not_in(SUCCESS_STATUSES)
 _COLLECTS_FILES = ~tasks.c.spec.contains('"outputs":[]')
-_POSITIONS_PER_QUERY = 500
+_PER_QUERY = 500
 
 
 @dataclass(frozen=True)
@@ -30,13 +35,22 @@ class RowFilter:
     """Only those that are not done."""
     search: str | None = None
     """Part of a cell, the task's id, the run's id or its reason."""
+    search_cells: bool = True
+    headline: str | None = None
+    """The whole reason without its detail, as a `CauseCount` has it."""
+
+    def admits(self, status: str) -> bool:
+        """Whether `statuses` and `todo` let this status through."""
+        is_listed = not self.statuses or status in self.statuses
+        return is_listed and not (self.todo and status in SUCCESS_STATUSES)
 
     def conditions(self) -> list[ColumnElement[bool]]:
         chosen: list[ColumnElement[bool]] = [_NOT_DONE] if self.todo else []
         chosen += [tasks.c.id.in_(self.tasks)] if self.tasks else []
         chosen += [runs.c.status.in_(self.statuses)] if self.statuses else []
         chosen += [runs.c.cause == self.cause] if self.cause else []
-        chosen += [mentions(self.search)] if self.search else []
+        chosen += [self.headline == HEADLINE] if self.headline else []
+        chosen += [mentions(self.search, cells=self.search_cells)] if self.search else []
         return chosen
 
 
@@ -52,17 +66,30 @@ class TaskAttempts:
     """The runs that started, and the corrections, the oldest first."""
 
 
+@dataclass(frozen=True)
+class Correction:
+    """The task that takes the place of a run's own."""
+
+    run: Run
+    task: "Task"
+    """With the id that the corrected rows give it. It is stored under its first id."""
+    origin: "Provenance"
+    changes: list[dict[str, Any]]
+    """Each cell's `line`, `column`, `old` and `new`."""
+
+
 @retrying
 class Results:
-    """Read-only queries on each task's current outcome."""
+    """Each task's current outcome, and the correction of its rows."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def page(
-        self, batch: str, which: RowFilter, offset: int = 0, limit: int | None = None
+        self, batch: str, which: RowFilter | None = None, offset: int = 0, limit: int | None = None
     ) -> list[TaskAttempts]:
         """The matching tasks, in the manifest's order."""
+        which = which or RowFilter()
         query = select(tasks.c.cells, _COLLECTS_FILES, runs).select_from(_CURRENT)
         query = query.where(tasks.c.batch == batch, *which.conditions()).order_by(tasks.c.position)
         past = select(runs).where(runs.c.batch == batch, runs.c.ended.is_not(None))
@@ -73,13 +100,31 @@ class Results:
                 for cells, collects, *run in connection.execute(query.offset(offset).limit(limit))
             ]
             earlier = defaultdict(list)
-            for first in range(0, len(found), _POSITIONS_PER_QUERY):
-                current = {run.position: run for run, *_ in found[first:][:_POSITIONS_PER_QUERY]}
+            for first in range(0, len(found), _PER_QUERY):
+                current = {run.position: run for run, *_ in found[first : first + _PER_QUERY]}
                 ids = [run.id for run in current.values() if not run.corrected_by]
                 others = past.where(runs.c.position.in_(current), runs.c.id.not_in(ids))
                 for run in select_runs(connection, others.order_by(runs.c.ended)):
                     earlier[run.task].append(run)
         return [TaskAttempts(*each, earlier[each[0].task]) for each in found]
+
+    def of_tasks(self, batch: str, ids: Sequence[str]) -> dict[str, TaskAttempts]:
+        """Those of these tasks that the batch has, by id."""
+        slices = (ids[first : first + _PER_QUERY] for first in range(0, len(ids), _PER_QUERY))
+        found = (each for some in slices for each in self.page(batch, RowFilter(tasks=some)))
+        return {each.run.task: each for each in found}
+
+    def identities(self, batch: str) -> dict[str, str]:
+        """The id of each of the batch's tasks, by the key that finds its work in any batch."""
+        query = select(tasks.c.identity, tasks.c.id).where(tasks.c.batch == batch, OWN_TASK)
+        with self._database.read() as connection:
+            return {row.identity: row.id for row in connection.execute(query)}
+
+    def correct(self, batch: str, corrections: Sequence[Correction], by: str) -> None:
+        """Replaces tasks of an ended batch. Each correction becomes a run that is `queued`."""
+        from deskfleet.store._corrections import store_corrections  # it needs the manifest
+
+        store_corrections(self._database, batch, corrections, by)
 
     def counts(self, batch: str, which: RowFilter) -> dict[str, int]:
         """Counts the matching tasks by the status of their current run."""

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from sqlalchemy import ColumnElement, or_
+from sqlalchemy import ColumnElement, false, or_
 
 from deskfleet.store._tables import runs, tasks
 
@@ -17,13 +17,13 @@ def search_text(*texts: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def mentions(words: str) -> ColumnElement[bool]:
-    """A cell of the task's rows, or the run's id, task or reason, holds these words.
+def mentions(words: str, *, cells: bool) -> ColumnElement[bool]:
+    """The run's id, task or reason holds these words or, with `cells`, one of its rows does.
 
     The query must join `runs` and `tasks`.
     """
     words = unicodedata.normalize("NFC", " ".join(words.split()))
-    in_cells = tasks.c.search.contains(search_text(words), autoescape=True)
+    in_cells = tasks.c.search.contains(search_text(words), autoescape=True) if cells else false()
     texts = runs.c.id, runs.c.task, runs.c.reason
     if words.isascii():
         return or_(in_cells, *(text.icontains(words, autoescape=True) for text in texts))
