@@ -16,7 +16,7 @@ from deskfleet.agent._result import AttemptResult
 from deskfleet.agent._verifier import Verifier, already_done
 from deskfleet.checks import CheckContext, CheckResult, Presence, needs_run, run_check, uses_session
 from deskfleet.errors import InputError
-from deskfleet.manifest import Check, Task
+from deskfleet.manifest import Check, Task, load_rows
 from deskfleet.status import SUCCESS_STATUSES
 from deskfleet.store import Run
 from deskfleet.util.timestamps import format_utc
@@ -59,6 +59,27 @@ async def check_earlier_runs(
     """
     if not _is_unguarded(attempt):
         return None
+    result = await _judge_earlier_run(attempt, verifier, proofs, context)
+    if result is None and await asyncio.to_thread(_is_marked_done, attempt):
+        reason = "its results file says that it is done, and it was not checked again"
+        return AttemptResult(
+            "unverified", "already_done", reason, _rerun_hint(attempt, "unverified")
+        )
+    return result
+
+
+def _is_marked_done(attempt: AttemptContext) -> bool:
+    """Whether its rows come from a results workbook, in which this very task is done."""
+    task = attempt.task.id
+    stored = attempt.store.results.of_tasks(attempt.batch.id, [task]).get(task)
+    if not stored or stored.run.again:
+        return False
+    return any(row.done_as == task for row in load_rows(stored.cells))
+
+
+async def _judge_earlier_run(
+    attempt: AttemptContext, verifier: Verifier, proofs: ProofTracker, context: CheckContext
+) -> AttemptResult | None:
     if not (earlier := await asyncio.to_thread(_find_earlier_run, attempt)):
         return None
     # Ids such as `row-1` get reused for other work. Only checks that use the row tell it apart.
@@ -118,7 +139,8 @@ def _find_earlier_run(attempt: AttemptContext) -> _EarlierRun | None:
     return _EarlierRun(
         run,
         same_prompt=task.prompt == attempt.task.prompt,
-        same_checks=task.verify == attempt.task.verify,
+        same_checks=[c.without_capture for c in task.verify]
+        == [c.without_capture for c in attempt.task.verify],
         verified=history.was_verified(attempt.run),
         finished_before=history.ended_before(run.batch, attempt.batch.id),
         forced=attempt.store.runs.find(attempt.run).again,

@@ -1,7 +1,23 @@
-"""Reports: a batch's results as HTML, CSV, JSON and JUnit XML, and a run's step-by-step replay."""
+"""Reports: each row's outcome, a batch's results in every format, and a run's replay."""
 
 from deskfleet.report._replay import build_replay, frame_path
 from deskfleet.report._replay_types import Replay
+from deskfleet.report._row_types import RowResult
+from deskfleet.report._rows import file_rows, format_cost, row_results
 from deskfleet.report._write import DEFAULT_REPLAY_COUNT, write_report
+from deskfleet.report._xlsx import write_xlsx
+from deskfleet.report._zip import write_zip
 
-__all__ = ["DEFAULT_REPLAY_COUNT", "Replay", "build_replay", "frame_path", "write_report"]
+__all__ = [
+    "DEFAULT_REPLAY_COUNT",
+    "Replay",
+    "RowResult",
+    "build_replay",
+    "file_rows",
+    "format_cost",
+    "frame_path",
+    "row_results",
+    "write_report",
+    "write_xlsx",
+    "write_zip",
+]

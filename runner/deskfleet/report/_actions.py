@@ -74,7 +74,7 @@ def _describe_page_action(action: LoggedAction) -> str | None:
             return f"upload {', '.join(names)} to {element}"
         case LoggedAction(action="run_script", code=HashedText(length=length)):
             return f"run a script of {format_count(length, 'character')}"
-        case LoggedAction(action="read_page"):
+        case LoggedAction(action="read_page" | "read"):
             return f"read {element or 'the page'}"
     return None
 

@@ -9,6 +9,7 @@ from deskfleet.manifest import normalise_column
 from deskfleet.report._data import ReportData
 from deskfleet.report._formatting import format_value
 from deskfleet.report._json import result_columns
+from deskfleet.report._table import OwnColumns, ValueColumns
 
 _BYTE_ORDER_MARK = "\ufeff"
 """Without it, Excel reads UTF-8 as the local code page."""
@@ -17,7 +18,9 @@ _MAX_CELL_LENGTH = 32_000
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
 _FORMULA_SIGN = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
 _FORMULA = re.compile(rf"[\s\ufeff]*{_FORMULA_SIGN}|[\t\r\n]")
-_EMBEDDED_FORMULA = re.compile(rf'(?<=[;\t\r\n])(?=[ "]*{_FORMULA_SIGN})')
+_PLAIN_WORDS = r" *[+-][\w °%.,€$£]*(?:[;\t\r\n]|\Z)"
+"""Such as `-20 °C` or `- keep dry`. With no bracket, quote or operator, it can call nothing."""
+_EMBEDDED_FORMULA = re.compile(rf'(?<=[;\t\r\n])(?=[ "]*{_FORMULA_SIGN})(?!{_PLAIN_WORDS})')
 """Where the separator is not a comma, a spreadsheet ignores our quotes and starts a cell here."""
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,10})(\.[0-9]+)?")
 _FRAGILE_NUMBER = re.compile(
@@ -27,23 +30,18 @@ _FRAGILE_NUMBER = re.compile(
 
 
 def write_csv(data: ReportData, file: TextIO) -> None:
-    """One line for each task: its row's own columns, and then its result.
-
-    Names that a manifest takes for the same column share one here too, spelt as it was first.
-    """
-    row_columns: dict[str, str] = {}
-    for task in data.tasks:
-        for name, _ in task.provenance.cells:
-            row_columns.setdefault(normalise_column(name), name)
-    result_names = result_columns(data.tasks[0]) if data.tasks else {}
-    header = (*row_columns.values(), *(_unique_name(name, row_columns) for name in result_names))
+    """One line for each row: its own columns, its task's result, and the captured values."""
+    results = {task.run.task: result_columns(task) for task in data.tasks}
+    own = OwnColumns(row.source for row in data.rows)
+    values = ValueColumns([row.result for row in data.rows])
+    taken = set(map(normalise_column, own.names))
+    names = *next(iter(results.values()), ()), *values.names
     file.write(_BYTE_ORDER_MARK)
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-    writer.writerow(map(escape_cell, header))
-    for task in data.tasks:
-        row = {normalise_column(name): value for name, value in task.provenance.cells}
-        values = (*map(row.get, row_columns), *result_columns(task).values())
-        writer.writerow(escape_cell(format_value(value)) for value in values)
+    writer.writerow(map(escape_cell, (*own.names, *(_unique_name(n, taken) for n in names))))
+    for source, result in data.rows:
+        outcome = map(format_value, results[result.task].values())
+        writer.writerow(map(escape_cell, (*own.cells(source), *outcome, *values.cells(result))))
 
 
 def escape_cell(text: str) -> str:

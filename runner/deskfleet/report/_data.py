@@ -9,6 +9,7 @@ from deskfleet.evidence.summary import RunSummary
 from deskfleet.fleet.records import read_events
 from deskfleet.manifest import Provenance
 from deskfleet.operations.unsettled_writes import UnsettledWrite, current_reason, unsettled_writes
+from deskfleet.report._rows import FileRow, file_rows
 from deskfleet.report._statistics import (
     Distribution,
     Rate,
@@ -116,6 +117,8 @@ class ReportData:
     expired_tasks: int
     tasks: list[TaskReport]
     """In the manifest's order."""
+    rows: list[FileRow]
+    """In the order of their file."""
     logins: list[Run]
     """The runs that signed in, or tried to. They count only in `overall`'s cost and time."""
     completion: Completion
@@ -176,6 +179,7 @@ def collect_report_data(store: Store, settings: Settings, batch: Batch) -> Repor
         made=now,
         expired_tasks=expired_tasks,
         tasks=tasks,
+        rows=file_rows(store, settings, batch.id),
         logins=logins,
         completion=Completion.of(group_by_cause(latest, settled_later)),
         not_proved=count_unproved_in(latest),

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
@@ -23,6 +23,7 @@ from deskfleet.report._formatting import (
 )
 from deskfleet.report._replay import frame_path
 from deskfleet.report._statistics import BUCKET_BOUNDS
+from deskfleet.report._table import value_cells
 from deskfleet.scheduler.results import (
     describe_cause,
     describe_proved,
@@ -33,6 +34,7 @@ from deskfleet.scheduler.results import (
 from deskfleet.util.timestamps import format_utc
 
 _STYLESHEETS = ("console/static/theme.css", "report/templates/report.css")
+_MAX_ROWS = 10_000
 _FILTERS: dict[str, Callable[..., object]] = {
     "counted": format_count,
     "date": format_utc,
@@ -44,6 +46,7 @@ _FILTERS: dict[str, Callable[..., object]] = {
     "describe_proved": describe_proved,
     "describe_unproved": describe_unproved,
     "unproved_columns": unproved_columns,
+    "value_cells": value_cells,
 }
 
 
@@ -76,8 +79,16 @@ class FrameImages:
 
 
 def write_html(
-    data: ReportData, featured: Sequence[FeaturedRun], images: FrameImages, file: TextIO
+    data: ReportData,
+    featured: Sequence[FeaturedRun],
+    images: FrameImages,
+    beside: Container[str] | None,
+    file: TextIO,
 ) -> None:
+    """`beside` has the collected files that lie beside the page. None: it is sent alone."""
+    rows = [row.result for row in data.rows]
+    if len(rows) > _MAX_ROWS:
+        rows.sort(key=lambda row: row.done)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("deskfleet.report"),
         autoescape=True,
@@ -89,6 +100,9 @@ def write_html(
     style = "".join(files("deskfleet").joinpath(name).read_text("utf-8") for name in _STYLESHEETS)
     page = templates.get_template("report.html").generate(
         vars(data),
+        listed_rows=rows[:_MAX_ROWS],
+        alone=beside is None,
+        files=beside or (),
         featured_runs=featured,
         images=images,
         bounds=BUCKET_BOUNDS,

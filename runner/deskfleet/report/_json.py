@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from deskfleet import __version__
 from deskfleet.report._data import ReportData, TaskReport
 from deskfleet.report._statistics import BUCKET_BOUNDS
-from deskfleet.scheduler.results import describe_proved, unproved_columns
+from deskfleet.scheduler.results import describe_proved, format_usd, unproved_columns
 from deskfleet.status import SUCCESS_STATUSES
 from deskfleet.store import Run
 
@@ -48,6 +48,7 @@ def write_json(data: ReportData, file: TextIO) -> None:
         "damaged_logs": totals.damaged_logs,
         "expired_tasks": data.expired_tasks,
         "tasks": [_task_object(task) for task in data.tasks],
+        "rows": [row.result for row in data.rows],
     }
     file.write(json.dumps(document, default=asdict) + "\n")
 
@@ -73,6 +74,8 @@ def result_columns(task: TaskReport) -> dict[str, JsonValue]:
         "cause": run.cause,
         "proved": describe_proved(run.proved),
         "not_proved": ", ".join(unproved_columns(run.proved)) or None,
+        "message": run.message,
+        "cost": format_usd(task.cost_usd, at_least=task.unreported_requests > 0),
     }
 
 
@@ -88,4 +91,5 @@ def _task_object(task: TaskReport) -> dict[str, object]:
         "not_proved": unproved_columns(task.run.proved),
         "trial_of": task.provenance.trial_of,
         "row": dict(task.provenance.cells),
+        "values": task.run.values,
     }

@@ -3,17 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from deskfleet.scheduler.corrections import CellChange
 from deskfleet.status import RunStatus
-
-
-@dataclass(frozen=True)
-class CellChange:
-    """One cell that a person corrected."""
-
-    line: int | None
-    column: str
-    old: str
-    new: str
+from deskfleet.util.captured import Values
 
 
 @dataclass(frozen=True)
@@ -48,6 +40,8 @@ class RowResult:
     task: str
     line: int | None
     """In its file. None for a task without a row, or whose row has expired."""
+    position: int
+    """Its index among the rows of its file."""
     cells: dict[str, str]
     run: str
     status: RunStatus
@@ -56,7 +50,13 @@ class RowResult:
     reason: str | None
     message: str | None
     """The site's own error message."""
-    values: dict[str, Any]
+    doing: str | None
+    waiting_on: str | None
+    driver: str | None
+    steps: int
+    started: float | None
+    ended: float | None
+    values: Values
     """What was captured, by name: each a `value`, its `source` and any `problem`."""
     answer: Any
     would_send: list[Any] | None

@@ -1,20 +1,21 @@
-"""Writes a batch's report: four files in one folder."""
+"""Writes a batch's report: five files in one folder."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from deskfleet.errors import InputError
 from deskfleet.evidence import create_report_folder
 from deskfleet.report._csv import write_csv
-from deskfleet.report._data import collect_report_data
+from deskfleet.report._data import ReportData, collect_report_data
 from deskfleet.report._featured import select_featured_runs
 from deskfleet.report._html import FrameImages, write_html
 from deskfleet.report._json import write_json
 from deskfleet.report._junit import write_junit
+from deskfleet.report._xlsx import write_xlsx
 from deskfleet.settings import Settings
 from deskfleet.store import Batch, Store
 from deskfleet.util.files import atomic_write
@@ -27,6 +28,7 @@ class ReportFiles:
     """The files of a report."""
 
     html: Path
+    xlsx: Path
     csv: Path
     json: Path
     junit: Path
@@ -42,11 +44,13 @@ def write_report(
     out: Path | None = None,
     replays: int = DEFAULT_REPLAY_COUNT,
     embed: bool = False,
+    alone: bool = False,
 ) -> ReportFiles:
     """Write the batch's report in every format.
 
     It goes into the home, and expires with the texts that it quotes, unless `out` names another
-    folder. The page replays up to `replays` runs, and `embed` copies their frames into it.
+    folder. The page replays up to `replays` runs, and `embed` copies their frames into it. A page
+    that is to be sent `alone` has no links to the other files.
     """
     home = settings.home
     if out and out.resolve().is_relative_to(home.resolve()):
@@ -55,28 +59,54 @@ def write_report(
             "Name a folder elsewhere, or leave out `--out`.",
         )
     data = collect_report_data(store, settings, batch)
-    featured = select_featured_runs(store, settings, data, replays)
     folder = out.absolute() if out else create_report_folder(home, batch.id, data.expired_tasks)
-    images = FrameImages(home, featured, folder, embed)
+    return write_formats(
+        store, settings, data, folder, replays=replays, embed=embed, files=None if alone else ()
+    )
+
+
+def write_formats(
+    store: Store,
+    settings: Settings,
+    data: ReportData,
+    folder: Path,
+    *,
+    replays: int,
+    embed: bool,
+    files: Container[str] | None,
+) -> ReportFiles:
+    """The page links to the collected `files`. With None, it links to no other format either."""
+    featured = select_featured_runs(store, settings, data, replays)
+    images = FrameImages(settings.home, featured, folder, embed)
+    workbook = partial(write_xlsx, data.rows, dry_run=data.batch.dry_run)
+    page = partial(write_html, data, featured, images, files)
     return ReportFiles(
-        csv=_write_file(folder / "results.csv", partial(write_csv, data)),
-        json=_write_file(folder / "report.json", partial(write_json, data)),
-        junit=_write_file(folder / "junit.xml", partial(write_junit, data)),
-        html=_write_file(folder / "report.html", partial(write_html, data, featured, images)),
+        xlsx=_write_file(folder / "results.xlsx", workbook),
+        csv=_write_text(folder / "results.csv", partial(write_csv, data)),
+        json=_write_text(folder / "report.json", partial(write_json, data)),
+        junit=_write_text(folder / "junit.xml", partial(write_junit, data)),
+        html=_write_text(folder / "report.html", page),
         notices=[f"{each.run.id}: {notice}" for each in featured for notice in each.replay.notices],
     )
 
 
-def _write_file(path: Path, write: Callable[[TextIO], None]) -> Path:
+def _write_text(path: Path, write: Callable[[TextIO], None]) -> Path:
+    def encode(file: BinaryIO) -> None:
+        text = io.TextIOWrapper(file, encoding="utf-8", errors="replace", newline="")
+        try:
+            write(text)
+        finally:
+            text.detach()  # flushes it, and leaves the file for atomic_write to close
+
+    return _write_file(path, encode)
+
+
+def _write_file(path: Path, write: Callable[[BinaryIO], None]) -> Path:
     """Atomically, and for its owner's eyes only."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as file:
-            text = io.TextIOWrapper(file, encoding="utf-8", errors="replace", newline="")
-            try:
-                write(text)
-            finally:
-                text.detach()  # flushes it, and leaves the file for atomic_write to close
+            write(file)
     except OSError as error:
         cause = f"{path} cannot be written: {error.strerror}."
         raise InputError(cause, "Make room there, or name another folder with `--out`.") from None

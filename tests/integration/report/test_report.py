@@ -361,3 +361,10 @@ def test_a_browser_shows_the_frames_and_runs_none_of_the_text(orders, image, tmp
         page.goto(f"http://report.test{embedded.html}")
         assert page.locator("details[open] use").first.evaluate("use => use.getBBox().width") == 320
         assert (requested[-1], complaints) == (str(embedded.html), [])
+
+        page.set_viewport_size({"width": 390, "height": 800})
+        too_wide = "all => all.filter(each => each.scrollWidth > each.clientWidth).length"
+        assert page.locator("html, .rows, .card:has(.stacked, details)").evaluate_all(too_wide) == 0
+        summary = page.locator("summary").first
+        words, box = summary.locator(".muted").bounding_box(), summary.bounding_box()
+        assert words["y"] + words["height"] <= box["y"] + box["height"]

@@ -89,7 +89,9 @@ def test_what_a_spreadsheet_would_run_or_change_becomes_text(text):
     assert escape_cell(text) == f"'{text}"
 
 
-@pytest.mark.parametrize("text", ["", "0", "0.5", "-12.50", "SH-007", "a=b", "Müller; 東京"])
+@pytest.mark.parametrize(
+    "text", ["", "0", "0.5", "-12.50", "SH-007", "a=b", "Müller; 東京", "fragile; -20 °C"]
+)
 def test_other_cells_are_left_alone(text):
     assert escape_cell(text) == text
 
@@ -107,7 +109,9 @@ def test_no_cell_is_a_formula_whichever_separator_the_reader_expects(texts):
     for separator in ",;\t":
         for row in csv.reader(io.StringIO(saved, newline=""), delimiter=separator):
             for read in row:
-                assert not re.match(r" *[=+@-]", read) or re.fullmatch(r"-[0-9.]+", read)
+                assert not re.match(r" *[=+@-]", read) or re.fullmatch(
+                    r" *[+-][\w °%.,€$£]*(\".*)?", read, re.DOTALL
+                )
 
 
 @given(TEXTS)

@@ -32,14 +32,14 @@ def report(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a batch's report: a page with rates, costs and replays, and CSV, JSON and JUnit XML.
+    """Write a batch's report: a page with rates and replays, a workbook, CSV, JSON and JUnit XML.
 
     Example: deskfleet report b-81c4 --out ./march --embed-frames
     """
     with open_store() as (store, settings):
         found = store.batches.find(printable(batch))
         written = write_report(store, settings, found, out=out, replays=replays, embed=embed_frames)
-    paths = {name: str(getattr(written, name)) for name in ("html", "csv", "json", "junit")}
+    paths = {name: str(getattr(written, name)) for name in ("html", "xlsx", "csv", "json", "junit")}
     if as_json:
         print_json(paths | {"batch": found.id, "notices": written.notices})
         return

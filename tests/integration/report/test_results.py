@@ -1,0 +1,308 @@
+"""Each row's outcome: in the workbook, in searches and in the zip, and after a correction."""
+
+import csv
+import io
+import json
+import re
+import subprocess
+import zipfile
+from datetime import datetime
+from functools import partial
+from urllib.parse import unquote
+
+import openpyxl
+import pytest
+import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sqlalchemy import update
+
+from deskfleet.evidence import FILES_DIR, run_folder
+from deskfleet.manifest import RowFile, RowsError, load_manifest, rebuild_tasks
+from deskfleet.manifest.rows import read_row_file
+from deskfleet.operations.retention import collect_garbage
+from deskfleet.report import file_rows, row_results, write_xlsx, write_zip
+from deskfleet.report._rows import FileRow
+from deskfleet.scheduler.corrections import (
+    CellChange,
+    CellEdit,
+    edit_by_workbook,
+    edit_cells,
+    plan_corrections,
+)
+from deskfleet.store import RowFilter, RunFilter
+from deskfleet.store._tables import tasks
+from deskfleet.writes import identity_of
+from tests.support.reports import RecordedRun
+from tests.support.store import connected, here, sqlite_only, start_next_run, store
+
+__all__ = ["here", "store"]
+
+MANIFEST = """
+version: 1
+tasks:
+  - id: o-${order}
+    for_each: {file: rows, group_by: order}
+    prompt: Enter ${order}. ${rows}
+    launch: [/usr/bin/xterm]
+    model: {provider: script}
+    outputs: ["*.pdf"]
+    egress: {allow: [shop.example]}
+    writes:
+      - {name: open, match: {url: "http://shop.example/open"}, key: {order: "${order}"}}
+"""
+ROWS = "order,item,status\nA,École  Léa,new\nB,Straße,new\nA,nut,old\nC,50%,\nD,d,\nE,e,\n"
+AWKWARD = [
+    *("007", "=1+1", "+4930123", "4111111111111111111", "1E5", "fragile; -20 °C", "'quoted"),
+    *("two\nlines", "_x000D_", "_x0041_x0042_", "_xD_", "bell\x07", "tab\there", " spaces "),
+    *("<r>a & b</r>", "http://a.example", "TRUE", "03/02/2027", "😀 東京", "#N/A", "{=A1}"),
+]
+VALUES = {
+    "id": {"value": "0042", "source": "record", "problem": None},
+    "total": {"value": "=9", "source": "guest", "problem": None},
+}
+
+
+class Orders:
+    def __init__(self, store, settings, rows):
+        self.store, self.settings = store, settings
+        self.path = settings.home / "orders.yaml"
+        self.path.write_text(MANIFEST)
+        self.submit(rows)
+
+    def submit(self, rows):
+        self.path.with_name("rows").write_bytes(rows)
+        self.batch = self.store.batches.new_id()
+        self.store.batches.create(self.batch, load_manifest(self.path), "container")
+
+    def end_next(self, status, *, write=None, **columns):
+        """`write` is the state in which the run leaves its write."""
+        run, writes = start_next_run(self.store, self.batch), self.store.writes
+        if write:
+            task = self.store.batches.task_of(run)
+            entry = writes.intend(identity_of(task.writes[0], task), run.id)
+            columns["unsettled"] = {entry.id: 1} if status == "unknown" else None
+            if write == "confirmed":
+                writes.confirm(entry, "a test", "it is there")
+        return self.store.runs.finish(run.id, status=status, **columns)
+
+    def rows(self, offset=0, limit=None, **which):
+        return row_results(self.store, self.settings, self.batch, RowFilter(**which), offset, limit)
+
+    def workbook(self, **options):
+        content, rows = io.BytesIO(), file_rows(self.store, self.settings, self.batch)
+        write_xlsx(rows, content, **{"dry_run": False} | options)
+        return content.getvalue()
+
+    def correct(self, edited):
+        planned = plan_corrections(
+            self.store, self.batch, edited, partial(rebuild_tasks, self.path)
+        )
+        self.store.results.correct(self.batch, planned, "ada")
+
+    def edit(self, task, line, **cells):
+        self.correct(edit_cells(self.store, self.batch, [CellEdit(task, line, None, cells)]))
+
+
+@pytest.fixture
+def orders(store, here):
+    """A is rejected at its second attempt, B is done, C is unknown, D half made and E queued."""
+    orders = Orders(store, here, ROWS.encode())
+    first = start_next_run(store, orders.batch)
+    store.runs.finish_and_requeue(first.id, status="error", cost_usd=0.5, unreported_requests=1)
+    said = {"message": "Ungültig", "reason": "rejected: Ungültig"}
+    orders.end_next("failed", cause="rejected", cost_usd=0.25, **said)
+    orders.end_next("verified", write="confirmed", captured=VALUES)
+    orders.end_next("unknown", write="unknown")
+    orders.end_next("failed", write="confirmed")
+    store.batches.close(orders.batch, None)
+    return orders
+
+
+def saved(workbook):
+    content = io.BytesIO()
+    workbook.save(content)
+    return content.getvalue()
+
+
+def test_each_row_has_one_outcome_and_is_found_by_what_a_person_types(orders):
+    rows = orders.rows()
+    assert [(row.line, row.status, row.can_redo, row.can_correct) for row in rows] == [
+        (2, "failed", True, True),
+        (4, "failed", True, True),
+        (3, "verified", False, False),
+        (5, "unknown", True, False),
+        (6, "failed", True, True),
+        (7, "queued", True, True),
+    ]
+    assert (rows[0].cost, rows[0].message) == ("at least $0.7500", "Ungültig")
+    assert [each.status for each in rows[0].earlier] == ["error"]
+    assert [row.task for row in orders.rows(0, 2, todo=True)] == ["o-A", "o-A", "o-C"]
+    assert [row.task for row in orders.rows(1, 1, statuses=["failed"])] == ["o-D"]
+    for words, task in {
+        **dict.fromkeys(("école", "ECOLE lea ", "e\u0301cole", "UNGÜLTIG ", " O-a"), "o-A"),
+        "strasse": "o-B",
+        "%": "o-C",
+        "item": None,
+        "é.*": None,
+        "\0": None,
+    }.items():
+        which = RunFilter(finished_too=True, search=words, search_cells=True)
+        for found in (orders.rows(search=words), orders.store.reports.page(which, 0, 9)):
+            assert {each.task for each in found} == {task} - {None}, words
+    assert not orders.rows(search="école", search_cells=False)
+
+
+@sqlite_only
+def test_libreoffice_shows_every_cell_as_it_was_and_the_file_runs_again(store, here, tmp_path):
+    stored = [(datetime(2027, 2, 3), "dd.mm.yyyy"), (1234.5, "#,##0.00"), (0.125, "0.0%")]
+    shown = [*AWKWARD, "03.02.2027", "1,234.50", "12.5%"]
+    with xlsxwriter.Workbook(source := io.BytesIO(), {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["order", "status"])
+        for line, (value, code) in enumerate(stored, 1):
+            sheet.write_row(line, 0, [f"n{line}", value], book.add_format({"num_format": code}))
+    orders = Orders(store, here, source.getvalue())
+    typed = file_rows(store, here, orders.batch)
+    lines = (json.dumps({"order": f"t{n}", "status": text}) for n, text in enumerate(AWKWARD))
+    orders.submit("\n".join(lines).encode())
+    orders.end_next("verified", captured=VALUES)
+    orders.end_next("failed", cause="rejected", message="=No such item")
+    with (tmp_path / "results.xlsx").open("wb") as file:
+        write_xlsx(file_rows(store, here, orders.batch) + typed, file, dry_run=False)
+
+    to_csv = "csv:Text - txt - csv (StarCalc):44,34,76,1,,1033"
+    profile = f"-env:UserInstallation={(tmp_path / 'office').as_uri()}"
+    command = ["soffice", profile, "--headless", "--convert-to", to_csv, "results.xlsx"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=600)
+    header, *read = csv.reader(io.StringIO((tmp_path / "results.csv").read_bytes().decode()))
+    assert [line[1] for line in read] == shown
+    names = (
+        "status",
+        "cause",
+        "site's message",
+        "id (record)",
+        "total (read from the page)",
+        "files",
+    )
+    assert header[:8] == ["order", "status", *(f"deskfleet: {name}" for name in names)]
+    assert read[0][2:7] == ["verified", "", "", "0042", "=9"]
+    assert read[1][2:5] == ["failed", "rejected", "=No such item"]
+
+    data = (tmp_path / "results.xlsx").read_bytes()
+    for _ in range(2):
+        sheet = openpyxl.load_workbook(io.BytesIO(data)).active
+        assert [cell.value for cell in sheet["B"][-3:]] == [value for value, _ in stored]
+        assert [cell.value for cell in sheet[1]].count("deskfleet: status") == 1
+        orders.submit(data)
+        assert [row.cells["status"] for row in orders.rows()] == shown
+        assert {tuple(row.cells) for row in orders.rows()} == {("order", "status")}
+        data = orders.workbook()
+    assert sheet.freeze_panes == "A2"
+
+
+@sqlite_only
+def test_any_text_comes_back_from_the_workbook(orders):
+    [template, *_] = file_rows(orders.store, orders.settings, orders.batch)
+    pieces = st.sampled_from(
+        [*"_x0D5F<>&=' \r\n\t\0\x01\uffffé", "_x000D", "_x005F", "<r>", "</r>"]
+    )
+
+    @settings(max_examples=15)
+    @given(st.lists(st.lists(pieces, max_size=8).map("".join), min_size=10, max_size=10))
+    def check(texts):
+        sources = (template.source._replace(cells=(("n", "1"), ("text", each))) for each in texts)
+        rows = [FileRow(source, template.result) for source in sources]
+        write_xlsx(rows, content := io.BytesIO(), dry_run=False)
+        read = read_row_file(RowFile("results.xlsx", content.getvalue()))
+        assert [dict(row.cells)["text"] for row in read] == texts
+
+    check()
+
+
+@sqlite_only
+def test_the_workbook_keeps_the_files_order_and_marks_the_rows_to_fix(orders):
+    sheet = openpyxl.load_workbook(io.BytesIO(orders.workbook(dry_run=True))).active
+    assert [cell.value for cell in sheet["A"]] == ["order", *"ABACDE"]
+    assert [cell.fill.fill_type for cell in sheet["A"][1:4]] == ["solid", None, "solid"]
+    assert sheet["D3"].value == "dry run"
+
+    with connected(orders.settings) as connection:  # as the last release stored a row
+        connection.execute(update(tasks).values(cells='[["Zip", "007"]]'))
+    sheet = openpyxl.load_workbook(io.BytesIO(orders.workbook())).active
+    assert [cell.value for cell in sheet["A"]] == ["Zip", *["007"] * 5]
+
+
+def test_a_correction_changes_its_row_in_place_unless_that_could_double_a_record(orders):
+    for task, line, cells, cause in [
+        ("o-B", 3, {"item": "x"}, "is done"),
+        ("o-C", 5, {"order": "Z"}, "may have been entered"),
+        ("o-D", 6, {"order": "Z"}, "has been made"),
+        ("o-E", 7, {"order": "B"}, "same task as o-B"),
+        ("o-E", 7, {"colour": "red"}, "no such column"),
+        ("o-E", 9, {"item": "x"}, "no such rows"),
+    ]:
+        with pytest.raises(RowsError, match=cause) as refused:
+            orders.edit(task, line, **cells)
+        assert refused.value.problems[0].line == line
+    assert not any(each.corrected_by for row in orders.rows() for each in row.earlier)
+
+    orders.edit("o-D", 6, item="Zürich")
+    orders.edit("o-E", 7, order="Z")
+    [row] = orders.rows(search="zurich")
+    assert (row.status, row.cells["item"], row.earlier[-1].corrected_by) == (
+        "queued",
+        "Zürich",
+        "ada",
+    )
+    assert row.earlier[-1].changes == [CellChange(6, "item", "d", "Zürich")]
+    task = orders.store.batches.task_of(orders.store.runs.latest(orders.batch)[-1])
+    assert (task.id, task.writes[0].key) == ("o-E", {"order": "Z"})
+
+    collect_garbage(orders.store, orders.settings.model_copy(update={"retention_days": 0}))
+    [row] = orders.rows(tasks=["o-D"])
+    assert (row.cells, row.earlier[-1].changes, row.earlier[-1].corrected_by) == ({}, [], "ada")
+    assert not orders.rows(search="zurich") and not orders.rows()[0].message
+
+
+@sqlite_only
+def test_a_corrected_workbook_may_change_add_and_remove_lines_of_its_own_batch(orders):
+    book = openpyxl.load_workbook(io.BytesIO(orders.workbook()))
+    sheet = book.active
+    assert edit_by_workbook(orders.store, orders.batch, saved(book)) == []
+    sheet["B2"] = "bolt"
+    sheet.delete_rows(4)
+    sheet.append([cell.value for cell in sheet[6]])
+    sheet["B7"] = "washer"
+    orders.correct(edit_by_workbook(orders.store, orders.batch, saved(book)))
+    rows = orders.rows(tasks=["o-A", "o-E"])
+    assert [row.cells["item"] for row in rows] == ["bolt", "e", "washer"]
+    assert CellChange(4, "item", "nut", "") in rows[0].earlier[-1].changes
+    assert edit_by_workbook(orders.store, orders.batch, saved(book)) == []
+
+    orders.submit(ROWS.encode())
+    for data, cause in [(saved(book), "no row of this batch"), (b"PK\x03\x04", "Nothing was")]:
+        with pytest.raises(RowsError, match=cause):
+            edit_by_workbook(orders.store, orders.batch, data)
+
+
+@sqlite_only
+def test_the_zip_stands_alone(store, here):
+    orders = Orders(store, here, ROWS.encode())
+    run = RecordedRun(store, here, orders.batch).turn({"action": "click", "at": [8, 5]})
+    (folder := run_folder(here.home, orders.batch, run.run.id) / FILES_DIR).mkdir()
+    (folder / "note #1 é.pdf").write_bytes(b"%PDF")
+    run.end("error", requeue=True, reason="the sandbox died")
+    RecordedRun(store, here, orders.batch).end("verified", cost_usd=0.5, unreported_requests=1)
+    write_zip(store, here, store.batches.find(orders.batch), content := io.BytesIO(), replays=5)
+
+    archive = zipfile.ZipFile(content)
+    page = archive.read("report.html").decode()
+    links = {unquote(link) for link in re.findall('(?:href|src)="(?!data:)([^"]*)"', page)}
+    anchors = {f"#{name}" for name in re.findall(' id="([^"]*)"', page)}
+    assert links - anchors == set(archive.namelist()) - {"report.html"}
+    assert archive.read(f"files/{run.run.id}/note #1 é.pdf") == b"%PDF"
+    listed = page.partition('<ol class="card rows">')[2]
+    assert (listed.count("<li>"), listed.count("Earlier: error")) == (6, 2)
+    assert "data:image/png" in page
+    assert set(re.findall(r"(.{9})\$0\.5000", page)) == {"at least "}
