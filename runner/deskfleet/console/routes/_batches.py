@@ -1,33 +1,42 @@
 """Routes for batches: listing them, downloading a report, and submitting a manifest."""
 
 import asyncio
+import io
 import logging
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated, Literal
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
 from pydantic import AfterValidator, BaseModel, Field
+from starlette.background import BackgroundTask
 
-from deskfleet.console._auth import OperateToken
+from deskfleet.console._auth import RUN_ROLE, OperateToken, ViewToken, private_errors
 from deskfleet.console._services import ServicesDep
 from deskfleet.console.routes._common import BatchDep, PagingDep, RequestBody
+from deskfleet.console.routes._writes import unknown_writes_of
 from deskfleet.fleet.remote_kill import close_unattended_batches
 from deskfleet.manifest import load_selected
 from deskfleet.operations.pause import BatchState, batch_state, pauses_on
-from deskfleet.report import DEFAULT_REPLAY_COUNT, write_report
+from deskfleet.report import DEFAULT_REPLAY_COUNT, file_rows, write_report, write_xlsx, write_zip
 from deskfleet.scheduler.preflight import prepare
-from deskfleet.scheduler.results import Completion, count_unproved
-from deskfleet.store import BatchSummary, CauseCount, Pause
+from deskfleet.scheduler.results import Completion, count_unproved, format_usd
+from deskfleet.store import Batch, BatchSummary, CauseCount, Pause, Store
 
 router = APIRouter(prefix="/batches", tags=["batches"])
 
+_MAX_LOGINS = 25
 _REPORT_MEDIA_TYPES = {
     "html": "text/html",
     "csv": "text/csv",
     "json": "application/json",
     "xml": "text/xml",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "zip": "application/zip",
 }
 
 _log = logging.getLogger(__name__)
@@ -52,6 +61,25 @@ class BatchRow(BaseModel):
     unreported_requests: int
     workers: dict[str, int]
     holds: list[Pause]
+    cost: str
+    """In words, such as `at least $0.0120`."""
+    redoable: int
+    """How many tasks are not done, if it has ended."""
+    job: str | None
+    file: str | None
+    """The name of the file that was uploaded to its job."""
+
+
+class LoginRow(BaseModel):
+    """A run that signs in for a batch."""
+
+    id: str
+    task: str
+    status: str
+    reason: str | None
+    doing: str | None
+    waiting_on: str | None
+    driver: str | None
 
 
 class BatchDetail(BatchRow):
@@ -60,6 +88,9 @@ class BatchDetail(BatchRow):
     causes: list[CauseCount]
     not_proved: dict[str, int]
     """Verified tasks, by the columns that nothing proved."""
+    logins: list[LoginRow]
+    """The latest ones."""
+    unknown_writes: int
 
 
 class BatchList(BaseModel):
@@ -103,16 +134,50 @@ def list_batches(page: PagingDep, services: ServicesDep) -> BatchList:
     """The unfinished first, and then the newest. `counts` has tasks by their latest status."""
     pauses = services.store.pauses.active()
     listed = services.store.reports.batches(page.limit, page.offset)
-    return BatchList(batches=[_batch_row(summary, pauses) for summary in listed])
+    return BatchList(batches=[batch_row(summary, pauses, services.store) for summary in listed])
 
 
-@router.get("/{batch}")
-def get_batch(batch: BatchDep, services: ServicesDep) -> BatchDetail:
+@router.get("/{batch}", tags=[RUN_ROLE])
+def get_batch(token: ViewToken, batch: BatchDep, services: ServicesDep) -> BatchDetail:
     """One batch, with its tasks grouped by cause. It has finished once `ended` is set."""
     reports = services.store.reports
     summary, not_proved = reports.summary(batch), count_unproved(reports.proofs(batch.id))
-    row = _batch_row(summary, services.store.pauses.active())
-    return BatchDetail(**vars(row), causes=summary.causes, not_proved=not_proved)
+    row = batch_row(summary, services.store.pauses.active(), services.store)
+    if token.role == "run":
+        row.manifest = ""
+    logins = services.store.runs.logins(batch.id)[-_MAX_LOGINS:]
+    return BatchDetail(
+        **vars(row),
+        causes=summary.causes,
+        not_proved=not_proved,
+        logins=[LoginRow.model_validate(vars(run)) for run in logins],
+        unknown_writes=len(unknown_writes_of(batch.id, services.store)),
+    )
+
+
+@router.get("/{batch}/report.xlsx", response_class=Response, tags=[RUN_ROLE])
+def get_workbook(_: OperateToken, batch: BatchDep, services: ServicesDep) -> Response:
+    """Every row beside its outcome. It can be corrected, and then run or sent to `corrections`."""
+    content, rows = io.BytesIO(), file_rows(services.store, services.settings, batch.id)
+    write_xlsx(rows, content, dry_run=batch.dry_run)
+    return Response(content.getvalue(), **_download(batch, "xlsx"))
+
+
+@router.get("/{batch}/report.zip", response_class=Response, tags=[RUN_ROLE])
+def get_archive(
+    token: OperateToken,
+    batch: BatchDep,
+    services: ServicesDep,
+    replays: Annotated[int, Query(ge=0, le=500)] = DEFAULT_REPLAY_COUNT,
+) -> Response:
+    """The whole report and the collected files. The role `run` gets no replays."""
+    replays = 0 if token.role == "run" else replays
+    with ExitStack() as cleanup, private_errors(token):
+        file = cleanup.enter_context(TemporaryFile())
+        write_zip(services.store, services.settings, batch, file, replays=replays)
+        file.seek(0)
+        chunks, close = iter(partial(file.read, 2**20), b""), cleanup.pop_all().close
+    return StreamingResponse(chunks, background=BackgroundTask(close), **_download(batch, "zip"))
 
 
 @router.get("/{batch}/report.{kind}", response_class=Response)
@@ -128,11 +193,16 @@ def get_report(
     replays = DEFAULT_REPLAY_COUNT if embed_frames and kind == "html" else 0
     with TemporaryDirectory() as folder:
         written = write_report(
-            services.store, services.settings, batch, out=Path(folder), replays=replays, embed=True
+            services.store,
+            services.settings,
+            batch,
+            out=Path(folder),
+            replays=replays,
+            embed=True,
+            alone=True,
         )
         content = getattr(written, "junit" if kind == "xml" else kind).read_bytes()
-    headers = {"Content-Disposition": f'attachment; filename="{batch.id}.{kind}"'}
-    return Response(content, headers=headers, media_type=_REPORT_MEDIA_TYPES[kind])
+    return Response(content, **_download(batch, kind))
 
 
 @router.post("", status_code=202)
@@ -164,8 +234,21 @@ def submit(token: OperateToken, body: SubmitRequest, services: ServicesDep) -> S
     return SubmitResult(batch, len(manifest.tasks), to_fleet)
 
 
-def _batch_row(summary: BatchSummary, pauses: list[Pause]) -> BatchRow:
-    batch = summary.batch
-    state = {"state": batch_state(batch, pauses), "holds": pauses_on(batch, pauses)}
-    completion = {"completion": Completion.of(summary.causes)}
-    return BatchRow.model_validate(vars(batch) | vars(summary) | state | completion)
+def batch_row(summary: BatchSummary, pauses: list[Pause], store: Store) -> BatchRow:
+    batch, completion = summary.batch, Completion.of(summary.causes)
+    origin = store.jobs.origin(batch.id)
+    derived = {
+        "state": batch_state(batch, pauses),
+        "holds": pauses_on(batch, pauses),
+        "completion": completion,
+        "cost": format_usd(summary.cost_usd, at_least=summary.unreported_requests > 0),
+        "redoable": completion.tasks - completion.done if batch.ended else 0,
+        "job": origin and origin.job,
+        "file": origin and origin.file,
+    }
+    return BatchRow.model_validate(vars(batch) | vars(summary) | derived)
+
+
+def _download(batch: Batch, kind: str) -> dict[str, Any]:
+    headers = {"Content-Disposition": f'attachment; filename="{batch.id}.{kind}"'}
+    return {"headers": headers, "media_type": _REPORT_MEDIA_TYPES[kind]}

@@ -14,11 +14,13 @@ from deskfleet.console._services import Services, ServicesDep
 from deskfleet.console._sessions import RunToken
 from deskfleet.console.routes._common import PagingDep, PngResponse, RunDep, find_batch
 from deskfleet.fleet.records import verify_run
+from deskfleet.manifest import load_rows
 from deskfleet.operations.unsettled_writes import UnsettledWrite, current_reason, unsettled_writes
-from deskfleet.report import Replay, build_replay, frame_path
+from deskfleet.report import Replay, build_replay, format_cost, frame_path
 from deskfleet.scheduler.results import RunOutcome
 from deskfleet.status import RunStatus
 from deskfleet.store import Approval, Pause, Run, RunFilter
+from deskfleet.util.captured import Values
 
 router = APIRouter(tags=["runs"])
 
@@ -39,11 +41,16 @@ class RunRow(BaseModel):
     proved: dict[str, list[str]] | None
     """For each column of its row, what proved the value. An empty list: nothing did."""
     answer: Any
+    values: Values
+    message: str | None
+    """The site's own error message."""
     steps: int
     refusals: int
     tokens: int
     cost_usd: float | None
     unreported_requests: int
+    cost: str
+    """In words, such as `at least $0.0120`."""
     backend: str
     shares_host_kernel: bool
     worker: str | None
@@ -58,11 +65,20 @@ class RunRow(BaseModel):
     """The writes that it left unknown, and what has become of each."""
 
 
+class InputRow(BaseModel):
+    """One row of a run's task, as it is now."""
+
+    line: int | None
+    cells: dict[str, str]
+
+
 class RunDetail(RunRow):
     """A run, with its pause and the other attempts at its task."""
 
     hold: Pause | None
     other_attempts: list[RunRow]
+    rows: list[InputRow]
+    """Empty for the role `view`, and once they have expired."""
 
 
 class RunList(BaseModel):
@@ -122,6 +138,7 @@ def get_overview(services: ServicesDep) -> Overview:
 
 @router.get("/runs")
 def list_runs(
+    token: ViewToken,
     *,
     page: PagingDep,
     services: ServicesDep,
@@ -135,7 +152,12 @@ def list_runs(
     reports = services.store.reports
     batch = batch and find_batch(batch, services).id
     run_filter = RunFilter(
-        finished_too=True, batch=batch, cause=cause, headline=headline, search=search
+        finished_too=True,
+        batch=batch,
+        cause=cause,
+        headline=headline,
+        search=search,
+        search_cells=token.may("approve"),
     )
     counts = reports.counts(run_filter)
     runs = reports.page(replace(run_filter, statuses=status or ()), page.offset, page.limit)
@@ -150,7 +172,10 @@ def get_run(token: ViewToken, run: RunDep, services: ServicesDep) -> RunDetail:
         services.run_tokens.note_seen(run)
     others = [_run_row(other, services) for other in services.store.reports.other_attempts(run)]
     hold = None if run.ended else services.store.pauses.on(run.id)
-    return RunDetail(**vars(_run_row(run, services)), hold=hold, other_attempts=others)
+    tasks = services.store.results.of_tasks(run.batch, [run.task] if token.may("approve") else [])
+    sources = (row for task in tasks.values() for row in load_rows(task.cells))
+    rows = [InputRow(line=row.line, cells=dict(row.cells)) for row in sources]
+    return RunDetail(**vars(_run_row(run, services)), hold=hold, other_attempts=others, rows=rows)
 
 
 @router.get("/runs/{run}/approvals")
@@ -191,4 +216,5 @@ def _run_row(run: Run, services: Services) -> RunRow:
     unsettled = unsettled_writes(services.store, run)
     current: dict[str, object] = {"reason": current_reason(run, unsettled), "doubts": unsettled}
     current |= {"waiting_on": run.waiting_on, "driver": run.driver}
+    current |= {"message": run.message, "cost": format_cost([run])}
     return RunRow.model_validate(RunOutcome.of(run, services.settings.home).as_json() | current)
