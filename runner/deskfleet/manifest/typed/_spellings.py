@@ -5,7 +5,7 @@ format says which is meant.
 """
 
 from collections.abc import Iterator, Mapping
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Literal
 from unicodedata import normalize
 
@@ -22,7 +22,10 @@ accepts every reading, and so can only show that a value is not there.
 """
 
 _ONE_READING = r"(?![1-9][0-9]{0,2}[.,][0-9]{3}(?![.,]?[0-9]))"
-_LOCAL_CURRENCIES = ("zł", "Kč", "kr.", "kr", "Ft", "Fr.", "lei", "лв.", "Rs.", "Rs", "円", "元")
+_CURRENCY_NAME = r"[A-Z]{3}|zł|Kč|kr\.?|Ft|Fr\.|lei|лв\.|Rs\.?|円|元"
+_CURRENCY = regex.compile(
+    rf" ?(?<!\p{{L}})(?P<sign>[A-Z]{{0,2}}\p{{Sc}}|(?:{_CURRENCY_NAME})(?!\p{{L}})) ?"
+)
 
 
 def is_spelling(text: str, typed: TypedText, source: Source) -> bool:
@@ -37,20 +40,23 @@ def spellings(typed: TypedText, source: Source) -> str:
 
 
 def without_currency(text: str, typed: TypedText) -> str:
-    """A text without currency signs. If the typed one names a currency, other signs stay."""
+    """A text without currency signs. If the typed one names a currency, other signs stay.
+
+    All stay if the manifest's own words around the value have one.
+    """
     if not any(value.kind == "number" for value in typed.values) or text.isdecimal():
         return text
-    if any(_currency().search(part) for part in typed.parts if isinstance(part, str)):
+    if any(_currencies_in(part) for part in typed.parts if isinstance(part, str)):
         return text
-    named = {found["sign"] for found in _currency().finditer(typed)}
+    named = _currencies_in(typed)
 
     def remove(found: regex.Match[str]) -> str:
-        if named and found["sign"] not in named:
+        if not (found["sign"] in named if named else _is_currency(found["sign"])):
             return found[0]
         before, after = text[found.start() - 1 : found.start()], text[found.end() : found.end() + 1]
         return "" if before in "-−(" or after in ")" else " "
 
-    return _currency().sub(remove, text)
+    return _CURRENCY.sub(remove, text)
 
 
 def wrapped_text(members: Mapping[str, object]) -> str | None:
@@ -67,12 +73,18 @@ def wrapped_text(members: Mapping[str, object]) -> str | None:
     return None
 
 
-@cache
-def _currency() -> regex.Pattern[str]:
-    from babel.numbers import list_currencies
+def _currencies_in(text: str) -> set[str]:
+    return set(filter(_is_currency, (found["sign"] for found in _CURRENCY.finditer(text))))
 
-    names = "|".join(map(regex.escape, (*_LOCAL_CURRENCIES, *sorted(list_currencies()))))
-    return regex.compile(rf" ?(?<!\p{{L}})(?P<sign>[A-Z]{{0,2}}\p{{Sc}}|(?:{names})(?!\p{{L}})) ?")
+
+@lru_cache(maxsize=256)
+def _is_currency(sign: str) -> bool:
+    """Three capitals must be a currency's code, since `DOZ` changes what a number means."""
+    if not regex.fullmatch("[A-Z]{3}", sign):
+        return True
+    from babel.numbers import is_currency
+
+    return is_currency(sign)
 
 
 @lru_cache(maxsize=4096)
