@@ -78,8 +78,11 @@ def test_a_check_that_could_not_run_is_run_again_and_the_task_is_not(deskfleet, 
     assert results_of([run]) == [("verified", "already_done")]
     assert run["proved"] == {"ref": ["check"], "amount": ["check"], "note": []}
     assert read_audit(run, "sandbox") == []
-    assert results_of(deskfleet.run(manifest)) == [("verified", "already_done")]
-    assert erp.counts == {"A": 1}
+    capturing = erp.task("A")
+    capturing["verify"][0]["http"]["capture"] = {"sum": {"json": "amount"}}
+    (run,) = deskfleet.run(terminals(capturing)).values()
+    assert results_of([run]) == [("verified", "already_done")]
+    assert (run["values"]["sum"]["value"], erp.counts) == ("10", {"A": 1})
 
 
 def test_a_killed_runners_row_is_looked_for_and_a_late_commit_is_waited_for(

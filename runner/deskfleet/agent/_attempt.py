@@ -166,9 +166,8 @@ class AttemptPhases:
         attempt = self._attempt
         if outranks("killed", result.status):  # the error may be a kill's doing
             result = await attempt.pending_stop() or result
-        result = replace(
-            result, values=await gather_values(attempt, result, self._verifier.captured)
-        )
+        values = await gather_values(attempt, result, self._verifier.captured, self._vault)
+        result = replace(result, values=values)
         if attempt.batch.dry_run:
             return result
         result = replace(result, proved=self._proofs.proved)

@@ -5,8 +5,9 @@ import asyncio
 from deskfleet.agent._context import AttemptContext
 from deskfleet.agent._result import AttemptResult
 from deskfleet.manifest.spec.values import declared_values
+from deskfleet.secrets import Vault
 from deskfleet.status import SUCCESS_STATUSES
-from deskfleet.util.captured import Source, Values, missing_value
+from deskfleet.util.captured import Source, Values, missing_value, scrub_values
 
 _NOT_TAKEN: dict[Source, str] = {
     "record": "its receipt or check did not find the record in this run",
@@ -14,7 +15,9 @@ _NOT_TAKEN: dict[Source, str] = {
 }
 
 
-async def gather_values(attempt: AttemptContext, result: AttemptResult, captured: Values) -> Values:
+async def gather_values(
+    attempt: AttemptContext, result: AttemptResult, captured: Values, vault: Vault
+) -> Values:
     """A task that was already done keeps what only a run could read, from the run that did it.
 
     A task that succeeded has every value that it names, if only as a problem.
@@ -32,4 +35,8 @@ async def gather_values(attempt: AttemptContext, result: AttemptResult, captured
         } | values
     if result.status in SUCCESS_STATUSES and not attempt.batch.dry_run:
         values = {n: missing_value(each, _NOT_TAKEN[each]) for n, each in declared.items()} | values
-    return {name: values[name] for name in declared if name in values} | values
+    if not values:
+        return {}
+    in_order = {name: values[name] for name in declared if name in values} | values
+    # A secret from a command may have become known only after a step read it.
+    return await asyncio.to_thread(scrub_values, in_order, vault.value_scrubber())

@@ -12,7 +12,7 @@ from deskfleet.scheduler.standalone_logins import StandaloneLogins
 from deskfleet.secrets import Vault
 from deskfleet.settings import Settings
 from deskfleet.store import LedgerEntry, Store
-from deskfleet.util.captured import CapturedValue, missing_value
+from deskfleet.util.captured import missing_value, scrub_values
 from deskfleet.writes import RecheckResult, needs_session, recheck_write, stored_write
 
 _NOT_SHOWN = "a person confirmed the write, but its receipt did not show the record"
@@ -92,13 +92,7 @@ async def _keep_values(
     vault = Vault(task, settings)  # the ledger's copy of the task has only the receipt's secrets
     await vault.reload_files()
     values = {name: missing_value("record", _NOT_SHOWN) for name in names}
-    for name, each in (receipt.values if receipt else {}).items():
-        value, problem = each["value"], each["problem"]
-        values[name] = CapturedValue(
-            value=vault.scrub(value) if isinstance(value, str) else None,
-            source="record",
-            problem=problem and vault.scrub(problem),
-        )
+    values |= scrub_values(receipt.values if receipt else {}, vault.value_scrubber())
     await asyncio.to_thread(store.runs.add_values, entry.run, entry.id, values)
 
 

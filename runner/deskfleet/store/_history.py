@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from deskfleet.manifest import Proof
 
 _ITS_TASK = (runs.c.batch == tasks.c.batch) & (runs.c.position == tasks.c.position)
+_DID_NOTHING = ("rejected", "write_not_made", "turned_away")
+"""The causes of a run whose pages showed no record of its task."""
 
 
 @retrying
@@ -56,16 +58,19 @@ class History:
 
         That is a run with the same writes and checks, of the same task or of `any_task`.
         """
-        query = select(runs).join(tasks, _ITS_TASK) if any_task else _of_the_same_task(run)
+        own = _own(tasks.c.proof, run)
+        if any_task:
+            query = select(runs).join(tasks, _ITS_TASK).where(tasks.c.proof == own)
+        else:
+            query = _of_the_same_task(run).where(tasks.c.proof.is_not_distinct_from(own))
         query = query.join(batches, batches.c.id == runs.c.batch).where(
-            tasks.c.proof.is_not_distinct_from(_own(tasks.c.proof, run)),
-            runs.c.sent_input | runs.c.captured.is_not(None),
+            runs.c.sent_input | (runs.c.captured.is_not(None) & (runs.c.cause == "already_done")),
             runs.c.id != run,
             ~batches.c.dry_run,
         )
         with self._database.read() as connection:
             found = select_runs(connection, query.order_by(runs.c.started.desc()).limit(1))
-        return found[0].values if found else {}
+        return found[0].values if found and found[0].cause not in _DID_NOTHING else {}
 
     def ended_before(self, batch: str, other: str) -> bool:
         """Whether the batch had ended when the other was started."""

@@ -153,8 +153,9 @@ class Runs:
         with self._database.write(repeatable=True) as connection:
             for run in select_runs(connection, query):
                 if write in (run.unsettled or {}):
+                    found = {name: v for name, v in values.items() if v["value"] is not None}
                     row = update(runs).where(runs.c.id == run.id)
-                    connection.execute(row.values(captured=run.values | values))
+                    connection.execute(row.values(captured=values | run.values | found))
 
     def set_expiry(self, default_days: float, *, anew: bool = False) -> None:
         """Dates the ended runs that have no expiry or, `anew`, all that still have texts."""

@@ -1,7 +1,8 @@
 """The values in a run's result, as they are stored and as `--json` and the API give them."""
 
 import json
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
 from typing_extensions import TypedDict  # pydantic takes no other before Python 3.12
 
@@ -41,3 +42,19 @@ def value_text(captured: CapturedValue) -> str:
 
 def missing_value(source: Source, problem: str) -> CapturedValue:
     return CapturedValue(value=None, source=source, problem=problem)
+
+
+def scrub_values(values: Values, scrub: Callable[[str], str]) -> Values:
+    """The values, with each text of a page or a record scrubbed."""
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {scrub(header): scrub(text) for header, text in value.items()}
+        return list(map(clean, value)) if isinstance(value, list) else value and scrub(value)
+
+    return {
+        name: CapturedValue(
+            value=clean(v["value"]), source=v["source"], problem=clean(v["problem"])
+        )
+        for name, v in values.items()
+    }
