@@ -13,14 +13,14 @@ from deskfleet.console import make_app
 from deskfleet.manifest import Manifest
 from tests.conftest import make_home
 from tests.support.cli import Deskfleet
-from tests.support.console import TOKEN_NAMES, ConsoleProcess
+from tests.support.console import ConsoleProcess
 from tests.support.ledger import make_identity
 from tests.support.prometheus import fetch, free_port, parse_metrics, promtool
 from tests.support.store import start_next_run
 from tests.support.tasks import make_task
 
 DOCS = Path(__file__).parents[2] / "docs/reference"
-ROLES = list(TOKEN_NAMES)
+ROLES = ["view", "approve", "operate"]
 PAGES = {"/", "/static"}
 ROUTES = [
     f"{method} {route.path.removeprefix('/api/v1')}"
@@ -29,7 +29,9 @@ ROUTES = [
     for method in route.methods
 ]
 CHANGING_ROUTES = [route for route in ROUTES if not route.startswith("GET")]
-DOCUMENTED = dict(re.findall(r"^\| `(\w+ /\S+)` \| (\w+) \|", (DOCS / "api.md").read_text(), re.M))
+TABLE = re.findall(r"^\| `(\w+ /\S+)` \| (\w+)(, run)? \|", (DOCS / "api.md").read_text(), re.M)
+DOCUMENTED = {route: role for route, role, _ in TABLE}
+OPEN_TO_RUN = {route for route, _, run in TABLE if run}
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +49,7 @@ def console(tmp_path_factory, metrics_port):
 
 @pytest.fixture(scope="module")
 def clients(console):
-    return {role: console.client(role) for role in (None, *ROLES)}
+    return {role: console.client(role) for role in (None, "run", *ROLES)}
 
 
 def call(client, route, **options):
@@ -114,6 +116,22 @@ def test_a_route_admits_its_role_and_no_weaker_one(clients, route):
             assert error_of(answer) == (403, "role")
         else:
             assert answer.status_code in (200, 204, 400, 404), answer.text
+
+
+@pytest.fixture(scope="module")
+def foreign_batch(console):
+    return queue_batch(console, 1)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_the_role_run_reaches_only_jobs_and_their_batches(clients, foreign_batch, route):
+    answer = call(clients["run"], route.replace("{batch}", foreign_batch))
+    if route not in OPEN_TO_RUN:
+        assert error_of(answer) == (403, "role")
+    elif "{batch}" in route or "{job}" in route:
+        assert error_of(answer) == (404, "not_found")
+    else:
+        assert route.split()[1] in ("/session", "/openapi.json", "/jobs") and answer.is_success
 
 
 @pytest.mark.parametrize(

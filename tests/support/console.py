@@ -8,7 +8,7 @@ import httpx2
 from deskfleet.settings import Settings
 from deskfleet.store import Store
 
-TOKEN_NAMES = {"view": "viewer", "approve": "approver", "operate": "operator"}
+TOKEN_NAMES = {"run": "runner", "view": "viewer", "approve": "approver", "operate": "operator"}
 
 
 class ConsoleProcess:
@@ -26,13 +26,22 @@ class ConsoleProcess:
             role: self.store.tokens.create(name, role, "a test")
             for role, name in TOKEN_NAMES.items()
         }
-        with self.log.open("w") as log:
+        self._start()
+        return self
+
+    def _start(self):
+        with self.log.open("a") as log:
             arguments = "serve", "--port", 0, "--json", *self._options
             self.process = self.deskfleet.start(*arguments, stderr=log)
         line = self.process.stdout.readline()
         assert line, self.log.read_text()
         self.url = json.loads(line)["url"]
-        return self
+
+    def restart(self):
+        """Kills the server, and starts another on a new port."""
+        self.process.kill()
+        self.process.communicate()
+        self._start()
 
     def __exit__(self, *_):
         self._cleanup.close()

@@ -46,6 +46,7 @@ COMMAND_PANELS = {
         ("show", "show", "Explain one run, or a batch's results by cause."),
         ("logs", "logs", "Print or follow a run's log."),
         ("serve", "serve", "Serve the console and its JSON API."),
+        ("jobs", "jobs", "Publish manifests for others to run on their own rows."),
         ("tokens", "serve", "Make and revoke the console's tokens."),
     ],
     "Step in": [

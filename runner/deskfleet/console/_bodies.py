@@ -3,10 +3,10 @@
 import asyncio
 import math
 import re
-import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 from starlette.requests import ClientDisconnect, Request
 
@@ -48,7 +48,7 @@ class RateLimits:
     @contextmanager
     def admit(self, name: str) -> Iterator[None]:
         """Counts a request for the length of the block, or refuses it as `busy`."""
-        now, recent = time.monotonic(), self._recent[name]
+        now, recent = monotonic(), self._recent[name]
         while recent and recent[0] <= now - 60:
             recent.popleft()
         cure = "Wait as long as Retry-After says, and send more rows in each request."

@@ -1,7 +1,9 @@
 """The long-lived objects that the routes depend on."""
 
+import asyncio
 import logging
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -12,8 +14,10 @@ from fastapi import Depends, Request
 
 from deskfleet.console._bodies import RateLimits
 from deskfleet.console._sessions import BrowserSessions, RunTokens
+from deskfleet.console._uploads import Uploads
 from deskfleet.errors import DeskfleetError
 from deskfleet.fleet.live import Live
+from deskfleet.jobs import JobStarter, delivering_results
 from deskfleet.operations.retention import sweep
 from deskfleet.scheduler.background import BackgroundBatches
 from deskfleet.settings import Settings
@@ -21,6 +25,7 @@ from deskfleet.store import Store
 
 _SWEEP_SECONDS = 5
 _SCREEN_THREADS = 16
+_FILES_PARSED_AT_ONCE = 2
 
 _log = logging.getLogger(__name__)
 
@@ -36,8 +41,18 @@ class Services:
     background: BackgroundBatches
     screen_pool: ThreadPoolExecutor
     """Threads for fetching screens alone, so that unresponsive hosts cannot delay a kill."""
+    starter: JobStarter
+    uploads: Uploads
     run_tokens: RunTokens = field(default_factory=RunTokens)
     rate_limits: RateLimits = field(default_factory=RateLimits)
+    parsing: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(_FILES_PARSED_AT_ONCE)
+    )
+    """Held while an uploaded file is parsed."""
+    starting: defaultdict[str, asyncio.Lock] = field(
+        default_factory=lambda: defaultdict(asyncio.Lock)
+    )
+    """By job. Requests wait here and not in threads, so that they cannot delay a kill."""
 
 
 async def _get_services(request: Request) -> Services:
@@ -50,22 +65,28 @@ ServicesDep = Annotated[Services, Depends(_get_services)]
 @contextmanager
 def open_services(store: Store, settings: Settings) -> Iterator[Services]:
     with ExitStack() as stack:
-        stack.enter_context(_periodic_sweep(store, settings))
+        uploads = Uploads()
+        stack.enter_context(_periodic_sweep(store, settings, uploads))
+        stack.enter_context(delivering_results(store, settings))
         live = stack.enter_context(closing(Live(store, settings)))
         screen_pool = stack.enter_context(ThreadPoolExecutor(_SCREEN_THREADS))
         background = BackgroundBatches(settings)
         stack.callback(background.close, "its console was stopped")
-        yield Services(settings, store, BrowserSessions(), live, background, screen_pool)
+        starter = JobStarter(store, settings, background)
+        yield Services(
+            settings, store, BrowserSessions(), live, background, screen_pool, starter, uploads
+        )
 
 
 @contextmanager
-def _periodic_sweep(store: Store, settings: Settings) -> Iterator[None]:
+def _periodic_sweep(store: Store, settings: Settings, uploads: Uploads) -> Iterator[None]:
     """Repeats the sweep that each command makes, so that a dead runner's runs are closed."""
     stopped = threading.Event()
 
     def sweep_until_stopped() -> None:
         last_cause = None
         while not stopped.wait(_SWEEP_SECONDS):
+            uploads.expire()
             try:
                 store.check_schema()
                 sweep(store, settings)

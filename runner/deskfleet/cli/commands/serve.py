@@ -61,7 +61,7 @@ def serve(
     from deskfleet.console import open_console
 
     prepare_process()
-    for name in ("deskfleet.console", "deskfleet.scheduler.background"):
+    for name in ("deskfleet.console", "deskfleet.jobs", "deskfleet.scheduler.background"):
         logging.getLogger(name).setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (

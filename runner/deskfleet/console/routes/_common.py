@@ -35,6 +35,17 @@ def _one_line(text: str) -> str:
     return line
 
 
+def _require_absolute(path: str) -> str:
+    if not path.startswith("/") or "\0" in path:
+        raise ValueError("give an absolute path on the console's host")
+    return path
+
+
+AbsolutePath = Annotated[
+    str,
+    AfterValidator(_require_absolute),
+    Field(description="An absolute path on the console's host."),
+]
 Reason = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
 
 
