@@ -8,16 +8,21 @@ const ROLES = ["view", "approve", "operate"];
 const TIMEOUT_MS = 10_000;
 
 export class ApiError extends Error {
-  constructor({ code, cause, cure }) {
+  constructor({ code, cause, cure, problems = [] }) {
     super([cause, cure].filter(Boolean).join(" "));
     this.code = code;
+    this.problems = problems; // of a file or a correction, by line
   }
 }
 
 let csrf = null;
 
 export const session = Object.assign(new EventTarget(), { user: null });
-export const hasRole = (role) => ROLES.indexOf(session.user?.role) >= ROLES.indexOf(role);
+/** `run` stands beside the ladder of the other roles, and only `operate` includes it. */
+export const hasRole = (role) =>
+  role === "run"
+    ? ["run", "operate"].includes(session.user?.role)
+    : ROLES.indexOf(session.user?.role) >= ROLES.indexOf(role);
 
 /** A template tag that URL-encodes each value, so that it stays within one path segment. */
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
@@ -46,6 +51,13 @@ export async function send(route, body = {}, method = "POST") {
   const headers = { "Content-Type": "application/json", "X-CSRF-Token": csrf };
   const response = await request(route, { method, headers, body: JSON.stringify(body) });
   return response.status === 204 ? null : response.json();
+}
+
+/** Sends a file of {name, data}. Like any change, it is never retried. */
+export async function sendFile(route, { name, data }) {
+  const headers = { "Content-Type": "application/octet-stream", "X-CSRF-Token": csrf };
+  const options = { method: "POST", headers, body: data };
+  return (await request(`${route}?${new URLSearchParams({ name })}`, options)).json();
 }
 
 export async function signIn(token) {

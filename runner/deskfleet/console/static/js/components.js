@@ -1,7 +1,7 @@
 // UI components that several pages share.
 
 import { h } from "./dom.js";
-import { number, words } from "./format.js";
+import { count, number, words } from "./format.js";
 
 /** Every run status, in the order of a progress bar. A test compares it with status.py. */
 const STATUS_ORDER = [
@@ -96,7 +96,31 @@ export function progressBar(counts) {
   );
 }
 
-/** A column is {name, cell(row), class}. Columns of the class `wide` are left out on a phone. */
+/** Previous and Next, for a page of `shown` items that starts at `offset`. */
+export function pager({ offset, shown, total, size, noun, none, turnTo }) {
+  const last = offset + shown;
+  const pageButton = (label, to, enabled) =>
+    buttonIf(enabled, label, () => turnTo(to), { "data-repeats": true });
+  const range = `${number(offset + 1)}–${number(last)} of ${count(total, noun)}`;
+  return h(
+    "div.row.apart.foot",
+    null,
+    h("span.muted", { role: "status" }, shown ? range : none),
+    (offset > 0 || last < total) &&
+      h(
+        "div.row.unwrapped",
+        null,
+        pageButton("Previous", Math.max(0, offset - size), offset > 0),
+        pageButton("Next", last, last < total),
+      ),
+  );
+}
+
+/** A button that keeps its place and its focus while it cannot be used. */
+export const buttonIf = (enabled, label, onclick, props) =>
+  button(label, () => enabled && onclick(), { "aria-disabled": String(!enabled), ...props });
+
+/** A column is {name, cell(row), class}. Those of the class `roomy` are left out where space is short. */
 export function table(label, columns, rows) {
   return h(
     "table",

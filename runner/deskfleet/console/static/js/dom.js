@@ -72,6 +72,7 @@ function update(node, old, view) {
 function set(node, name, value) {
   if (name.startsWith("on")) node[name] = (event) => void value?.(event);
   else if (name === "style") Object.assign(node.style, value);
+  else if (name === "defaultValue") node.defaultValue = value; // a textarea's text, unescaped
   else if (value === null || value === undefined || value === false) node.removeAttribute(name);
   else node.setAttribute(name, value);
 }

@@ -16,7 +16,7 @@ export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1)
 
 export function dollars(usd) {
   if (usd === null) return "unknown";
-  const digits = usd > 0 && usd < 0.1 ? 4 : 2;
+  const digits = usd > 0 && usd < 1 ? 4 : 2;
   return usd.toLocaleString("en", {
     style: "currency",
     currency: "USD",
@@ -24,9 +24,11 @@ export function dollars(usd) {
   });
 }
 
-/** A run that has used no model yet has no cost, which is not an unknown cost. */
-export const formatCost = ({ cost_usd, tokens, unreported_requests }) =>
-  cost_usd === null && !tokens && !unreported_requests ? "–" : dollars(cost_usd);
+/** As `deskfleet show` words it. Having used no model yet is not an unknown cost. */
+export function formatCost({ cost_usd, tokens, unreported_requests }) {
+  if (cost_usd === null) return tokens || unreported_requests ? "unknown" : "–";
+  return `${unreported_requests ? "at least " : ""}${dollars(cost_usd)}`;
+}
 
 export function duration(seconds) {
   const whole = Math.max(0, Math.round(seconds));

@@ -1,25 +1,32 @@
 // The console's entry point: routes by the URL's fragment, and polls to keep the page current.
 //
-// A page is a function of {id, query, redraw} that returns {title, load, view, onkey}, of which
-// only `title` and `view` are needed. `view` is given the overview that all pages share.
+// A page is a function of {id, query, redraw} that returns {title, load, view, onkey, anchored}, of
+// which only `title` and `view` are needed. `view` is given the overview that all pages share, or
+// null for the role `run`. An `anchored` page scrolls to make up for what a refresh moves.
 
-import { ApiError, get, restoreSession, session, signIn } from "./api.js";
+import { ApiError, get, hasRole, restoreSession, session, signIn } from "./api.js";
 import { emptyState, withCodeSpans } from "./components.js";
 import { h, patch } from "./dom.js";
+import { ignoreStrayDrops } from "./file-picker.js";
 import { count } from "./format.js";
 import { navBar } from "./nav-bar.js";
 import { announce, runAction, showConnection } from "./notices.js";
 import { batchPage } from "./pages/batch.js";
 import { batchesPage } from "./pages/batches.js";
 import { inboxPage } from "./pages/inbox.js";
+import { jobPage } from "./pages/job.js";
+import { jobsPage } from "./pages/jobs.js";
 import { livePage } from "./pages/live.js";
 import { runPage } from "./pages/run.js";
 import { signInPage } from "./pages/sign-in.js";
 import { takeoverPage } from "./pages/takeover.js";
 import { ignoreRepeatedPresses } from "./repeated-input.js";
+import { dropAnchorMargins, keepingPlace } from "./scroll-anchor.js";
 
 const PAGES = new Map(
   Object.entries({
+    jobs: jobsPage,
+    job: jobPage,
     batches: batchesPage,
     batch: batchPage,
     live: livePage,
@@ -28,8 +35,10 @@ const PAGES = new Map(
     drive: takeoverPage,
   }),
 );
+const RUN_ROLE_PAGES = ["jobs", "job", "batch"];
 const REFRESH_MS = 1000;
 const main = document.querySelector("main");
+const homePage = () => (hasRole("view") ? "batches" : "jobs");
 const notFoundPage = () => ({
   title: "Not found",
   view: () => errorView("There is no such page."),
@@ -39,7 +48,7 @@ const errorView = (why) =>
     "This cannot be shown",
     withCodeSpans(why),
     " ",
-    h("a", { href: "#/batches" }, "See all batches"),
+    h("a", { href: `#/${homePage()}` }, `See all ${homePage()}`),
   );
 
 let active; // {name, page, loaded, problem}
@@ -52,6 +61,7 @@ function openPage(page, name) {
   active = { name, page, loaded: !session.user, problem: null };
   document.querySelector("dialog").close();
   patch(main, null);
+  dropAnchorMargins();
   draw();
   scrollTo(0, 0);
   (main.querySelector("[data-focus]") ?? main).focus({ preventScroll: true });
@@ -64,11 +74,9 @@ function route() {
   const { run } = session.user; // the link that `deskfleet login` prints is for this page alone
   if (run) return openPage(takeoverPage({ id: run }), "drive");
   const [target, search] = location.hash.slice(2).split("?");
-  const [name, id] = (target || "batches").split("/");
-  openPage(
-    (PAGES.get(name) ?? notFoundPage)({ id, query: new URLSearchParams(search), redraw: draw }),
-    name,
-  );
+  const [name, id] = (target || homePage()).split("/");
+  const page = (hasRole("view") || RUN_ROLE_PAGES.includes(name)) && PAGES.get(name);
+  openPage((page || notFoundPage)({ id, query: new URLSearchParams(search), redraw: draw }), name);
 }
 
 function draw() {
@@ -90,7 +98,7 @@ async function refresh() {
   const current = active;
   try {
     const [fresh] = await Promise.all([
-      session.user.run ? null : get("/overview"),
+      session.user.run || !hasRole("view") ? null : get("/overview"),
       current.page.load?.(),
     ]);
     if (thisRefresh !== refreshCount) return;
@@ -111,7 +119,8 @@ async function refresh() {
     if (thisRefresh === refreshCount)
       timer = setTimeout(refresh, document.hidden ? 5 * REFRESH_MS : REFRESH_MS);
   }
-  draw();
+  if (current.page.anchored) keepingPlace(draw);
+  else draw();
 }
 
 /** Signs in or routes. A token in the URL, as `serve` prints, is first removed from history. */
@@ -137,7 +146,7 @@ async function followOtherTab() {
 }
 
 function onkey(event) {
-  const typing = event.target.closest("input, textarea, dialog");
+  const typing = event.target.closest("input, textarea, select, dialog");
   if (typing || event.ctrlKey || event.metaKey || event.altKey || !active?.loaded) return;
   if (active.page.onkey?.(event)) event.preventDefault();
 }
@@ -149,4 +158,5 @@ addEventListener("stale", refresh);
 addEventListener("keydown", onkey);
 document.addEventListener("visibilitychange", () => active && refresh());
 ignoreRepeatedPresses();
+ignoreStrayDrops();
 handleLocation();

@@ -1,12 +1,12 @@
 // The navigation bar at the top of every page.
 
-import { session, signOut } from "./api.js";
+import { hasRole, session, signOut } from "./api.js";
 import { button } from "./components.js";
 import { h } from "./dom.js";
 import { number } from "./format.js";
 import { runAction } from "./notices.js";
 
-const SECTIONS = { batch: "batches", run: "batches", drive: "live" };
+const SECTIONS = { job: "jobs", batch: "batches", run: "batches", drive: "live" };
 
 export const brand = () =>
   h(
@@ -17,10 +17,11 @@ export const brand = () =>
   );
 
 export function navBar(page, running, waiting) {
+  const section = hasRole("view") ? (SECTIONS[page] ?? page) : "jobs";
   const link = (name, label, badgeCount, tone) =>
     h(
       "a",
-      { href: `#/${name}`, "aria-current": (SECTIONS[page] ?? page) === name && "page" },
+      { href: `#/${name}`, "aria-current": section === name && "page" },
       label,
       badgeCount > 0 && [" ", h("span.badge", { class: tone }, number(badgeCount))],
     );
@@ -31,11 +32,14 @@ export function navBar(page, running, waiting) {
     h(
       "nav",
       { "aria-label": "Sections" },
-      link("batches", "Batches"),
-      link("live", "Live", running, "busy"),
-      link("inbox", "Inbox", waiting, "warn"),
+      hasRole("run") && link("jobs", "Jobs"),
+      hasRole("view") && [
+        link("batches", "Batches"),
+        link("live", "Live", running, "busy"),
+        link("inbox", "Inbox", waiting, "warn"),
+      ],
     ),
-    h("span.muted.wide", null, `${session.user.name} · may ${session.user.role}`),
+    h("span.muted.wide.clipped", null, `${session.user.name} · may ${session.user.role}`),
     button("Sign out", () => runAction(signOut), { class: "quiet" }),
   );
 }

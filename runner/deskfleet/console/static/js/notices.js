@@ -7,6 +7,7 @@ import { h, patch } from "./dom.js";
 const TOAST_MS = 6000;
 const show = (id, view) => patch(document.getElementById(id), view);
 let toastTimer;
+let shown; // the handle of the dialog that was opened last
 
 export const announce = (text) => show("announcements", text);
 export const showConnection = (text) => show("connection", text && note("warn", text));
@@ -36,36 +37,58 @@ export async function runAction(work) {
   dispatchEvent(new Event("stale"));
 }
 
-/** Asks for confirmation. Resolves to the reason given, or to null if the user cancels. */
-export function confirmWithReason({ title, facts, consequence, verb, required, destroys }) {
+/** Opens the dialog, which no refresh touches. Returns {draw, close}, and `closed`, a promise. */
+export function openDialog(view, size = "") {
   const dialog = document.querySelector("dialog");
+  const isOurs = () => dialog.open && shown === handle;
+  const handle = {
+    draw: (next) => isOurs() && patch(dialog, next),
+    close: () => isOurs() && dialog.close(),
+    isOpen: isOurs,
+    closed: new Promise((resolve) => (dialog.onclose = () => dialog.open || resolve(dialog))),
+  };
+  shown = handle;
   patch(dialog, null);
-  patch(
-    dialog,
+  patch(dialog, view);
+  dialog.className = size;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return handle;
+}
+
+/** Asks a question. Resolves to the dialog's form, or to null if the user cancels. */
+export async function ask({ title, facts, consequence, fields, verb, destroys, size }) {
+  const { close, closed } = openDialog(
     h(
       "form.stack",
       { method: "dialog" },
       h("h2", { id: "question" }, title),
       facts,
       h("p.muted", null, consequence),
-      h(
-        "label.field",
-        null,
-        required ? "How do you know?" : "Reason (optional)",
-        h("input", { name: "reason", required, maxlength: 500, autocomplete: "off" }),
-      ),
+      fields,
       h(
         "div.row.end",
         null,
-        button("Cancel", () => dialog.close()),
+        button("Cancel", () => close()),
         h("button.primary", { value: "yes", class: destroys ? "danger" : null }, verb),
       ),
     ),
+    size,
   );
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () =>
-      resolve(dialog.returnValue ? dialog.querySelector("input").value.trim() : null);
-  });
+  const dialog = await closed;
+  return dialog.returnValue ? dialog.querySelector("form") : null;
+}
+
+export const reasonField = (required) =>
+  h(
+    "label.field",
+    null,
+    required ? "How do you know?" : "Reason (optional)",
+    h("input", { name: "reason", required, maxlength: 500, autocomplete: "off" }),
+  );
+
+/** Asks for confirmation. Resolves to the reason given, or to null if the user cancels. */
+export async function confirmWithReason({ required, ...question }) {
+  const form = await ask({ ...question, fields: reasonField(required) });
+  return form && form.elements.reason.value.trim();
 }

@@ -1,6 +1,6 @@
-// One batch: its outcomes by cause, and its runs a page at a time.
+// One batch: its outcomes by cause, and its rows a page at a time.
 
-import { apiUrl, get, hasRole, path } from "../api.js";
+import { get, hasRole, path } from "../api.js";
 import {
   badge,
   batchBadge,
@@ -9,49 +9,35 @@ import {
   heading,
   loginBadge,
   note,
+  pager,
   progressBar,
   runBadge,
-  table,
   withCodeSpans,
 } from "../components.js";
 import { queueControls, queuePauseNotes } from "../controls.js";
 import { h } from "../dom.js";
-import { count, date, duration, elapsed, formatCost, number } from "../format.js";
+import { count, date, duration, number } from "../format.js";
+import { outcomeTable } from "../row-outcomes.js";
+import { groupByTask } from "../row-table.js";
+import { batchActions, stopButton, taskActions } from "./batch-actions.js";
 
 const PAGE_SIZE = 50;
 const MAX_CAUSES = 30;
-const REPORTS = { html: "HTML", csv: "CSV", json: "JSON", xml: "JUnit" };
+const SEARCH_DELAY_MS = 200;
+const FILTERS = ["status", "cause", "headline", "todo"];
 
-const columns = (now) => [
-  {
-    name: "Task",
-    cell: (run) => [
-      h("a.name", { href: path`#/run/${run.id}` }, run.task),
-      run.login && [" ", loginBadge(run)],
-      run.reason && h("p.muted.small.clipped", null, withCodeSpans(run.reason)),
-    ],
-  },
-  { name: "Status", class: "status", cell: runBadge },
-  { name: "Steps", class: "wide figure", cell: (run) => number(run.steps) },
-  { name: "Time", class: "wide figure", cell: (run) => elapsed(run, now) },
-  { name: "Cost", class: "wide figure", cell: formatCost },
-];
-
-const downloads = (batch) =>
-  h(
-    "p.row.small",
-    null,
-    h("span.muted", null, batch.ended ? "Download the report:" : "Download the report so far:"),
-    Object.entries(REPORTS).map(([kind, name]) =>
-      h("a", { href: apiUrl(path`/batches/${batch.id}/report.${kind}`), download: "" }, name),
-    ),
-  );
-
-function warnings({ completion, not_proved, ended }) {
+function warnings({ completion, not_proved, ended, dry_run, unknown_writes }) {
   const unproved = Object.entries(not_proved).map(([name, n]) => `${name} (${count(n, "task")})`);
+  const tone = completion.not_done.length ? "bad" : "good";
   return [
-    completion.not_done.length > 0 &&
-      note(ended ? "bad" : "plain", withCodeSpans(completion.words)),
+    h("div", { role: "status" }, note(ended ? tone : "plain", withCodeSpans(completion.words))),
+    dry_run && note("plain", "This is a dry run. It saves nothing on the site."),
+    unknown_writes > 0 &&
+      note(
+        "warn",
+        `Nothing shows whether the site saved ${count(unknown_writes, "write")}. `,
+        "A write is not sent again until it is settled.",
+      ),
     unproved.length > 0 &&
       note("warn", `Verified, but nothing proved the value of: ${unproved.join(", ")}.`),
   ];
@@ -62,143 +48,159 @@ const notDoneFirst = ({ completion: { not_done }, causes }) => [
   ...causes.filter(({ status }) => !not_done.some((each) => each.status === status)),
 ];
 
+const loginItem = (run) =>
+  h(
+    "li",
+    { key: run.id },
+    hasRole("view") ? h("a.name", { href: path`#/run/${run.id}` }, run.task) : run.task,
+    [" ", loginBadge({ login: true }), " ", runBadge(run), " "],
+    run.reason && h("span.muted", null, withCodeSpans(run.reason)),
+  );
+
 export function batchPage({ id, query }) {
   let filter = Object.fromEntries(query);
-  let batch, listing;
+  let batch, listing, listed, searchTimer;
+  const causeOrder = new Map(); // as first seen, so that a button does not move as counts change
 
-  /** The filter lives in the address, so a link or the Back button finds the same runs. */
-  function setFilter(change) {
+  /** The filter lives in the address, so a link or the Back button finds the same rows. */
+  function setFilter(change, delay = 0) {
     const merged = Object.entries({ ...filter, offset: 0, ...change });
     filter = Object.fromEntries(merged.filter(([, value]) => value));
     history.replaceState(null, "", `#/batch/${id}?${new URLSearchParams(filter)}`);
-    dispatchEvent(new Event("stale"));
+    clearTimeout(searchTimer);
+    searchTimer = setTimeout(() => dispatchEvent(new Event("stale")), delay);
   }
 
   async function load() {
     const requested = filter;
     const loaded = await Promise.all([
       get(path`/batches/${id}`),
-      get("/runs", { ...requested, batch: id, limit: PAGE_SIZE }),
+      get(path`/batches/${id}/rows`, { ...requested, limit: PAGE_SIZE }),
     ]);
-    if (requested === filter) [batch, listing] = loaded;
+    if (requested === filter || !batch) [batch, listing, listed] = [...loaded, requested];
   }
 
-  function causeButton({ status, cause, reason, tasks, settled }) {
-    const wanted = { status, cause, headline: reason };
-    const chosen = Object.keys(wanted).every(
-      (name) => (filter[name] || "") === (wanted[name] || ""),
-    );
-    const props = { key: JSON.stringify(wanted), class: "item", "aria-pressed": String(chosen) };
+  function filterButton(wanted, title, tasks, ...below) {
+    const chosen = FILTERS.every((name) => (filter[name] || "") === (wanted[name] || ""));
+    const cleared = Object.fromEntries(FILTERS.map((name) => [name, null]));
     return button(
-      [
-        h(
-          "span.row.apart",
-          null,
-          status ? badge(status) : "All tasks",
-          " ",
-          h("span.muted", null, number(tasks)),
-        ),
-        cause && h("code.small.muted", null, cause),
-        reason &&
-          h(
-            "span.small",
-            null,
-            withCodeSpans(reason),
-            settled > 0 && ` (${number(settled)} settled since)`,
-          ),
-      ],
-      () => setFilter(wanted),
-      props,
+      [h("span.row.apart", null, title, " ", h("span.muted", null, number(tasks))), below],
+      () => setFilter({ ...cleared, ...wanted }),
+      { key: JSON.stringify(wanted), class: "item", "aria-pressed": String(chosen) },
     );
   }
 
-  function pager() {
-    const offset = Number(filter.offset ?? 0);
-    const last = offset + listing.runs.length;
-    const pageButton = (label, to, enabled) =>
-      button(label, () => enabled && setFilter({ offset: to }), {
-        "aria-disabled": String(!enabled),
-        "data-repeats": true,
-      });
-    return h(
-      "div.row.apart.foot",
-      null,
-      h(
-        "span.muted",
-        { role: "status" },
-        listing.runs.length
-          ? `${number(offset + 1)}–${number(last)} of ${number(listing.total)}`
-          : "No run matches.",
-      ),
-      (offset > 0 || last < listing.total) &&
-        h(
-          "div.row",
-          null,
-          pageButton("Previous", Math.max(0, offset - PAGE_SIZE), offset > 0),
-          pageButton("Next", last, last < listing.total),
+  function causeButtons() {
+    const buttons = notDoneFirst(batch)
+      .slice(0, MAX_CAUSES)
+      .map(({ status, cause, reason, tasks, settled }) =>
+        filterButton(
+          { status, cause, headline: reason },
+          badge(status),
+          tasks,
+          cause && hasRole("view") && h("code.small.muted", null, cause),
+          reason &&
+            h(
+              "span.small",
+              null,
+              withCodeSpans(reason),
+              settled > 0 && ` (${number(settled)} settled since)`,
+            ),
         ),
-    );
+      );
+    for (const { key } of buttons) if (!causeOrder.has(key)) causeOrder.set(key, causeOrder.size);
+    return buttons.sort((a, b) => causeOrder.get(a.key) - causeOrder.get(b.key));
   }
 
-  const inBatch = (runs) => runs.filter((run) => run.batch === batch.id);
+  function controls(overview) {
+    if (batch.ended) return null;
+    if (!overview) return stopButton(batch);
+    return queueControls(batch.id, `the batch ${batch.name}`, runningIn(overview), overview.holds);
+  }
 
-  const view = ({ now, running, holds }) => [
+  const runningIn = ({ running }) => running.filter((run) => run.batch === batch.id);
+
+  const crumbs = () =>
+    batch.job && hasRole("run")
+      ? [
+          h("a", { href: "#/jobs" }, "Jobs"),
+          " / ",
+          h("a", { href: path`#/job/${batch.job}` }, batch.job),
+        ]
+      : h("a", { href: "#/batches" }, "Batches");
+
+  const view = (overview) => [
     heading({
-      above: h("a", { href: "#/batches" }, "Batches"),
-      title: batch.name,
+      above: crumbs(),
+      title: batch.file ?? batch.name,
       beside: [batchBadge(batch), batch.dry_run && badge("dry run")],
-      below: [batch.id, batch.backend, date(batch.created), batch.submitter]
+      below: [batch.id, overview && batch.backend, date(batch.created), batch.submitter]
         .filter(Boolean)
         .join(" · "),
-      actions:
-        !batch.ended && queueControls(batch.id, `the batch ${batch.name}`, inBatch(running), holds),
+      actions: controls(overview),
     }),
     warnings(batch),
-    !batch.ended && queuePauseNotes(batch.id, inBatch(running), holds),
+    overview && !batch.ended && queuePauseNotes(batch.id, runningIn(overview), overview.holds),
     h(
       "section.card.stack.padded",
       { "aria-label": "Progress" },
       definitionList("figures", [
         ["Done", `${number(batch.completion.done)} of ${number(batch.completion.tasks)}`],
         ["Verified", number(batch.counts.verified ?? 0)],
-        ["Model cost", formatCost(batch)],
-        ["Time", duration((batch.ended ?? now) - batch.created)],
+        ["Model cost", batch.cost],
+        ["Time", duration((batch.ended ?? overview?.now ?? Date.now() / 1000) - batch.created)],
       ]),
       progressBar(batch.counts),
-      hasRole("operate") && downloads(batch),
+      hasRole("run") && batchActions(batch, listing.columns.length > 0),
     ),
     h(
-      "div.split.side-first",
-      null,
-      h(
-        "section.card.list",
-        { "aria-label": "By cause" },
-        h("h2.cap", null, "By cause"),
-        causeButton({ tasks: batch.completion.tasks }),
-        notDoneFirst(batch).slice(0, MAX_CAUSES).map(causeButton),
-        batch.causes.length > MAX_CAUSES &&
-          h("p.muted.foot", null, "Search to find the rarer causes."),
-      ),
-      h(
-        "section.card",
-        { "aria-label": "Runs" },
-        h(
-          "div.cap.row.apart",
-          null,
-          h("h2", null, "Runs"),
-          h("input", {
-            type: "search",
-            placeholder: "Search tasks and reasons",
-            "aria-label": "Search runs",
-            value: query.get("search"),
-            oninput: (event) => setFilter({ search: event.target.value }),
-          }),
-        ),
-        table("Runs", columns(now), listing.runs),
-        pager(),
-      ),
+      "section.causes",
+      { "aria-label": "By cause" },
+      filterButton({}, "All tasks", batch.completion.tasks),
+      filterButton({ todo: "true" }, "Not done", batch.completion.tasks - batch.completion.done),
+      causeButtons(),
+      batch.causes.length > MAX_CAUSES && h("p.muted", null, "Search to find the rarer causes."),
     ),
+    h(
+      "section.card",
+      { "aria-label": "Results" },
+      h(
+        "div.cap.row.apart",
+        null,
+        h("h2.unbroken", null, "Rows"),
+        h("input", {
+          type: "search",
+          placeholder: "Search",
+          "aria-label": "Search rows",
+          maxlength: 200,
+          value: query.get("search"),
+          oninput: (event) => setFilter({ search: event.target.value }, SEARCH_DELAY_MS),
+        }),
+      ),
+      outcomeTable({
+        label: "Rows",
+        listing,
+        isDryRun: batch.dry_run,
+        actions: (group) => hasRole("run") && taskActions(batch, listing.columns, group),
+      }),
+      pager({
+        offset: Number(listed.offset ?? 0),
+        shown: groupByTask(listing.rows).length,
+        total: listing.total,
+        size: PAGE_SIZE,
+        noun: "task",
+        none: "No row matches.",
+        turnTo: (offset) => setFilter({ offset }),
+      }),
+    ),
+    batch.logins?.length > 0 &&
+      h(
+        "section.card.stack.padded",
+        { "aria-label": "Logins" },
+        h("h2", null, "Logins"),
+        h("ul.lines", null, batch.logins.map(loginItem)),
+      ),
   ];
 
-  return { title: "Batch", load, view };
+  return { title: "Batch", load, view, anchored: true };
 }

@@ -22,9 +22,10 @@ const COLUMNS = [
     cell: (batch) => [
       h("a.name", { href: path`#/batch/${batch.id}` }, batch.name),
       h("p.muted.small", null, date(batch.created), batch.dry_run && " · dry run"),
+      h("p.cramped", null, batchBadge(batch)),
     ],
   },
-  { name: "State", class: "wide status", cell: batchBadge },
+  { name: "State", class: "roomy status", cell: batchBadge },
   {
     name: "Outcomes",
     class: "half",
@@ -39,11 +40,11 @@ const COLUMNS = [
   },
   {
     name: "Verified",
-    class: "wide figure",
+    class: "roomy figure",
     cell: ({ counts, completion }) =>
       `${number(counts.verified ?? 0)} / ${number(completion.tasks)}`,
   },
-  { name: "Cost", class: "figure", cell: formatCost },
+  { name: "Cost", class: "figure cost", cell: formatCost },
 ];
 
 export function batchesPage() {

@@ -37,7 +37,7 @@ export function signInPage({ redraw, problem }) {
       h(
         "p.muted",
         null,
-        "To make one, run this on the server:",
+        "Whoever runs this console can give you one. To make one, run this on the server:",
         h("br"),
         h("code", null, "deskfleet tokens create NAME --role view"),
       ),
