@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 
 TIMEOUT_MS = 90_000
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+TABLET = {"viewport": {"width": 820, "height": 1180}, "has_touch": True}
+DESKTOP = {"viewport": {"width": 1400, "height": 900}}
 
 expect.set_options(timeout=TIMEOUT_MS)
 
@@ -31,7 +33,8 @@ class ConsoleWindows:
         page.on("dialog", lambda dialog: self._errors.append(f"alert: {dialog.message}"))
         page.goto(f"/#token={self._console.tokens[role]}" if role else "/")
         if role:
-            expect(page.get_by_role("heading", name="Batches")).to_be_visible()
+            home = "Jobs" if role == "run" else "Batches"
+            expect(page.get_by_role("heading", name=home, exact=True)).to_be_visible()
         if route:
             page.goto(f"/#/{route}")
         return page
@@ -56,11 +59,36 @@ def button(within, name):
     return within.get_by_role("button", name=re.compile(f"^{name}"))
 
 
-def wait_for_refresh(page):
-    """Returns once a whole refresh has begun and been drawn."""
+def wait_for_refresh(page, route="/overview"):
+    """Returns once a whole refresh has begun and been drawn. Each one asks for `route`."""
     for _ in range(2):
-        page.wait_for_event("request", lambda request: request.url.endswith("/overview"))
+        page.wait_for_event("request", lambda request: request.url.endswith(route))
 
 
 def fits_viewport(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def broken_words(page):
+    """The ordinary words that the layout has cut in two, or drawn outside their table's cell."""
+    return page.evaluate(r"""() => {
+        const broken = [];
+        const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+        for (let text; (text = texts.nextNode()); ) {
+            const cell = text.parentElement.closest('td, th')?.getBoundingClientRect();
+            if (text.parentElement.closest('.unseen')) continue;
+            for (const word of text.data.matchAll(/(?<!\S)[\p{L}\d]{2,14}(?!\S)/gu)) {
+                const range = new Range();
+                range.setStart(text, word.index);
+                range.setEnd(text, word.index + word[0].length);
+                const [box, ...more] = range.getClientRects();
+                if (more.length || box?.right > cell?.right + 1) broken.push(word[0]);
+            }
+        }
+        return broken;
+    }""")
+
+
+def assert_readable(page):
+    assert fits_viewport(page)
+    assert broken_words(page) == []
