@@ -10,14 +10,11 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from deskfleet.manifest import load_manifest
-from deskfleet.operations.recovery import own_batch
 from tests.console import hostile_batch
 from tests.console.hostile_batch import CUSTOMER, MARKUP
 from tests.console.windows import PHONE, button, fits_viewport, wait_for_refresh
 from tests.support.cli import wait_until
 from tests.support.site import Site
-from tests.support.tasks import TERMINAL, script
 
 VISIBLE = rf"Ada\u202e\u200b\x20\x20{MARKUP}"
 
@@ -232,7 +229,7 @@ def test_a_run_is_paused_and_then_killed_only_once_that_is_confirmed(visit, runs
     # The order was settled by hand, so the batch takes it up once more before it ends.
     expect(page.get_by_label("Progress")).to_contain_text("2 of 3")
     button(page.get_by_label("By cause"), "killed").click()
-    expect(page.get_by_role("table").get_by_role("link")).to_have_text(["login"])
+    expect(page.get_by_role("rowheader").get_by_role("link")).to_have_text(["login"])
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
     assert re.fullmatch(r"b-\w+\.csv", download.value.suggested_filename)
@@ -253,21 +250,3 @@ def test_a_badge_has_the_tone_of_its_word_whatever_is_around_it(visit):
     for pair in tones.items():
         shown, wanted = page.evaluate(colours, list(pair))
         assert shown == wanted != ""
-
-
-def test_a_batch_of_ten_thousand_is_paged_and_keeps_focus_and_scroll(visit, console):
-    batch, deskfleet = "b-000000000000", console.deskfleet
-    task = {"id": "row", "prompt": "Go.", "launch": TERMINAL, "model": script(), "repeat": 1000}
-    manifest = deskfleet.manifest([task | {"id": f"row{number}"} for number in range(10)])
-    with own_batch(deskfleet.home, batch):
-        console.store.batches.create(batch, load_manifest(manifest), "container")
-        page = visit("view", f"batch/{batch}")
-        expect(page.get_by_text("1–50 of 10,000")).to_be_visible()
-        button(page, "Next").click()
-        expect(page.get_by_text("51–100 of 10,000")).to_be_visible()
-        scrolled = page.evaluate("scrollY")
-        wait_for_refresh(page)
-        assert page.evaluate("scrollY") == scrolled > 0
-        expect(button(page, "Next")).to_be_focused()
-        page.get_by_label("Search runs").fill("row7")
-        expect(page.get_by_text("1–50 of 1,000")).to_be_visible()

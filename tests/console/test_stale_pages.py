@@ -220,7 +220,7 @@ def test_the_pages_lead_with_what_is_not_done_and_say_what_is_not_proved(visit, 
     expect(page.get_by_text("nothing proved the value of: note (1 task).")).to_be_visible()
     for group, tasks in (("queued", ["c", "d"]), ("failed.*rejected", ["b"])):
         button(page.get_by_label("By cause"), group).click()
-        expect(page.get_by_role("table").get_by_role("link")).to_have_text(tasks)
+        expect(page.get_by_role("rowheader").get_by_role("link")).to_have_text(tasks)
     page.goto(f"/#/run/{done.id}")
     expect(page.get_by_label("Outcome")).to_contain_text("proved order by key, receipt")
     expect(page.get_by_label("Outcome")).to_contain_text("not proved note")

@@ -91,7 +91,8 @@ function draw() {
   else patch(main, problem ? errorView(problem) : h("p.loading.muted", null, "Loading…"));
 }
 
-async function refresh() {
+/** `event` is what asked for it, unless the timer did. */
+async function refresh(event) {
   clearTimeout(timer);
   const thisRefresh = ++refreshCount;
   if (!session.user) return showConnection(null);
@@ -119,7 +120,7 @@ async function refresh() {
     if (thisRefresh === refreshCount)
       timer = setTimeout(refresh, document.hidden ? 5 * REFRESH_MS : REFRESH_MS);
   }
-  if (current.page.anchored) keepingPlace(draw);
+  if (current.page.anchored) keepingPlace(draw, Boolean(event));
   else draw();
 }
 

@@ -2,7 +2,7 @@
 
 const main = document.querySelector("main");
 
-/** The element under the mouse, or else the focused one if it is in view, or else the middle one. */
+/** What is under the mouse, or else the focused element if it is in view, or else the middle. */
 function candidates() {
   const hovered = matchMedia("(hover: hover)").matches ? main.querySelectorAll(":hover") : [];
   if (hovered.length) return [...hovered].reverse();
@@ -18,14 +18,19 @@ const grow = (side, pixels) => {
   main.style[side] = `${Math.max(0, (parseFloat(main.style[side]) || 0) + pixels)}px`;
 };
 
-/** Runs `change`, and scrolls by what it moved. A margin gives the room where there is none. */
-export function keepingPlace(change) {
+/**
+ * Runs `change`, and scrolls by what it moved. A margin gives the room where there is none, until
+ * the next change that the user asked for.
+ */
+export function keepingPlace(change, isAskedFor) {
   const before = candidates().map((node) => [node, node.getBoundingClientRect().top]);
+  if (isAskedFor) dropAnchorMargins();
   change();
   const [node, top] = before.find(([each]) => each.isConnected) ?? [];
   const moved = () => (node ? Math.round(node.getBoundingClientRect().top - top) : 0);
   if (moved() > 0) grow("marginTop", -moved());
   if (moved()) scrollBy(0, moved());
+  if (isAskedFor) return;
   if (moved() < 0) grow("marginTop", -moved());
   if (moved() > 0) {
     grow("marginBottom", moved() + Math.max(0, innerHeight - document.body.offsetHeight));
@@ -33,4 +38,6 @@ export function keepingPlace(change) {
   }
 }
 
-export const dropAnchorMargins = () => Object.assign(main.style, { marginTop: "", marginBottom: "" });
+export function dropAnchorMargins() {
+  main.style.marginTop = main.style.marginBottom = "";
+}
