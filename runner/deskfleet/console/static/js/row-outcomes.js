@@ -43,7 +43,7 @@ const wouldSend = ({ write, fields }) =>
     h("p", null, "Would have sent ", h("strong", null, write), ":"),
     definitionList(
       "terms sent",
-      Object.entries(fields).map(([name, text]) => [name, quoted(text)]),
+      fields.map(([name, text]) => [name, quoted(text)]),
     ),
   );
 

@@ -58,9 +58,10 @@ export function batchActions(batch, hasRows) {
         buttonIf(ended && isUnfinished, "Upload corrections", () =>
           correctByFile(id, reportUrl(batch, "xlsx")),
         ),
-      buttonIf(unknown_writes > 0, "Settle unknown writes", () =>
-        runAction(() => settleWrites(id)),
-      ),
+      hasRole("operate") &&
+        buttonIf(unknown_writes > 0, "Settle unknown writes", () =>
+          runAction(() => settleWrites(id)),
+        ),
     ),
     h(
       "p.row.small",

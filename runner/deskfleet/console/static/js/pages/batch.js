@@ -36,7 +36,8 @@ function warnings({ completion, not_proved, ended, dry_run, unknown_writes }) {
       note(
         "warn",
         `Nothing shows whether the site saved ${count(unknown_writes, "write")}. `,
-        "A write is not sent again until it is settled.",
+        "No write is sent again until it is settled.",
+        !hasRole("operate") && " Ask an operator to do that.",
       ),
     unproved.length > 0 &&
       note("warn", `Verified, but nothing proved the value of: ${unproved.join(", ")}.`),

@@ -56,9 +56,10 @@ export function correctTask(batch, columns, { task, rows }, isAlone) {
     const changed = [...edits].filter(([, cells]) => cells.size);
     if (!changed.length)
       throw new ApiError({ code: "input", cause: "Change a cell first, or cancel." });
-    const corrected = changed.map(([{ line }, cells]) => ({
+    const corrected = changed.map(([{ line, position }, cells]) => ({
       task,
       line,
+      position,
       cells: Object.fromEntries(cells),
     }));
     return send(path`/batches/${batch}/corrections`, { rows: corrected, redo });
