@@ -11,7 +11,7 @@ import {
   withCodeSpans,
 } from "../components.js";
 import { h } from "../dom.js";
-import { date, formatCost, number } from "../format.js";
+import { date, number } from "../format.js";
 
 const PAGE_SIZE = 50;
 const MAX_BATCHES = 500;
@@ -44,7 +44,7 @@ const COLUMNS = [
     cell: ({ counts, completion }) =>
       `${number(counts.verified ?? 0)} / ${number(completion.tasks)}`,
   },
-  { name: "Cost", class: "figure cost", cell: formatCost },
+  { name: "Cost", class: "figure cost", cell: (batch) => batch.cost },
 ];
 
 export function batchesPage() {
