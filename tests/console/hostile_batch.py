@@ -13,7 +13,9 @@ ROUTES = {
         <form method=post action=/orders>
         <input autofocus name=customer style="inset: 0 0 50%"><button>Save</button></form>""",
     "/orders": "Saved.",
-    "/login": f"{_STYLE}<form method=post action=/session><input name=password></form>",
+    "/login": f"{_STYLE}<form method=post action=/session><input name=password></form>"
+    "<script>ondblclick = () => fetch(`/double`)</script>",
+    "/double": "",
     "/session": "Welcome.",
 }
 

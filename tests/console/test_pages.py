@@ -173,6 +173,11 @@ def test_a_replay_draws_each_action_and_says_whether_its_log_verifies(visit, con
     page = visit("view", f"run/{runs['order']}")
     step = page.get_by_label("This step")
     expect(page.get_by_text("log verifies")).to_be_visible()
+    expect(step).to_contain_text("create-order")  # it opens at the write that went wrong
+    with page.expect_popup() as enlarged:
+        page.get_by_title("Open at full size").click()
+    assert enlarged.value.url.endswith(".png")
+    page.keyboard.press("ArrowLeft")
     expect(step).to_contain_text("approved by approver")
     expect(page.get_by_label("Outcome")).to_contain_text(MARKUP)
     page.keyboard.press("ArrowRight")
@@ -195,7 +200,10 @@ def test_a_person_takes_over_with_mouse_keys_and_paste_and_hands_back(visit, run
     page = visit("operate", f"inbox?run={runs['login']}", permissions=clipboard)
     button(page, "Take over").click()
     desktop = page.get_by_role("img", name="that you are driving").bounding_box()
-    page.mouse.click(desktop["x"] + desktop["width"] / 2, desktop["y"] + desktop["height"] * 0.7)
+    field = desktop["x"] + desktop["width"] / 2, desktop["y"] + desktop["height"] * 0.7
+    page.mouse.dblclick(*field)
+    app.wait_for("/double")
+    page.mouse.click(*field)
     page.keyboard.type("Open sesamx")
     page.keyboard.press("Backspace")
     page.evaluate("navigator.clipboard.writeText('é 42')")

@@ -7,7 +7,7 @@ import secrets
 from dataclasses import fields
 from typing import get_args
 
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from deskfleet.errors import InputError
 from deskfleet.store._database import Database, retrying
@@ -56,6 +56,18 @@ class Writes:
     def list_all(self, state: WriteState | None = None) -> list[LedgerEntry]:
         with self._database.read() as connection:
             return _select(connection, *([writes.c.state == state] if state else []))
+
+    def newest(self, state: WriteState | None, limit: int | None) -> list[LedgerEntry]:
+        """Up to `limit` entries, unknown ones before any other, in the order of their changes."""
+        chosen = select(writes.c.id).where(*([writes.c.state == state] if state else []))
+        chosen = chosen.order_by(writes.c.state != "unknown", writes.c.changed.desc()).limit(limit)
+        with self._database.read() as connection:
+            return _select(connection, writes.c.id.in_(chosen))
+
+    def counts(self) -> dict[str, int]:
+        query = select(writes.c.state, func.count()).group_by(writes.c.state)
+        with self._database.read() as connection:
+            return dict(connection.execute(query.order_by(writes.c.state)).tuples().all())
 
     def history(self, write: str) -> list[WriteTransition]:
         column = write_history.c

@@ -28,6 +28,9 @@ from deskfleet.store import LedgerEntry, Store
 from deskfleet.writes import RecheckResult, describe_phase, settle_manually
 
 
+_DEFAULT_ROWS = 50
+
+
 class _StateChoice(StrEnum):
     unknown = "unknown"
     confirmed = "confirmed"
@@ -38,6 +41,10 @@ def writes(
     state: Annotated[
         _StateChoice | None, typer.Option(help="Only the writes in this state.")
     ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help=f"Rows: {_DEFAULT_ROWS}, or all with --json."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the write ledger: what may have happened, what did, and what may be sent again.
@@ -45,7 +52,9 @@ def writes(
     Example: deskfleet writes --state unknown
     """
     with open_store() as (store, _):
-        entries = store.writes.list_all(state.value if state else None)
+        limit = limit or (None if as_json else _DEFAULT_ROWS)
+        entries = store.writes.newest(state.value if state else None, limit)
+        counts = {name: n for name, n in store.writes.counts().items() if state in (None, name)}
         if as_json:
             print_json({"writes": [_write_as_json(entry, store) for entry in entries]})
             return
@@ -56,6 +65,9 @@ def writes(
             table.add_row(*map(one_line, (*cells, _describe_state(entry, store))))
     if entries:
         print_table(table)
+        if len(entries) < sum(counts.values()):
+            total = ", ".join(f"{n:,} {name}" for name, n in counts.items())
+            print_stdout(f"Showing {len(entries):,} of {total}. --limit N shows more.")
     else:
         print_stdout(f"No write is {state}." if state else "The ledger is empty.")
 

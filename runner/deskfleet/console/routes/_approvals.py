@@ -1,19 +1,28 @@
 """Routes for approvals. Screenshots are served from the database, so leave no file behind."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends
+from pydantic import Field
 
-from deskfleet.approvals import escape_invisible
+from deskfleet.approvals import RowValues, escape_invisible
 from deskfleet.console._auth import ApproveToken, ViewToken
 from deskfleet.console._errors import ApiError, input_errors_as
 from deskfleet.console._services import Services, ServicesDep
 from deskfleet.console.routes._common import API_PREFIX, PngResponse, Reason, RequestBody
+from deskfleet.errors import InputError
+from deskfleet.manifest import SourceRow, Task, load_rows
 from deskfleet.operations.retention import erase_stale_attachments
-from deskfleet.store import Approval, Pause, StoredAttachment, Token
+from deskfleet.store import Approval, Pause, RowFilter, Store, StoredAttachment, Token
 
 router = APIRouter(prefix="/approvals", tags=["approvals"])
+
+_ENTERED = re.compile(r"text|value|\d+\. .*", re.DOTALL)
+"""The names of the details that the site gets: what is typed or filled, and a write's fields."""
+_MAX_ANSWERS = 200
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,17 @@ class ApprovalDetail:
     value: str
     visible: str
     """The value, with whatever could hide in it escaped. Show this one."""
+    columns: list[str] | None
+    """The row's columns that have this value. None if it is not one that a row could give."""
+
+
+@dataclass(frozen=True)
+class ApprovalRow:
+    """One row of the task that asks."""
+
+    line: int | None
+    cells: list[tuple[str, str]]
+    """Each column, and its value with whatever could hide in it escaped."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +55,9 @@ class WaitingApproval(Approval):
     """Only for those who may approve, since it is not masked."""
     hold: Pause | None
     """Its run's pause. What is approved is not sent before that is lifted."""
+    prompt: str | None
+    """This and `rows` are only for those who may approve."""
+    rows: list[ApprovalRow]
 
 
 @dataclass(frozen=True)
@@ -49,6 +72,24 @@ class Denial(RequestBody):
     """A request to deny an approval."""
 
     reason: Reason | None = None
+
+
+class Answers(RequestBody):
+    """One answer to several requests, each of which is named."""
+
+    approvals: Annotated[list[str], Field(min_length=1, max_length=_MAX_ANSWERS)]
+    """Whole ids."""
+    answer: Literal["approve", "deny"]
+    reason: Reason | None = None
+
+
+@dataclass(frozen=True)
+class Answered:
+    """What became of each request that was named."""
+
+    decided: list[Approval]
+    not_decided: dict[str, str]
+    """Why not, by id: who answered first, or that it expired."""
 
 
 def _find_approval(approval: str, services: ServicesDep) -> Approval:
@@ -66,11 +107,27 @@ def list_approvals(token: ViewToken, services: ServicesDep) -> Inbox:
     found = ((each, store.attachments.get(each.id)) for each in store.approvals.waiting())
     pauses = {pause.target: pause for pause in store.pauses.active()}
     waiting = [
-        _with_attachment(each, attachment, token, pauses.get(each.run))
+        _with_attachment(each, attachment, token, pauses.get(each.run), store)
         for each, attachment in found
         if attachment
     ]
     return Inbox(store.now(), waiting)
+
+
+@router.post("/answers")
+def answer_several(token: ApproveToken, body: Answers, services: ServicesDep) -> Answered:
+    """Answer exactly these requests. Each is decided and logged by itself."""
+    approvals, answered = services.store.approvals, Answered([], {})
+    state: Literal["approved", "denied"] = "approved" if body.answer == "approve" else "denied"
+    for each in dict.fromkeys(body.approvals):
+        try:
+            if approvals.find(each).id != each:
+                raise InputError(f"{each} is only the start of an id.")
+            answered.decided.append(approvals.decide(each, state, token.name, body.reason or None))
+        except InputError as error:
+            answered.not_decided[each] = error.cause
+    erase_stale_attachments(services.store, services.settings.home)
+    return answered
 
 
 @router.get("/{approval}/screen", response_class=PngResponse)
@@ -115,12 +172,36 @@ def _decide(
 
 
 def _with_attachment(
-    approval: Approval, attachment: StoredAttachment, token: Token, hold: Pause | None
+    approval: Approval, attachment: StoredAttachment, token: Token, hold: Pause | None, store: Store
 ) -> WaitingApproval:
+    task, rows = _task_and_rows(approval, store) if token.may("approve") else (None, ())
+    values = RowValues(task, rows) if task and rows else None
     details = [
-        ApprovalDetail(name, value, escape_invisible(value))
+        ApprovalDetail(
+            name,
+            value,
+            escape_invisible(value),
+            values.columns_of(value) if values and _ENTERED.fullmatch(name) else None,
+        )
         for name, value in attachment.details.items()
     ]
     offered = attachment.png and token.may("approve")
-    screen = f"{API_PREFIX}{router.prefix}/{approval.id}/screen" if offered else None
-    return WaitingApproval(**vars(approval), details=details, screen=screen, hold=hold)
+    return WaitingApproval(
+        **vars(approval),
+        details=details,
+        screen=f"{API_PREFIX}{router.prefix}/{approval.id}/screen" if offered else None,
+        hold=hold,
+        prompt=task.prompt if task else None,
+        rows=[
+            ApprovalRow(row.line, [(name, escape_invisible(cell)) for name, cell in row.cells])
+            for row in rows
+        ],
+    )
+
+
+def _task_and_rows(approval: Approval, store: Store) -> tuple[Task | None, tuple[SourceRow, ...]]:
+    with suppress(InputError):  # the task has expired
+        task = store.batches.task_of(store.runs.find(approval.run))
+        found = store.results.page(approval.batch, RowFilter(tasks=[approval.task]))
+        return task, load_rows(found[0].cells) if found else ()
+    return None, ()

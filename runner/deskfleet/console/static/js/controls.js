@@ -31,7 +31,7 @@ export const runControls = ({ id, task, hold }) =>
     hold
       ? toggle(id, "Unpause", () => unpauseRuns([{ id }]))
       : toggle(id, "Pause", () => pauseRuns([{ id }])),
-    actionButton("Kill", () => kill(id, task), { class: "danger" }),
+    actionButton("Kill", () => kill(id, task, "run"), { class: "danger" }),
   ];
 
 /**
@@ -41,6 +41,7 @@ export const runControls = ({ id, task, hold }) =>
 export function queueControls(target, name, running, holds) {
   if (!hasRole("operate")) return null;
   const unpaused = unpausedRuns(running, holds);
+  const scope = target === "all" ? "all" : "batch";
   return [
     running.length > 0 && unpaused.length === 0
       ? toggle(`in ${target}`, "Unpause running", () => unpauseRuns(running))
@@ -48,9 +49,7 @@ export function queueControls(target, name, running, holds) {
     isPaused(target, holds)
       ? toggle(target, "Unpause queue", () => unpauseQueue(target))
       : toggle(target, "Pause queue", () => pauseQueue(target, unpaused)),
-    actionButton(target === "all" ? "Kill all" : "Kill batch", () => kill(target, name), {
-      class: "danger",
-    }),
+    actionButton(`Kill ${scope}`, () => kill(target, name, scope), { class: "danger" }),
   ];
 }
 
@@ -103,11 +102,18 @@ async function unpauseQueue(target) {
   return holds.length ? "Unpaused, but another pause still holds." : "Unpaused the queue.";
 }
 
-async function kill(target, name) {
+const KILL_EFFECTS = {
+  run: "This task stops at once, and is not tried again. The rest of its batch goes on.",
+  batch: "Its running tasks stop at once, and its queued ones never start. Other batches go on.",
+  all:
+    "Every running task stops at once, and queued ones never start. No new batch starts a task " +
+    "either, until somebody chooses Unpause queue.",
+};
+
+async function kill(target, name, scope) {
   const reason = await confirmWithReason({
     title: `Kill ${name}?`,
-    consequence:
-      "Desktops are destroyed at once, and queued tasks do not start. What was sent is not undone.",
+    consequence: `${KILL_EFFECTS[scope]} What was sent is not undone.`,
     verb: "Kill",
     destroys: true,
   });

@@ -71,6 +71,7 @@ function update(node, old, view) {
 /** What a handler returns is dropped, since a stray `false` would cancel its event. */
 function set(node, name, value) {
   if (name.startsWith("on")) node[name] = (event) => void value?.(event);
+  else if (name === "checked") node.checked = Boolean(value);
   else if (name === "style") Object.assign(node.style, value);
   else if (name === "defaultValue") node.defaultValue = value; // a textarea's text, unescaped
   else if (value === null || value === undefined || value === false) node.removeAttribute(name);

@@ -11,6 +11,7 @@ import { ignoreStrayDrops } from "./file-picker.js";
 import { count } from "./format.js";
 import { navBar } from "./nav-bar.js";
 import { announce, runAction, showConnection } from "./notices.js";
+import { approvalsPage } from "./pages/approvals.js";
 import { batchPage } from "./pages/batch.js";
 import { batchesPage } from "./pages/batches.js";
 import { inboxPage } from "./pages/inbox.js";
@@ -31,6 +32,7 @@ const PAGES = new Map(
     batch: batchPage,
     live: livePage,
     inbox: inboxPage,
+    approvals: approvalsPage,
     run: runPage,
     drive: takeoverPage,
   }),

@@ -8,6 +8,8 @@ const BUTTONS = ["left", "middle", "right"];
 const NAMED_KEY =
   /^(Enter|Tab|Backspace|Delete|Escape|Insert|Home|End|Page(Up|Down)|Arrow\w+|F\d+)$/;
 const NOTCH_PIXELS = 100;
+const DOUBLE_CLICK_MS = 400;
+const NEAR_PIXELS = 6;
 const MAX_ACTIONS_PER_REQUEST = 100;
 
 export class TakeoverInput {
@@ -15,6 +17,7 @@ export class TakeoverInput {
   #queue = [];
   #sending = null;
   #pressed = null;
+  #gesture = null; // presses not sent yet: {at, point, button, clicks, isDown, timer}
   #wheel = { dx: 0, dy: 0 };
 
   constructor(run) {
@@ -22,7 +25,7 @@ export class TakeoverInput {
   }
 
   /** Resolves once everything so far has reached the desktop. */
-  idle = () => this.#sending;
+  idle = () => (this.#endGesture(), this.#sending);
 
   /** Event handlers for the element that wraps the desktop's canvas. */
   mouse = {
@@ -33,16 +36,19 @@ export class TakeoverInput {
       const modifiers = modifiersOf(event);
       if (modifiers.length) return this.#push({ action: "click", at, button, modifiers });
       event.currentTarget.setPointerCapture(event.pointerId);
-      this.#pressed = button;
-      this.#push({ action: "move", to: at }, { action: "button_down", button });
+      if (this.#gesture?.button !== button || !this.#isAtGesture(event)) this.#endGesture();
+      this.#gesture ??= { at, point: [event.clientX, event.clientY], button, clicks: 0 };
+      this.#continueGesture(true);
     },
     onpointermove: (event) => {
       const to = pointOf(event);
-      if (!to) return;
+      if (!to || this.#isAtGesture(event)) return;
+      this.#endGesture();
       if (this.#queue.at(-1)?.action === "move") this.#queue.pop();
       this.#push({ action: "move", to });
     },
     onlostpointercapture: () => {
+      if (this.#gesture?.isDown) this.#continueGesture(false);
       if (this.#pressed) this.#push({ action: "button_up", button: this.#pressed });
       this.#pressed = null;
     },
@@ -77,7 +83,33 @@ export class TakeoverInput {
     field.value = "";
   }
 
+  #isAtGesture({ clientX, clientY }) {
+    const [x, y] = this.#gesture?.point ?? [];
+    return Math.hypot(clientX - x, clientY - y) < NEAR_PIXELS;
+  }
+
+  /** A press waits for what follows, since the desktop never joins two clicks into a double one. */
+  #continueGesture(isDown) {
+    const gesture = Object.assign(this.#gesture, { isDown });
+    clearTimeout(gesture.timer);
+    if (!isDown && ++gesture.clicks === 3) return this.#endGesture();
+    gesture.timer = setTimeout(() => this.#endGesture(), DOUBLE_CLICK_MS);
+  }
+
+  /** Sends the clicks so far, and a press that goes on as a hold or a drag. */
+  #endGesture() {
+    if (!this.#gesture) return;
+    const { at, button, clicks, isDown, timer } = this.#gesture;
+    this.#gesture = null;
+    clearTimeout(timer);
+    if (clicks) this.#push({ action: "click", at, button, count: clicks });
+    if (!isDown) return;
+    this.#pressed = button;
+    this.#push({ action: "move", to: at }, { action: "button_down", button });
+  }
+
   #push(...actions) {
+    this.#endGesture();
     this.#queue.push(...actions);
     this.#sending ??= this.#drain();
   }

@@ -1,13 +1,13 @@
 // The inbox's card for a request for approval, with everything that its answer depends on.
 
 import { hasRole, path, send } from "../api.js";
-import { button, definitionList, escapedText, kbd, note } from "../components.js";
+import { button, kbd, note } from "../components.js";
 import { runPauseNote, takeOver } from "../controls.js";
 import { h } from "../dom.js";
 import { duration } from "../format.js";
+import { requestFacts } from "./approval-facts.js";
 
 const URGENT_SECONDS = 60;
-const PLAIN_TEXT_DETAILS = /^(action|effect|note|reason|warning|window|page|declined earlier)$/;
 
 const OUTCOMES = {
   approved: ["Approved, not run yet", ({ by }) => `Approved by ${by}. It has not run yet.`],
@@ -19,6 +19,7 @@ const OUTCOMES = {
 };
 
 export const approvalOutcome = ({ state }) => OUTCOMES[state]?.[0];
+export const describeOutcome = (approval) => OUTCOMES[approval.state][1](approval);
 export const timeLeft = (approval, now) => `${duration(approval.expires - now)} left`;
 
 export const cardHeader = (title, { run, task }, status) =>
@@ -53,13 +54,7 @@ export function approvalCard(state) {
       "div.evidence",
       null,
       approval.screen && screen(state),
-      definitionList("terms padded", [
-        ...(approval.details ?? []).map(({ name, visible }) => [
-          name,
-          PLAIN_TEXT_DETAILS.test(name) ? visible : escapedText(visible),
-        ]),
-        ["asked by", approval.rule.replace(/^rule \d+$/, "$& of the task's policy")],
-      ]),
+      requestFacts(approval),
     ),
     hasRole("approve")
       ? answerForm(state)
@@ -70,7 +65,7 @@ export function approvalCard(state) {
         ),
     // These come last, so that they move no button.
     closed &&
-      note(approval.state === "void" ? "warn" : "plain", OUTCOMES[approval.state][1](approval)),
+      note(approval.state === "void" ? "warn" : "plain", describeOutcome(approval)),
     hold && runPauseNote(hold, " Nothing is sent until the run is unpaused."),
   ];
 }

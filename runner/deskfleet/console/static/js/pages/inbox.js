@@ -3,13 +3,14 @@
 // A refresh only appends to the queue, or marks an entry as closed where it stands. The open entry
 // changes only when the person changes it, and ignores answers just after it appears.
 
-import { get, path } from "../api.js";
+import { get, hasRole, path } from "../api.js";
 import { button, emptyState, heading, kbd, withCodeSpans } from "../components.js";
 import { h } from "../dom.js";
 import { capitalize, count, number } from "../format.js";
 import { announce, runAction } from "../notices.js";
 import { INPUT_GUARD_MS } from "../repeated-input.js";
 import { approvalCard, approvalOutcome, timeLeft } from "./approval.js";
+import { likeRequests } from "./approvals.js";
 import { writeCard, writeOutcome } from "./write.js";
 
 const TITLES = { takeover: "needs a person", write: "send a write", turn: "a safety check" };
@@ -184,7 +185,7 @@ export function inboxPage({ query, redraw }) {
             closed(entry) || (entry.approval && timeLeft(entry.approval, now)),
           ),
         ),
-        h("span.muted.small.clipped", null, subject(entry).task),
+        h("span.muted.small", null, subject(entry).task),
       ],
       () => show(entry),
       {
@@ -194,6 +195,17 @@ export function inboxPage({ query, redraw }) {
       },
     );
 
+  /** The link always takes its room, so that its arrival moves no button. */
+  function answerTogether() {
+    const waiting = openEntries().flatMap(({ approval }) => approval ?? []);
+    const like = current.approval ? likeRequests(current.approval, waiting) : [];
+    return h(
+      "a.button",
+      { href: path`#/approvals?like=${like[0]?.id ?? ""}`, class: like.length < 2 ? "absent" : "" },
+      "Answer like requests",
+    );
+  }
+
   const view = (overview) => [
     heading({
       title: "Inbox",
@@ -201,6 +213,7 @@ export function inboxPage({ query, redraw }) {
         ? `${number(openEntries().length)} waiting for a person`
         : "Nothing is waiting",
       actions: current && [
+        hasRole("approve") && answerTogether(),
         button("Clear closed", clearClosed, {
           class: "quiet",
           disabled: openEntries().length === entries.size,

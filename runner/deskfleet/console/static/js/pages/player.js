@@ -12,6 +12,17 @@ import { stepBadge, stepDetails } from "./step.js";
 const END = Infinity;
 const REPEATS = { "data-repeats": true };
 
+const FAILED_WRITE = /^(rejected|turned_away|signed_out|lost|not_sent|mismatched|unknown|stopped)$/;
+
+/** Where a finished run opens: a failed one at its last failed write or step, or else its end. */
+function firstView({ status }, { steps }) {
+  if (["verified", "unverified"].includes(status)) return [1, false];
+  const write = steps.findLastIndex((step) => step.writes.some((w) => FAILED_WRITE.test(w.phase)));
+  if (write >= 0) return [write + 1, Boolean(steps[write].after)];
+  const failed = steps.findLastIndex(({ result }) => result !== "ok");
+  return [failed >= 0 ? failed + 1 : END, false];
+}
+
 export function player(redraw) {
   let position = null;
   let showAfter = false;
@@ -22,11 +33,16 @@ export function player(redraw) {
     position = to >= positions.length - 1 ? END : Math.max(0, to);
     showAfter = false;
     redraw();
-    const item = document.querySelector(".steps [aria-current=step]");
-    const list = item.parentElement;
-    if (list.contains(document.activeElement)) item.focus({ preventScroll: true });
-    list.scrollTop = item.offsetTop - (list.clientHeight - item.offsetHeight) / 2;
+    const item = centreStep();
+    if (item.parentElement.contains(document.activeElement)) item.focus({ preventScroll: true });
     announce(item.textContent);
+  }
+
+  function centreStep() {
+    const item = document.querySelector(".steps [aria-current=step]");
+    const list = item?.parentElement;
+    if (list) list.scrollTop = item.offsetTop - (list.clientHeight - item.offsetHeight) / 2;
+    return item;
   }
 
   function toggleResult() {
@@ -57,7 +73,7 @@ export function player(redraw) {
         shown ? "This frame was not kept, or has expired" : "There is no frame here",
       );
     const src = apiUrl(path`/runs/${run.id}/frames/${shown.digest}.png`);
-    return [
+    return h("a.frame", { href: src, target: "_blank", title: "Open at full size" }, [
       h("img", {
         src,
         width: shown.width,
@@ -65,7 +81,7 @@ export function player(redraw) {
         alt: `The screen ${after ? "after" : "at"}: ${label}`,
       }),
       !after && step?.mark && actionMarker(step.mark, shown),
-    ];
+    ]);
   }
 
   const item = ({ label, step }, at) =>
@@ -91,7 +107,11 @@ export function player(redraw) {
       ...replay.steps.map((step) => ({ label: step.words, step, frame: step.before })),
       { label: run.ended ? "End" : "Live", frame: replay.last },
     ];
-    position ??= run.ended && replay.steps.length ? 1 : END;
+    if (position === null) {
+      [position, showAfter] =
+        run.ended && replay.steps.length ? firstView(run, replay) : [END, false];
+      requestAnimationFrame(centreStep);
+    }
     const current = positions[index()];
     return h(
       "div.split.player",

@@ -17,6 +17,7 @@ import { runControls, runPauseNote, takeOver } from "../controls.js";
 import { h } from "../dom.js";
 import { capitalize, count, elapsed, formatCost, number } from "../format.js";
 import { runAction } from "../notices.js";
+import { rowList } from "./approval-facts.js";
 import { player } from "./player.js";
 
 export function runPage({ id, redraw }) {
@@ -71,6 +72,12 @@ export function runPage({ id, redraw }) {
         [verification.missing, ...verification.problems].filter(Boolean).join(" "),
       ),
     run.ended && replay.notices.map((notice) => note("plain", withCodeSpans(notice))),
+    run.rows?.length > 0 &&
+      h(
+        "section.card.padded",
+        { "aria-label": "Row" },
+        rowList(run.rows.map(({ line, cells }) => ({ line, cells: Object.entries(cells) }))),
+      ),
     run.started ? replayPlayer.view(run, replay) : notStarted(run),
     h(
       "section.card.padded.stack",
@@ -108,7 +115,8 @@ const notStarted = ({ ended }) =>
 const verificationBadge = ({ ok }) =>
   h("span.badge", { class: ok ? "good" : "bad" }, ok ? "log verifies" : "log does not verify");
 
-function outcome({ answer, cause, proved, other_attempts: others }, replay, verification) {
+function outcome(run, replay, verification) {
+  const { answer, cause, proved, values, other_attempts: others } = run;
   const { checks, sessions } = replay;
   const lines = (items) =>
     h(
@@ -118,6 +126,13 @@ function outcome({ answer, cause, proved, other_attempts: others }, replay, veri
     );
   return definitionList("terms ruled", [
     cause && ["cause", h("code", null, cause)],
+    ...Object.entries(values ?? {}).map(([name, { value, source, problem }]) => [
+      name,
+      [
+        h("span.quoted", null, problem ?? (value.map ? JSON.stringify(value, null, 2) : value)),
+        source === "guest" && h("span.muted", null, " (read from the page)"),
+      ],
+    ]),
     Object.keys(proved ?? {}).length > 0 && [
       "the row's values",
       lines(
