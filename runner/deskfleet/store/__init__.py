@@ -21,7 +21,7 @@ from deskfleet.store._logs import LogCopy
 from deskfleet.store._pauses import BY_LOGIN, PAUSE_ALL, Pause
 from deskfleet.store._queue import QueueFilter
 from deskfleet.store._reports import BatchSummary, CauseCount, RunFilter
-from deskfleet.store._results import RowFilter, TaskAttempts
+from deskfleet.store._results import Correction, RowFilter, TaskAttempts
 from deskfleet.store._rows import Batch, KillOrder, Run
 from deskfleet.store._store import Store
 from deskfleet.store._submissions import Submission
@@ -49,6 +49,7 @@ __all__ = [
     "BatchSummary",
     "BreakerState",
     "CauseCount",
+    "Correction",
     "CountedFailure",
     "DatabaseWait",
     "Deferral",
