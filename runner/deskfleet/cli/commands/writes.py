@@ -27,7 +27,6 @@ from deskfleet.status import parse_cause
 from deskfleet.store import LedgerEntry, Store
 from deskfleet.writes import RecheckResult, describe_phase, settle_manually
 
-
 _DEFAULT_ROWS = 50
 
 

@@ -18,7 +18,18 @@ from deskfleet.console.routes import (
 )
 from deskfleet.console.routes._common import API_PREFIX
 
-_MODULES = _session, _batches, _batch_rows, _runs, _live, _approvals, _writes, _kill, _jobs, _job_rows
+_MODULES = (
+    _session,
+    _batches,
+    _batch_rows,
+    _runs,
+    _live,
+    _approvals,
+    _writes,
+    _kill,
+    _jobs,
+    _job_rows,
+)
 ROUTERS = [module.router for module in _MODULES]
 
 __all__ = ["API_PREFIX", "ROUTERS"]
