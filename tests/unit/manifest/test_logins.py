@@ -165,7 +165,7 @@ REFUSALS = [
     ({"prompt": "Do ${order}."}, {}, "logins.erp.prompt: `${order}` has no row", "`accounts`"),
     (POOL | {"prompt": "${usr}"}, {}, "`${usr}` is not a column", "Did you mean `user`?"),
     ({"accounts": POOL["accounts"]}, {}, "signs in exactly as the one at", "`${user}`"),
-    ({"accounts": []}, {}, "accounts: the list has no rows", "Add one"),
+    ({"accounts": []}, {}, "accounts: the list has no rows", "Add at least one"),
     ({"signed_in": ...}, {}, "logins.erp: `signed_in` is missing", "only the signed-in get"),
     ({"signed_in": {"page": {"contains": "x"}}}, {}, "must be an `http` check", "Name a page"),
     ({"signed_in": {"http": {"uri": SITE}}}, {}, "http.uri: unknown key", "`url`"),

@@ -143,7 +143,7 @@ def test_a_value_stays_data_in_every_small_language(manifests, value):
     ("key", "value", "below", "hint"),
     [
         ("prompt", "Use ${secrets.pws}", "", "Did you mean `pw`?"),
-        ("secrets", "{a: {}}", ".a", "Add `env`, `file` or `command`"),
+        ("secrets", "{a: {}}", ".a", "Add `env`, `file`, `command` or `totp`"),
         ("secrets", "{a: {env: A, file: b}}", ".a.file", "beside `env`"),
         ("secrets", "{file: {env: A, feild: b}}", ".file.feild", "Did you mean `field`?"),
         ("secrets", "{a: {env: $A}}", ".a.env", "name alone"),
