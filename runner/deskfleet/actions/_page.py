@@ -82,6 +82,15 @@ def _check_fill_value(value: object) -> bool | str:
     return check_typable(value)
 
 
+def _check_plain_value(value: str) -> str:
+    if not re.fullmatch("[-.0-9]{1,50}", value):
+        raise ValueError("give a date such as 2027-02-03, or a number such as -1234.5")
+    return value
+
+
+_PlainValue = Annotated[StrictStr, AfterValidator(_check_plain_value)]
+
+
 class Navigate(ActionModel):
     """Goes to an address, or through the tab's history."""
 
@@ -98,9 +107,7 @@ class Fill(ActionModel):
     value: Annotated[StrictBool | StrictStr, BeforeValidator(_check_fill_value)]
     choose: Annotated[StrictBool, Field(exclude_if=bool)] = True
     """False only enters the text, and leaves its suggestions open for a click."""
-    plain: Annotated[
-        StrictStr | None, Field(pattern=r"^[-.0-9]{1,50}$", exclude_if=operator.not_)
-    ] = None
+    plain: Annotated[_PlainValue | None, Field(exclude_if=operator.not_)] = None
     """What a native date or number input gets in place of `value`. A typed column sets it."""
     wait: ElementWait = None
     _next_click: str | None = None

@@ -98,7 +98,8 @@ def test_a_verdict_holds_its_action_inline_with_the_guests_role_last(tmp_path):
 
 @pytest.mark.parametrize("action_type", get_args(Action))
 def test_every_field_of_an_action_is_logged_in_its_own_order(action_type):
-    own = [name for name in action_type.model_fields if name not in ("element", "wait", "choose")]
+    apart = {"element", "wait", "choose", "plain", "into", "pattern", "append", "partial"}
+    own = [name for name in action_type.model_fields if name not in apart]
     assert [each.name for each in fields(LoggedAction) if each.name in own] == own
 
 

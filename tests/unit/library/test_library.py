@@ -46,7 +46,7 @@ ACTIONS = {
     "CloseTab": "tab",
     "CursorPosition": "",
     "Drag": "path modifiers",
-    "Fill": "element value choose wait",
+    "Fill": "element value choose plain wait",
     "Find": "query",
     "Hold": "keys seconds",
     "Key": "keys repeat",
