@@ -5,10 +5,8 @@ import posixpath
 import re
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
-from xml.etree.ElementTree import Element
 from zipfile import ZipFile
 
-from defusedxml.ElementTree import fromstring
 from python_calamine import CalamineWorkbook, CellError
 
 from deskfleet.workbook._cells import clean, number_cell, text_cell
@@ -27,7 +25,7 @@ from deskfleet.workbook._sheet import (
     WorkbookError,
 )
 from deskfleet.workbook._xlsx_styles import Styles, is_on, struck_texts
-from deskfleet.workbook._xml import Attributes, Stop, stream
+from deskfleet.workbook._xml import Attributes, Stop, stream, tree
 
 _PLAIN = Style()
 _ZEROS = (0, time(), timedelta())
@@ -36,11 +34,11 @@ _ZEROS = (0, time(), timedelta())
 def read_xlsx(archive: ZipFile, data: bytes, request: Request) -> Workbook:
     package = _Package(archive)
     path = next((p for kind, p in package.links("").values() if kind == "officeDocument"), "")
-    book = package.tree(path or "xl/workbook.xml")
+    book = tree(package.read(path or "xl/workbook.xml"))
     links = package.links(path or "xl/workbook.xml")
     names, parts = {}, {}
-    for entry in book.iterfind("{*}sheets/{*}sheet"):
-        link = next((value for key, value in entry.items() if key.endswith("}id")), "")
+    for entry in book.iterfind("sheets/sheet"):
+        link = next((value for key, value in entry.items() if key.endswith(":id")), "")
         kind, part = links.get(link, ("", ""))
         if kind == "worksheet":
             names[entry.attrib["name"]] = entry.get("state", "visible") == "visible"
@@ -52,7 +50,7 @@ def read_xlsx(archive: ZipFile, data: bytes, request: Request) -> Workbook:
     chosen, first_rows = request.choose(names)
     struck = struck_texts(package.read(by_kind.get("sharedStrings", "")))
     # A library that cannot calculate saves 0 for each formula, and asks for this.
-    is_stale = any(is_on(entry.get("fullCalcOnLoad")) for entry in book.iterfind("{*}calcPr"))
+    is_stale = any(is_on(entry.get("fullCalcOnLoad")) for entry in book.iterfind("calcPr"))
     layouts = []
     for name in chosen:
         xml = package.read(parts[name])
@@ -73,10 +71,6 @@ class _Package:
         name = self._names.get(path.lower())
         return self._archive.read(name) if name else b""
 
-    def tree(self, path: str) -> Element:
-        root: Element = fromstring(self.read(path) or b"<none/>", forbid_dtd=True)
-        return root
-
     def links(self, path: str) -> dict[str, tuple[str, str]]:
         """The kind and path of each part that this one refers to, by id."""
         folder, name = posixpath.split(path)
@@ -85,7 +79,7 @@ class _Package:
                 posixpath.basename(link.attrib["Type"]),
                 posixpath.normpath(posixpath.join(folder, link.attrib["Target"])).lstrip("/"),
             )
-            for link in self.tree(posixpath.join(folder, "_rels", f"{name}.rels"))
+            for link in tree(self.read(posixpath.join(folder, "_rels", f"{name}.rels")))
         }
 
 

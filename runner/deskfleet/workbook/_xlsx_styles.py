@@ -3,12 +3,10 @@
 import re
 from xml.etree.ElementTree import Element
 
-from defusedxml.ElementTree import fromstring
-
 from deskfleet.workbook._cells import clean
 from deskfleet.workbook._format_codes import BUILT_IN
 from deskfleet.workbook._sheet import Style
-from deskfleet.workbook._xml import Attributes, stream
+from deskfleet.workbook._xml import Attributes, stream, tree
 
 _WHITE, _BLACK = "FFFFFF", "000000"
 _NAMED = {("theme", "0"): _WHITE, ("indexed", "1"): _WHITE, ("indexed", "9"): _WHITE}
@@ -17,25 +15,25 @@ _NAMED |= {("theme", "1"): _BLACK, ("indexed", "0"): _BLACK, ("indexed", "8"): _
 
 class Styles:
     def __init__(self, xml: bytes) -> None:
-        root = fromstring(xml or b"<none/>", forbid_dtd=True)
+        root = tree(xml)
         codes = {str(number): code for number, code in BUILT_IN.items()}
-        for entry in root.iterfind("{*}numFmts/{*}numFmt"):
+        for entry in root.iterfind("numFmts/numFmt"):
             codes[entry.get("numFmtId", "")] = entry.get("formatCode", "General")
         fonts = {
-            str(n): (_is_struck(font), _colour(font.find(".//{*}color")))
-            for n, font in enumerate(root.iterfind("{*}fonts/*"))
+            str(n): (_is_struck(font), _colour(font.find(".//color")))
+            for n, font in enumerate(root.iterfind("fonts/*"))
         }
-        fills = {str(n): _background(fill) for n, fill in enumerate(root.iterfind("{*}fills/*"))}
+        fills = {str(n): _background(fill) for n, fill in enumerate(root.iterfind("fills/*"))}
         self.cells: dict[str, Style] = {}
         """By a cell's `s` attribute."""
-        for n, entry in enumerate(root.iterfind("{*}cellXfs/*")):
+        for n, entry in enumerate(root.iterfind("cellXfs/*")):
             number = entry.get("numFmtId") or "0"
             code = codes.get(number, "General" if int(number) > 163 else f"[built-in {number}]")
             is_struck, ink = fonts.get(entry.get("fontId", "0"), (False, None))
             ink = _WHITE if code.lower().startswith("[white]") else ink
             is_invisible = bool(ink) and ink == fills.get(entry.get("fillId", "0"), _WHITE)
             self.cells[str(n)] = Style(code, is_struck, is_invisible)
-        rules = enumerate(root.iterfind("{*}dxfs/*"))
+        rules = enumerate(root.iterfind("dxfs/*"))
         self.striking_rules = {str(n) for n, rule in rules if _is_struck(rule)}
         """By the `dxfId` of a conditional format."""
 
@@ -71,16 +69,16 @@ def struck_texts(xml: bytes) -> set[str]:
 
 
 def _is_struck(font: Element) -> bool:
-    return any(is_on(strike.get("val", "1")) for strike in font.iterfind(".//{*}strike"))
+    return any(is_on(strike.get("val", "1")) for strike in font.iterfind(".//strike"))
 
 
 def _background(fill: Element) -> str | None:
-    pattern = fill.find("{*}patternFill")
+    pattern = fill.find("patternFill")
     if pattern is None:
         return None
     kind = pattern.get("patternType", "none")
     if kind == "solid":
-        return _colour(pattern.find("{*}fgColor"))
+        return _colour(pattern.find("fgColor"))
     return _WHITE if kind == "none" else None
 
 

@@ -1,6 +1,7 @@
-"""Streams the XML of a workbook's part to callbacks."""
+"""Parses the XML of a workbook's part: a large one as a stream, a small one as a tree."""
 
 from collections.abc import Callable
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from deskfleet.workbook._sheet import WorkbookError
@@ -16,8 +17,8 @@ class Stop(Exception):
 
 def stream(
     xml: bytes,
-    start: Callable[[str, Attributes], None],
-    end: Callable[[str], None] | None = None,
+    start: Callable[[str, Attributes], object],
+    end: Callable[[str], object] | None = None,
     text: Callable[[str], None] | None = None,
 ) -> None:
     """Names keep their prefixes. A document type is refused, and with it every entity."""
@@ -33,6 +34,17 @@ def stream(
         parser.Parse(xml, True)
     except Stop:
         return
+
+
+def tree(xml: bytes) -> Element:
+    """The elements and their attributes. Tags lose their prefixes, and a missing part is empty."""
+    builder = TreeBuilder()
+    stream(
+        xml or b"<none/>",
+        lambda name, attributes: builder.start(name.rpartition(":")[2], attributes),
+        lambda name: builder.end(name.rpartition(":")[2]),
+    )
+    return builder.close()
 
 
 def _refuse_document_type(*_: object) -> None:
