@@ -32,7 +32,7 @@ def load_rows(stored: str | None, position: int = 0) -> tuple[SourceRow, ...]:
 def _stored(cell: str) -> tuple[str | None, ...]:
     if not isinstance(cell, StoredCell):
         return ()
-    return "date" if isinstance(cell.value, datetime) else "number", str(cell.value), cell.format
+    return "date" if isinstance(cell.value, datetime) else "number", str(cell.value), cell.code
 
 
 def _cell(text: str, kind: str | None = None, value: str = "", format_: str | None = None) -> str:

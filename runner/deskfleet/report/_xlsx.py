@@ -119,7 +119,7 @@ class _Sheet:
         self._sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
 
     def _write_cell(self, line: int, column: int, cell: str, style: str) -> None:
-        if isinstance(cell, StoredCell) and (code := cell.format or _plain_format(cell)):
+        if isinstance(cell, StoredCell) and (code := cell.code or _plain_format(cell)):
             as_stored = self._format(style, code, False)
             if not isinstance(cell.value, datetime):
                 self._sheet.write_number(line, column, float(cell.value), as_stored)

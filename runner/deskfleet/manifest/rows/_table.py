@@ -44,16 +44,16 @@ class StoredCell(str):
 
     value: Decimal | datetime
     """Not rounded as the text may be. 12.5% is 0.125, and a date with no time is at midnight."""
-    format: str | None
+    code: str | None
     """The number format that gives this text, if it is known."""
 
-    def __new__(cls, text: str, value: Decimal | datetime, format: str | None = None) -> Self:
+    def __new__(cls, text: str, value: Decimal | datetime, code: str | None = None) -> Self:
         cell = super().__new__(cls, text)
-        cell.value, cell.format = value, format
+        cell.value, cell.code = value, code
         return cell
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
-        return type(self), (str(self), self.value, self.format)
+        return type(self), (str(self), self.value, self.code)
 
 
 class AmbiguousCell(NamedTuple):
