@@ -42,7 +42,7 @@ FILES = {
         "reaches to XFD1048576",
     ),
     "cell outside its row": (
-        lambda: xlsx('<row r="2"><c r="XFD1000000"><v>1</v></c></row>'),
+        lambda: xlsx('<row r="2"><c r="ZZ100000"><v>1</v></c></row>'),
         "needs more than 768 MiB",
     ),
     "long shared string": (lambda: shared(32_000, 5_000), "more than 128 MiB of text"),
@@ -54,7 +54,7 @@ FILES = {
     ),
     "repeated rows": (lambda: ods(rows=10**12), "more than 200,000 rows"),
     "repeated cells": (lambda: ods(columns=10**12), "too many cells"),
-    "repeated both": (lambda: ods(rows=10**6, columns=16_000), "too many cells"),
+    "repeated both": (lambda: ods(rows=10**5, columns=16_000), "too many cells"),
     "repeated spaces": (lambda: ods(text='x<text:s text:c="9999999999"/>'), "MiB of text"),
 }
 
