@@ -75,7 +75,7 @@ class Verifier:
             if not task.login and any(map(needs_session, entries)):
                 return None
             detail = writes.problem.detail if writes.problem else None
-            return AttemptResult("error", "maybe_done", "It was not started", detail)
+            return AttemptResult("error", "maybe_done", "It was not sent again", detail)
         if writes.pending and task.setup:  # which may put the target right
             return None
         problem = (
