@@ -2,6 +2,7 @@
 
 import json
 
+import openpyxl
 import pytest
 
 from deskfleet import Locator, Read, open_desktop
@@ -123,6 +124,26 @@ def test_an_unknown_write_gains_its_values_when_it_is_confirmed(deskfleet, erp, 
             values = store.runs.find(run["id"]).values
             assert values["number"] == {"value": NUMBER, "source": "record", "problem": None}
             assert SECRET not in values["link"]["value"]
+
+
+def test_the_workbook_runs_again_with_its_values_and_no_edit_enters_a_row_twice(deskfleet, erp):
+    rows = deskfleet.home.parent / "rows"
+    rows.write_text("ref\n007\n")
+    manifest = deskfleet.manifest([erp.task("${ref}", number="id") | {"for_each": "rows"}])
+
+    def run(ref, code=0):
+        [run] = deskfleet.run(manifest, code=code).values()
+        book = openpyxl.load_workbook(deskfleet.json("report", run["batch"])["xlsx"])
+        line = {name.value: cell.value for name, cell in zip(*book.active.rows, strict=True)}
+        book.active["A2"] = ref
+        book.save(rows)
+        return line["ref"], line["deskfleet: cause"], line.get("deskfleet: number (record)")
+
+    assert run("008") == ("007", None, NUMBER)
+    assert run("008", code=1) == ("008", "record_changed", None)
+    assert run("007", code=1) == ("008", "record_changed", None)
+    assert run("007") == ("007", "already_done", NUMBER)
+    assert len(erp.saved) == 1
 
 
 async def test_a_program_reads_values_too(deskfleet, erp, site, monkeypatch):

@@ -17,6 +17,7 @@ from deskfleet.agent._hooks import Hooks
 from deskfleet.agent._proofs import ProofTracker
 from deskfleet.agent._reruns import check_earlier_runs, withhold_unsafe_retry
 from deskfleet.agent._result import AbortRun, AttemptResult, Finished
+from deskfleet.agent._results_rows import ResultsRows
 from deskfleet.agent._sandbox_run import SandboxRun
 from deskfleet.agent._values import gather_values
 from deskfleet.agent._verifier import Verifier
@@ -102,6 +103,7 @@ class AttemptPhases:
         self._hooks = Hooks(attempt, recorder, vault)
         self._proofs = ProofTracker()
         self._verifier = Verifier(attempt, recorder, self._proofs)
+        self._results_rows: ResultsRows | None = None
 
     async def run(self) -> AttemptResult:
         attempt = self._attempt
@@ -116,13 +118,18 @@ class AttemptPhases:
             self._login.forget()
         # This comes after `setup`, which may reset the target.
         result = result or await self._until_stopped(
-            check_earlier_runs(attempt, self._verifier, self._proofs, self._check_context)
+            check_earlier_runs(
+                attempt, self._verifier, self._proofs, self._check_context, self._results_rows
+            )
         )
         result = result or await self._catch(self._act_and_verify())
         return await self._hooks.tear_down(await self._catch(self._finalise(result)))
 
     async def _reconcile(self) -> AttemptResult | None:
         await self._proofs.load(self._attempt)
+        rows = self._results_rows = await asyncio.to_thread(ResultsRows.load, self._attempt)
+        if rows and (refused := await asyncio.to_thread(rows.edited_result)):
+            return refused
         return await self._verifier.before_run(self._check_context)
 
     async def _act_and_verify(self) -> AttemptResult:

@@ -13,10 +13,11 @@ from dataclasses import dataclass, replace
 from deskfleet.agent._context import AttemptContext
 from deskfleet.agent._proofs import ProofTracker
 from deskfleet.agent._result import AttemptResult
+from deskfleet.agent._results_rows import ResultsRows
 from deskfleet.agent._verifier import Verifier, already_done
 from deskfleet.checks import CheckContext, CheckResult, Presence, needs_run, run_check, uses_session
 from deskfleet.errors import InputError
-from deskfleet.manifest import Check, Task, load_rows
+from deskfleet.manifest import Check, Task
 from deskfleet.status import SUCCESS_STATUSES
 from deskfleet.store import Run
 from deskfleet.util.timestamps import format_utc
@@ -51,30 +52,34 @@ class _EarlierRun:
 
 
 async def check_earlier_runs(
-    attempt: AttemptContext, verifier: Verifier, proofs: ProofTracker, context: CheckContext
+    attempt: AttemptContext,
+    verifier: Verifier,
+    proofs: ProofTracker,
+    context: CheckContext,
+    rows: ResultsRows | None,
 ) -> AttemptResult | None:
     """The result of a task that an earlier run, of any batch, has done or may have done.
 
     None means that the task is to run.
     """
-    if not _is_unguarded(attempt):
-        return None
-    result = await _judge_earlier_run(attempt, verifier, proofs, context)
-    if result is None and await asyncio.to_thread(_is_marked_done, attempt):
+    result = None
+    if _is_unguarded(attempt):
+        result = await _judge_earlier_run(attempt, verifier, proofs, context)
+    return result or (_judge_by_results_file(attempt, rows) if rows else None)
+
+
+def _judge_by_results_file(attempt: AttemptContext, rows: ResultsRows) -> AttemptResult | None:
+    """For rows of a results workbook that nothing else keeps from running."""
+    task = attempt.task
+    if task.writes and (rows.earlier or all(write.receipt for write in task.writes)):
+        return None  # the ledger or the receipts have told
+    if rows.is_done:
         reason = "its results file says that it is done, and it was not checked again"
-        return AttemptResult(
-            "unverified", "already_done", reason, _rerun_hint(attempt, "unverified")
-        )
-    return result
-
-
-def _is_marked_done(attempt: AttemptContext) -> bool:
-    """Whether its rows come from a results workbook, in which this very task is done."""
-    task = attempt.task.id
-    stored = attempt.store.results.of_tasks(attempt.batch.id, [task]).get(task)
-    if not stored or stored.run.again:
-        return False
-    return any(row.done_as == task for row in load_rows(stored.cells))
+        hint = _rerun_hint(attempt, "unverified")
+        return AttemptResult("unverified", "already_done", reason, hint)
+    if (run := rows.unknown_run) and not standalone_checks(task):
+        return _maybe_done(attempt, run, "no check can tell without running it")
+    return None
 
 
 async def _judge_earlier_run(

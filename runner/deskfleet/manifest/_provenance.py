@@ -35,6 +35,10 @@ class SourceRow(NamedTuple):
     """The index in `tasks` of the entry whose `for_each` gave it."""
     done_as: str | None = None
     """The task as which a results workbook says that it went through."""
+    from_run: str | None = None
+    """The run beside which a results workbook has it."""
+    from_line: str | None = None
+    """Its line in the file before that workbook, which a copy of the row shares."""
 
 
 class Proof(NamedTuple):

@@ -1,6 +1,5 @@
 """Queries on a batch's tasks with their rows and attempts, filtered and paged in the database."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -38,6 +37,7 @@ class RowFilter:
     search_cells: bool = True
     headline: str | None = None
     """The whole reason without its detail, as a `CauseCount` has it."""
+    identity: str | None = None
 
     def admits(self, status: str) -> bool:
         """Whether `statuses` and `todo` let this status through."""
@@ -49,7 +49,8 @@ class RowFilter:
         chosen += [tasks.c.id.in_(self.tasks)] if self.tasks else []
         chosen += [runs.c.status.in_(self.statuses)] if self.statuses else []
         chosen += [runs.c.cause == self.cause] if self.cause else []
-        chosen += [self.headline == HEADLINE] if self.headline else []
+        chosen += [HEADLINE.in_([self.headline])] if self.headline else []
+        chosen += [tasks.c.identity == self.identity] if self.identity else []
         chosen += [mentions(self.search, cells=self.search_cells)] if self.search else []
         return chosen
 
@@ -64,6 +65,17 @@ class TaskAttempts:
     collects_files: bool
     earlier: list[Run]
     """The runs that started, and the corrections, the oldest first."""
+    identity: str | None
+    """The key that finds its work in any batch."""
+    application: str | None
+
+    @property
+    def attempts(self) -> list[Run]:
+        return [*self.earlier, self.run]
+
+    @property
+    def is_done(self) -> bool:
+        return self.run.status in SUCCESS_STATUSES
 
 
 @dataclass(frozen=True)
@@ -90,23 +102,32 @@ class Results:
     ) -> list[TaskAttempts]:
         """The matching tasks, in the manifest's order."""
         which = which or RowFilter()
-        query = select(tasks.c.cells, _COLLECTS_FILES, runs).select_from(_CURRENT)
+        own = tasks.c.cells, _COLLECTS_FILES, tasks.c.identity, tasks.c.application
+        query = select(*own, runs).select_from(_CURRENT)
         query = query.where(tasks.c.batch == batch, *which.conditions()).order_by(tasks.c.position)
         past = select(runs).where(runs.c.batch == batch, runs.c.ended.is_not(None))
         past = past.where(or_(runs.c.started.is_not(None), runs.c.corrected_by.is_not(None)))
         with self._database.read() as connection:
+            rows = connection.execute(query.offset(offset).limit(limit))
             found = [
-                (Run(**dict(zip(runs.c.keys(), run, strict=True))), cells, bool(collects))
-                for cells, collects, *run in connection.execute(query.offset(offset).limit(limit))
+                TaskAttempts(_run(run), cells, bool(collects), [], identity, application)
+                for cells, collects, identity, application, *run in rows
             ]
-            earlier = defaultdict(list)
             for first in range(0, len(found), _PER_QUERY):
-                current = {run.position: run for run, *_ in found[first : first + _PER_QUERY]}
-                ids = [run.id for run in current.values() if not run.corrected_by]
-                others = past.where(runs.c.position.in_(current), runs.c.id.not_in(ids))
+                some = {each.run.position: each for each in found[first : first + _PER_QUERY]}
+                ids = [each.run.id for each in some.values() if not each.run.corrected_by]
+                others = past.where(runs.c.position.in_(some), runs.c.id.not_in(ids))
                 for run in select_runs(connection, others.order_by(runs.c.ended)):
-                    earlier[run.task].append(run)
-        return [TaskAttempts(*each, earlier[each[0].task]) for each in found]
+                    if (task := some[run.position]).run.task == run.task:
+                        task.earlier.append(run)
+        return found
+
+    def of_run(self, run: str) -> TaskAttempts | None:
+        """The task of the run with exactly this id, which may since have had others."""
+        with self._database.read() as connection:
+            row = connection.execute(select(runs.c.batch, runs.c.task).where(runs.c.id == run))
+            found = row.first()
+        return self.of_tasks(found.batch, [found.task]).get(found.task) if found else None
 
     def of_tasks(self, batch: str, ids: Sequence[str]) -> dict[str, TaskAttempts]:
         """Those of these tasks that the batch has, by id."""
@@ -139,3 +160,7 @@ class Results:
         query = query.where(runs.c.ended.is_not(None), tasks.c.spec.is_not(None))
         with self._database.read() as connection:
             return list(connection.scalars(query.order_by(tasks.c.position)))
+
+
+def _run(columns: Sequence[Any]) -> Run:
+    return Run(**dict(zip(runs.c.keys(), columns, strict=True)))

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -125,7 +126,7 @@ class Run:
     """The site's own error message."""
     corrected_by: str | None = None
     """Who corrected its task's rows just before it was queued."""
-    changes: list[dict[str, object]] | None = None
+    changes: list[dict[str, Any]] | None = None
     """The cells that they changed."""
     account: str | None = None
     """The identity of the account that it runs as or, while it is queued, must run as."""

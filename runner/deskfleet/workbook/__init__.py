@@ -4,6 +4,7 @@ A workbook is untrusted, so it is read in a child process with limits on memory 
 That process starts quickly because this package imports nothing else of deskfleet.
 """
 
+from deskfleet.workbook._cells import clean
 from deskfleet.workbook._process import read_workbook
 from deskfleet.workbook._sheet import Area, Cell, Mark, Sheet, Workbook, WorkbookError, cell_name
 
@@ -15,5 +16,6 @@ __all__ = [
     "Workbook",
     "WorkbookError",
     "cell_name",
+    "clean",
     "read_workbook",
 ]

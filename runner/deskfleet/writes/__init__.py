@@ -6,6 +6,7 @@ write's receipt, a check that finds the record in the target, then confirms it o
 """
 
 from deskfleet.writes._decision import Allowed, Approve, Blocked, BlockKind, Sent
+from deskfleet.writes._entered import entered_writes, may_have_entered
 from deskfleet.writes._guard import DryRunWrite, WriteGuard
 from deskfleet.writes._identity import identity_of, record_digest, record_digests
 from deskfleet.writes._messages import describe_phase, last_seen_message, unknown_write_message
@@ -33,8 +34,10 @@ __all__ = [
     "WriteProblem",
     "WriteStatus",
     "describe_phase",
+    "entered_writes",
     "identity_of",
     "last_seen_message",
+    "may_have_entered",
     "may_mean_signed_out",
     "needs_session",
     "recheck_write",

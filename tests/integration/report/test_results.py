@@ -8,6 +8,7 @@ import subprocess
 import zipfile
 from datetime import datetime
 from functools import partial
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import openpyxl
@@ -17,6 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import update
 
+from deskfleet.agent._results_rows import ResultsRows
 from deskfleet.evidence import FILES_DIR, run_folder
 from deskfleet.manifest import RowFile, RowsError, load_manifest, rebuild_tasks
 from deskfleet.manifest.rows import read_row_file
@@ -31,7 +33,8 @@ from deskfleet.scheduler.corrections import (
     plan_corrections,
 )
 from deskfleet.store import RowFilter, RunFilter
-from deskfleet.store._tables import tasks
+from deskfleet.store._tables import runs, tasks
+from deskfleet.workbook import clean
 from deskfleet.writes import identity_of
 from tests.support.reports import RecordedRun
 from tests.support.store import connected, here, sqlite_only, start_next_run, store
@@ -64,16 +67,16 @@ VALUES = {
 
 
 class Orders:
-    def __init__(self, store, settings, rows):
+    def __init__(self, store, settings, rows, manifest=MANIFEST):
         self.store, self.settings = store, settings
         self.path = settings.home / "orders.yaml"
-        self.path.write_text(MANIFEST)
+        self.path.write_text(manifest)
         self.submit(rows)
 
-    def submit(self, rows):
+    def submit(self, rows, **options):
         self.path.with_name("rows").write_bytes(rows)
         self.batch = self.store.batches.new_id()
-        self.store.batches.create(self.batch, load_manifest(self.path), "container")
+        self.store.batches.create(self.batch, load_manifest(self.path), "container", **options)
 
     def end_next(self, status, *, write=None, **columns):
         """`write` is the state in which the run leaves its write."""
@@ -93,6 +96,27 @@ class Orders:
         content, rows = io.BytesIO(), file_rows(self.store, self.settings, self.batch)
         write_xlsx(rows, content, **{"dry_run": False} | options)
         return content.getvalue()
+
+    def edited(self, **cells):
+        """The workbook with these cells changed, by their addresses."""
+        book = openpyxl.load_workbook(io.BytesIO(self.workbook()))
+        for address, value in cells.items():
+            book.active[address] = value
+        return saved(book)
+
+    def results_rows(self):
+        """By task, what an attempt would know of where its rows came from."""
+        store, found = self.store, {}
+        for run in store.runs.latest(self.batch):
+            attempt = SimpleNamespace(store=store, run=run.id, task=store.batches.task_of(run))
+            found[run.task] = ResultsRows.load(attempt)
+        return found
+
+    def refused(self):
+        results = {
+            task: rows and rows.edited_result() for task, rows in self.results_rows().items()
+        }
+        return {task: result.reason for task, result in results.items() if result}
 
     def correct(self, edited):
         planned = plan_corrections(
@@ -195,7 +219,7 @@ def test_libreoffice_shows_every_cell_as_it_was_and_the_file_runs_again(store, h
         assert [cell.value for cell in sheet["B"][-3:]] == [value for value, _ in stored]
         assert [cell.value for cell in sheet[1]].count("deskfleet: status") == 1
         orders.submit(data)
-        assert [row.cells["status"] for row in orders.rows()] == shown
+        assert [row.cells["status"] for row in orders.rows()] == [*map(str.strip, shown)]
         assert {tuple(row.cells) for row in orders.rows()} == {("order", "status")}
         data = orders.workbook()
     assert sheet.freeze_panes == "A2"
@@ -215,7 +239,7 @@ def test_any_text_comes_back_from_the_workbook(orders):
         rows = [FileRow(source, template.result) for source in sources]
         write_xlsx(rows, content := io.BytesIO(), dry_run=False)
         read = read_row_file(RowFile("results.xlsx", content.getvalue()))
-        assert [dict(row.cells)["text"] for row in read] == texts
+        assert [dict(row.cells)["text"] for row in read] == [*map(clean, texts)]
 
     check()
 
@@ -284,6 +308,86 @@ def test_a_corrected_workbook_may_change_add_and_remove_lines_of_its_own_batch(o
     for data, cause in [(saved(book), "no row of this batch"), (b"PK\x03\x04", "Nothing was")]:
         with pytest.raises(RowsError, match=cause):
             edit_by_workbook(orders.store, orders.batch, data)
+
+
+@sqlite_only
+def test_a_workbook_corrects_only_what_a_person_changed_in_it(store, here):
+    lines = [{"order": "A", "item": " a\r\nb "}, {"order": "B", "item": "b"}]
+    lines += [{"order": "C", "item": "c"}]
+    orders = Orders(store, here, json.dumps(lines).encode())
+    orders.end_next("verified", write="confirmed")
+    orders.end_next("failed")
+    orders.end_next("failed")
+    store.batches.close(orders.batch, None)
+    with pytest.raises(RowsError, match=r"holds the error #REF! \(line 3\)"):
+        edit_by_workbook(store, orders.batch, orders.edited(B3="#REF!"))
+
+    downloaded = orders.edited(B4="nut", M1="my notes", M2="fine")
+    orders.edit("o-B", None, item="mended in the console meanwhile")
+    [edited] = edit_by_workbook(store, orders.batch, downloaded)
+    assert [(each.old, each.new) for each in edited.changes] == [("c", "nut")]
+
+
+@sqlite_only
+def test_a_key_that_another_batch_entered_cannot_be_corrected(orders):
+    orders.submit(ROWS.encode())
+    orders.store.batches.close(orders.batch, None)
+    with pytest.raises(RowsError, match="has been made"):
+        orders.edit("o-D", 6, order="Z")
+
+
+def test_a_key_edited_in_the_workbook_is_refused_in_every_later_batch(orders):
+    orders.submit(orders.edited(A2="A2", A4="A2", A3="B2", A5="C2", A6="D2", A7="E2"))
+    made = "the row was changed after the write open was made with another key"
+    expected = {"o-B2": made, "o-C2": made.replace("was made", "may have been made"), "o-D2": made}
+    assert orders.refused() == expected
+    for dry_run in (True, False):
+        orders.submit(orders.workbook(), dry_run=dry_run)
+        assert orders.refused() == expected
+
+    [unknown] = orders.store.writes.list_all("unknown")
+    orders.store.writes.free(unknown, "ada", "it is not there")
+    orders.submit(orders.edited(A3="B"))
+    assert orders.refused() == {"o-D2": made}
+
+
+@sqlite_only
+def test_a_copied_line_and_another_manifest_are_new_work(orders):
+    book = openpyxl.load_workbook(io.BytesIO(orders.edited(B3="no part of the key")))
+    book.active.append(["N", *(cell.value for cell in book.active[3][1:])])
+    orders.submit(saved(book))
+    assert orders.refused() == {}
+    orders.submit(orders.workbook())
+    assert orders.refused() == {}
+
+    orders.path.write_text(MANIFEST.replace("name: open", "name: ship"))
+    orders.submit(orders.edited(A3="B2"))
+    assert orders.refused() == {}
+
+
+@sqlite_only
+def test_a_row_without_declared_writes_is_known_through_a_correction_of_its_id(store, here):
+    manifest = MANIFEST.partition("    writes:")[0]
+    orders = Orders(store, here, b"order,item\nA,a\nB,b\nC,c\nD,d\n", manifest)
+    orders.end_next("failed")
+    orders.end_next("unverified", sent_input=True)
+    orders.end_next("unknown", sent_input=True)
+    orders.end_next("failed", sent_input=True, message="No such order")
+    store.batches.close(orders.batch, None)
+    orders.edit("o-A", 2, order="Z")
+    with connected(here) as connection:
+        connection.execute(update(runs).where(runs.c.task == "o-A").values(status="unverified"))
+    as_it_is, edited = orders.workbook(), orders.edited(A3="B2", A4="C2", A5="D2")
+
+    orders.submit(as_it_is)
+    found = orders.results_rows()
+    assert [task for task, rows in found.items() if rows.is_done] == ["o-Z", "o-B"]
+    assert [task for task, rows in found.items() if rows.unknown_run] == ["o-C"]
+    orders.submit(edited)
+    assert orders.refused().keys() == {"o-B2", "o-C2"}
+    orders.path.write_text(manifest.replace("xterm", "another-program"))
+    orders.submit(as_it_is)
+    assert not any(rows.is_done for rows in orders.results_rows().values())
 
 
 @sqlite_only

@@ -117,7 +117,8 @@ class GroupReader:
     def source_row(self, position: int) -> SourceRow:
         row = self.rows[position]
         done_as = row.results.get("task") if row.results.get("status") in _DONE else None
-        return SourceRow(row.cells, row.location.line, position, self.number, done_as)
+        came_from = row.results.get("run") or None, row.results.get("line")
+        return SourceRow(row.cells, row.location.line, position, self.number, done_as, *came_from)
 
     def _refuse_flat(self, row: Row) -> None:
         if self.given:

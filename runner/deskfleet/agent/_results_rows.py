@@ -1,0 +1,153 @@
+"""Keeps the rows of a results workbook, run as a new batch, from being entered twice.
+
+The ledger and the checks know a record by its key, so a row whose key was edited would pass for a
+new one. Each such row names the run that it came from, and is compared with that run's task.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from deskfleet.agent._context import AttemptContext
+from deskfleet.agent._result import AttemptResult
+from deskfleet.errors import InputError
+from deskfleet.manifest import SourceRow, Task, load_rows, normalise_column
+from deskfleet.store import LedgerEntry, RowFilter, Run, Store, TaskAttempts
+from deskfleet.writes import entered_writes, identity_of, may_have_entered
+
+_CURE = (
+    "Put its old values back, and change the record at the site. "
+    "If it is a new record, empty its `deskfleet:` cells."
+)
+_UNKNOWN_CURE = "Look at the site, and settle it with `deskfleet reconcile {id}` first."
+
+
+@dataclass(frozen=True)
+class _Version:
+    """A task and its rows, as one batch has them."""
+
+    stored: TaskAttempts
+    task: Task
+    rows: Sequence[SourceRow]
+
+
+@dataclass(frozen=True)
+class ResultsRows:
+    """A task whose rows are from a results workbook, and the tasks that they came from."""
+
+    store: Store
+    own: _Version
+    earlier: Sequence[_Version]
+    """Those that are stored here, and have not expired."""
+
+    @classmethod
+    def load(cls, attempt: AttemptContext) -> Self | None:
+        """None for other rows, and for a task that may be repeated. It blocks."""
+        store, task = attempt.store, attempt.task
+        stored = store.results.of_run(attempt.run)
+        if not stored or stored.run.again or (task.repeatable and not task.writes):
+            return None
+        own = _Version(stored, task, load_rows(stored.cells))
+        if not any(row.from_run or row.done_as for row in own.rows):
+            return None
+        return cls(store, own, list(_earlier_versions(store, own, set())))
+
+    def edited_result(self) -> AttemptResult | None:
+        """The result of a task that was edited so that it would make a second record. It blocks."""
+        for old in self.earlier:
+            if not _is_edited(self.own.rows, old.rows):
+                continue
+            run = old.stored.run.id
+            for _, entry in entered_writes(old.task, old.stored, self.store):
+                if self._moves(entry):
+                    is_unknown = entry.state == "unknown"
+                    fact = "may have been made" if is_unknown else "was made"
+                    cure = _UNKNOWN_CURE.format(id=entry.id) if is_unknown else _CURE
+                    return _refused(f"the write {entry.name} {fact} with another key", run, cure)
+            if self._looks_elsewhere(old) and may_have_entered(old.stored):
+                fact = "was entered" if old.stored.is_done else "may have been entered"
+                return _refused(f"it {fact} with other values", run, _CURE)
+        return None
+
+    @property
+    def is_done(self) -> bool:
+        """Whether it went through earlier. For a run that is not stored here, by its file."""
+        if self.earlier:
+            return any(old.stored.is_done for old in self._same_work())
+        return any(row.done_as == self.own.task.id for row in self.own.rows)
+
+    @property
+    def unknown_run(self) -> Run | None:
+        """The earlier run of this work that ended `unknown`."""
+        runs = (old.stored.run for old in self._same_work())
+        return next((run for run in runs if run.status == "unknown"), None)
+
+    def _same_work(self) -> Iterator[_Version]:
+        """The results of one manifest may be the rows of another, whose work is still to do."""
+        for old in self.earlier:
+            if old.stored.identity == self.own.stored.identity or (
+                old.stored.application == self.own.stored.application
+                and old.task.prompt == self.own.task.prompt
+            ):
+                yield old
+
+    def _moves(self, entry: LedgerEntry) -> bool:
+        """Whether the task has this write, for the same site, but would not find its entry."""
+        same = [write for write in self.own.task.writes if write.name == entry.name]
+        return any(
+            declared.origin == entry.origin
+            and (entry.record not in declared.records or not declared.may_be_at(entry.place))
+            for declared in (identity_of(write, self.own.task) for write in same)
+        )
+
+    def _looks_elsewhere(self, old: _Version) -> bool:
+        """Whether, with no declared writes, its id or its checks would miss the old record."""
+        if old.task.writes or old.task.repeatable:
+            return False
+        own = self.own.stored
+        is_other = old.stored.identity != own.identity or old.task.verify != self.own.task.verify
+        return is_other and old.stored.application == own.application
+
+
+def _earlier_versions(store: Store, later: _Version, seen: set[str]) -> Iterator[_Version]:
+    """Back through each batch that the rows have been in, as far as the one that did them."""
+    for row in later.rows:
+        if not (run := row.from_run) or run in seen or not (stored := store.results.of_run(run)):
+            continue
+        if _is_copy(store, row, later.stored, stored):
+            continue
+        seen.add(run)
+        with suppress(InputError):  # it has expired
+            old = _Version(stored, store.batches.task_of(stored.run), load_rows(stored.cells))
+            if is_real := not store.batches.find(stored.run.batch).dry_run:
+                yield old
+            if not (is_real and stored.is_done) and not any(r.again for r in stored.attempts):
+                yield from _earlier_versions(store, old, seen)
+
+
+def _is_copy(store: Store, row: SourceRow, own: TaskAttempts, old: TaskAttempts) -> bool:
+    """Whether the row was copied for new work: its batch has the original too."""
+    if old.identity in (None, own.identity):
+        return False
+    others = store.results.page(own.run.batch, RowFilter(identity=old.identity))
+    marks = ((r.from_run, r.from_line) for each in others for r in load_rows(each.cells))
+    return (row.from_run, row.from_line) in marks
+
+
+def _is_edited(rows: Sequence[SourceRow], old_rows: Sequence[SourceRow]) -> bool:
+    """Whether a row is none of the old ones. A column that was added or removed does not count."""
+    new, old = ([_by_column(row) for row in each] for each in (rows, old_rows))
+    return not all(
+        any(all(before.get(name, cell) == cell for name, cell in row.items()) for before in old)
+        for row in new
+    )
+
+
+def _by_column(row: SourceRow) -> dict[str, str]:
+    return {normalise_column(name): cell for name, cell in row.cells}
+
+
+def _refused(fact: str, run: str, cure: str) -> AttemptResult:
+    reason = f"the row was changed after {fact}"
+    return AttemptResult("failed", "record_changed", reason, f"see {run}. {cure}", may_retry=False)
