@@ -13,7 +13,7 @@ FORM = """<form method=post action=/orders><label>Order <input name=order></labe
     // This order's page slips in a line of its own.
     document.forms[0].onsubmit = ({target}) => { if (target.order.value == "B-2") add("GIFT") };
     </script>"""
-ROWS = "Order,SKU,Qty\nA-1,X,1\nB-2,Y,2\nA-1,Z,3\nA-1,Z,3\n"
+ROWS = "Order,SKU,Qty\nA-1,X,1\nB-2,Y,2\nA-1,Z,3\nA-1,Z,3\nC-3,X,1\nC-3,Y,2\n"
 
 
 def fill(label, value, **more):
@@ -27,9 +27,10 @@ def click(name):
 def test_an_order_is_entered_with_exactly_its_lines(deskfleet, image, site):
     def save(request):
         values = list(request.form.values())
-        rows = "".join(
-            f"<tr><td>{s}<td>{q}" for s, q in zip(values[1::2], values[2::2], strict=True)
-        )
+        skus, quantities = values[1::2], values[2::2]
+        if values[0] == "C-3":  # the site swaps this order's quantities
+            quantities.reverse()
+        rows = "".join(f"<tr><td>{s}<td>{q}" for s, q in zip(skus, quantities, strict=True))
         address = f"/orders/{values[0]}"
         site.routes[address] = f"<h1>{values[0]}</h1><table><tr><th>SKU<th>Qty{rows}</table>"
         return Response(status=303, headers={"Location": address})
@@ -67,9 +68,12 @@ def test_an_order_is_entered_with_exactly_its_lines(deskfleet, image, site):
     )
     listed = deskfleet("validate", manifest).stdout
     assert "3 (lines 2, 4-5)" in listed
-    assert "2 tasks of 4 rows" in listed
+    assert "3 tasks of 6 rows" in listed
     runs = deskfleet.run(manifest, code=1)
     assert runs["A-1"]["status"] == "verified", runs
     assert "line-1-sku" in runs["B-2"]["reason"]
-    [sent] = site.received("/orders")
-    assert list(sent.form.values()) == ["A-1", "X", "1", "Z", "3", "Z", "3"]
+    assert (runs["C-3"]["status"], runs["C-3"]["cause"]) == ("unknown", "wrong_values")
+    assert sorted(list(sent.form.values()) for sent in site.received("/orders")) == [
+        ["A-1", "X", "1", "Z", "3", "Z", "3"],
+        ["C-3", "X", "1", "Y", "2"],
+    ]

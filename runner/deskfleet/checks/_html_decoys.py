@@ -72,6 +72,11 @@ def find_html_decoys(expectation: Expectation, page: Document) -> dict[str, list
     return decoys
 
 
+def removed_elements(expectation: Expectation, page: Document) -> list[LexborNode]:
+    """What the page has struck out, or hides by a common class."""
+    return [*_struck_out(expectation, page), *_hidden_by_convention(expectation, page)]
+
+
 def _not_found_page(expectation: Expectation, page: Document) -> Iterable[LexborNode]:
     """The whole of a page that says "Order OPS-3 was not found", or the like."""
     if not expectation.query.is_record_page:

@@ -15,7 +15,7 @@ from deskfleet.checks._document import Document
 from deskfleet.checks._echoes import ControlRequest, suspect_block_page
 from deskfleet.checks._expectation import Expectation
 from deskfleet.checks._fetch import FetchError, fetch
-from deskfleet.checks._html_lines import lines_difference
+from deskfleet.checks._html_lines import lines_problem
 from deskfleet.checks._json_match import NOT_JSON, match_json
 from deskfleet.checks._record_query import RecordQuery
 from deskfleet.checks._results import ABSENT_CURE, PRESENT, Conclusion, Lookup
@@ -95,8 +95,8 @@ def _with_lines(lookup: Lookup, check: HttpCheck, response: Response, query: Rec
     """A record that is present is mismatched if its `lines` are not exactly those expected."""
     if check.lines is None or lookup.conclusion is not Conclusion.PRESENT:
         return lookup
-    difference = lines_difference(check.lines, Document.from_response(response), query)
-    return Lookup(Conclusion.MISMATCHED, difference) if difference else lookup
+    page = Document.from_response(response)
+    return lines_problem(check.lines, page, Expectation(check, query)) or lookup
 
 
 def _login_cure(check: HttpCheck, task: Task) -> str:

@@ -59,7 +59,7 @@ def _reports_failure(expectation: Expectation, answer: _Object) -> bool:
 
 
 def _without_deleted(expectation: Expectation, value: JsonValue) -> JsonValue:
-    """Drops the objects that are flagged as deleted. A deleted line of the record is left."""
+    """Drops the objects that are flagged as deleted."""
     if isinstance(value, dict):
         is_the_record = any(text_of(each) in expectation.keys for each in value.values())
         # Beside a list of records, `deleted` may count or list others.
@@ -71,8 +71,24 @@ def _without_deleted(expectation: Expectation, value: JsonValue) -> JsonValue:
         if any(expectation.marks_deleted(normalize_label(n), text_of(v)) for n, v in flags):
             return None
         if is_the_record:
-            return value
+            has_lines = expectation.check.json_ is not None
+            return _without_deleted_lines(expectation, value) if has_lines else value
     return _prune_children(value, lambda child: _without_deleted(expectation, child))
+
+
+def _without_deleted_lines(expectation: Expectation, value: JsonValue) -> JsonValue:
+    """Drops each item of a record's lists that is flagged as deleted."""
+
+    def is_deleted(line: JsonValue) -> bool:
+        return isinstance(line, dict) and any(
+            expectation.marks_deleted(normalize_label(name), text_of(each))
+            for name, each in line.items()
+            if not isinstance(each, dict | list)
+        )
+
+    if isinstance(value, list):
+        value = [each for each in value if not is_deleted(each)]
+    return _prune_children(value, lambda child: _without_deleted_lines(expectation, child))
 
 
 def _without_non_values(expectation: Expectation, value: JsonValue) -> JsonValue:

@@ -263,7 +263,7 @@ NESTED = {"amount": 20, "lines": [{"source": "OPS-1", "deleted": True}], "parent
         shown_as("10:20:00", "10:20"),
         ([RECORD | {"deleted": False, "deleted_at": None, "error": "none"}], LISTED),
         ([{"ref": "OPS-9", "deleted": True}, RECORD | NESTED], LISTED),
-        ([RECORD | NESTED], {"json": [{"lines": [{"source": "OPS-1"}]}]}),
+        ([RECORD | {"lines": [{"source": "OPS-1"}]}], {"json": [{"lines": [{"source": "OPS-1"}]}]}),
         (RECORD | NESTED | {"error": "late"}, PAGE | {"json": {"amount": 20}}),
         ({"cursor": "OPS-4", "ok": True, "rows": [RECORD]}, {"json": {"rows": [RECORD]}}),
         (RECORD | {"paid": True}, PAID_PAGE),

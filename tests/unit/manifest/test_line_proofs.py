@@ -8,6 +8,7 @@ import pytest
 from deskfleet.checks import CheckContext, look_up_record
 from deskfleet.manifest import RowFile, load_manifest
 from deskfleet.secrets import Vault
+from deskfleet.writes import identity_of
 from deskfleet.writes._matching import WriteMismatch, match_request
 from deskfleet.writes._request import ParsedRequest
 from tests.support.requests import FORM, JSON, post
@@ -16,8 +17,9 @@ from tests.support.site import Site
 ROWS = RowFile("rows.csv", b"order,sku,qty\nA-1,X,1\nA-1,Z,3\nA-1,Z,3\nB-2,X,1\n")
 X, Z = ("X", "1"), ("Z", "3")
 RIGHT = {"A-1": [X, Z, Z], "B-2": [X]}
+SWAPPED = [("X", "3"), ("Z", "1"), Z]
 WRONG = {
-    "A-1": [[X, Z], [X, Z, Z, Z], [X, X, Z], [X, Z, ("Z", "4")], [X, Z, Z, ("Q", "1")]],
+    "A-1": [[X, Z], [X, Z, Z, Z], [X, X, Z], [X, Z, ("Z", "4")], [X, Z, Z, ("Q", "1")], SWAPPED],
     "B-2": [[Z], [X, X], [X, Z]],
 }
 LINE = {"sku": "${sku}", "qty": "${qty}"}
@@ -137,3 +139,37 @@ async def test_a_receipt_shows_exactly_the_lines_in_any_order(tmp_path, url, exp
             for lines in WRONG[task.id]:
                 found = await look(lines)
                 assert found.answer in ("mismatched", "duplicated"), (lines, found)
+
+
+def on_page(selector):
+    lines = {"selector": selector, "fields": EACH}
+    url = "http://erp.example/orders/${order}"
+    return {"http": {"url": url, "selector": "h1", "text": "${order}", "lines": lines}}
+
+
+async def test_a_line_that_the_site_has_removed_is_not_there(tmp_path):
+    head = "<h1>B-2</h1><table><tr><th>SKU<th>Qty<th>Status"
+    url = "http://erp.example/orders/${order}"
+    as_json = {"http": {"url": url, "json": {"order": "${order}", "lines": EACH}}}
+    with Site() as site:
+        for receipt, answer, presence in [
+            (on_page("table"), head + "<tr><td>X<td>1<td>Open", "present"),
+            (on_page("table"), head + "<tr><td>X<td>1<td>Deleted", "cannot_tell"),
+            (on_page("table"), head + "<tr><td><del>X</del><td>1<td>", "cannot_tell"),
+            (on_page("table"), head + "<tr class=deleted><td>X<td>1<td>", "cannot_tell"),
+            (on_page("table"), head + "<tr class=d-none><td>X<td>1<td>", "cannot_tell"),
+            (on_page("tr:has(del)"), head + "<tr><td><del>X</del><td>1<td>", "present"),
+            (as_json, {"order": "B-2", "lines": objects([X], deleted=True)}, "cannot_tell"),
+        ]:
+            _, task = tasks(tmp_path, site.address, receipt=receipt)
+            site.routes = {"/orders/B-2": answer}
+            context = CheckContext(task, 60, Vault(task))
+            found = await look_up_record(task.writes[0].receipt, context, wait=False)
+            assert found.answer == presence, (answer, found)
+
+
+def test_a_corrected_selector_of_lines_makes_no_new_update(tmp_path):
+    one, other = (
+        tasks(tmp_path, kind="update", receipt=on_page(s))[0] for s in ("table", "#lines")
+    )
+    assert identity_of(one.writes[0], one) == identity_of(other.writes[0], other)

@@ -315,6 +315,8 @@ class Check(Section):
         """The expected values alone, without how the record is found and counted."""
         finding = ("selector", "count", "partial", "status")
         expected = self.expected
+        if isinstance(lines := expected.get("lines"), dict):
+            expected["lines"] = lines["fields"]
         return {key: expected[key] for key in expected if key not in finding} or expected
 
     @model_validator(mode="after")
