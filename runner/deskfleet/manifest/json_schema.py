@@ -51,6 +51,7 @@ _SHORT_FORMS: dict[str, Callable[[Schema], Schema]] = {
     "_texts_or_cells": lambda full: _either(
         _TEXT, _CELLS, {"type": "array", "items": _either(_TEXT, _CELLS), "minItems": 1}
     ),
+    "_join_lines": lambda full: _either(full, {"type": "array", "items": _TEXT}),
     "_chord": _or_text,
     "_modifiers": _or_text,
     "_parse_size": lambda full: _or_string(full, "^[0-9]+ ?[xX×] ?[0-9]+$"),

@@ -125,7 +125,9 @@ def test_every_form_of_an_order_gives_the_same_task(manifests, content, for_each
         ([NESTED[0] | {"lines": []}], {}, "lines: has 0 lines"),
         ([NESTED[0] | {"returns": [X]}], {}, "`lines` and `returns` could both be the lines"),
         ([NESTED[0] | {"sku": "Q"}], {}, r"sku: is in both the object and its line.*lines\.sku"),
-        ([NESTED[0] | {"to": {"city": "Ely"}}], {"prompt": "${rows}"}, "to: is a list or a map"),
+        ([NESTED[0] | {"to": ["Ely"]}], {"prompt": "${rows}"}, "to: is a list or a map"),
+        ([{"order": "A1", "customer": "Acme", "x" * 99: [X]}], {}, r"sku.` is not a column"),
+        ([NESTED[0] | {"customer": float("nan")}], {}, "customer: is NaN, which is no value"),
         ({"orders": NESTED}, {}, "the rows are inside an object, under `orders`"),
     ],
 )
@@ -146,6 +148,21 @@ def test_only_the_list_of_lines_is_taken_for_lines(manifests):
     assert typed([{"order": "A1"} | line | tags for line in (X, Y)]) == ["X", "Y"]
     assert typed([NESTED[0] | {"back": [Y]}], for_each="{file: orders.txt, lines: back}") == ["Y"]
     assert typed([NESTED[1] | {"sku": "Q"}], model=TYPES.replace("sku", "lines.sku")) == ["Y"]
+
+
+def test_a_nested_object_gives_dotted_columns(manifests):
+    line = {"item": {"sku": "X"}}
+    rows(manifests, [{"order": "A1", "to": {"at": {"city": "Ely"}}, "lines": [line]}])
+    [task] = manifests.tasks(for_each="orders.txt", prompt="${order} ${to.at.city}${rows}")
+    assert task.prompt == 'A1 Ely\n1. {"item.sku": "X"}\n'
+
+
+def test_a_prompt_may_loop_and_format_each_line(manifests):
+    rows(manifests, ORDERS)
+    for_each = '{file: orders.txt, group_by: order, columns: {qty: {number: "1234.5"}}}'
+    prompt = '["Enter ${order}:", {each_row: "${row.number}. ${qty:1234,50} of ${sku}"}]'
+    first, _ = manifests.tasks(id="${order}", for_each=for_each, prompt=prompt)
+    assert first.prompt == "Enter A1:\n1. 1,00 of X\n2. 3,00 of Z\n3. 3,00 of Z"
 
 
 def test_columns_named_like_the_loop_s_words_stay_ordinary(manifests):

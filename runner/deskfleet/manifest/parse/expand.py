@@ -130,7 +130,7 @@ class TaskExpander:
         in_prompt = {
             normalise_column(use.column)
             for use in for_one.uses
-            if use.keys == ("prompt",) and use.column != LINES
+            if use.keys[0] == "prompt" and use.column != LINES
         }
         by_lines = {1: for_one}
         for group in groups:

@@ -1,7 +1,7 @@
 """Reads rows that each name their own columns: JSON, JSON Lines, and maps in the manifest.
 
 For a task with lines, an object that holds a list of objects gives a row for each of them, which
-has the object's own fields too.
+has the object's own fields too. A nested object's fields are columns too, as `customer.name`.
 """
 
 import json
@@ -26,16 +26,19 @@ from deskfleet.manifest.rows._table import (
     normalise_column,
 )
 
-_Pairs = Sequence[tuple[str, object]]
+_Pair = tuple[str, object]
+_Pairs = Sequence[_Pair]
 
 _JSON_CURE = "Write a list of objects, or one object on each line."
 _NESTED = AmbiguousCell("is a list or a map, not a value", "Give each value a column of its own.")
+_MAX_NESTED_NAME = 60
+"""Of an object or list whose name is put before its fields', which multiplies its length."""
 _GAP = re.compile(r"[\s,]*")
 _NO_CHARACTER = re.compile("[\0\ud800-\udfff]")
 _NUMBER = re.compile(rb"[^eE]{1,100}([eE][-+]?[0-9]{1,2})?")
 # Numbers stay as they are written, as bytes, and an object keeps its pairs, so duplicates show.
 _DECODER = json.JSONDecoder(
-    parse_int=str.encode, parse_float=str.encode, parse_constant=str, object_pairs_hook=tuple
+    parse_int=str.encode, parse_float=str.encode, parse_constant=float, object_pairs_hook=tuple
 )
 
 
@@ -125,7 +128,8 @@ def _rows(
     objects: Iterable[tuple[Location, _Pairs]], columns: Set[str], options: RowOptions
 ) -> Iterator[Row]:
     values = 0
-    for number, (location, pairs) in enumerate(objects):
+    for number, (location, nested) in enumerate(objects):
+        pairs = list(_flattened(nested))
         key = _lines_key(location, pairs, columns, options) if options.nested else None
         for each in [pairs] if key is None else _lines(location, pairs, key, columns, options):
             if (values := values + len(each)) > bounds.MAX_JSON_VALUES:
@@ -133,6 +137,24 @@ def _rows(
                 raise ManifestError(Location(location.file), cause, "Split it.")
             row = _row(location, each, columns)
             yield row if key is None else row._replace(parent=number)
+
+
+def _flattened(pairs: _Pairs, prefix: str = "", room: int = _MAX_NESTED_NAME) -> Iterator[_Pair]:
+    """An object's fields, with those of each object in it under dotted names."""
+    for name, value in pairs:
+        left = room - len(name) - 1
+        if isinstance(value, tuple) and left > 0 and _has_columns(value):
+            yield from _flattened(value, f"{prefix}{name}.", left)
+        elif _is_list_of_objects(value):
+            lines = (tuple(_flattened(line, room=left)) for line in value)
+            yield prefix + name, list(lines) if left > 0 else _NESTED
+        else:
+            yield prefix + name, value
+
+
+def _has_columns(pairs: _Pairs) -> bool:
+    """Whether it has fields, and no two of them would be the same column."""
+    return 0 < len({normalise_column(name) for name, _ in pairs}) == len(pairs)
 
 
 def _lines_key(
@@ -218,6 +240,11 @@ def _cell(value: object) -> Cell:
     if isinstance(value, bytes):
         text = value.decode()
         return StoredCell(text, Decimal(text)) if _NUMBER.fullmatch(value) else text
+    if isinstance(value, float):
+        text = json.dumps(value)
+        return AmbiguousCell(
+            f"is {text}, which is no value", "Write `null` for an empty one.", text
+        )
     if isinstance(value, bool):
         return json.dumps(value)
     return "" if value is None else _NESTED

@@ -57,13 +57,19 @@ def _check_screen(screen: Size) -> Size:
     return screen
 
 
+def _join_lines(prompt: object) -> object:
+    if isinstance(prompt, list) and all(isinstance(line, str) for line in prompt):
+        return "\n".join(prompt)
+    return prompt
+
+
 class Task(Section):
     """One complete task, with the defaults merged in and its row filled in."""
 
     id: Label
     """Unique name, up to 200 characters."""
-    prompt: Text
-    """What the model is asked to do."""
+    prompt: Annotated[Text, BeforeValidator(_join_lines)]
+    """What the model is asked to do: a text, or a list of its lines."""
     model: ModelSpec
     """The model or script that chooses the actions."""
     interface: Literal["desktop", "browser", "hybrid"] = "desktop"
