@@ -73,6 +73,7 @@ def test_a_row_reaches_no_host_file_secret_or_control(path):
         {"egress": {"resolve": {"erp.example": "${x}"}}},
         {"egress": {"resolve": {"${x}": "127.0.0.1"}}},
         {"inputs": {"a.pdf": "invoices/${x}.pdf"}},
+        *({"outputs": [glob]} for glob in ("${x}", "~/${x}", "/home/desk/.${x}/*")),
         {"launch": ["xterm", "${x}"]},
         {"limits": {"usd": "${x}"}},
         {"limits": {"${x}": "5"}},
@@ -118,6 +119,7 @@ def test_a_row_gives_data_and_a_job_names_its_columns(path):
         for_each=TYPED,
         prompt="${due:MM/DD/YYYY} ${rows}",
         lock="order-${order}",
+        outputs=["Downloads/${order}.pdf"],
         setup=[{"argv": ["true"], "env": {"ROW_ORDER": "${order}"}}],
         **script({"each_row": fill}),
         **write(key={"o": "${order}"}, require={"each_row": {"qty[${sku}]": "${qty}"}}),
@@ -137,6 +139,12 @@ def test_a_row_gives_data_and_a_job_names_its_columns(path):
     for tasks in ([JOB, JOB], [{"id": "one"}]):
         with pytest.raises(InputError, match="exactly one task with `for_each`"):
             describe_job(path, json.dumps({"version": 1, "tasks": tasks}))
+
+
+def test_a_row_cannot_widen_the_selector_of_its_lines(path):
+    lines = {"selector": "#o-${order} tr", "fields": [{"SKU": "X"}]}
+    [task] = upload(path, job(**http(lines=lines)), 'order\n"a,b"\n').tasks
+    assert task.verify[0].http.lines.selector == "#o-a\\00002c b tr"
 
 
 def test_problems_have_their_line_and_column_and_no_path(path):
@@ -190,6 +198,7 @@ for start, part, times, end in [
     (b"", b"[", 60_000_000, b"]"),
     (b"", b'{"a":', 12_000_000, b"}"),
     (b'{"order": "A", "lines": [', b"{},", 300_000, b"{}]}"),
+    (b'{"' + b"x" * 500_000 + b'": [{', b'"a":1,', 80_000, b'"a":1}], "order": ".."}'),
 ]:
     try:
         load_manifest(Path("job.yaml"), RowFile("a.json", start + part * times + end), sys.argv[1])
@@ -207,4 +216,5 @@ def test_oversized_json_is_refused_under_a_cap_on_cpu_time_and_memory():
         "a row must be an object",
         "is nested too deeply",
         "has 300,001 lines, and must have from 1 to 500",
+        "`..` would lead to another page",
     ], done.stderr

@@ -148,7 +148,7 @@ def _in_check(keys: KeyPath, node: Node, template: Template, before: Sequence[st
             return _json if node.plain else Template.fill
         case ("http", "url"):
             return escapes.url
-        case (_, "selector" | "absent") | (_, "absent", "selector"):
+        case (_, "selector" | "absent") | (_, "absent" | "lines", "selector"):
             return escapes.selector
         case ("page", "url") | ("answer", "matches"):
             return escapes.pattern

@@ -106,7 +106,7 @@ class ErrorCollector:
         problems = sorted(self._problems, key=lambda problem: problem.line or 0)[:MAX_PROBLEMS]
         lines = []
         for line, column, cause, cure in problems[:_MAX_ERRORS]:
-            place = ", ".join(filter(None, (line and f"Line {line}", column))) or "The file"
+            place = ", ".join(filter(None, (f"Line {line}" if line else "", column))) or "The file"
             lines += [f"{place}: {cause}.", f"  {cure}"]
         if problems[_MAX_ERRORS:]:
             lines.append("And there are more problems.")

@@ -11,12 +11,14 @@ from deskfleet.manifest.parse.errors import ManifestError
 from deskfleet.manifest.parse.value_template import ColumnUse
 from deskfleet.manifest.rows import Row
 from deskfleet.manifest.spec.base import KeyPath
+from deskfleet.manifest.spec.paths import below_home
 
 _FIXED_HOST = re.compile(r"https?://[^/?#\\\s]+[/?#]", re.IGNORECASE)
 _KEYS_IN_TEXT = re.compile(r"[\x00-\x1f\x7f]")
 _COMPARED = ("json", "contains", "text", "fields", "selector", "lines", "equals", "matches")
 _FIXED = "Write the value in the manifest."
 _HOST = "Write the host in the manifest, like `https://erp.example/orders/${number}`."
+_FOLDER = "Write the folder in the manifest, like `Downloads/${number}.pdf`."
 _COMMAND = (
     'Pass it in a variable whose name starts with `ROW_`, like `env: {ROW_ORDER: "${order}"}`, '
     "to a program that treats it as untrusted."
@@ -48,8 +50,10 @@ def _cure(use: ColumnUse) -> str | None:
         is_field = use.keys[0] == "writes" and use.keys[2:3] == ("require",) and use.prefix
         return None if is_field or use.keys[0] == "inputs" else _FIXED
     match use.keys:
-        case ("id",) | ("prompt",) | ("outputs", _):
+        case ("id",) | ("prompt", *_):
             return None
+        case ("outputs", _):
+            return None if "/" in below_home(use.prefix) else _FOLDER
         case ("lock",):
             return None if use.prefix else "Start it in the manifest, like `customer-${customer}`."
         case ("start_url",) | ("writes", _, "match", "url") | ("model", "turns", *_, "url"):

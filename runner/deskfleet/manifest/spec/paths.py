@@ -77,8 +77,13 @@ def _input_name(name: str) -> str:
     return name
 
 
+def below_home(path: str) -> str:
+    """A path in the guest, without the home folder if it starts with that."""
+    return path.removeprefix(_HOME).removeprefix("~/")
+
+
 def _output_glob(glob: str) -> str:
-    glob = glob.removeprefix(_HOME).removeprefix("~/")
+    glob = below_home(glob)
     if not glob.isprintable() or {"", ".", ".."} & set(glob.split("/")):
         raise FieldError(f"{glob!r} names no files under {_HOME}", "Write it like `Downloads/*`.")
     return glob
