@@ -14,7 +14,7 @@ from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.spec.base import KeyPath
 from deskfleet.manifest.spec.checks import REQUEST_KEYS
 from deskfleet.manifest.spec.task import Task
-from deskfleet.manifest.typed import by_value, untyped_spellings
+from deskfleet.manifest.typed import by_cells, by_value, cell_spellings, untyped_spellings
 from deskfleet.util.urls import endpoint_of
 from deskfleet_network.allowlist import DEFAULT_PORTS
 
@@ -124,6 +124,15 @@ class Provenance:
     def identity(self, task: Task) -> str:
         """The key that finds this task's runs in other batches, even after a manifest edit."""
         return f"{self.application} {by_value(self._id(task))}"
+
+    def untyped_identity(self, task: Task) -> str | None:
+        """For an id with typed values: `identity` as their cells spell it."""
+        is_typed = self.typed_id == task.id
+        return f"{self.application} {by_cells(self._id(task))}" if is_typed else None
+
+    def cell_identities(self, task: Task) -> list[str]:
+        """What `untyped_identity` may have been for the same cells, under other `columns`."""
+        return [f"{self.application} {each}" for each in cell_spellings(self._id(task))]
 
     def untyped_identities(self, task: Task) -> list[str]:
         """What `identity` may have been before the columns in the id had a type."""

@@ -34,6 +34,7 @@ from deskfleet.store._search import search_text
 from deskfleet.store._sql import NOW, advisory_lock, analyze, find_by_prefix
 from deskfleet.store._submissions import begin_submission
 from deskfleet.store._tables import batches, runs, submissions, tasks
+from deskfleet.store._task_identities import known_identities
 from deskfleet.store._task_specs import SPEC_COLUMNS, TaskSpecs, spec_columns
 
 _ABANDONED_SECONDS = 1800
@@ -261,27 +262,19 @@ def _add_tasks(
         queued_row(batch, task.id, at, backend, origin.lock(task))
         for at, (task, origin) in enumerate(zip(work, provenance, strict=True), first)
     ]
+    identities = known_identities(connection, list(zip(work, provenance, strict=True)))
     task_rows = [
         {
             "id": task.id,
             "current_run": run["id"],
             "position": run["position"],
             **task_columns(task, origin, logins),
-            "identity": _known_identity(connection, task, origin),
+            "identity": identity,
         }
-        for task, run, origin in zip(work, run_rows, provenance, strict=True)
+        for task, run, origin, identity in zip(work, run_rows, provenance, identities, strict=True)
     ]
     connection.execute(insert(tasks).values(batch=batch, spec_version=SPEC_VERSION), task_rows)
     connection.execute(insert(runs), run_rows)
-
-
-def _known_identity(connection: Connection, task: Task, origin: Provenance) -> str:
-    """The task's identity. Giving a column of its id a type must not make it look new."""
-    own = origin.identity(task)
-    if untyped := set(origin.untyped_identities(task)) - {own}:
-        known = select(tasks.c.identity).where(tasks.c.identity.in_(untyped))
-        return connection.scalar(known.order_by(tasks.c.identity).limit(1)) or own
-    return own
 
 
 def task_columns(task: Task, origin: Provenance, logins: dict[str, str]) -> dict[str, Any]:
@@ -292,6 +285,7 @@ def task_columns(task: Task, origin: Provenance, logins: dict[str, str]) -> dict
         "keep_days": task.evidence.days,
         "checked": bool(task.verify or task.writes),
         "identity": origin.identity(task),
+        "untyped_identity": origin.untyped_identity(task),
         "proofs": origin.proofs,
         "trial_of": origin.trial_of,
         "model": origin.model,

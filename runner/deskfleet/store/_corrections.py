@@ -12,6 +12,7 @@ from deskfleet.store._results import Correction
 from deskfleet.store._run_sql import queued_row
 from deskfleet.store._sql import NOW, advisory_lock
 from deskfleet.store._tables import batches, runs, tasks
+from deskfleet.store._task_identities import known_identities
 from deskfleet.store._task_specs import TaskSpecs
 
 
@@ -36,7 +37,9 @@ def _replace(connection: Connection, new: Correction, logins: dict[str, str], by
     old = new.run
     run = queued_row(old.batch, old.task, old.position, old.backend, new.origin.lock(new.task))
     columns = task_columns(new.task.model_copy(update={"id": old.task}), new.origin, logins)
-    columns |= {"id": old.task, "identity": new.origin.identity(new.task), "current_run": run["id"]}
+    [identity] = known_identities(connection, [(new.task, new.origin)])
+    columns |= {"identity": identity, "untyped_identity": new.origin.untyped_identity(new.task)}
+    columns |= {"id": old.task, "current_run": run["id"]}
     task = update(tasks).where(tasks.c.batch == old.batch, tasks.c.id == old.task)
     task = task.where(tasks.c.current_run == old.id, tasks.c.spec.is_not(None))
     if not connection.execute(task.values(columns)).rowcount:

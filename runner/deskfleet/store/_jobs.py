@@ -68,6 +68,7 @@ class JobBatch:
     """Its results go to the job's webhook."""
     announced: float | None = None
     """The batch's `ended`, once the webhook has had every result."""
+    running_since: float | None = None
 
 
 def check_job_name(name: str) -> None:

@@ -75,6 +75,8 @@ tasks = Table(
     Column("uses_login", Text),
     # Its rows' cells as a search compares them. It is erased with them.
     Column("search", Text),
+    # For an id with typed values: its identity as its cells spell it.
+    Column("untyped_identity", Text, index=True),
     Index("tasks_by_position", "batch", "position"),
 )
 
@@ -202,6 +204,10 @@ writes = Table(
     Column("record", Text, index=True),
     Column("place", JSON),
     Column("seen", Float),
+    # For a write with typed values: those three as its cells spell them.
+    Column("untyped_record", Text, index=True),
+    Column("untyped_place", JSON),
+    Column("untyped_terms", Text),
 )
 
 write_history = Table(
@@ -350,6 +356,8 @@ job_batches = Table(
     Column("request", Text, nullable=False, unique=True),
     Column("announces", Boolean, nullable=False),
     Column("announced", Float),
+    # Set while `serve` runs it, so that the next `serve` can go on with it.
+    Column("running_since", Float),
 )
 
 # The last result of each task that was offered to its job's webhook.

@@ -1,6 +1,8 @@
 """The rows of the write ledger."""
 
-from dataclasses import dataclass
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypedDict
 
 WriteState = Literal["unknown", "confirmed", "freed"]
@@ -45,10 +47,19 @@ class WriteIdentity:
     scope: str
     terms: str
     """Digests, joined by colons, of the values in its `require`, `receipt` and `before`."""
+    untyped_record: str | None = field(default=None, kw_only=True)
+    """With typed values, `record` as their cells spell it. The next two are likewise."""
+    untyped_place: WriteLocation | None = field(default=None, kw_only=True)
+    untyped_terms: str | None = field(default=None, kw_only=True)
 
     @property
     def spellings(self) -> tuple["WriteIdentity", ...]:
         """Each identity under which the ledger may have this write."""
+        return (self,)
+
+    @property
+    def cell_spellings(self) -> tuple["WriteIdentity", ...]:
+        """Those that an entry's `untyped_` columns may hold, if it was made from the same cells."""
         return (self,)
 
     @property
@@ -71,13 +82,18 @@ class WriteIdentity:
 
 @dataclass(frozen=True)
 class TypedWriteIdentity(WriteIdentity):
-    """A write with typed values, which the ledger may have from before they had a type."""
+    """A write with typed values, which the ledger may have from when they had other types."""
 
     untyped: tuple[WriteIdentity, ...]
+    in_cells: tuple[WriteIdentity, ...]
 
     @property
     def spellings(self) -> tuple[WriteIdentity, ...]:
         return (self, *self.untyped)
+
+    @property
+    def cell_spellings(self) -> tuple[WriteIdentity, ...]:
+        return self.in_cells
 
 
 @dataclass(frozen=True)
@@ -109,17 +125,46 @@ class LedgerEntry(WriteIdentity):
 
         An entry from before places were kept has none that can.
         """
-        spellings = (each.terms.split(":") for each in declared.spellings)
-        terms = zip(self.terms.split(":"), *spellings, strict=False)
-        return self.place is not None and any(mine not in its for mine, *its in terms)
+        pairs = [
+            (mine.terms.split(":"), its.terms.split(":")) for mine, its in self._pairs(declared)
+        ]
+        agreements = zip(*(map(operator.eq, *pair) for pair in pairs), strict=False)
+        return self.place is not None and not all(map(any, agreements))
 
     def requires_the_same(self, declared: WriteIdentity) -> bool:
-        required = self.terms.partition(":")[0]
-        return any(required == each.terms.partition(":")[0] for each in declared.spellings)
+        """Whether it sent the values that the write requires."""
+        return not self.reads_cells_otherwise(declared) and any(
+            _required(mine.terms) == _required(its.terms) for mine, its in self._pairs(declared)
+        )
+
+    def reads_cells_otherwise(self, declared: WriteIdentity) -> bool:
+        """Whether both have the same cells, but typed in ways that may give other values."""
+        return (
+            self.untyped_record is not None
+            and self.untyped_record == declared.untyped_record
+            and _required(self.untyped_terms) == _required(declared.untyped_terms)
+            and (self.record, _required(self.terms)) != (declared.record, _required(declared.terms))
+        )
 
     def is_another_write(self, declared: WriteIdentity, *, is_update: bool) -> bool:
         """Whether this is a write to the same record, but at another address or another update."""
-        return not declared.may_be_at(self.place) or (is_update and self.has_other_terms(declared))
+        is_there = any(its._may_be_at(mine.place) for mine, its in self._pairs(declared))
+        return not is_there or (is_update and self.has_other_terms(declared))
+
+    def _pairs(self, declared: WriteIdentity) -> Iterator[tuple[WriteIdentity, WriteIdentity]]:
+        """Each spelling of this entry, beside each of the write's that it can be compared with.
+
+        Cells meet only cells: in the site's format, another row's date may look like this one's.
+        """
+        yield from ((self, each) for each in declared.spellings)
+        if self.untyped_terms:
+            in_cells = replace(self, place=self.untyped_place, terms=self.untyped_terms)
+            yield from ((in_cells, each) for each in declared.cell_spellings)
+
+
+def _required(terms: str | None) -> str | None:
+    """The digest of `require`, which is the first of the terms."""
+    return terms and terms.partition(":")[0]
 
 
 @dataclass(frozen=True)

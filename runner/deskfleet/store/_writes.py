@@ -67,7 +67,7 @@ class Writes:
     def counts(self) -> dict[str, int]:
         query = select(writes.c.state, func.count()).group_by(writes.c.state)
         with self._database.read() as connection:
-            return dict(connection.execute(query.order_by(writes.c.state)).tuples().all())
+            return {row[0]: row[1] for row in connection.execute(query.order_by(writes.c.state))}
 
     def history(self, write: str) -> list[WriteTransition]:
         column = write_history.c
@@ -157,9 +157,10 @@ def _get(connection: Connection, declared: WriteIdentity, is_update: bool) -> Le
     """
     if isinstance(declared, LedgerEntry):
         return _select(connection, writes.c.id == declared.id)[0]
+    in_cells = writes.c.untyped_record.in_([each.record for each in declared.cell_spellings])
     binding = [
         entry
-        for entry in _select(connection, writes.c.record.in_(declared.records))
+        for entry in _select(connection, writes.c.record.in_(declared.records) | in_cells)
         if not entry.is_another_write(declared, is_update=is_update)
         or (entry.state == "unknown" and entry.origin == declared.origin)
     ]
@@ -177,7 +178,9 @@ def _lock_entry(
 
 def _reused_columns(declared: WriteIdentity) -> dict[str, object]:
     """The columns that a freed entry takes from the write that is made next."""
-    return {name: getattr(declared, name) for name in ("record", "place", "origin", "terms")}
+    names = "record", "place", "terms"
+    untyped = (f"untyped_{name}" for name in names)
+    return {name: getattr(declared, name) for name in ("origin", *names, *untyped)}
 
 
 def _add(connection: Connection, declared: WriteIdentity) -> LedgerEntry:

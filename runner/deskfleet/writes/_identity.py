@@ -1,7 +1,8 @@
 """A write's identity in the ledger: the digests by which a second one is known as a duplicate.
 
 Stored ledgers are searched by these digests, so nothing that goes into them may ever change. A
-typed value goes in by value, and its write is also looked for as untyped columns would spell it.
+typed value goes in by value. Its write is also kept, and looked for, as its cells spell it, so that
+no change to `columns` makes it a new one.
 """
 
 import hashlib
@@ -14,7 +15,7 @@ from urllib.parse import unquote
 
 from deskfleet.http import UrlPattern
 from deskfleet.manifest import Task, Write
-from deskfleet.manifest.typed import by_value, untyped_spellings
+from deskfleet.manifest.typed import by_value, cell_spellings, untyped_spellings
 from deskfleet.store import LedgerEntry, WriteIdentity, WriteLocation
 from deskfleet.store._write_rows import TypedWriteIdentity
 
@@ -46,9 +47,16 @@ def identity_of(write: Write, task: Task) -> WriteIdentity:
         require={**write.require, **write.repeated},
         checks=checks,
     )
-    spellings = {json.dumps(each): each for each in (by_value(texts), *untyped_spellings(texts))}
-    identity, *untyped = (_identity(write, task, each) for each in spellings.values())
-    return TypedWriteIdentity(**vars(identity), untyped=tuple(untyped)) if untyped else identity
+    identity = _identity(write, task, by_value(texts))
+    if not (untyped := {json.dumps(each): each for each in untyped_spellings(texts)}):
+        return identity
+    in_cells = tuple(_identity(write, task, each) for each in cell_spellings(texts))
+    return TypedWriteIdentity(
+        **vars(identity)
+        | {f"untyped_{name}": getattr(in_cells[0], name) for name in ("record", "place", "terms")},
+        untyped=tuple(_identity(write, task, each) for each in untyped.values()),
+        in_cells=in_cells,
+    )
 
 
 def _identity(write: Write, task: Task, texts: _Texts) -> WriteIdentity:

@@ -213,7 +213,9 @@ def _changed_since_confirmed(check: WriteCheck) -> WriteProblem | None:
     if write.receipt is None and entry.requires_the_same(check.identity):
         return None
     row_has_changed = entry.has_other_terms(check.identity)
-    if row_has_changed or write.receipt is None:
+    if entry.reads_cells_otherwise(check.identity):
+        reason = f"the write {write.name} was made earlier from these cells, with other `columns`"
+    elif row_has_changed or write.receipt is None:
         reason = f"the write {write.name} was made earlier, with other values than the row has now"
     elif entry.seen is None:
         reason = f"a person confirmed the write {write.name}, but its receipt does not show it"

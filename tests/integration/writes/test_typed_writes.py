@@ -1,13 +1,15 @@
 """A write's typed values are compared by value, in its request and in the ledger."""
 
 import json
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 from sqlalchemy import select
 
 from deskfleet.manifest import Manifest, Provenance
-from deskfleet.manifest.typed import join
+from deskfleet.manifest.rows import StoredCell
+from deskfleet.manifest.typed import TypedText, join
 from deskfleet.store import Store
 from deskfleet.store._tables import tasks
 from deskfleet.writes import identity_of, record_digest, record_digests
@@ -120,10 +122,11 @@ def test_one_key_in_two_spellings_is_one_write(store):
     "untyped",
     [
         ("3.2.2027", "1.234,50"),  # this very file
-        ("03.02.2027", "1.234,5"),  # another in its form
+        ("03.02.2027", "1.234,5"),  # as it was before a spreadsheet saved it again
+        ("03.02.2027", "1234,50"),
+        ("3.2.2027", "1234,5"),
         ("02-03-2027", "1234.50"),  # a file in the site's form
         ("2027-02-03", "1234.5"),
-        (due(), "1.234,50"),  # one column had its type already
     ],
 )
 def test_a_type_does_not_make_a_write_look_new(store, untyped):
@@ -140,17 +143,63 @@ def test_a_type_does_not_make_a_write_look_new(store, untyped):
     assert intend(store, payment(due("03.02.2027"), price("1234,500"))) is None
 
 
+@pytest.mark.parametrize(
+    ("new", "is_surely_the_same"),
+    [
+        (("3.2.2027", "1.234,50"), True),  # `columns` is removed
+        ((due(), "1.234,50"), False),  # one type is
+        ((due(form="MM.DD.YYYY"), price()), False),  # the cell is now the 2nd of March
+    ],
+)
+def test_no_change_to_columns_enters_the_same_cells_again(store, new, is_surely_the_same):
+    new = payment(*new)
+    entry = intend(store, payment(due(), price()))
+    assert intend(store, new) is None
+    entry = store.writes.confirm(entry, "ann", "it is there")
+    assert intend(store, new) is None
+    assert entry.requires_the_same(identity_of(new.writes[0], new)) is is_surely_the_same
+
+
+def test_a_second_column_of_a_key_may_be_typed_later(store):
+    assert intend(store, payment(due(), "1.234,50"))
+    assert intend(store, payment(due(), price())) is None
+
+
+def test_dates_that_only_look_alike_are_different_writes(store):
+    def in_sheet(shown, day):
+        return due(StoredCell(shown, datetime.fromisoformat(day)))
+
+    for each in [
+        due("03.02.2027", "MM.DD.YYYY"),
+        due("02.03.2027", "MM.DD.YYYY"),  # the first one, in the site's format
+        in_sheet("04.05.2027", "2027-04-05"),  # the sheet's format is not the column's
+        in_sheet("05.04.2027", "2027-05-04"),
+        in_sheet("6-Jul", "2027-07-06"),
+        in_sheet("6-Jul", "2028-07-06"),
+    ]:
+        assert intend(store, payment(each, price())), each
+
+
 def test_a_thousand_is_not_taken_for_a_typed_decimal(store):
     assert intend(store, payment(due(), price("1,234")))
     assert intend(store, payment(due(), price("1.234")))
 
 
-def test_a_type_does_not_make_a_task_without_writes_look_new(store):
-    for id_ in ("3.2.2027", due()):
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ("3.2.2027", due(), due("03.02.2027"), "03.02.2027"),
+        (due(), "3.2.2027", due(form="MM.DD.YYYY")),
+    ],
+)
+def test_no_change_to_columns_makes_a_task_without_writes_look_new(store, ids):
+    for id_ in ids:
         task, batch = make_task(id=id_), store.batches.new_id()
-        origin = Provenance(task.id, "script", "xterm", typed_id=id_)
+        origin = Provenance(
+            task.id, "script", "xterm", typed_id=id_ if isinstance(id_, TypedText) else None
+        )
         manifest = Manifest(Path("m.yaml"), (task,), provenance={task.id: origin})
         store.batches.create(batch, manifest, "container")
         store.runs.finish(start_next_run(store, batch).id, status="unverified")
     with store._database.read() as connection:
-        assert set(connection.scalars(select(tasks.c.identity))) == {"xterm 3.2.2027"}
+        assert len(set(connection.scalars(select(tasks.c.identity)))) == 1

@@ -48,7 +48,14 @@ def test_a_format_needs_a_type_but_a_name_may_have_a_colon(manifests):
 
 @pytest.mark.parametrize(
     ("form", "cause"),
-    [("{date: DD.MM.YY}", "four-digit year"), ("{date: YYYYMD}", "two ways"), ("{}", "incomplete")],
+    [
+        ("{date: DD.MM.YY}", "four-digit year"),
+        ("{date: YYYYMD}", "two ways"),
+        ("{}", "incomplete"),
+        ("date", "like `{date: DD.MM.YYYY}`"),
+        ("{number: 1.234,5}", "Put quotes around it"),
+        ("{date: D.M.YYYY}, Due: {date: M.D.YYYY}", "the same column as `due`"),
+    ],
 )
 def test_a_form_that_cannot_be_read_with_certainty_is_refused(manifests, form, cause):
     source = rows(manifests, "due", "3.2.2027", columns=f"{{due: {form}}}")

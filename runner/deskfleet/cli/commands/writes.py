@@ -226,6 +226,7 @@ def _describe_state(entry: LedgerEntry, store: Store) -> str:
 
 
 def _write_as_json(entry: LedgerEntry, store: Store) -> dict[str, object]:
-    private = "lookup", "terms", "run_ended", "record", "place"
+    private: tuple[str, ...] = "lookup", "terms", "run_ended", "record", "place"
+    private += "untyped_record", "untyped_place", "untyped_terms"
     row = {name: value for name, value in asdict(entry).items() if name not in private}
     return row | {"history": [asdict(step) for step in store.writes.history(entry.id)]}

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from deskfleet.manifest.parse.files import find_encoding
+from deskfleet.manifest.rows import normalise_column
 from deskfleet.manifest.spec.base import FieldError, Label, Section, Text, one_or_many
 from deskfleet.manifest.spec.columns import ColumnType
 
@@ -46,4 +47,9 @@ class ForEach(Section):
             self._forbid("rows", because="cannot stand beside `file`")
         if not self.group_by:
             self._forbid("fill_down", because="needs `group_by`")
+        names: dict[str, str] = {}
+        for name in self.columns:
+            if (first := names.setdefault(normalise_column(name), name)) != name:
+                cause = f"is the same column as `{first}`"
+                raise FieldError(cause, "Keep one of the two.", at=("columns", name))
         return self

@@ -64,6 +64,13 @@ class DateFormat:
             for n, piece in enumerate(self.pieces)
         )
 
+    def write_each_way(self, day: date, locale: str) -> tuple[str, ...]:
+        """A date with leading zeros, and without them where this format can read that."""
+        padded = {"D": "DD", "M": "MM"}
+        bare = padded if self._is_run_together else {"DD": "D", "MM": "M"}
+        forms = (tuple(way.get(piece, piece) for piece in self.pieces) for way in (padded, bare))
+        return tuple(DateFormat(pieces).write(day, locale) for pieces in forms)
+
     def read(self, cell: str, locale: str) -> date:
         """The date in a cell. `2027-02-03` is read too, unless this format says otherwise."""
         time = _TIME.search(cell)
@@ -75,7 +82,7 @@ class DateFormat:
             raise FieldError(f"{quoted(cell)} is not a date like `{self}`", self._cure(locale))
         if len(found["Y"]) == 2:
             raise FieldError(f"{quoted(cell)} has a two-digit year", "Write all four digits.")
-        if time and not re.fullmatch(MIDNIGHT, time[0]):
+        if time and not re.fullmatch(MIDNIGHT, re.sub(r"\s+", " ", time[0].upper())):
             raise FieldError(f"{quoted(cell)} has a time of day", TIME_CURE)
         month = int(found["M"]) if found["M"].isdecimal() else _month_named(found["M"], locale)
         try:
@@ -106,9 +113,7 @@ class DateFormat:
         fields = {"YYYY": "[1-9][0-9]{3}|[0-9]{2}", "MMM": _NAME, "MMMM": _NAME}
         return re.compile(
             "".join(
-                f"(?P<{piece[0]}>{fields.get(piece, digits)})"
-                if n % 2
-                else r"\s+".join(map(re.escape, piece.split(" ")))
+                f"(?P<{piece[0]}>{fields.get(piece, digits)})" if n % 2 else _separator(piece)
                 for n, piece in enumerate(self.pieces)
             )
         )
@@ -118,6 +123,11 @@ _Width = Literal["wide", "abbreviated"]
 _Context = Literal["format", "stand-alone"]
 _NAME = r"[^\W\d].{0,24}?"
 _ISO_DATE = re.compile("(?P<Y>[1-9][0-9]{3})-(?P<M>[0-9]{2})-(?P<D>[0-9]{2})")
+
+
+def _separator(text: str) -> str:
+    """A regular expression for the text between two fields. A dot may have a space after it."""
+    return r"\.\s*" if text in (".", ". ") else r"\s+".join(map(re.escape, text.split(" ")))
 
 
 def serial_error(cell: str) -> FieldError:

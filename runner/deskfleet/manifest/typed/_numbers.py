@@ -4,7 +4,7 @@ Only digits are moved, and nothing is calculated, so no value is ever rounded.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
 from typing import Self
@@ -67,6 +67,11 @@ class NumberFormat:
         mark, in_lakhs = found["mark"] or "", bool(found["lakh"])
         return cls(example, found["prefix"], group, in_lakhs, mark, places, found["suffix"])
 
+    @property
+    def bare(self) -> str:
+        """The example without its prefix and suffix."""
+        return self.example.removeprefix(self.prefix).removesuffix(self.suffix)
+
     def write(self, number: Decimal) -> str:
         whole, _, decimals = plain(number).removeprefix("-").partition(".")
         if self.places is not None and len(decimals) > self.places:
@@ -76,6 +81,16 @@ class NumberFormat:
         digits = grouped(whole, self.group, in_lakhs=self.in_lakhs)
         digits += self.mark + decimals if decimals else ""
         return "-" * (number < 0) + self.prefix + digits + self.suffix
+
+    def write_each_way(self, number: Decimal) -> tuple[str, ...]:
+        """A number with and without grouping, and with its own decimals, two, or this format's."""
+        own = len(plain(number).partition(".")[2])
+        form = replace(self, mark=self.mark or ("," if self.group == "." else "."))
+        return tuple(
+            replace(form, group=group, places=max(own, places)).write(number)
+            for group in (self.group, "")
+            for places in (0, 2, self.places or 0)
+        )
 
     def read(self, cell: str) -> Decimal:
         """The number in a cell. It may leave out the grouping, the prefix and the suffix."""
@@ -90,6 +105,7 @@ class NumberFormat:
         elif self.group in ("'", "’"):
             text = re.sub("['’]", self.group, text)
         whole, mark, decimals = text.partition(self.mark) if self.mark else (text, "", "")
+        whole = whole or "0" * bool(mark)
         digits = whole.replace(self.group, "")
         if not (
             re.fullmatch("0|[1-9][0-9]*", digits)
@@ -112,7 +128,8 @@ class NumberFormat:
                 "Write a minus sign before the number, and decimals as digits.",
             )
         if sign := regex.search(r"[\p{Sc}%]", text):
-            cure = f"Remove it, or put it into the column's `number`, like `1234.5 {sign[0]}`."
+            example = f"{self.bare} {sign[0]}" if text[:1].isdecimal() else sign[0] + self.bare
+            cure = f"Remove it, or put it into the column's `number`, like `{example}`."
             return f"has the sign {sign[0]}", cure
         if not self.group.isspace() and (space := _ODD_SPACE.search(text)):
             return f"holds U+{ord(space[0]):04X}, a non-breaking or invisible space", usual

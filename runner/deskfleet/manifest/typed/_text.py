@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
-from itertools import combinations, islice
+from functools import partial
+from itertools import product
 from typing import Any, Literal, Self, TypeVar, cast
 
 from pydantic import (
@@ -20,26 +21,27 @@ from deskfleet.manifest.typed._dates import ISO, DateFormat
 from deskfleet.manifest.typed._numbers import PLAIN, TWO_READINGS, NumberFormat
 
 _T = TypeVar("_T")
+_Kind = Literal["date", "number"]
 _STORED = "$typed"
-_MAX_COLUMN_SETS = 32
 
 
 @dataclass(frozen=True, slots=True)
 class TypedValue:
     """One date or number of a row, as one `${column}` gives it."""
 
-    kind: Literal["date", "number"]
+    kind: _Kind
     value: str
     """Like `2027-02-03` or `1234.5`."""
     text: str
     """In the format that was asked for."""
     format: str
     """Empty for a bare `${column}`."""
-    column: str
     cell: str
     """As the file has it, which is what an untyped column gives."""
-    in_file_form: str
-    """As the column's declared form writes it, which another file may have had."""
+    other_cells: tuple[str, ...]
+    """As the same file may have had it before it was saved again. A kind always has as many."""
+    is_whole_in_cell: bool = True
+    """False if a workbook hides a part, so that its cell reads the same for another date."""
     months: tuple[str, ...] = ()
     """The names of a date's month."""
 
@@ -123,8 +125,8 @@ class TypedText(str):
         def of(part: str | TypedValue) -> str | TypedValue:
             if isinstance(part, str):
                 return escape(part)
-            text, cell, in_file_form = map(escape, (part.text, part.cell, part.in_file_form))
-            return replace(part, text=text, cell=cell, in_file_form=in_file_form)
+            text, cell, *others = map(escape, (part.text, part.cell, *part.other_cells))
+            return replace(part, text=text, cell=cell, other_cells=tuple(others))
 
         return TypedText(tuple(map(of, self.parts)))
 
@@ -144,21 +146,33 @@ def by_value(data: _T) -> _T:
     return _respell(data, lambda value: value.identity)
 
 
+def by_cells(data: _T) -> _T:
+    """A text, map or list as its cells spell it, which no change to `columns` alters."""
+    return _respell(data, lambda value: value.cell if value.is_whole_in_cell else value.identity)
+
+
+def cell_spellings(data: _T) -> tuple[_T, _T]:
+    """What `by_cells` may have given for the same cells, while other columns had a type."""
+    return by_cells(data), _respell(data, lambda value: value.cell)
+
+
 def untyped_spellings(data: _T) -> Iterator[_T]:
-    """What a text, map or list may have been before some or all of its columns had a type."""
-    values = [value for text in _typed_texts(data) for value in text.values]
-    columns = sorted({value.column for value in values})
-    sets = (each for n in range(len(columns), 0, -1) for each in combinations(columns, n))
-    if 2 ** len(columns) > _MAX_COLUMN_SETS:  # the likeliest: all columns at once, then the fewest
-        fewest = (each for n in range(1, len(columns)) for each in combinations(columns, n))
-        sets = (each for each in (tuple(columns), *islice(fewest, _MAX_COLUMN_SETS)))
-    for untyped in sets:
-        for spelling in ("cell", "text", "in_file_form"):
-            yield _respell(data, _untyped(untyped, spelling))
+    """What a text, map or list may have been while its columns had no type, the likeliest first.
+
+    The file may since have been saved again, or have had the values in the site's format.
+    """
+    values = [value for text in typed_texts(data) for value in text.values]
+    if not values:
+        return
+    yield from cell_spellings(data)
+    styles = {value.kind: range(len(value.other_cells)) for value in values}
+    for chosen in product(*styles.values()):
+        yield _respell(data, partial(_other_cell, dict(zip(styles, chosen, strict=True))))
+    yield _respell(data, lambda value: value.text)
 
 
-def _untyped(columns: tuple[str, ...], spelling: str) -> Callable[[TypedValue], str]:
-    return lambda value: getattr(value, spelling) if value.column in columns else value.identity
+def _other_cell(style_by_kind: dict[_Kind, int], value: TypedValue) -> str:
+    return value.other_cells[style_by_kind[value.kind]]
 
 
 def _spell(parts: Parts, spelling: Callable[[TypedValue], str]) -> str:
@@ -177,7 +191,8 @@ def _map_typed(data: object, change: Callable[[TypedText], object]) -> object:
     return change(data) if isinstance(data, TypedText) else data
 
 
-def _typed_texts(data: object) -> list[TypedText]:
+def typed_texts(data: object) -> list[TypedText]:
+    """Each typed text in a text, map or list."""
     found: list[TypedText] = []
     _map_typed(data, found.append)
     return found

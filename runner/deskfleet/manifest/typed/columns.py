@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 
@@ -40,8 +39,7 @@ class TypedColumns:
     def value(self, reference: str, cell: str, locale: str = "en-US") -> str:
         """The text that a reference stands for. An untyped column's is its cell."""
         column, format_ = self._split(reference)
-        name = normalise_column(column)
-        if (type_ := self._types.get(name)) is None:
+        if (type_ := self._types.get(normalise_column(column))) is None:
             return cell
         if not cell.strip():
             if type_.optional:
@@ -51,9 +49,9 @@ class TypedColumns:
             cause = f"is too long for a {'date' if type_.date else 'number'}"
             raise FieldError(cause, "Leave only the value in the cell.")
         if type_.date:
-            value = _date(name, cell, DateFormat.parse(type_.date), format_, locale)
+            value = _date(cell, DateFormat.parse(type_.date), format_, locale)
         else:
-            value = _number(name, cell, NumberFormat.parse(type_.number or PLAIN), format_)
+            value = _number(cell, NumberFormat.parse(type_.number or PLAIN), format_)
         return TypedText((value,))
 
     def missing_type(self, reference: str, has_column: Callable[[str], bool]) -> FieldError | None:
@@ -81,12 +79,26 @@ def _splits(reference: str) -> Iterator[tuple[str, str]]:
         yield reference[: colon.start()].strip(), reference[colon.end() :].strip()
 
 
-def _date(column: str, cell: str, form: DateFormat, format_: str | None, locale: str) -> TypedValue:
-    day = _stored_date(cell) if isinstance(cell, StoredCell) else None
-    day = day or form.read(cell.strip(), locale)
-    text = DateFormat.parse(format_ or ISO).write(day, locale)
-    in_form, months = form.write(day, locale), names_of_month(day.month, locale)
-    return TypedValue("date", str(day), text, format_ or "", column, str(cell), in_form, months)
+def _date(cell: str, form: DateFormat, format_: str | None, locale: str) -> TypedValue:
+    stored = _stored_date(cell) if isinstance(cell, StoredCell) else None
+    day = stored or form.read(cell.strip(), locale)
+    return TypedValue(
+        kind="date",
+        value=str(day),
+        text=DateFormat.parse(format_ or ISO).write(day, locale),
+        format=format_ or "",
+        cell=str(cell),
+        other_cells=form.write_each_way(day, locale),
+        is_whole_in_cell=not stored or _shows_day_and_year(cell, day),
+        months=names_of_month(day.month, locale),
+    )
+
+
+def _shows_day_and_year(cell: str, day: date) -> bool:
+    """False for `3-Feb`, `Feb-27` and `2/3`. A month's name counts as a part of the date."""
+    parts = re.findall(r"[0-9]+|[^\W\d]{3,}", cell)
+    numbers = {int(part) % 100 for part in parts if part.isdecimal()}
+    return len(parts) >= 3 and {day.day, day.year % 100} <= numbers
 
 
 def _stored_date(cell: StoredCell) -> date | None:
@@ -101,12 +113,10 @@ def _stored_date(cell: StoredCell) -> date | None:
     return cell.value.date()
 
 
-def _number(column: str, cell: str, form: NumberFormat, format_: str | None) -> TypedValue:
+def _number(cell: str, form: NumberFormat, format_: str | None) -> TypedValue:
     number = _stored_number(cell, form) if isinstance(cell, StoredCell) else form.read(cell.strip())
-    text, in_form = NumberFormat.parse(format_ or PLAIN).write(number), str(cell)
-    with suppress(FieldError):  # a file may have more decimals than its form shows
-        in_form = form.write(number)
-    return TypedValue("number", plain(number), text, format_ or "", column, str(cell), in_form)
+    text, others = NumberFormat.parse(format_ or PLAIN).write(number), form.write_each_way(number)
+    return TypedValue("number", plain(number), text, format_ or "", str(cell), others)
 
 
 def _stored_number(cell: StoredCell, form: NumberFormat) -> Decimal:
@@ -122,9 +132,8 @@ def _stored_number(cell: StoredCell, form: NumberFormat) -> Decimal:
     if "%" in cell:
         if "%" not in form.prefix + form.suffix:
             cause = f"{quoted(cell)} is a percentage, which the sheet keeps as {plain(number)}"
-            cure = (
-                'For the number that it shows, write `number: "1234.5%"`. Or format it as a number.'
-            )
+            cure = f'For the number that it shows, write `number: "{form.bare}%"`.'
+            cure += " Or format it as a number."
             raise FieldError(cause, cure)
         number = Decimal((sign, digits, exponent + 2))
     if _significant(re.split("(?<=[0-9])[eE](?=[-+0-9])", cell)[0]) != _significant(plain(number)):

@@ -18,6 +18,11 @@ def upgrade() -> None:
         op.add_column("runs", sa.Column(name, TEXT))
     op.add_column("tasks", sa.Column("search", TEXT))
     _fill_search()
+    for table, name in (("tasks", "untyped_identity"), ("writes", "untyped_record")):
+        op.add_column(table, sa.Column(name, TEXT))
+        op.create_index(f"ix_{table}_{name}", table, [name])
+    for name in ("untyped_place", "untyped_terms"):
+        op.add_column("writes", sa.Column(name, TEXT))
     op.add_column("tokens", sa.Column("jobs", TEXT))
     op.create_table(
         "jobs",
@@ -38,6 +43,7 @@ def upgrade() -> None:
         sa.Column("request", TEXT, nullable=False, unique=True),
         sa.Column("announces", sa.Boolean, nullable=False),
         sa.Column("announced", sa.Float),
+        sa.Column("running_since", sa.Float),
     )
     op.create_table(
         "deliveries",
@@ -57,7 +63,11 @@ def _fill_search() -> None:
     fill = sa.text("UPDATE tasks SET search = :search WHERE batch = :batch AND id = :task")
     for batch in connection.scalars(sa.text("SELECT id FROM batches")).all():
         if filled := [
-            {"batch": batch, "task": task, "search": search_text(*dict(json.loads(cells)).values())}
+            {
+                "batch": batch,
+                "task": task,
+                "search": search_text(task, *dict(json.loads(cells)).values()),
+            }
             for task, cells in connection.execute(rows, {"batch": batch})
         ]:
             connection.execute(fill, filled)
