@@ -1,11 +1,10 @@
 """Rows and jobs: what a run captured, and manifests that are published to be run."""
 
 import json
+import unicodedata
 
 import sqlalchemy as sa
 from alembic import op
-
-from deskfleet.store._search import search_text
 
 revision = "0004"
 down_revision = "0003"
@@ -66,8 +65,15 @@ def _fill_search() -> None:
             {
                 "batch": batch,
                 "task": task,
-                "search": search_text(task, *dict(json.loads(cells)).values()),
+                "search": _search_text(task, *dict(json.loads(cells)).values()),
             }
             for task, cells in connection.execute(rows, {"batch": batch})
         ]:
             connection.execute(fill, filled)
+
+
+def _search_text(*texts: str) -> str:
+    """This revision's form of `tasks.search`. A migration must not change with the code."""
+    lines = "\n".join(" ".join(text.split()) for text in texts)
+    letters = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", lines).casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
