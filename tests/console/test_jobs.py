@@ -94,7 +94,9 @@ def test_a_file_is_checked_tried_started_once_and_warned_of_the_next_time(consol
     assert checked["rows"][0] == {"line": 2, "task": "order-007", "cells": ["007", "Plzeň", "=1+1"]}
 
     trial = at_once(lambda: start(clerk, checked, dry_run=True, limit=1))
-    assert (wait_for_end(clerk, trial)["counts"], shop.orders) == ({"dry_run": 1}, [])
+    wait_for_end(clerk, trial)
+    (tried,) = clerk.get(f"/batches/{trial}/rows").json()["rows"]
+    assert (len(tried["would_send"]), shop.orders) == (1, [])
     batch = at_once(lambda: start(clerk, checked))
     assert wait_for_end(clerk, batch)["counts"] == {"verified": 2}
     assert shop.orders == [{"ref": "007", "customer": "Plzeň"}, {"ref": "8", "customer": "Ada"}]
@@ -179,14 +181,15 @@ def test_a_token_sees_only_its_jobs_and_their_batches(console, clerk, held):
     [
         (b'[{"ref": "b1", "customer": "Ada"}, 7, {}]', [1, 2]),
         (b'[{"ref": "b1",\n"customer": "Ada"},\n\n{"ref": "b1", "customer": "Bob"}]', [1]),
-        (b'[{"ref": "b1", "customer": "A"}, {"ref": "b2"}, {"customer": "C"}]', [1, 2]),
+        (b'[{"ref": "b1", "customer": "A"}, {"ref": "b2"}]', [1]),
+        (b'[{"ref": "b1", "customer": NaN}]', [0]),
         (b'{"rows": []}', []),
         (b"[]", []),
         (b'[{"ref": "b1"', []),
         (b"[" * 100_000, []),
         (b"\xff", []),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_rows_are_refused_whole_and_by_index(console, clerk, body, indexes):
     before = clerk.get("/jobs/orders/batches").json()["batches"][:1]
@@ -195,6 +198,11 @@ def test_bad_rows_are_refused_whole_and_by_index(console, clerk, body, indexes):
     assert [each["index"] for each in answer.json()["error"].get("problems", [])] == indexes
     assert clerk.get("/jobs/orders/batches").json()["batches"][:1] == before
     assert_private(console, answer)
+
+
+def test_a_file_that_is_sent_as_a_form_is_refused_as_one(clerk):
+    answer = clerk.post("/jobs/orders/uploads?name=a.csv", files={"file": b"ref,customer\n1,A"})
+    assert "multipart" in answer.json()["error"]["cause"]
 
 
 def test_a_post_needs_a_key_and_takes_no_other_option(clerk):
@@ -226,7 +234,8 @@ def test_a_fault_of_the_job_is_told_only_to_operators(console, shop, tmp_path):
     manifest, operator = shop.write_manifest(tmp_path), console.client("operate")
     (policy := tmp_path / "policy.yaml").write_text("preset: unattended")
     manifest.write_text(manifest.read_text().replace("{preset: unattended}", "policy.yaml"))
-    assert operator.put("/jobs/broken", json={"manifest": str(manifest)}).status_code == 200
+    job = {"manifest": str(manifest), "backend": "container"}
+    assert operator.put("/jobs/broken", json=job).status_code == 200
     policy.unlink()
     rows = [{"ref": "1", "customer": "Ada"}]
     answer = post_rows(new_client(console), "k", rows, job="broken")
@@ -241,42 +250,91 @@ def test_a_fault_of_the_job_is_told_only_to_operators(console, shop, tmp_path):
     assert error_of(post_rows(operator, "k", rows, job="broken")) == (404, "not_found")
 
 
-def test_posted_rows_and_their_results_outlast_a_restart(deskfleet, shop, tmp_path, image):
-    deskfleet.env |= SECRET
+@pytest.mark.parametrize(
+    ("old", "new", "options", "cause"),
+    [
+        ("order-${ref}", "order", {}, "the id is the same for every row"),
+        ("", "", {"webhook": "hooks.example"}, "not an address"),
+        ("", "", {"secret_env": "whsec_AAAA="}, "not named by a variable"),
+    ],
+)
+def test_a_job_that_could_not_work_is_not_published(
+    console, shop, tmp_path, old, new, options, cause
+):
+    manifest = shop.write_manifest(tmp_path)
+    manifest.write_text(manifest.read_text().replace(old, new))
+    answer = console.client("operate").put("/jobs/no", json={"manifest": str(manifest), **options})
+    assert cause in answer.json()["error"]["cause"]
+
+
+def test_publishing_again_keeps_the_options_and_the_batches(console, shop, tmp_path, held):
+    manifest, operator = shop.write_manifest(tmp_path), console.client("operate")
+
+    def publish(*options):
+        job = console.deskfleet.json("jobs", "publish", "edited", manifest, *options)
+        return job["backend"], job["parallel"], job["webhook"]
+
+    publish("--backend=container", "--parallel=3", f"--webhook=http://{shop.address}/hook")
+    rows = [{"ref": "e1", "customer": "Ada"}]
+    batch = post_rows(operator, "k", rows, job="edited").json()["batch"]
+    checked = upload(operator, "ref,customer\ne2,Bob\n", job="edited").json()
+    manifest.write_text(manifest.read_text().replace("order-${ref}", "new-${ref}"))
+    assert publish() == ("container", 3, True)
+    assert operator.put("/jobs/edited", json={"manifest": str(manifest)}).json()["parallel"] == 3
+    unchecked = operator.post(f"/jobs/edited/uploads/{checked['id']}/start", json={})
+    assert error_of(unchecked) == (409, "conflict")
+    assert operator.get(f"/batches/{batch}/rows").json()["rows"][0]["task"] == "order-e1"
+
+    manifest.write_text(f"{manifest.read_text()}    evidence: {{days: 0}}\n")
+    assert publish("--webhook=") == ("container", 3, False)
+    assert "kept for 0 days" in post_rows(operator, "new", rows, job="edited").text
+    operator.delete("/jobs/edited")
+    assert post_rows(operator, "k", rows, job="edited").json()["batch"] == batch
+    assert [each["id"] for each in operator.get("/jobs/edited/batches").json()["batches"]] == [
+        batch
+    ]
+
+
+def test_posted_rows_and_their_results_outlast_restarts(
+    deskfleet, shop, tmp_path, image, database_url
+):
+    deskfleet.env |= SECRET | ({"DESKFLEET_DATABASE_URL": database_url} if database_url else {})
     manifest = shop.write_manifest(tmp_path)
     hook = f"--webhook=http://{shop.address}/hook"
     deskfleet.json("jobs", "publish", "orders", manifest, "--backend=container", hook)
-    shop.orders += [{"ref": "1.50", "customer": "Plzeň"}, {"ref": "p2", "customer": "Bob"}]
+    # The shop has these already, so nothing boots.
+    shop.orders = [{"ref": "1.50", "customer": "Plzeň"}, {"ref": "p2", "customer": "Bob"}]
     body = '[{"ref": 1.50, "customer": "Plzeň"},\n {"ref": "p2",\n "customer": "Bob"}]'.encode()
     shop.listening, before = False, len(shop.received("/hook"))
     with ConsoleProcess(deskfleet) as console:
-        system = console.client("run")
-        console.client("operate").post("/pause", json={"target": "all"})
+        system, operator = console.client("run"), console.client("operate")
+        operator.post("/pause", json={"target": "all"})
         batch = at_once(lambda: post_rows(system, "key", body))
-        system.post(f"/batches/{batch}/stop")
-        refused = shop.wait_for("/hook", before + 1, timeout=240).headers["webhook-id"]
+        paused, killed = (post_rows(system, key, shop.orders[1:]).json()["batch"] for key in "ab")
+        operator.post("/pause", json={"target": paused})
+        console.process.terminate()
+        console.process.wait()
+        deskfleet.json("kill", killed)
         console.restart()
-        system = console.client("run")
-        assert post_rows(system, "key", body).json() == {
-            "batch": batch,
-            "tasks": 2,
-            "repeated": True,
-        }
+        assert console.client("run").get(f"/batches/{batch}").json()["state"] == "paused"
+        shop.wait_for("/hook", before + 1, timeout=240)
+
+        console.restart()
+        system, operator = console.client("run"), console.client("operate")
+        repeat = post_rows(system, "key", body.replace(b"\n", b"")).json()
+        assert repeat == {"batch": batch, "tasks": 2, "repeated": True}
         assert error_of(post_rows(system, "key", body.replace(b"Bob", b"Cy"))) == (409, "conflict")
         assert error_of(post_rows(system, "key", body, dry_run=True)) == (409, "conflict")
         shop.listening = True
-        first = shop.results_of(batch, 2)
-        assert {row["status"] for row in first.values()} == {"killed"}
-        assert refused in first or len(shop.received("/hook")) > before + 3
-
-        console.client("operate").post("/unpause", json={"target": "all"})
-        assert system.post(f"/batches/{batch}/redo", json={}).is_success
-        later = [row for id_, row in shop.results_of(batch, 4).items() if id_ not in first]
-        wait_for_end(system, batch)
+        operator.post("/unpause", json={"target": "all"})
+        assert wait_for_end(system, batch)["counts"] == {"verified": 2}
         polled = system.get(f"/batches/{batch}/rows").json()["rows"]
-        assert [(row["line"], row["cells"]["ref"], row["done"]) for row in polled] == [
-            (1, "1.50", True),
-            (2, "p2", True),
-        ]
-        assert later == [{"job": "orders", "batch": batch, **row} for row in polled]
+        assert [(row["line"], row["cells"]["ref"]) for row in polled] == [(1, "1.50"), (2, "p2")]
+        sent = shop.results_of(batch, 2).values()
+        assert list(sent) == [{"job": "orders", "batch": batch, **row} for row in polled]
+
+        for left in (paused, killed):
+            assert [row["status"] for row in shop.results_of(left, 1).values()] == ["queued"]
+        assert system.post(f"/batches/{paused}/redo", json={}).is_success
+        assert [row["done"] for row in shop.results_of(paused, 2).values()] == [False, True]
         wait_until(lambda: not console.store.deliveries.unfinished_batches())

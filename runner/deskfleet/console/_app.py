@@ -17,10 +17,10 @@ from starlette.types import ASGIApp
 from deskfleet.console._auth import REQUIRE_VIEWER, RUN_ROLE
 from deskfleet.console._errors import AsciiJsonResponse, ErrorBody, add_error_handlers
 from deskfleet.console._middleware import MetricsMiddleware, SecurityMiddleware
-from deskfleet.console._services import open_services
-from deskfleet.console._sessions import RunTokens
+from deskfleet.console._services import Services, open_services
 from deskfleet.console.routes import API_PREFIX, ROUTERS
 from deskfleet.errors import HostError
+from deskfleet.jobs import delivering_results
 from deskfleet.monitoring import ConsoleMonitor
 from deskfleet.settings import Settings
 from deskfleet.store import Store
@@ -69,7 +69,7 @@ class ConsoleServer:
 
     app: ASGIApp
     listener: socket.socket
-    run_tokens: RunTokens
+    services: Services
 
     @property
     def on_loopback(self) -> bool:
@@ -82,25 +82,30 @@ class ConsoleServer:
         return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
     def run(self) -> None:
-        """Serves until SIGINT or SIGTERM, and then raises that signal again."""
-        self._server().run([self.listener])
+        """Serves until SIGINT or SIGTERM, and then raises that signal again.
+
+        It first resumes the jobs' batches, so that no client takes one of them to have ended.
+        """
+        self.services.job_batches.resume_interrupted()
+        with delivering_results(self.services.store, self.services.settings):
+            self._server().run([self.listener])
 
     @contextmanager
     def in_background(self) -> Iterator[None]:
-        """Serves from a thread, for the length of the block."""
+        """Serves from a thread, for the length of the block. It resumes and delivers nothing."""
         server = self._server()
         thread = threading.Thread(target=server.run, args=([self.listener],), daemon=True)
         thread.start()
         try:
             yield
         finally:
-            self.run_tokens.wait_until_end_is_seen()
+            self.services.run_tokens.wait_until_end_is_seen()
             server.should_exit = True
             thread.join()
 
     def link_to(self, run: str, name: str) -> str:
         """An address at which its holder can take over this run under `name`, and do no more."""
-        return f"{self.url}/#token={self.run_tokens.create(run, name)}"
+        return f"{self.url}/#token={self.services.run_tokens.create(run, name)}"
 
     def _server(self) -> uvicorn.Server:
         config = uvicorn.Config(
@@ -135,7 +140,7 @@ def open_console(
         monitor.serving(metrics),
         open_services(store, settings) as app.state.services,
     ):
-        yield ConsoleServer(wrapped, listener, app.state.services.run_tokens)
+        yield ConsoleServer(wrapped, listener, app.state.services)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -31,6 +31,9 @@ def max_body_bytes(path: str) -> int:
 
 
 async def read_body(request: Request) -> bytes:
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        cure = "Send the bytes themselves as the body, as `curl --data-binary @FILE` does."
+        raise ApiError("input", "The body is a multipart form.", cure)
     try:
         async with asyncio.timeout(_READ_SECONDS):
             return await request.body()

@@ -17,7 +17,7 @@ from deskfleet.console._sessions import BrowserSessions, RunTokens
 from deskfleet.console._uploads import Uploads
 from deskfleet.errors import DeskfleetError
 from deskfleet.fleet.live import Live
-from deskfleet.jobs import JobStarter, delivering_results
+from deskfleet.jobs import JobStarter, LocalJobBatches
 from deskfleet.operations.retention import sweep
 from deskfleet.scheduler.background import BackgroundBatches
 from deskfleet.settings import Settings
@@ -41,6 +41,7 @@ class Services:
     background: BackgroundBatches
     screen_pool: ThreadPoolExecutor
     """Threads for fetching screens alone, so that unresponsive hosts cannot delay a kill."""
+    job_batches: LocalJobBatches
     starter: JobStarter
     uploads: Uploads
     run_tokens: RunTokens = field(default_factory=RunTokens)
@@ -67,14 +68,22 @@ def open_services(store: Store, settings: Settings) -> Iterator[Services]:
     with ExitStack() as stack:
         uploads = Uploads()
         stack.enter_context(_periodic_sweep(store, settings, uploads))
-        stack.enter_context(delivering_results(store, settings))
         live = stack.enter_context(closing(Live(store, settings)))
         screen_pool = stack.enter_context(ThreadPoolExecutor(_SCREEN_THREADS))
         background = BackgroundBatches(settings)
         stack.callback(background.close, "its console was stopped")
-        starter = JobStarter(store, settings, background)
+        job_batches = LocalJobBatches(store, settings, background)
+        stack.callback(job_batches.unmark_paused)
         yield Services(
-            settings, store, BrowserSessions(), live, background, screen_pool, starter, uploads
+            settings=settings,
+            store=store,
+            sessions=BrowserSessions(),
+            live=live,
+            background=background,
+            screen_pool=screen_pool,
+            job_batches=job_batches,
+            starter=JobStarter(store, settings, job_batches),
+            uploads=uploads,
         )
 
 

@@ -19,6 +19,8 @@ class Upload:
     """A file whose rows were found to be in order."""
 
     job: str
+    version: str
+    """The job's, when the file was checked."""
     owner: str
     """The digest of the token that sent it."""
     file: RowFile = field(repr=False)

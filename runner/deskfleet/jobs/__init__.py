@@ -1,16 +1,22 @@
 """Jobs: manifests that are published under a name, to be run on rows that others supply."""
 
-from deskfleet.jobs._publish import publish
-from deskfleet.jobs._rows import TooManyRows, load_rows, posted_rows
-from deskfleet.jobs._start import AlreadyRun, Busy, JobRequest, JobStarter, KeyReused, Started
+from deskfleet.jobs._errors import BadRequest, Busy, Conflict, JobRemoved, Refusal, TooManyRows
+from deskfleet.jobs._local import LocalJobBatches
+from deskfleet.jobs._publish import JobOptions, publish
+from deskfleet.jobs._rows import load_rows, posted_rows
+from deskfleet.jobs._start import JobRequest, JobStarter, Started
 from deskfleet.jobs._webhook import delivering_results
 
 __all__ = [
-    "AlreadyRun",
+    "BadRequest",
     "Busy",
+    "Conflict",
+    "JobOptions",
+    "JobRemoved",
     "JobRequest",
     "JobStarter",
-    "KeyReused",
+    "LocalJobBatches",
+    "Refusal",
     "Started",
     "TooManyRows",
     "delivering_results",

@@ -20,7 +20,7 @@ from deskfleet.util.aio import first_of
 _POLL_SECONDS = 1
 _MAX_RETRY_SECONDS = 300
 _UNKNOWN_WRITE_SECONDS = 10
-"""How often a result with an unknown write is read again, since settling it changes no run."""
+"""How often a result that is `unknown` is read again, since settling its write makes no new run."""
 _TASKS_PER_QUERY = 100
 
 _log = logging.getLogger(__name__)
@@ -103,7 +103,7 @@ class _ResultSender:
                 )
                 return False
             self._warned.pop(job, None)
-        again_in = _UNKNOWN_WRITE_SECONDS if rows[0].unknown_writes else None
+        again_in = _UNKNOWN_WRITE_SECONDS if rows[0].status == "unknown" else None
         await asyncio.to_thread(record, replace(delivery, sent=outcome, failures=0), again_in)
         return True
 
@@ -123,5 +123,5 @@ class _ResultSender:
 
 
 def _outcome_digest(row: RowResult) -> str:
-    facts = row.run, row.status, row.done, [write.id for write in row.unknown_writes]
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
+    facts = row.run, row.status, row.done, row.values, [write.id for write in row.unknown_writes]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]

@@ -39,6 +39,9 @@ def describe_job(path: Path, text: str | None = None) -> JobShape:
     _, expander = read_manifest(path, text, lambda entries: {only_for_each(entries): ()})
     reader = expander.readers[0]
     spec = reader.source.spec
+    if not any(use.keys == ("id",) for use in reader.uses):
+        cause = f"{reader.entry.find(('id',)).location}: the id is the same for every row."
+        raise InputError(cause, "Put a column in it that tells rows apart, like `order-${order}`.")
     uses = [use for use in reader.uses if use.column != LINES or use.node.loop_index is not None]
     shared = [*spec.group_by, *(use.column for use in uses if use.node.loop_index is None)]
     types = {normalise_column(name): kind for name, kind in spec.columns.items()}

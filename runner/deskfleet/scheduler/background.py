@@ -115,10 +115,11 @@ class BackgroundBatches:
         self._lock = threading.Lock()
 
     def start(self, plan: BatchPlan, parallel: int, queue: str | None = None) -> str:
-        """Returns the batch's id once it is stored. Raises whatever keeps it from starting.
+        """Returns the batch's id once it is stored. Raises whatever keeps it from starting."""
+        return self.start_thread(plan, parallel, queue).stored.result()
 
-        The batches of one `queue` run one after another.
-        """
+    def start_thread(self, plan: BatchPlan, parallel: int, queue: str | None = None) -> BatchThread:
+        """As `start`. The batches of one `queue` run one after another."""
         with self._lock:
             live = {each: name for each, name in self._threads.items() if not each.ended.done()}
             ahead = [each.ended for each, name in live.items() if queue and name == queue]
@@ -129,7 +130,7 @@ class BackgroundBatches:
         if self._close_reason:
             thread.stop(self._close_reason)
         thread.ended.add_done_callback(partial(_log_failure, batch))
-        return batch
+        return thread
 
     def close(self, reason: str) -> None:
         """Interrupts every batch, and returns when their results are stored."""

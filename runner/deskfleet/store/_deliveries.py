@@ -17,6 +17,11 @@ from deskfleet.store._tables import batches, deliveries, job_batches, runs, task
 _ITS_DELIVERY = (deliveries.c.batch == tasks.c.batch) & (deliveries.c.task == tasks.c.id)
 _IS_NEW = deliveries.c.run.is_distinct_from(runs.c.id)
 
+_TO_BE_RESUMED = job_batches.c.running_since.is_not(None) & runs.c.status.in_(
+    ("queued", "interrupted")
+)
+_IS_RESULT = runs.c.ended.is_not(None) & runs.c.corrected_by.is_(None) & ~_TO_BE_RESUMED
+
 
 @dataclass(frozen=True)
 class Delivery:
@@ -58,7 +63,7 @@ class Deliveries:
         query = _owed(batch, deliveries.c.due <= NOW)
         query = query.order_by(~_IS_NEW, deliveries.c.due, tasks.c.position).limit(limit)
         with self._database.read() as connection:
-            return [Delivery(batch, *row) for row in connection.execute(query)]
+            return [Delivery(batch, **row) for row in connection.execute(query).mappings()]
 
     def record(self, delivery: Delivery, again_in: float | None) -> None:
         """Notes a try, and in how many seconds the task is due again, if it is."""
@@ -71,21 +76,24 @@ class Deliveries:
 
     def finish(self, batch: str) -> None:
         """Stops looking at an ended batch that owes nothing, until it is resumed."""
+        its = job_batches.c.batch == batch
+        over = select(batches.c.ended).where(
+            batches.c.id == job_batches.c.batch, its, job_batches.c.running_since.is_(None)
+        )
         with self._database.read() as connection:
-            ended = connection.scalar(select(batches.c.ended).where(batches.c.id == batch))
+            ended = connection.scalar(over)
             if not ended or connection.scalar(_owed(batch, deliveries.c.due.is_not(None)).limit(1)):
                 return
         with self._database.write(repeatable=True) as connection:
-            its = job_batches.c.batch == batch
             connection.execute(update(job_batches).where(its).values(announced=ended))
 
 
 def _owed(batch: str, again: ColumnElement[bool]) -> Select[Any]:
     """The ended tasks that have not expired, and whose result is new or is to be tried `again`."""
     current = tasks.join(runs, runs.c.id == tasks.c.current_run)
-    query = select(
-        tasks.c.id, runs.c.id, deliveries.c.sent, func.coalesce(deliveries.c.failures, 0)
-    )
+    current = current.join(job_batches, job_batches.c.batch == tasks.c.batch)
+    failures = func.coalesce(deliveries.c.failures, 0).label("failures")
+    query = select(tasks.c.id.label("task"), runs.c.id.label("run"), deliveries.c.sent, failures)
     query = query.select_from(current.outerjoin(deliveries, _ITS_DELIVERY))
     query = query.where(tasks.c.batch == batch, OWN_TASK, tasks.c.spec.is_not(None))
-    return query.where(runs.c.ended.is_not(None), _IS_NEW | again)
+    return query.where(_IS_RESULT, _IS_NEW | again)

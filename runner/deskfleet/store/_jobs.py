@@ -10,7 +10,7 @@ from deskfleet.errors import HostError, InputError
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._rows import Batch, new_id
 from deskfleet.store._sql import NOW, advisory_lock
-from deskfleet.store._tables import batches, job_batches, jobs
+from deskfleet.store._tables import batches, job_batches, jobs, tasks
 
 _FORMAT = 1
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
@@ -71,12 +71,6 @@ class JobBatch:
     running_since: float | None = None
 
 
-def check_job_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
-        cure = "Use up to 64 letters, digits, dots, dashes and underscores."
-        raise InputError(f"{name!r} cannot be a job's name.", cure)
-
-
 @retrying
 class Jobs:
     """The tables of jobs, and of their batches' origins."""
@@ -86,7 +80,9 @@ class Jobs:
 
     def publish(self, name: str, definition: JobDefinition, by: str) -> Job:
         """Adds a version, which replaces the job's current one."""
-        check_job_name(name)
+        if not _NAME.fullmatch(name):
+            cure = "Use up to 64 letters, digits, dots, dashes and underscores."
+            raise InputError(f"{name!r} cannot be a job's name.", cure)
         stored = {"format": _FORMAT, **asdict(definition)}
         add = insert(jobs).values(id=new_id("j"), name=name, definition=stored, by=by)
         with self._database.write() as connection:
@@ -164,6 +160,31 @@ class Jobs:
         with self._database.read() as connection:
             return {row.job: row[1] for row in connection.execute(query)}
 
+    def open_tasks(self) -> int:
+        """How many tasks those batches have together."""
+        joined = _WITH_BATCH.join(tasks, tasks.c.batch == batches.c.id)
+        query = select(func.count()).select_from(joined).where(batches.c.ended.is_(None))
+        with self._database.read() as connection:
+            return connection.scalar(query) or 0
+
+    def mark_running(self, batch: str, since: float) -> None:
+        """Notes that a server has begun to run the batch."""
+        change = update(job_batches).where(job_batches.c.batch == batch)
+        with self._database.write(repeatable=True) as connection:
+            connection.execute(change.values(running_since=since))
+
+    def unmark_running(self, batch: str, since: float | None = None) -> None:
+        """Removes the mark. With `since`, one that a later redo has made stays."""
+        change = update(job_batches).where(job_batches.c.batch == batch)
+        change = change.where(job_batches.c.running_since == since) if since else change
+        with self._database.write(repeatable=True) as connection:
+            connection.execute(change.values(running_since=None))
+
+    def interrupted(self, home: str) -> list[tuple[JobBatch, Batch]]:
+        """The home's batches that ended because their server stopped, oldest first."""
+        marked = job_batches.c.running_since.is_not(None), batches.c.ended.is_not(None)
+        return self._batches(*marked, batches.c.home == home, limit=None)[::-1]
+
     def _jobs(self, query: Select[Any]) -> list[Job]:
         with self._database.read() as connection:
             return [_job(**row) for row in connection.execute(query).mappings()]
@@ -174,7 +195,7 @@ class Jobs:
         return JobBatch(**row) if row else None
 
     def _batches(
-        self, *which: ColumnElement[bool], limit: int = 1, offset: int = 0
+        self, *which: ColumnElement[bool], limit: int | None = 1, offset: int = 0
     ) -> list[tuple[JobBatch, Batch]]:
         query = select(job_batches, batches).select_from(_WITH_BATCH).where(*which)
         query = query.order_by(batches.c.created.desc()).limit(limit).offset(offset)

@@ -22,7 +22,7 @@ from deskfleet.store._run_sql import (
     select_runs,
 )
 from deskfleet.store._sql import NOW, advisory_lock, find_by_prefix
-from deskfleet.store._tables import audit_logs, batches, runs, tasks
+from deskfleet.store._tables import audit_logs, batches, job_batches, runs, tasks
 from deskfleet.store._workers import WorkerRow
 from deskfleet.util.captured import Values
 
@@ -81,15 +81,18 @@ class Runs:
         mark = {"killed_by": order.by, "killed_why": order.why}
         marked = update(runs).values(**mark, doing="being killed").returning(runs)
         killed = update(batches).where(batches.c.ended.is_(None)).values(**mark, killed_at=NOW)
+        not_resumed = update(job_batches).where(job_batches.c.running_since.is_not(None))
         if batch:
             marked = marked.where(runs.c.batch == batch)
             killed = killed.where(batches.c.id == batch)
+            not_resumed = not_resumed.where(job_batches.c.batch == batch)
         with self._database.write() as connection:
             advisory_lock(connection, "kill")
             if run:
                 marked = marked.where(runs.c.id == run, UNFINISHED)
                 ended = marked.where(QUEUED).values(reason=str(order), **KILLED)
                 return select_runs(connection, ended) + select_runs(connection, marked), []
+            connection.execute(not_resumed.values(running_since=None))  # by the next `serve`
             running = select_runs(connection, marked.where(RUNNING))
             rows = connection.execute(killed.returning(batches)).mappings()
             return running, [Batch(**row) for row in rows]

@@ -11,8 +11,8 @@ from sqlalchemy import ColumnElement, insert, select, update
 
 from deskfleet.errors import InputError
 from deskfleet.store._database import Database, retrying
-from deskfleet.store._jobs import check_job_name
 from deskfleet.store._sql import NOW, advisory_lock
+from deskfleet.store._tables import jobs as published
 from deskfleet.store._tables import tokens
 
 Role = Literal["run", "view", "approve", "operate"]
@@ -65,8 +65,6 @@ class Tokens:
             )
         if jobs and role != "run":
             raise InputError("Only the role `run` can be limited to jobs.", "Add --role run.")
-        for job in jobs:
-            check_job_name(job)
         secret = f"dft_{secrets.token_urlsafe(32)}"
         row = {"digest": token_digest(secret), "name": name, "role": role, "by": by}
         with self._database.write() as connection:
@@ -74,6 +72,9 @@ class Tokens:
             if connection.execute(select(tokens).where(tokens.c.name == name, _VALID)).first():
                 cure = f"Choose another name, or first run: deskfleet tokens revoke {name}"
                 raise InputError(f"There is already a token named {name}.", cure)
+            if unknown := set(jobs) - set(connection.scalars(select(published.c.name))):
+                cure = "Publish it first. `deskfleet jobs list` shows those that there are."
+                raise InputError(f"There is no job {min(unknown)!r}.", cure)
             connection.execute(insert(tokens).values(**row, jobs=list(jobs) or None, created=NOW))
         return secret
 

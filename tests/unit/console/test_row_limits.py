@@ -25,8 +25,15 @@ VALUES = st.recursive(
     st.sampled_from([None, 1]),
 )
 def test_each_posted_row_is_on_the_line_after_its_index(rows, indent):
-    file = posted_rows(json.dumps(rows, indent=indent, ensure_ascii=False).encode())
+    file, digest = posted_rows(json.dumps(rows, indent=indent, ensure_ascii=False).encode())
     assert [json.loads(line) for line in file.data.decode("utf-8-sig").split("\n")] == rows
+    assert digest == posted_rows(json.dumps(rows, sort_keys=True).encode()).digest
+
+
+def test_rows_that_would_be_entered_differently_have_different_digests():
+    cells = "1.5", "1.50", '"1.5"', "null", '"null"', '[{"a": 1}, {"a": 2}]', '[{"a": 2}, {"a": 1}]'
+    digests = {posted_rows(f'[{{"a": {cell}}}]'.encode()).digest for cell in cells}
+    assert len(digests) == len(cells)
 
 
 def refusal(limits, name):
@@ -55,11 +62,11 @@ def test_a_token_is_limited_by_the_minute_and_at_once(monkeypatch):
 
 def test_uploads_expire_and_their_memory_is_bounded():
     uploads, large = Uploads(), RowFile("a.csv", bytes(16 * 2**20))
-    uploads.add(old := Upload("job", "owner", large, expires=0))
+    uploads.add(old := Upload("job", "v", "owner", large, expires=0))
     with pytest.raises(ApiError, match="expired"):
         uploads.find(old.id, "job", "owner")
     uploads.expire()
     for number in range(16):
-        uploads.add(Upload("job", f"owner-{number}", large))
+        uploads.add(Upload("job", "v", f"owner-{number}", large))
     with pytest.raises(ApiError, match="Too many"):
-        uploads.add(Upload("job", "late", large))
+        uploads.add(Upload("job", "v", "late", large))

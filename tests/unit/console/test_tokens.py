@@ -37,6 +37,11 @@ def test_a_name_has_one_valid_token_at_a_time(tokens):
     assert tokens.valid(token_digest(new)).role == "operate"
 
 
+def test_a_token_is_not_limited_to_a_misspelt_job(tokens):
+    with pytest.raises(InputError, match="no job 'ordres'"):
+        tokens.create("dana", "run", "me", ["ordres"])
+
+
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_the_list_shows_neither_a_secret_nor_its_digest(tokens, options):
     secret = tokens.create("night-shift", "approve", "me")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from deskfleet.cli._options import BackendOption, JsonOption, ManifestArgument
+from deskfleet.cli._options import BackendName, JsonOption, ManifestArgument
 from deskfleet.cli._output import (
     format_time,
     new_table,
@@ -33,41 +33,49 @@ _NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The job's na
 def publish(
     name: _NameArgument,
     manifest: ManifestArgument,
-    description: Annotated[str, typer.Option(metavar="TEXT", help="For those who run it.")] = "",
-    backend: BackendOption = "firecracker",
+    description: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="For those who run it.")
+    ] = None,
+    backend: Annotated[
+        BackendName | None, typer.Option(help="container needs no KVM. At first, firecracker.")
+    ] = None,
     parallel: Annotated[
-        int, typer.Option(min=1, max=1000, metavar="N", help="Tasks at a time.")
-    ] = 1,
+        int | None, typer.Option(min=1, max=1000, metavar="N", help="Tasks at a time. At first, 1.")
+    ] = None,
     webhook: Annotated[
-        str | None, typer.Option(metavar="URL", help="Send each row's result here.")
+        str | None, typer.Option(metavar="URL", help="Send each row's result here, or with '' not.")
     ] = None,
     secret_env: Annotated[
-        str, typer.Option(metavar="NAME", help="The variable of serve that holds its secret.")
-    ] = "DESKFLEET_WEBHOOK_SECRET",
+        str | None,
+        typer.Option(metavar="NAME", help="The variable of serve that holds the webhook's secret."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check a manifest, and publish a copy of it. After an edit, publish it again.
+    """Check a manifest, and publish a copy of it. Publishing again keeps the options.
 
     Example: deskfleet jobs publish orders orders.yaml --parallel 4
     """
+    from deskfleet.jobs import JobOptions
     from deskfleet.jobs import publish as publish_job
 
-    with Store(load_settings()) as store:
-        job = publish_job(
-            store,
-            name,
-            manifest,
-            description=description,
-            backend=backend,
-            parallel=parallel,
-            webhook=webhook,
-            secret_env=secret_env,
-            by=current_operator(),
-        )
+    values = {
+        "description": description,
+        "backend": backend,
+        "parallel": parallel,
+        "webhook": webhook,
+        "secret_env": secret_env,
+    }
+    given = {option: value for option, value in values.items() if value is not None}
+    options = JobOptions.model_validate(given | ({"webhook": None} if webhook == "" else {}))
+    with Store(settings := load_settings()) as store:
+        job = publish_job(store, settings, name, manifest, options, current_operator())
     if as_json:
         print_json(_job_as_json(job))
     else:
         print_stdout(f"Published {job.name}, which needs: {one_line(', '.join(job.columns))}.")
+        print_stdout(f"It runs on {job.backend}, {job.parallel} at a time.")
+        if job.webhook:
+            print_stdout(f"Results go to its webhook. Give `deskfleet serve` {job.secret_env}.")
         print_stdout(f"Let someone run it: deskfleet tokens create NAME --role run --job {name}")
 
 

@@ -14,13 +14,13 @@ from deskfleet.console._errors import ApiError, ErrorCode
 from deskfleet.console._services import Services, ServicesDep
 from deskfleet.console._uploads import Upload
 from deskfleet.console.routes._common import FileName, RequestBody, RowsBody
-from deskfleet.console.routes._jobs import JobBatchRow, JobDep, job_batch_rows
-from deskfleet.errors import InputError
+from deskfleet.console.routes._jobs import AnyJobDep, JobBatchRow, JobDep, job_batch_rows
 from deskfleet.jobs import (
-    AlreadyRun,
     Busy,
+    Conflict,
+    JobRemoved,
     JobRequest,
-    KeyReused,
+    Refusal,
     Started,
     TooManyRows,
     load_rows,
@@ -35,6 +35,12 @@ _DRY_RUN_TASKS = 3
 _ROWS_SHOWN = 1000
 _EARLIER_BATCHES_SHOWN = 10
 _RETRY_SECONDS = 5
+_CODES: dict[type[Refusal], ErrorCode] = {
+    Busy: "busy",
+    Conflict: "conflict",
+    JobRemoved: "not_found",
+    TooManyRows: "too_large",
+}
 _RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
 _JSON_LIST = {"schema": {"type": "array", "items": {"type": "object"}}}
 _ROWS_BODY = {"requestBody": {"required": True, "content": {"application/json": _JSON_LIST}}}
@@ -104,13 +110,11 @@ async def upload_file(
 
 @router.post("/uploads/{upload}/start", status_code=202)
 async def start_upload(
-    token: OperateToken, job: JobDep, upload: str, body: StartRequest, services: ServicesDep
+    token: OperateToken, job: AnyJobDep, upload: str, body: StartRequest, services: ServicesDep
 ) -> Started:
     """Start an upload's batch. A repeat gives the same one, unless it was a dry run that ended."""
     if body.limit and not body.dry_run:
         raise ApiError("input", "`limit` is only for a dry run.", "Leave it out to run every row.")
-    if body.dry_run:
-        _check_can_dry_run(job)
     async with services.starting[job.name]:
         return await run_in_threadpool(_start_upload, token, job, upload, body, services)
 
@@ -118,25 +122,17 @@ async def start_upload(
 @router.post("/batches", status_code=202, openapi_extra=_ROWS_BODY)
 async def post_rows(
     token: OperateToken,
-    job: JobDep,
+    job: AnyJobDep,
     idempotency_key: Annotated[str, Header(min_length=1, max_length=255)],
     options: Annotated[PostOptions, Query()],
     data: RowsBody,
     services: ServicesDep,
 ) -> Started:
     """Run a JSON list of rows, all or none. The same key and rows give the same batch."""
-    if options.dry_run:
-        _check_can_dry_run(job)
     async with services.starting[job.name]:
         return await run_in_threadpool(
             _start_posted, token, job, data, idempotency_key, options.dry_run, services
         )
-
-
-def _check_can_dry_run(job: Job) -> None:
-    if not job.can_dry_run:
-        cause = f"{job.name} declares no writes, so a dry run would stop nothing."
-        raise ApiError("input", cause, "Whoever published it can add `writes`.")
 
 
 def _check_file(token: Token, job: Job, file: RowFile, services: Services) -> CheckedUpload:
@@ -146,7 +142,7 @@ def _check_file(token: Token, job: Job, file: RowFile, services: Services) -> Ch
         except RowsError as error:
             problems = [Problem(*each) for each in error.problems]
             return CheckedUpload(name=file.name, problems=problems, more_problems=error.more)
-    store, upload = services.store, Upload(job.name, token.digest, file)
+    store, upload = services.store, Upload(job.name, job.version, token.digest, file)
     services.uploads.add(upload)
     earlier = store.jobs.batches_of_rows(job.name, blob_digest(file.data), _EARLIER_BATCHES_SHOWN)
     count, columns, rows = _first_rows(manifest)
@@ -186,6 +182,9 @@ def _start_upload(
         if not body.dry_run and (started := starter.earlier(job.name, token.name, key)):
             return started
         upload, limit = services.uploads.find(id_, job.name, token.digest), None
+        if upload.version != job.version:
+            cause = f"{job.name} has been published again since this file was checked."
+            raise ApiError("conflict", cause, "Upload the file again.")
         if body.dry_run:
             ended = sum(bool(services.store.batches.find(each).ended) for each in upload.dry_runs)
             limit = body.limit or _DRY_RUN_TASKS
@@ -194,6 +193,7 @@ def _start_upload(
             JobRequest(
                 job,
                 upload.file,
+                blob_digest(upload.file.data),
                 token.name,
                 key,
                 uploaded=True,
@@ -212,31 +212,26 @@ def _start_upload(
 def _start_posted(
     token: Token, job: Job, data: bytes, key: str, dry_run: bool, services: Services
 ) -> Started:
-    with private_errors(token), _start_errors():
-        try:
-            rows = posted_rows(data)
-        except RowsError:
-            raise
-        except InputError as error:
-            code: ErrorCode = "too_large" if isinstance(error, TooManyRows) else "input"
-            raise ApiError(code, error.cause, error.cure) from None
-        request = JobRequest(job, rows, token.name, f"posted {key}", dry_run=dry_run)
+    with private_errors(token), _start_errors(posted=True):
+        rows, digest = posted_rows(data)
+        request = JobRequest(job, rows, digest, token.name, f"posted {key}", dry_run=dry_run)
         return services.starter.start(request)
 
 
 @contextmanager
-def _start_errors() -> Iterator[None]:
-    """Gives a code to the errors that any submitter may see."""
+def _start_errors(*, posted: bool = False) -> Iterator[None]:
+    """Gives a code to the errors that any submitter may see, and an index to `posted` rows."""
     try:
         yield
-    except Busy as error:
-        raise ApiError("busy", error.cause, error.cure, retry_after=_RETRY_SECONDS) from None
-    except (AlreadyRun, KeyReused) as error:
-        raise ApiError("conflict", error.cause, error.cure) from None
+    except Refusal as error:
+        code = _CODES.get(type(error), "input")
+        retry_after = _RETRY_SECONDS if code == "busy" else None
+        raise ApiError(code, error.cause, error.cure, retry_after=retry_after) from None
     except RowsError as error:
         problems = [
-            {"index": each.line and each.line - 1, **each._asdict()} for each in error.problems
+            each._asdict() | ({"index": each.line and each.line - 1} if posted else {})
+            for each in error.problems
         ]
         cause = "Some rows are wrong, so none was started."
-        cure = f"`problems` has {'the first faults' if error.more else 'each fault'}."
+        cure = "Correct what `problems` lists, and send them all again."
         raise ApiError("input", cause, cure, problems=problems) from None

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Depends
-from pydantic import Field
 
 from deskfleet.console._auth import RUN_ROLE, OperateToken, ViewToken, no_such_job, private_errors
 from deskfleet.console._bodies import MAX_FILE_BYTES
@@ -14,7 +13,7 @@ from deskfleet.console._services import ServicesDep
 from deskfleet.console.routes._common import AbsolutePath, BatchDep, PagingDep, Reason, RequestBody
 from deskfleet.console.routes._kill import KillResult
 from deskfleet.fleet.remote_kill import close_unattended_batches, kill_everywhere
-from deskfleet.jobs import publish
+from deskfleet.jobs import JobOptions, publish
 from deskfleet.operations.pause import BatchState, batch_state
 from deskfleet.store import Batch, Job, JobBatch, RowFilter, Store
 
@@ -71,21 +70,26 @@ class JobBatchList:
     batches: list[JobBatchRow]
 
 
-class PublishRequest(RequestBody):
-    """A request to publish a manifest as a job."""
+class PublishRequest(RequestBody, JobOptions):
+    """A request to publish a manifest. An option that is left out stays as it was."""
 
     manifest: AbsolutePath
     description: Reason = ""
-    backend: Literal["firecracker", "container"] = "firecracker"
-    parallel: Annotated[int, Field(ge=1, le=1000)] = 1
-    webhook: str | None = None
-    secret_env: str = "DESKFLEET_WEBHOOK_SECRET"
 
 
-def _find_job(job: str, services: ServicesDep) -> Job:
-    found = services.store.jobs.latest(job)
-    if not found or found.removed:
+def _find_any_job(job: str, services: ServicesDep) -> Job:
+    if not (found := services.store.jobs.latest(job)):
         raise no_such_job(job)
+    return found
+
+
+AnyJobDep = Annotated[Job, Depends(_find_any_job)]
+"""It may have been removed, which leaves its batches to be asked for."""
+
+
+def _find_job(found: AnyJobDep) -> Job:
+    if found.removed:
+        raise no_such_job(found.name)
     return found
 
 
@@ -110,8 +114,8 @@ def publish_job(
     token: OperateToken, job: str, body: PublishRequest, services: ServicesDep
 ) -> JobRow:
     """Publish a copy of a manifest under this name, replacing any job that has it."""
-    options = body.model_dump(exclude={"manifest"})
-    return _job_row(publish(services.store, job, Path(body.manifest), **options, by=token.name))
+    store, settings = services.store, services.settings
+    return _job_row(publish(store, settings, job, Path(body.manifest), body, token.name))
 
 
 @router.delete("/jobs/{job}", status_code=204)
@@ -122,7 +126,7 @@ def remove_job(_: OperateToken, job: str, services: ServicesDep) -> None:
 
 
 @router.get("/jobs/{job}/batches", tags=[RUN_ROLE])
-def list_job_batches(job: JobDep, page: PagingDep, services: ServicesDep) -> JobBatchList:
+def list_job_batches(job: AnyJobDep, page: PagingDep, services: ServicesDep) -> JobBatchList:
     """The job's batches, newest first."""
     store = services.store
     return JobBatchList(
