@@ -1,5 +1,6 @@
 """Compares the lines that a page shows of a record with a check's `lines`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from deskfleet.checks._document import Document
@@ -45,14 +46,16 @@ def _difference(lines: HtmlLines, shown: list[TextRecord]) -> str | None:
     if len(shown) != len(lines.fields):
         return size
     for number, fields in enumerate(lines.fields, 1):
-        found = next((n for n, each in enumerate(shown) if not _differences(each, fields)), None)
+        found = next(
+            (n for n, each in enumerate(shown) if not any(_differences(each, fields))), None
+        )
         if found is None:
-            closest = min((_differences(each, fields) for each in shown), key=len)
+            closest = min((list(_differences(each, fields)) for each in shown), key=len)
             return f"line {number} is not shown; in the most similar one, {closest[0]}"
         del shown[found]
     return None
 
 
-def _differences(record: TextRecord, fields: dict[str, str]) -> list[str]:
+def _differences(record: TextRecord, fields: dict[str, str]) -> Iterator[str]:
     found = (field_difference(record, *field, as_text=False) for field in fields.items())
-    return list(filter(None, found))
+    return filter(None, found)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from functools import partial
 from types import EllipsisType
 
 from pydantic import JsonValue
@@ -123,8 +122,9 @@ def unmatched_items(
     expected: Sequence[JsonValue], actual: Sequence[JsonValue], *, more_items: bool = False
 ) -> tuple[list[int], list[int]]:
     """Pairs expected items with actual ones, and returns the indexes left over on each side."""
-    differs = partial(first_difference, more_items=more_items)
-    fits = [[n for n, item in enumerate(actual) if not differs(one, item)] for one in expected]
+    fits = [
+        [n for n, item in enumerate(actual) if _fits(one, item, more_items)] for one in expected
+    ]
     partner: dict[int, int] = {}
 
     def assign(wanted: int, tried: set[int]) -> bool:
@@ -139,6 +139,15 @@ def unmatched_items(
 
     missing = [wanted for wanted in range(len(expected)) if not assign(wanted, set())]
     return missing, [index for index in range(len(actual)) if index not in partner]
+
+
+def _fits(expected: JsonValue, actual: JsonValue, more_items: bool) -> bool:
+    """Whether there is no `first_difference`. Lines are compared in pairs, so none is described."""
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        return all(k in actual and _fits(v, actual[k], more_items) for k, v in expected.items())
+    if isinstance(expected, list) and isinstance(actual, list):
+        return _list_difference(expected, actual, (), more_items) is None
+    return values_equal(expected, actual)
 
 
 def _list_difference(

@@ -42,6 +42,8 @@ FEBRUARY = datetime.fromisoformat("2027-02-03")
         (GERMAN, "−0,10", "-0.1"),
         (GERMAN, "-0,0", "0"),
         (GERMAN, StoredCell("1.234", Decimal("1.234")), "1.234"),
+        (GERMAN, StoredCell("5 m2", Decimal(5)), "5"),
+        (GERMAN, StoredCell("1.5E+03", Decimal(1500)), "1500"),
         (GERMAN, StoredCell("($1,234.50)", Decimal("-1234.5")), "-1234.5"),
         ({"number": "1234.5%"}, StoredCell("12.5%", Decimal("0.125")), "12.5"),
         ({"number": "1 234,5 €"}, "1\u202f234,50\xa0€", "1234.5"),

@@ -4,7 +4,7 @@ Only digits are moved, and nothing is calculated, so no value is ever rounded.
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 from typing import Self
@@ -38,6 +38,8 @@ def plain(number: Decimal) -> str:
 
 def grouped(digits: str, separator: str, *, in_lakhs: bool = False) -> str:
     """A whole number with its groups of three set off, or as in India, `12,34,567`."""
+    if not separator or len(digits) <= 3:
+        return digits
     groups = "(?:[0-9]{2})*[0-9]{3}" if in_lakhs else "(?:[0-9]{3})+"
     return re.sub(f"(?<=[0-9])(?={groups}$)", separator, digits)
 
@@ -77,20 +79,22 @@ class NumberFormat:
         if self.places is not None and len(decimals) > self.places:
             cure = "Round it in the row, or give the format more decimals."
             raise FieldError(f"`{self.example}` would round {plain(number)}", cure)
-        decimals = decimals.ljust(self.places or 0, "0")
-        digits = grouped(whole, self.group, in_lakhs=self.in_lakhs)
-        digits += self.mark + decimals if decimals else ""
-        return "-" * (number < 0) + self.prefix + digits + self.suffix
+        return self._spell(whole, decimals, self.group, self.places or 0, is_negative=number < 0)
 
     def write_each_way(self, number: Decimal) -> tuple[str, ...]:
         """A number with and without grouping, and with its own decimals, two, or this format's."""
-        own = len(plain(number).partition(".")[2])
-        form = replace(self, mark=self.mark or ("," if self.group == "." else "."))
+        whole, _, decimals = plain(number).removeprefix("-").partition(".")
         return tuple(
-            replace(form, group=group, places=max(own, places)).write(number)
+            self._spell(whole, decimals, group, places, is_negative=number < 0)
             for group in (self.group, "")
             for places in (0, 2, self.places or 0)
         )
+
+    def _spell(self, whole: str, decimals: str, group: str, places: int, is_negative: bool) -> str:
+        digits = grouped(whole, group, in_lakhs=self.in_lakhs)
+        if decimals := decimals.ljust(places, "0"):
+            digits += (self.mark or ("," if self.group == "." else ".")) + decimals
+        return "-" * is_negative + self.prefix + digits + self.suffix
 
     def read(self, cell: str) -> Decimal:
         """The number in a cell. It may leave out the grouping, the prefix and the suffix."""

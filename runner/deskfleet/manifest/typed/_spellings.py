@@ -30,8 +30,8 @@ _CURRENCY = regex.compile(
 
 def is_spelling(text: str, typed: TypedText, source: Source) -> bool:
     """Whether the whole of a text is the typed one, by value."""
-    text = without_currency(" ".join(normalize("NFC", text).split()), typed)
-    return regex.fullmatch(spellings(typed, source), text) is not None
+    text = " ".join(normalize("NFC", text).split())
+    return _compiled(typed.parts, source).fullmatch(without_currency(text, typed)) is not None
 
 
 def spellings(typed: TypedText, source: Source) -> str:
@@ -44,7 +44,7 @@ def without_currency(text: str, typed: TypedText) -> str:
 
     All stay if the manifest's own words around the value have one.
     """
-    if not any(value.kind == "number" for value in typed.values) or text.isdecimal():
+    if not _CURRENCY.search(text) or not any(value.kind == "number" for value in typed.values):
         return text
     if any(_currencies_in(part) for part in typed.parts if isinstance(part, str)):
         return text
@@ -85,6 +85,11 @@ def _is_currency(sign: str) -> bool:
     from babel.numbers import is_currency
 
     return is_currency(sign)
+
+
+@lru_cache(maxsize=4096)
+def _compiled(parts: Parts, source: Source) -> regex.Pattern[str]:
+    return regex.compile(_spellings(parts, source), cache_pattern=False)
 
 
 @lru_cache(maxsize=4096)

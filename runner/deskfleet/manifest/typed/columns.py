@@ -136,7 +136,8 @@ def _stored_number(cell: StoredCell, form: NumberFormat) -> Decimal:
             cure += " Or format it as a number."
             raise FieldError(cause, cure)
         number = Decimal((sign, digits, exponent + 2))
-    if _significant(re.split("(?<=[0-9])[eE](?=[-+0-9])", cell)[0]) != _significant(plain(number)):
+    shown = re.split(r"(?<=[0-9])\s?[^\W\d]", cell)[0]  # without an exponent, or a unit like m2
+    if _significant(shown) != _significant(plain(number)):
         cure = "Round it in the sheet, as with ROUND, or let the cell show all its digits."
         raise FieldError(f"shows {quoted(cell)}, but holds {plain(number)}", cure)
     return number
