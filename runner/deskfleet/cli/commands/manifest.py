@@ -180,7 +180,7 @@ def _print_proofs(manifest: Manifest) -> None:
         print_stdout("")
         print_stdout(one_line(f"What `verified` will prove of the row, for {first.id}{more}:"))
         table = new_table("Column", "Proved by")
-        for column, kinds in _proofs_by_column(manifest, first).items():
-            by = one_line(", ".join(kinds)) if kinds else one_line("nothing", "yellow")
+        for column, names in _proofs_by_column(manifest, first).items():
+            by = one_line(", ".join(names)) if names else one_line("nothing", "yellow")
             table.add_row(one_line(column), by)
         print_table(table)

@@ -7,7 +7,7 @@ from deskfleet.manifest.parse.value_template import ColumnUse
 from deskfleet.manifest.parse.yaml import Node
 from deskfleet.manifest.rows import MissingColumns, Row, normalise_column, read_rows
 from deskfleet.manifest.spec.base import suggest
-from deskfleet.manifest.typed.columns import TypedColumns
+from deskfleet.manifest.typed.columns import missing_type
 
 _RESERVED_CURES = dict.fromkeys(("row.index", "row.number"), "Use it inside `each_row`.")
 
@@ -41,9 +41,7 @@ def missing_column_errors(
     for column in sorted(missing.columns):
         its_uses = (use for use in uses if use.column == column)
         first = min(its_uses, key=lambda use: use.node.location.line or 0)
-        if error := TypedColumns({}).missing_type(
-            column, lambda name: normalise_column(name) in header
-        ):
+        if error := missing_type(column, lambda name: normalise_column(name) in header):
             found.append(first.node.error(str(error), error.cure))
         else:
             cure = _RESERVED_CURES.get(column) or suggest(column, missing.header)

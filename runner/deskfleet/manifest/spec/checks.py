@@ -45,11 +45,12 @@ REQUEST_KEYS = {
     "session",
     "absent",
     "wait",
+    "env",
+    "cwd",
+    "seconds",
+    "capture",
 }
-"""The keys of a check that form its request. They prove nothing: the target may ignore them."""
-REQUEST_KEYS |= {"env", "cwd", "seconds"}
-"""The keys of a check that put its question. The target may ignore what they hold."""
-REQUEST_KEYS |= {"capture"}  # which proves nothing either
+"""The keys of a check that prove nothing: `capture`, and its request, which a target may ignore."""
 
 
 def _digest(text: str) -> str:

@@ -54,23 +54,24 @@ class TypedColumns:
             value = _number(cell, NumberFormat.parse(type_.number or PLAIN), format_)
         return TypedText((value,))
 
-    def missing_type(self, reference: str, has_column: Callable[[str], bool]) -> FieldError | None:
-        """The error for a reference that is no column, if it is an untyped one with a format."""
-        for column, format_ in _splits(reference):
-            if has_column(column):
-                form = "date: DD.MM.YYYY" if re.search("[DMY]", format_) else 'number: "1,234.5"'
-                return FieldError(
-                    f"`${{{reference}}}` has a format, but the column `{column}` has no type",
-                    f"Type it in `for_each`, like `columns: {{{column}: {{{form}}}}}`.",
-                )
-        return None
-
     def _split(self, reference: str) -> tuple[str, str | None]:
         if ":" in reference and normalise_column(reference) not in self._types:
             for column, format_ in _splits(reference):
                 if normalise_column(column) in self._types:
                     return column, format_
         return reference, None
+
+
+def missing_type(reference: str, has_column: Callable[[str], bool]) -> FieldError | None:
+    """The error for a reference that is no column, if it is an untyped one with a format."""
+    for column, format_ in _splits(reference):
+        if has_column(column):
+            form = "date: DD.MM.YYYY" if re.search("[DMY]", format_) else 'number: "1,234.5"'
+            return FieldError(
+                f"`${{{reference}}}` has a format, but the column `{column}` has no type",
+                f"Type it in `for_each`, like `columns: {{{column}: {{{form}}}}}`.",
+            )
+    return None
 
 
 def _splits(reference: str) -> Iterator[tuple[str, str]]:
