@@ -6,6 +6,7 @@ changes what the check concluded. What is missing or ambiguous gives a problem, 
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from pydantic import JsonValue
 
@@ -120,7 +121,7 @@ def _texts(
 
 
 def _json_texts(capture: Capture, record: JsonRecord, expectation: Expectation) -> list[str]:
-    objects = list(_objects(record, expectation))
+    objects, at = list(_objects(record, expectation)), partial(_at, expectation)
     if (path := capture.json_ or capture.field) is None:
         return [text_of(objects[0])]
     if capture.field:
@@ -128,10 +129,10 @@ def _json_texts(capture: Capture, record: JsonRecord, expectation: Expectation) 
         members = (each.items() for each in objects if isinstance(each, dict))
         found = [v for each in members for name, v in each if normalize_label(name) == label]
     elif path.startswith(_OUTERMOST):
-        found = _at(record.value, path.removeprefix(_OUTERMOST))
+        found = at(record.value, path.removeprefix(_OUTERMOST))
     else:
         starts = [record.value] if path.partition(".")[0] in _ENVELOPES else []
-        found = [value for each in (*starts, *objects) for value in _at(each, path)]
+        found = [value for each in (*starts, *objects) for value in at(each, path)]
     if not found:
         names = ", ".join(objects[-1]) if isinstance(objects[-1], dict) else ""
         raise NoValue(f"the record has no `{path}`; its fields are: {names or 'none'}")
@@ -164,13 +165,21 @@ def _objects(record: JsonRecord, expectation: Expectation) -> Iterator[JsonValue
             yield value
 
 
-def _at(value: JsonValue, path: str) -> list[JsonValue]:
-    """The value at a dotted path, in a list of one or none. A name may itself hold dots."""
+def _at(expectation: Expectation, value: JsonValue, path: str) -> list[JsonValue]:
+    """The value at a dotted path, in a list of one or none. A name may itself hold dots.
+
+    In a list that has the record among others, an index may not lead to one of those.
+    """
     if isinstance(value, list):
-        value = {str(index): item for index, item in enumerate(value)}
+        own = [n for n, item in enumerate(value) if _has_key(item, expectation)]
+        value = {str(index): value[index] for index in own or range(len(value))}
     if not isinstance(value, dict):
         return []
     if path in value:
         return [value[path]]
     starts = (name for name in value if path.startswith(f"{name}."))
-    return [each for name in starts for each in _at(value[name], path[len(name) + 1 :])]
+    return [v for name in starts for v in _at(expectation, value[name], path[len(name) + 1 :])]
+
+
+def _has_key(item: JsonValue, expectation: Expectation) -> bool:
+    return isinstance(item, dict) and any(text_of(v) in expectation.keys for v in item.values())

@@ -4,13 +4,15 @@ It looks in the matched element, then in that element's row, and last, only on t
 page, in the rest of the page outside its lists. It never looks into another record.
 """
 
-from collections.abc import Iterator
+import string
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
 from selectolax.lexbor import LexborNode
 
-from deskfleet.checks._document import CONTROL_TAGS, DECOY_MARK, Document, visible_text
+from deskfleet.checks._document import CONTROL_TAGS, DECOY_MARK, INLINE_TAGS, Document, visible_text
 from deskfleet.checks._expectation import Expectation
 from deskfleet.checks._html_records import cells_in, control_value, html_records
 from deskfleet.checks._html_tables import CELL_TAGS, TableLayouts, ancestors
@@ -47,6 +49,8 @@ def html_texts(
     scopes = list(search.scopes(record))
     if not (capture.field or capture.needs_html):
         rows = [scope for scope in scopes if not scope.without_lists] or scopes
+        if search.holds_other_records(rows[-1].node):
+            raise NoValue("the check's `selector` takes in several records; make it match one")
         return [search.text(rows[-1].node)]
     for scope in scopes:
         if texts := search.texts(capture, scope):
@@ -107,6 +111,12 @@ class _Search:
     def text(self, node: LexborNode) -> str:
         return control_value(node) if node.tag in CONTROL_TAGS else visible_text(node)
 
+    def holds_other_records(self, node: LexborNode) -> bool:
+        if not self._has_other_key(visible_text(node).split()):
+            return False
+        inside = (each for each in node.traverse() if each.mem_id != node.mem_id)
+        return any(self._is_other_record(each) for each in inside if each.is_element_node)
+
     def _attributes(self, node: LexborNode, name: str) -> list[str]:
         """The element's own attribute, or else those of the elements in it."""
         name, nodes = name.lower(), [node]
@@ -129,12 +139,38 @@ class _Search:
         between = list(takewhile(lambda each: each.mem_id != scope.node.mem_id, path))
         if len(between) == len(path):
             return False
+        if any(self._is_other_record(each, node) for each in between):
+            return False
         items = list(filter(self._is_list_item, between))
         if scope.without_lists:
             return not any(item.tag in ("tr", "li") or self._has_twin(item) for item in items)
         if any(_is_alike(item, scope.node) for item in items):
             return False
         return self._is_own_page or not any(map(self._is_neighbour, items))
+
+    def _is_other_record(self, item: LexborNode, wanted: LexborNode | None = None) -> bool:
+        """Whether it is one of several like elements, and has another key in place of ours.
+
+        So a list is known even if it is made of plain `div`s. The text that is `wanted` may itself
+        look like a key.
+        """
+        if item.tag in CELL_TAGS or item.tag in INLINE_TAGS or item.parent is None:
+            return False
+        text = visible_text(item)
+        rest = Counter(text.split()) - Counter(visible_text(wanted).split() if wanted else ())
+        if self._expectation.shows_key(text) or not self._has_other_key(rest):
+            return False
+        return any(e.mem_id != item.mem_id and _kind(e) == _kind(item) for e in item.parent.iter())
+
+    def _has_other_key(self, words: Iterable[str]) -> bool:
+        """A key of digits alone is told from other numbers only by its length."""
+        expectation = self._expectation
+        lengths = {len(key) for key in expectation.keys if key.isdigit()}
+        return any(
+            expectation.is_other_key(word)
+            or (word.isdigit() and len(word) in lengths and word not in expectation.values)
+            for word in (each.strip(string.punctuation) for each in words)
+        )
 
     def _is_neighbour(self, item: LexborNode) -> bool:
         """Whether it lacks the key, and another item of its list shows it."""
@@ -172,6 +208,11 @@ class _Search:
             each.mem_id != node.mem_id and any(a.mem_id == row.mem_id for a in ancestors(each))
             for each in selected
         )
+
+
+def _kind(node: LexborNode) -> tuple[str | None, list[str]]:
+    """Its tag and its first class. Later ones tend to give a state, such as `odd`."""
+    return node.tag, (node.attributes.get("class") or "").split()[:1] if node.tag == "div" else []
 
 
 def _is_alike(one: LexborNode, other: LexborNode) -> bool:

@@ -49,6 +49,8 @@ OTHER = {"id": 1, "ref": "OPS-410", "qty": 2}
 OTHER_ROW = "0001|OPS-410|2|<a href=/o/1>Edit</a>"
 CARDS = "<html><div class=card><h3>OPS-4</h3><p>Ada</p><p class=no>1</p></div><div class=card><h3>OPS-41</h3><p>Ada</p>{}</div>"
 RELATED = "<table><tr><th>No.<th>Ref<tr><td class=no>9<td>OPS-9</table>"
+DIVS = "<html><div id=all><div class='o odd'><b class=no>#1</b> OPS-4</div><div class=o>{} <p>OPS-41</p></div></div>"
+ALL_DIVS = {"selector": "#all", "contains": "OPS-41"}
 RPC = {"json": {"result": record()}}
 WRAPPED = {"json": {"order": record()}}
 # fmt: off
@@ -92,6 +94,14 @@ CASES = {
     "own page's list": (OWN, f"<html><h1>OPS-41</h1><p>Open</p>{RELATED}", HEADING, {"selector": ".no"}, Problem("has no")),
     "whole page's list": (OWN, f"<html><h1>OPS-41</h1><p>Open</p>{RELATED}", {"contains": "Open"}, NUMBER, Problem("has no")),
     "form": (OWN, "<html><h1>OPS-41</h1><label for=n>No.</label><input id=n value=042>", HEADING, NUMBER, "042"),
+    "a list's first": (OWN, {"items": [OTHER, record(id=7)]}, {}, {"json": "items.0.id"}, Problem("has no")),
+    "a line's": (LIST, [record(lines=[{"id": 4}, {"id": 5}])], BY_REF, {"json": "lines.1.id"}, "5"),
+    "rows without headers": (LIST, "<html><table><tr><td class=no>1<td>OPS-4<tr><td><td>OPS-41</table>", {"selector": "table", "contains": "OPS-41"}, {"selector": ".no"}, Problem("has no")),
+    "fields as rows": (LIST, "<html><table><tr><td>No.<td class=no>OPS-7<tr><td>Ref<td>OPS-41</table>", {"selector": "table", "contains": "OPS-41"}, {"selector": ".no"}, "OPS-7"),
+    "plain divs": (LIST, DIVS.format(""), ALL_DIVS, {"selector": ".no"}, Problem("has no")),
+    "its own plain div": (LIST, DIVS.format("<b class=no>#2</b>"), ALL_DIVS, {"selector": ".no"}, "#2"),
+    "a pattern over plain divs": (LIST, DIVS.format(""), ALL_DIVS, {"pattern": r"#(\d+)"}, Problem("several records")),
+    "own page's plain divs": (OWN, "<html><h1>OPS-41</h1><div><div>OPS-9 <b class=no>9</b></div><div>OPS-8</div></div>", HEADING, {"selector": ".no"}, Problem("has no")),
     "json of html": (LIST, table("1|OPS-41|2|"), ROW, ID, Problem("is HTML")),
 }
 # fmt: on
