@@ -4,13 +4,14 @@ nothing or freed -> unknown (the intent); any -> confirmed; unknown or confirmed
 """
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import get_args
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from deskfleet.errors import InputError
-from deskfleet.store._database import Database, retrying
+from deskfleet.store._database import SLICE, Database, retrying
 from deskfleet.store._rows import new_id
 from deskfleet.store._run_sql import may_act
 from deskfleet.store._sql import NOW, advisory_lock, find_by_prefix
@@ -70,11 +71,17 @@ class Writes:
             return {row[0]: row[1] for row in connection.execute(query.order_by(writes.c.state))}
 
     def history(self, write: str) -> list[WriteTransition]:
-        column = write_history.c
-        query = select(column.at, column.event, column.by, column.why).where(column.write == write)
+        return self.histories([write])[write]
+
+    def histories(self, ids: Sequence[str]) -> dict[str, list[WriteTransition]]:
+        column, found = write_history.c, {each: list[WriteTransition]() for each in ids}
+        query = select(column.write, column.at, column.event, column.by, column.why)
         with self._database.read() as connection:
-            rows = connection.execute(query.order_by(column.number))
-            return [WriteTransition(**row) for row in rows.mappings()]
+            for first in range(0, len(ids), SLICE):
+                some = query.where(column.write.in_(ids[first : first + SLICE]))
+                for write, *rest in connection.execute(some.order_by(column.number)):
+                    found[write].append(WriteTransition(*rest))
+        return found
 
     def intend(
         self,

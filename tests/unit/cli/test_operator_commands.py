@@ -23,7 +23,7 @@ from deskfleet.manifest import Manifest
 from deskfleet.operations.identity import current_operator
 from deskfleet.operations.recovery import own_batch
 from deskfleet.settings import load_settings
-from deskfleet.store import Store
+from deskfleet.store import Store, WriteIdentity
 from tests.support.events import approval_event, log_text, proxy_event, write_event
 from tests.support.store import start_next_run
 from tests.support.tasks import make_task
@@ -130,6 +130,22 @@ def test_a_limit_never_hides_a_running_run(store, add_batch):
     old = start_next_run(store, add_batch(3))
     add_batch(3)
     assert [run["id"] for run in json_of("ps", "--limit", "1")["runs"]] == [old.id]
+
+
+def test_a_long_ledger_is_listed_in_short_and_hides_no_unknown_write(store, add_batch):
+    run = start_next_run(store, add_batch(1))
+    ids = []
+    for n in range(53):
+        declared = WriteIdentity(f"d{n}", f"r{n}", None, "http://a.example", "add", "shared", "")
+        entry = store.writes.intend(declared, run.id)
+        ids.append(store.writes.confirm(entry, "ada", f"seen {n}").id if n else entry.id)
+    shown = output_of("writes")
+    assert [each for each in ids if each not in shown] == ids[1:4]
+    assert "Showing 50 of 52 confirmed, 1 unknown. --limit N shows more." in shown
+    assert "Showing 2 of 52 confirmed." in output_of("writes", "--state=confirmed", "--limit=2")
+    assert [each["id"] for each in json_of("writes", "--limit=1")["writes"]] == ids[:1]
+    whys = [each["history"][-1]["why"] for each in json_of("writes")["writes"]]
+    assert whys == [None, *(f"seen {n}" for n in range(1, 53))]
 
 
 def test_a_batch_counts_each_task_once_and_pays_for_every_attempt(store, add_batch):

@@ -1,7 +1,7 @@
 """The `writes` and `reconcile` commands, which list the write ledger and settle it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from enum import StrEnum
 from functools import partial
@@ -28,6 +28,8 @@ from deskfleet.store import LedgerEntry, Store
 from deskfleet.writes import RecheckResult, describe_phase, settle_manually
 
 _DEFAULT_ROWS = 50
+_PRIVATE_FIELDS = {"lookup", "terms", "run_ended", "record", "place"}
+_PRIVATE_FIELDS |= {"untyped_record", "untyped_place", "untyped_terms"}
 
 
 class _StateChoice(StrEnum):
@@ -55,7 +57,7 @@ def writes(
         entries = store.writes.newest(state.value if state else None, limit)
         counts = {name: n for name, n in store.writes.counts().items() if state in (None, name)}
         if as_json:
-            print_json({"writes": [_write_as_json(entry, store) for entry in entries]})
+            print_json({"writes": _writes_as_json(entries, store)})
             return
         table = new_table("WRITE", "STATE", "NAME", "TARGET", "SCOPE", "TASK", "KEY", "WHY")
         for entry in entries:
@@ -185,9 +187,10 @@ def _settle_unless_contradicted(
 
 def _print_results(results: list[RecheckResult], store: Store, as_json: bool) -> None:
     if as_json:
+        listed = _writes_as_json([each.entry for each in results], store)
         rows = [
-            _write_as_json(each.entry, store) | {"receipt": each.receipt and asdict(each.receipt)}
-            for each in results
+            row | {"receipt": each.receipt and asdict(each.receipt)}
+            for row, each in zip(listed, results, strict=True)
         ]
         print_json({"writes": rows})
         return
@@ -225,8 +228,10 @@ def _describe_state(entry: LedgerEntry, store: Store) -> str:
     return f"{last.why} (by {last.by})"
 
 
-def _write_as_json(entry: LedgerEntry, store: Store) -> dict[str, object]:
-    private: tuple[str, ...] = "lookup", "terms", "run_ended", "record", "place"
-    private += "untyped_record", "untyped_place", "untyped_terms"
-    row = {name: value for name, value in asdict(entry).items() if name not in private}
-    return row | {"history": [asdict(step) for step in store.writes.history(entry.id)]}
+def _writes_as_json(entries: Sequence[LedgerEntry], store: Store) -> list[dict[str, object]]:
+    histories = store.writes.histories([entry.id for entry in entries])
+    return [
+        {name: value for name, value in vars(entry).items() if name not in _PRIVATE_FIELDS}
+        | {"history": list(map(vars, histories[entry.id]))}
+        for entry in entries
+    ]
