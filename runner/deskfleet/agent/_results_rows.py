@@ -94,12 +94,10 @@ class ResultsRows:
 
     def _moves(self, entry: LedgerEntry) -> bool:
         """Whether the task has this write, for the same site, but would not find its entry."""
-        same = [write for write in self.own.task.writes if write.name == entry.name]
-        return any(
-            declared.origin == entry.origin
-            and (entry.record not in declared.records or not declared.may_be_at(entry.place))
-            for declared in (identity_of(write, self.own.task) for write in same)
-        )
+        task = self.own.task
+        same = (identity_of(write, task) for write in task.writes if write.name == entry.name)
+        found = (self.store.writes.get(each) for each in same if each.origin == entry.origin)
+        return any(each is None or each.state == "freed" for each in found)
 
     def _looks_elsewhere(self, old: _Version) -> bool:
         """Whether, with no declared writes, its id or its checks would miss the old record."""
