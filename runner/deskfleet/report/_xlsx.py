@@ -7,6 +7,7 @@ import io
 import re
 import secrets
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cache
@@ -17,11 +18,12 @@ from deskfleet.report._formatting import format_value
 from deskfleet.report._row_types import RowResult
 from deskfleet.report._rows import FileRow
 from deskfleet.report._table import OwnColumns, ValueColumns
+from deskfleet.workbook import formats_showing
 
 _MAX_CELL_LENGTH = 32_767
 _MAX_COLUMNS = 16_384
-_MAX_DIGITS = 15
-_PLAIN_NUMBER = re.compile(r"(?!-0\.?0*$)-?(?:0|[1-9][0-9]*)(?:\.([0-9]+))?")
+_BUILT_IN = {"mm-dd-yy": 14, "m/d/yy h:mm": 22}
+"""Only by their numbers are these shown in the reader's own order of day and month."""
 _WIDTHS = 8, 50
 _FIRST_SAFE_DATE = datetime(1900, 3, 1)
 """Spreadsheets disagree on the days before it."""
@@ -43,18 +45,19 @@ def write_xlsx(rows: Sequence[FileRow], file: BinaryIO, *, dry_run: bool) -> Non
     import xlsxwriter  # slow to import
 
     own = OwnColumns(row.source for row in rows)
+    own_cells = [own.cells(row.source) for row in rows]
     results = _ResultColumns([row.result for row in rows], dry_run)
     # In memory, since temporary files would leave copies of the rows outside the home.
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True, "use_zip64": True}) as workbook:
-        sheet = _Sheet(workbook)
+        sheet = _Sheet(workbook, own_cells)
         sheet.write(0, 0, own.names, "own header")
         sheet.write(0, len(own.names), results.names, "result header")
-        for line, (source, result) in enumerate(rows, 1):
+        for line, (_, result) in enumerate(rows, 1):
             style = (
                 "plain" if result.done else "unknown" if result.status == "unknown" else "to fix"
             )
-            sheet.write(line, 0, own.cells(source), style)
+            sheet.write(line, 0, own_cells[line - 1], style)
             sheet.write(line, len(own.names), [*map(_shortened, results.cells(result))], style)
         sheet.finish(len(rows))
     if sheet.has_markers:
@@ -91,7 +94,14 @@ class _ResultColumns:
 class _Sheet:
     """Writes cells so that a spreadsheet neither runs nor changes them."""
 
-    def __init__(self, workbook: Any) -> None:
+    def __init__(self, workbook: Any, rows: Sequence[Sequence[str]]) -> None:
+        self._uses = Counter(
+            (column, code)
+            for cells in rows
+            for column, cell in enumerate(cells)
+            for code in _formats(cell)
+        )
+        """Where several formats fit a cell, it gets the one that fits most of its column."""
         self._sheet = workbook.add_worksheet(RESULTS_SHEET)
         self._widths: dict[int, int] = {}
         self.marker = secrets.token_hex(8)
@@ -100,7 +110,11 @@ class _Sheet:
 
         @cache
         def format_of(style: str, code: str, wrap: bool) -> object:
-            properties = {"num_format": code, "text_wrap": wrap, "valign": "top"}
+            properties = {
+                "num_format": _BUILT_IN.get(code, code),
+                "text_wrap": wrap,
+                "valign": "top",
+            }
             return workbook.add_format(_STYLES[style] | properties)
 
         self._format: Callable[[str, str, bool], object] = format_of
@@ -119,14 +133,14 @@ class _Sheet:
         self._sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
 
     def _write_cell(self, line: int, column: int, cell: str, style: str) -> None:
-        if isinstance(cell, StoredCell) and (code := cell.code or _plain_format(cell)):
+        if isinstance(cell, StoredCell) and (codes := _formats(cell)):
+            code = max(codes, key=lambda each: self._uses[column, each])
             as_stored = self._format(style, code, False)
-            if not isinstance(cell.value, datetime):
-                self._sheet.write_number(line, column, float(cell.value), as_stored)
-                return
-            if cell.value >= _FIRST_SAFE_DATE:
+            if isinstance(cell.value, datetime):
                 self._sheet.write_datetime(line, column, cell.value, as_stored)
-                return
+            else:
+                self._sheet.write_number(line, column, float(cell.value), as_stored)
+            return
         text, marked = _LIKE_AN_ESCAPE.subn(self.marker, _SURROGATE.sub("\ufffd", cell))
         self.has_markers |= bool(marked)
         as_text = self._format(style, _TEXT, "\n" in cell or len(cell) > _WIDTHS[1])
@@ -141,11 +155,15 @@ class _Sheet:
             self._sheet.write_string(line, column, text, as_text)
 
 
-def _plain_format(cell: str) -> str | None:
-    """The format that shows a number as this text, if it has no more digits than a cell keeps."""
-    if not (number := _PLAIN_NUMBER.fullmatch(cell)) or sum(map(str.isdigit, cell)) > _MAX_DIGITS:
-        return None
-    return f"0.{'0' * len(number[1])}" if number[1] else "0"
+def _formats(cell: str) -> Sequence[str]:
+    """The number formats under which it can be stored as a value. With none, it is text."""
+    if not isinstance(cell, StoredCell):
+        return ()
+    if isinstance(cell.value, datetime) and cell.value < _FIRST_SAFE_DATE:
+        return ()
+    if cell.code and cell.code != "General":
+        return (cell.code,)
+    return formats_showing(cell, cell.value)
 
 
 def _with_escapes(workbook: io.BytesIO, marker: str, file: BinaryIO) -> None:

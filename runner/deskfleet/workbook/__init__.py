@@ -5,6 +5,7 @@ That process starts quickly because this package imports nothing else of deskfle
 """
 
 from deskfleet.workbook._cells import clean
+from deskfleet.workbook._format_search import formats_showing
 from deskfleet.workbook._process import read_workbook
 from deskfleet.workbook._sheet import Area, Cell, Mark, Sheet, Workbook, WorkbookError, cell_name
 
@@ -17,5 +18,6 @@ __all__ = [
     "WorkbookError",
     "cell_name",
     "clean",
+    "formats_showing",
     "read_workbook",
 ]

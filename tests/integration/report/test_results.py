@@ -7,6 +7,7 @@ import re
 import subprocess
 import zipfile
 from datetime import datetime
+from decimal import Decimal
 from functools import partial
 from types import SimpleNamespace
 from urllib.parse import unquote
@@ -21,7 +22,7 @@ from sqlalchemy import update
 from deskfleet.agent._results_rows import ResultsRows
 from deskfleet.evidence import FILES_DIR, run_folder
 from deskfleet.manifest import RowFile, RowsError, load_manifest, rebuild_tasks
-from deskfleet.manifest.rows import read_row_file
+from deskfleet.manifest.rows import StoredCell, read_row_file
 from deskfleet.operations.retention import collect_garbage
 from deskfleet.report import file_rows, row_results, write_xlsx, write_zip
 from deskfleet.report._rows import FileRow
@@ -223,6 +224,31 @@ def test_libreoffice_shows_every_cell_as_it_was_and_the_file_runs_again(store, h
         assert {tuple(row.cells) for row in orders.rows()} == {("order", "status")}
         data = orders.workbook()
     assert sheet.freeze_panes == "A2"
+
+
+@sqlite_only
+def test_a_date_or_number_stays_one_though_its_file_named_no_format(orders):
+    """As in ods and JSON. As text, it would be read by the column's type, and perhaps misread."""
+    [template, *_] = file_rows(orders.store, orders.settings, orders.batch)
+    day, evening = datetime(2027, 2, 3), datetime(2027, 2, 3, 19, 5)
+    dates = {"2/2/2027": datetime(2027, 2, 2), "2/3/2027": day, "03.02.27 19:05": evening}
+    dates |= {"Wed, 3 February 2027": day, "2027-02-03 7:05:00 PM": evening}
+    numbers = {"9.5": "9.5", "9.50": "9.5", "$1,234.57": "1234.567", "12.5%": "0.125"}
+    numbers |= {"007": "7", "3 kg": "3", "123456789012345": "123456789012345"}
+    cells = [StoredCell(*each) for each in dates.items()]
+    cells += [StoredCell(text, Decimal(value)) for text, value in numbers.items()]
+    cells.append(StoredCell("2027-02-03", day, "mm-dd-yy"))
+    too_long = StoredCell("4111111111111111111", Decimal("4111111111111111111"))
+    sources = (template.source._replace(cells=(("n", "1"), ("x", c))) for c in (*cells, too_long))
+    rows = [FileRow(source, template.result) for source in sources]
+    write_xlsx(rows, content := io.BytesIO(), dry_run=False)
+
+    *read, last = (row.cells[1][1] for row in read_row_file(RowFile("r", content.getvalue())))
+    assert [(cell, cell.value) for cell in read] == [(cell, cell.value) for cell in cells]
+    assert (last, type(last)) == (too_long, str)
+    assert read[0].code == read[1].code
+    assert read[len(dates)].code == "General"
+    assert b'<xf numFmtId="14"' in zipfile.ZipFile(content).read("xl/styles.xml")
 
 
 @sqlite_only
