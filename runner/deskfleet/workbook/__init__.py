@@ -7,9 +7,19 @@ That process starts quickly because this package imports nothing else of deskfle
 from deskfleet.workbook._cells import clean
 from deskfleet.workbook._format_search import formats_showing
 from deskfleet.workbook._process import read_workbook
-from deskfleet.workbook._sheet import Area, Cell, Mark, Sheet, Workbook, WorkbookError, cell_name
+from deskfleet.workbook._sheet import (
+    SAVE_AGAIN,
+    Area,
+    Cell,
+    Mark,
+    Sheet,
+    Workbook,
+    WorkbookError,
+    cell_name,
+)
 
 __all__ = [
+    "SAVE_AGAIN",
     "Area",
     "Cell",
     "Mark",

@@ -1,8 +1,12 @@
-"""The reader's process. It takes a line of JSON and a workbook, and answers in JSON."""
+"""The reader's process. It takes a line of JSON and a workbook, and answers with a pickle.
+
+A pickle holds a repeated cell once, so that a small file cannot fill the parent's memory.
+"""
 
 import gc
 import io
 import json
+import pickle
 import resource
 import sys
 import zipfile
@@ -22,17 +26,16 @@ def main() -> None:
     _limit(resource.RLIMIT_CPU, seconds)
     _limit(resource.RLIMIT_CORE, 0)
     gc.disable()  # millions of small lists, and no cycles among them
-    answer: dict[str, object]
+    answer: Workbook | WorkbookError
     try:
-        book = _read(sys.stdin.buffer.read(), Request(*request))
-        answer = {"names": book.names, "sheets": [vars(sheet) for sheet in book.sheets]}
+        answer = _read(sys.stdin.buffer.read(), Request(*request))
     except WorkbookError as error:
-        answer = {"cause": error.cause, "cure": error.cure}
+        answer = error
     except MemoryError:
         raise
     except Exception as error:  # the libraries pass on whatever their zip and XML readers raise
-        answer = {"cause": f"cannot be read as a workbook: {error!s:.200}", "cure": SAVE_AGAIN}
-    sys.stdout.buffer.write(json.dumps(answer, ensure_ascii=False).encode(errors="replace"))
+        answer = WorkbookError(f"cannot be read as a workbook: {error!s:.200}", SAVE_AGAIN)
+    pickle.dump(answer, sys.stdout.buffer)
 
 
 def _limit(kind: int, most: int) -> None:

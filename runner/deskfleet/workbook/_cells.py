@@ -36,6 +36,8 @@ def number_cell(number: float, code: str, days_after_1900: int = 0) -> Cell:
     plain = f"{stored:f}"
     if not stored.is_finite():
         return "#NUM!", "error", "", ""
+    if abs(number) >= 1e15:
+        return f"{number:.0f}", "long", "", ""
     if code == "General":
         return plain, "number", plain, code
     try:

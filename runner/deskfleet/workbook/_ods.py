@@ -8,12 +8,14 @@ from datetime import datetime
 from zipfile import ZipFile
 
 from deskfleet.workbook._cells import clean, number_cell
+from deskfleet.workbook._marks import Run, font_mark, is_total, runs_mark
 from deskfleet.workbook._sheet import (
     LAST_COLUMN,
     MAX_CHARACTERS,
     SAVE_AGAIN,
     Area,
     Cell,
+    Mark,
     Request,
     SheetBuilder,
     Style,
@@ -60,7 +62,7 @@ class _Styles:
     def __init__(self) -> None:
         self._properties: dict[str, Attributes] = {}
         self._current: Attributes = {}
-        self._styles: dict[str, Style] = {}
+        self._marks: dict[str, Mark | None] = {}
         self._rules: dict[str, list[str]] = {}
         self._name = ""
 
@@ -81,18 +83,20 @@ class _Styles:
         return self._get(name, "table:display") != "false"
 
     def has_striking_rule(self, name: str) -> bool:
-        return name in self._rules and any(self.of(rule).is_struck for rule in self._rules[name])
+        return "struck" in map(self.mark, self._rules.get(name, ()))
 
-    def of(self, name: str) -> Style:
-        if name not in self._styles:
+    def mark(self, name: str) -> Mark | None:
+        if name not in self._marks:
             paper = self._get(name, "fo:background-color").replace("transparent", "") or "#ffffff"
             is_automatic = self._get(name, "style:use-window-font-color") == "true"
             lines = {self._get(name, f"style:text-line-through-{key}") for key in ("style", "type")}
-            self._styles[name] = Style(
+            position = self._get(name, "style:text-position")
+            self._marks[name] = font_mark(
                 is_struck=bool(lines - {""}) and "none" not in lines,
                 is_invisible=self._get(name, "fo:color") == paper and not is_automatic,
+                is_raised=position.partition("%")[0] not in ("", "0"),
             )
-        return self._styles[name]
+        return self._marks[name]
 
     def _get(self, name: str, key: str) -> str:
         for _ in range(20):  # parents may form a cycle
@@ -115,8 +119,9 @@ class _Reader:
         self._cell_attributes: Attributes = {}
         self._cells: list[Cell] = []
         self._cell_styles: list[Style] = []
-        self._texts: list[str] = []
-        self._in_paragraph = self._has_struck_part = False
+        self._runs: list[Run] = []
+        self._span_mark: Mark | None = None
+        self._in_paragraph = False
 
     def start(self, name: str, attributes: Attributes) -> None:
         if self._skipped_depth or name.startswith(("office:annotation", "draw:")):
@@ -127,9 +132,9 @@ class _Reader:
         elif self._builder is None:
             return
         elif name in _CELLS:
-            self._cell_attributes, self._texts, self._has_struck_part = attributes, [], False
+            self._cell_attributes, self._runs = attributes, []
         elif name == "text:p":
-            self._texts.append("\n")
+            self._runs.append(("\n", None))
             self._in_paragraph = True
         elif name == "table:table-row":
             self._row_attributes = attributes
@@ -137,21 +142,19 @@ class _Reader:
         elif name == "table:table-column":
             self._add_columns(self._builder, attributes)
         elif name == "text:span":
-            self._has_struck_part |= self._styles.of(
-                attributes.get("text:style-name", "")
-            ).is_struck
+            self._span_mark = self._styles.mark(attributes.get("text:style-name", ""))
         elif name == "text:s":
             count = _count(attributes, "text:c")
             self._spaces += count
             if self._spaces > MAX_CHARACTERS:
                 raise self._builder.too_much_text()
-            self._texts.append(" " * count)
+            self._runs.append((" " * count, None))
         elif name in _BREAKS:
-            self._texts.append(_BREAKS[name])
+            self._runs.append((_BREAKS[name], None))
 
     def text(self, text: str) -> None:
         if self._in_paragraph and not self._skipped_depth:
-            self._texts.append(text)
+            self._runs.append((text, self._span_mark))
 
     def end(self, name: str) -> None:
         if self._skipped_depth:
@@ -160,6 +163,8 @@ class _Reader:
             return
         elif name == "text:p":
             self._in_paragraph = False
+        elif name == "text:span":
+            self._span_mark = None
         elif name in _CELLS:
             self._end_cell(self._builder, self._cell_attributes)
         elif name == "table:table-row":
@@ -180,19 +185,22 @@ class _Reader:
         width = _count(attributes, "table:number-columns-spanned")
         if (height > 1 or width > 1) and column <= LAST_COLUMN:
             sheet.merged.append(Area(row, column, row + height - 1, column + width - 1))
-        cell = _cell(attributes, self._texts)
+        cell = _cell(attributes, [text for text, _ in self._runs])
         if not cell or not builder.admit(len(sheet.rows) + 1, row, self._column):
             return
         self._cell_styles += [_PLAIN] * (column - len(self._cells))
         self._cells += [""] * (column - len(self._cells)) + [cell] * count
+        if is_total(attributes.get("table:formula", "").partition("=")[2], column):
+            builder.mark("total", row, column)
+        of_runs = runs_mark(self._runs)
         own = attributes.get("table:style-name")
         own = own or self._row_attributes.get("table:default-cell-style-name")
         for n in range(column, self._column):
             name = own or (self._column_styles[n] if n < len(self._column_styles) else "")
-            style = Style(is_struck=True) if self._has_struck_part else self._styles.of(name)
-            self._cell_styles.append(style)
+            mark = self._styles.mark(name)
+            self._cell_styles.append(Style(mark=of_runs or (None if mark == "raised" else mark)))
             if self._styles.has_striking_rule(name):
-                sheet.marks.append(("struck_by_rule", Area(row, n, row, n)))
+                builder.mark("struck_by_rule", row, n)
 
     def _end_row(self, builder: SheetBuilder) -> None:
         first, sheet = self._row, builder.sheet
@@ -222,6 +230,8 @@ def _cell(attributes: Attributes, texts: list[str]) -> Cell:
         return "", "no_result", "", ""
     if kind in ("float", "percentage", "currency") and "office:value" in attributes:
         plain = number_cell(float(attributes["office:value"]), "General")
+        if plain[1] != "number":
+            return plain
         if text:
             return text, "number", plain[0], ""
         if texts:

@@ -1,12 +1,13 @@
 """Runs the reader in a child process, so that no file can crash or exhaust this one."""
 
 import json
+import pickle
 import signal
 import subprocess
 import sys
 from collections.abc import Sequence
 
-from deskfleet.workbook._sheet import Area, Sheet, Workbook, WorkbookError
+from deskfleet.workbook._sheet import Workbook, WorkbookError
 
 MAX_MEMORY_BYTES = 2 * 1024**3
 MAX_CPU_SECONDS = 60
@@ -24,11 +25,7 @@ def read_workbook(data: bytes, names: Sequence[str] | None, first_rows: int) -> 
     if child.returncode:
         limit = MAX_MEMORY_BYTES // 1024**2
         raise WorkbookError(f"is damaged, or needs more than {limit:,} MiB to read", _SMALLER)
-    answer = json.loads(child.stdout)
-    if "cause" in answer:
-        raise WorkbookError(answer["cause"], answer["cure"])
-    sheets = [Sheet(**fields) for fields in answer["sheets"]]
-    for sheet in sheets:
-        sheet.merged = [Area(*area) for area in sheet.merged]
-        sheet.marks = [(mark, Area(*area)) for mark, area in sheet.marks]
-    return Workbook(answer["names"], sheets)
+    answer: Workbook | WorkbookError = pickle.loads(child.stdout)
+    if isinstance(answer, WorkbookError):
+        raise answer
+    return answer

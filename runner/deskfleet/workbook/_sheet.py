@@ -14,10 +14,12 @@ LAST_ROW, LAST_COLUMN = 1_048_575, 16_383
 
 SAVE_AGAIN = "Open it in a spreadsheet program, and save it as xlsx or CSV."
 
-Kind = Literal["number", "date", "error", "no_result", "format", "invisible"]
+Kind = Literal["number", "date", "error", "no_result", "format", "invisible", "long"]
 Cell = str | tuple[str, Kind, str, str]
 """Text; or text, its kind, the stored number or date, and the number format if it is known."""
-Mark = Literal["struck", "struck_by_rule", "invisible"]
+Mark = Literal["struck", "struck_by_rule", "invisible", "raised", "total"]
+"""What changes a cell's meaning. `invisible` text has the colour of its background, `raised` text
+is a superscript or subscript, and a `total` is a formula that adds up its own column."""
 
 
 class Area(NamedTuple):
@@ -39,6 +41,8 @@ class WorkbookError(Exception):
 
 @dataclass
 class Sheet:
+    """A sheet's cells and layout."""
+
     name: str
     rows: list[tuple[int, Sequence[Cell]]] = field(default_factory=list)
     """Those that hold anything, in order, each up to its last cell that does."""
@@ -51,6 +55,8 @@ class Sheet:
 
 
 class Workbook(NamedTuple):
+    """What was read of a workbook."""
+
     names: dict[str, bool]
     """Every sheet's name, and whether the sheet is visible."""
     sheets: list[Sheet]
@@ -80,9 +86,7 @@ class Style(NamedTuple):
 
     code: str = "General"
     """The number format."""
-    is_struck: bool = False
-    is_invisible: bool = False
-    """The text has the colour of its background."""
+    mark: Mark | None = None
 
 
 class SheetBuilder:
@@ -118,13 +122,15 @@ class SheetBuilder:
             if not cell:
                 continue
             self._characters += len(cell if isinstance(cell, str) else cell[0])
-            if style.is_struck or style.is_invisible:
-                mark: Mark = "struck" if style.is_struck else "invisible"
-                self.sheet.marks.append((mark, Area(row, column, row, column)))
+            if style.mark:
+                self.mark(style.mark, row, column)
         if self._characters > MAX_CHARACTERS:
             raise self.too_much_text()
         if cells:
             self.sheet.rows.append((row, cells))
+
+    def mark(self, mark: Mark, row: int, column: int) -> None:
+        self.sheet.marks.append((mark, Area(row, column, row, column)))
 
     def hide_columns(self, first: int, last: int) -> None:
         self.sheet.hidden_columns += range(max(first, 0), min(last, LAST_COLUMN) + 1)

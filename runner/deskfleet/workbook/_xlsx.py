@@ -11,12 +11,14 @@ from python_calamine import CalamineWorkbook, CellError
 
 from deskfleet.workbook._cells import clean, number_cell, text_cell
 from deskfleet.workbook._format_dates import EPOCH
+from deskfleet.workbook._marks import is_total
 from deskfleet.workbook._sheet import (
     LAST_COLUMN,
     LAST_ROW,
     SAVE_AGAIN,
     Area,
     Cell,
+    Mark,
     Request,
     Sheet,
     SheetBuilder,
@@ -24,7 +26,7 @@ from deskfleet.workbook._sheet import (
     Workbook,
     WorkbookError,
 )
-from deskfleet.workbook._xlsx_styles import Styles, is_on, struck_texts
+from deskfleet.workbook._xlsx_styles import Styles, is_on, marked_texts
 from deskfleet.workbook._xml import Attributes, Stop, stream, tree
 
 _PLAIN = Style()
@@ -48,16 +50,16 @@ def read_xlsx(archive: ZipFile, data: bytes, request: Request) -> Workbook:
     by_kind = dict(links.values())
     styles = Styles(package.read(by_kind.get("styles", "xl/styles.xml")))
     chosen, first_rows = request.choose(names)
-    struck = struck_texts(package.read(by_kind.get("sharedStrings", "")))
+    marked = marked_texts(package.read(by_kind.get("sharedStrings", "")))
     # A library that cannot calculate saves 0 for each formula, and asks for this.
     is_stale = any(is_on(entry.get("fullCalcOnLoad")) for entry in book.iterfind("calcPr"))
     layouts = []
     for name in chosen:
         xml = package.read(parts[name])
         layouts.append(_Layout(SheetBuilder(name, first_rows), styles, xml))
-        struck |= struck_texts(xml)
+        marked |= marked_texts(xml)
     values = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    return Workbook(names, [_sheet(values, layout, struck, is_stale) for layout in layouts])
+    return Workbook(names, [_sheet(values, layout, marked, is_stale) for layout in layouts])
 
 
 class _Package:
@@ -98,7 +100,10 @@ class _Layout:
         self._is_hidden = False
         self._cell: Attributes = {}
         self._ranges = ""
-        stream(xml, self._start)
+        self._rule_strikes = False
+        self._awaited = ""
+        """The element whose text comes next, if that is wanted."""
+        stream(xml, self._start, text=self._text)
 
     def _start(self, name: str, attributes: Attributes) -> None:
         if ":" in name:
@@ -114,8 +119,16 @@ class _Layout:
         elif name == "f" and self._cell:
             self._fill()
             self.formulas[self._row, self._column] = self._cell.get("t") == "str"
+            self._awaited = name
         else:
             self._other(name, attributes)
+
+    def _text(self, text: str) -> None:
+        if self._awaited == "f" and is_total(text, self._column):
+            self.builder.mark("total", self._row, self._column)
+        elif self._awaited == "sqref":
+            self._strike_by_rule(text)
+        self._awaited = ""
 
     def _start_row(self, attributes: Attributes) -> None:
         self._row, self._column = int(attributes.get("r") or self._row + 2) - 1, -1
@@ -138,20 +151,28 @@ class _Layout:
         styles[self._column] = self._book_styles.cells.get(self._cell.get("s") or "0", _PLAIN)
 
     def _other(self, name: str, attributes: Attributes) -> None:
-        sheet = self.builder.sheet
         if name == "col" and "min" in attributes and _is_hidden(attributes, "width"):
             self.builder.hide_columns(int(attributes["min"]) - 1, int(attributes["max"]) - 1)
         elif name == "mergeCell":
-            sheet.merged.append(_area(attributes["ref"]))
+            self.builder.sheet.merged.append(_area(attributes["ref"]))
         elif name == "conditionalFormatting":
-            self._ranges = attributes.get("sqref", "")
+            self._ranges, self._rule_strikes = attributes.get("sqref", ""), False
         elif name == "cfRule" and attributes.get("dxfId") in self._book_styles.striking_rules:
-            sheet.marks += [("struck_by_rule", _area(cells)) for cells in self._ranges.split()]
+            self._strike_by_rule(self._ranges)
+        elif name == "strike":  # a rule in `extLst` holds its own font, and then its cells
+            self._rule_strikes |= is_on(attributes.get("val", "1"))
+        elif name == "sqref" and self._rule_strikes:
+            self._awaited, self._rule_strikes = name, False
         elif name == "extLst":  # whose `f` elements are no cell's formulas
-            self._cell = {}
+            self._cell, self._rule_strikes = {}, False
+
+    def _strike_by_rule(self, ranges: str) -> None:
+        self.builder.sheet.marks += [("struck_by_rule", _area(cells)) for cells in ranges.split()]
 
 
-def _sheet(book: CalamineWorkbook, layout: _Layout, struck: set[str], is_stale: bool) -> Sheet:
+def _sheet(
+    book: CalamineWorkbook, layout: _Layout, marked: dict[str, Mark], is_stale: bool
+) -> Sheet:
     builder = layout.builder
     sheet = book.get_sheet_by_name(builder.sheet.name, load_merged_cells=False)
     last = None if builder.sheet.is_whole else max(layout.styles, default=0) + 1
@@ -163,13 +184,13 @@ def _sheet(book: CalamineWorkbook, layout: _Layout, struck: set[str], is_stale: 
             raise builder.refusal(f"has cells out of their place in row {row + 1}", SAVE_AGAIN)
         cells = [_cell(value, style.code) for value, style in zip(values, styles, strict=False)]
         cells += [""] * (len(styles) - len(cells))
-        for column in range(len(cells)) if layout.formulas or struck else ():
+        for column in range(len(cells)) if layout.formulas or marked else ():
             value = values[column] if column < len(values) else ""
             if (is_text := layout.formulas.get((row, column))) is not None:
                 if (value == "" and not is_text) or (is_stale and value in _ZEROS):
                     cells[column] = "", "no_result", "", ""
-            elif isinstance(value, str) and clean(value) in struck:
-                styles[column] = Style(is_struck=True)
+            elif isinstance(value, str) and (mark := marked.get(clean(value))):
+                builder.mark(mark, row, column)
         builder.add(row, cells, styles)
     return builder.sheet
 

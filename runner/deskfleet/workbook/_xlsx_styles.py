@@ -5,7 +5,8 @@ from xml.etree.ElementTree import Element
 
 from deskfleet.workbook._cells import clean
 from deskfleet.workbook._format_codes import BUILT_IN
-from deskfleet.workbook._sheet import Style
+from deskfleet.workbook._marks import Run, font_mark, runs_mark
+from deskfleet.workbook._sheet import Mark, Style
 from deskfleet.workbook._xml import Attributes, stream, tree
 
 _WHITE, _BLACK = "FFFFFF", "000000"
@@ -14,6 +15,8 @@ _NAMED |= {("theme", "1"): _BLACK, ("indexed", "0"): _BLACK, ("indexed", "8"): _
 
 
 class Styles:
+    """The styles of cells, and the conditional formats that strike text out."""
+
     def __init__(self, xml: bytes) -> None:
         root = tree(xml)
         codes = {str(number): code for number, code in BUILT_IN.items()}
@@ -32,7 +35,9 @@ class Styles:
             is_struck, ink = fonts.get(entry.get("fontId", "0"), (False, None))
             ink = _WHITE if code.lower().startswith("[white]") else ink
             is_invisible = bool(ink) and ink == fills.get(entry.get("fillId", "0"), _WHITE)
-            self.cells[str(n)] = Style(code, is_struck, is_invisible)
+            self.cells[str(n)] = Style(
+                code, font_mark(is_struck=is_struck, is_invisible=is_invisible)
+            )
         rules = enumerate(root.iterfind("dxfs/*"))
         self.striking_rules = {str(n) for n, rule in rules if _is_struck(rule)}
         """By the `dxfId` of a conditional format."""
@@ -42,29 +47,42 @@ def is_on(value: str | None) -> bool:
     return value in ("1", "true")
 
 
-def struck_texts(xml: bytes) -> set[str]:
-    """The texts, among shared or inline strings, of which some part is struck out."""
-    found: set[str] = set()
-    if not re.search(rb"strike(?! val=.[0f])[ />]", xml):
+def marked_texts(xml: bytes) -> dict[str, Mark]:
+    """The texts, among shared or inline strings, of which some part is struck out or raised."""
+    found: dict[str, Mark] = {}
+    if not re.search(rb"strike(?! val=.[0f])[ />]|su(?:per|b)script", xml):
         return found
-    parts: list[str] = []
-    inside, is_struck = "", False
+    runs: list[Run] = []
+    inside, is_pronunciation = "", False
+    mark: Mark | None = None
 
     def start(name: str, attributes: Attributes) -> None:
-        nonlocal inside, is_struck
+        nonlocal inside, mark, is_pronunciation
         inside = name.rpartition(":")[2]
         if inside in ("si", "is"):
-            parts.clear()
-            is_struck = False
-        is_struck |= inside == "strike" and is_on(attributes.get("val", "1"))
+            runs.clear()
+        elif inside == "rPh":
+            is_pronunciation = True
+        elif inside == "strike" and is_on(attributes.get("val", "1")):
+            mark = "struck"
+        elif inside == "vertAlign" and attributes.get("val") != "baseline":
+            mark = mark or "raised"
 
     def end(name: str) -> None:
-        nonlocal inside
-        inside = ""
-        if is_struck and name.rpartition(":")[2] in ("si", "is"):
-            found.add(clean("".join(parts)))
+        nonlocal inside, mark, is_pronunciation
+        inside, name = "", name.rpartition(":")[2]
+        if name == "r":
+            mark = None
+        elif name == "rPh":
+            is_pronunciation = False
+        elif name in ("si", "is") and (of_cell := runs_mark(runs)):
+            found[clean("".join(text for text, _ in runs))] = of_cell
 
-    stream(xml, start, end, lambda text: parts.append(text) if inside == "t" else None)
+    def add(text: str) -> None:
+        if inside == "t" and not is_pronunciation:
+            runs.append((text, mark))
+
+    stream(xml, start, end, add)
     return found
 
 

@@ -76,6 +76,10 @@ def test_no_cell_misleads_the_choice_of_delimiter(read, cells, delimiter):
     assert read(table([HEADER, *rows], delimiter)) == rows
 
 
+def test_the_text_of_an_error_can_be_entered(read):
+    assert read('Reference,Customer Name,Unused\n1,="#N/A",#N/A\n') == [["1", "#N/A"]]
+
+
 def test_one_column_needs_no_delimiter(tmp_path):
     (tmp_path / "r.csv").write_text("Orders, north\nOrder\n1\n2\n")
     assert [task.id for task in Manifests(tmp_path).tasks(id="${order}", for_each="r.csv")] == [
@@ -97,11 +101,9 @@ def test_one_column_needs_no_delimiter(tmp_path):
         (CLEAN + CLEAN, "csv:5: the header is repeated"),
         (CLEAN + "Total,\n", "csv:5: this looks like a total"),
         (CLEAN + ",nobody\n", r"`reference` is empty \(the row at .*csv:5"),
-        (table([HEADER, ["1", "Москва"]]).encode("cp1251"), "csv:2: the text is not UTF-8"),
-        (CLEAN.encode() + b"3,caf\xe9\n", "csv:5: the text is not UTF-8"),
-        (CLEAN.encode("cp1252"), "csv:2: the text is not UTF-8.\n.*encoding: windows-1252"),
-        (table([HEADER, ["1", "a"]]).encode("utf-16-le"), "csv:1: is not text.\n.*utf-16le"),
-        (json.dumps(OBJECTS[0]) + '\n{"reference": 2}', "is not a column of .*csv:2"),
+        (CLEAN + "3,#N/A\n4,#REF!\n", "(?s)csv:5: customer_name: holds the error #N/A.*csv:6"),
+        ('[{"reference": 1},\n{"customer name": 2}]', "(?s)csv:1: customer_name.*csv:2: reference"),
+        (json.dumps(OBJECTS[0]) + '\n{"reference": 2}', "csv:2: customer_name: is missing"),
         ('{"reference": 1, "reference": 2}', "duplicate column"),
         ('[{"reference": 1, "customer name": {}}]', "is a list or a map"),
         ('[{"reference": 1, "customer name": "\\ud800"}]', "no character"),

@@ -34,6 +34,11 @@ TABLE = "ref,item,qty\na1,nut,1\na2,bolt,2.5\n"
             "3: `cancelled` stands in column 3, under no heading",
         ),
         ("ref,qty,,rate\na1,1,,5\n,,,6\n", "3: this line belongs to a table beside"),
+        ("a1,1\na2,5\nref,qty\nz1,3\n", "2: this looks like a row, but the header is below"),
+        ("Ann,Ulm\nBob,Rome\nref,town\nZoe,Bonn\n", "1: this looks like a row"),
+        ("a1\nref\nz1\n", "1: this looks like a row"),
+        ("rfe,item,qty\nb1,pin,7\n\n" + TABLE, "2: this looks like a row"),
+        ("Ref,7,\nday,ref,qty\nmon,a1,1\n", "2: this line names the task's columns"),
     ],
 )
 def test_a_line_that_is_no_row_is_refused(text, expected):
@@ -54,10 +59,25 @@ def test_a_line_that_is_no_row_is_refused(text, expected):
         ("ref\nAnn\n\nMary Jane\n", "Ann Mary Jane"),
         ("ref,qty\nAnn,n/a\nBob,1\nCy,2\n", "Ann Bob Cy"),
         (",ref,qty\n0,a1,1\n1,a2,2\n", "a1 a2"),
+        ("Ref,,\n\nday,ref,qty\nmon,a1,1\n", "a1"),
+        ("Week 3\nref\na1\n", "a1"),
+        ("Week,3\nDepot,4\n\nref,qty\nAnn,1\n", "Ann"),
+        ("Who,Where\nref,town\nAnn,Ulm\n", "Ann"),
     ],
 )
 def test_a_row_that_resembles_one_is_kept(text, expected):
     assert outcome(text.encode(), ["ref"]) == expected
+
+
+def test_a_second_header_is_refused_however_it_is_spelt():
+    text = TABLE + "REF,Part,Qty\nb1,pin,1\n"
+    assert outcome(text.encode()).startswith("4: this line names the task's columns")
+
+
+def test_a_line_of_a_results_file_is_a_row_whatever_it_resembles():
+    text = "ref,qty,deskfleet: status\na1,1,failed\nTotal,,failed\n"
+    assert outcome(text.encode()) == "a1=1 Total="
+    assert outcome(f"{text}Sum,,\n".encode()).startswith("4: this looks like a total")
 
 
 @given(

@@ -16,6 +16,7 @@ from openpyxl.styles import Font, PatternFill
 from openpyxl.utils.datetime import MAC_EPOCH
 
 from deskfleet.workbook._cells import number_cell, text_cell
+from tests.support.manifests import Manifests
 from tests.support.workbooks import converted, new_book, outcome, parts_of, rows_of, saved, zipped
 
 ACCOUNTING = '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)'
@@ -72,6 +73,7 @@ ALL = "a1=1 a2=2 a3=4"
 STRUCK, WHITE = Font(strike=True), Font(color="FFFFFF")
 BLUE = PatternFill("solid", fgColor="0000FF")
 PART_STRUCK = CellRichText(TextBlock(InlineFont(strike=True), "a2"), " b2")
+RAISED = TextBlock(InlineFont(vertAlign="superscript"), "2")
 
 
 def hide_rows(*rows):
@@ -110,8 +112,8 @@ LAYOUTS = {
     "wide_heading": ([["Ref", "Qty"], ["a1", 1, 2]], merge("B1:C1"), "1: qty: the heading B1:C1"),
     "struck": (TABLE, style("C3", font=STRUCK), "3: qty: is struck out"),
     "struck_unused": (TABLE, style("B3", font=STRUCK), ALL),
-    "struck_part": (TABLE, style("A3", value=PART_STRUCK), "3: (ref|qty): is struck out"),
-    "struck_by_rule": (TABLE, strike_by_rule, "2: (ref|qty): may be struck out by conditional"),
+    "struck_part": (TABLE, style("A3", value=PART_STRUCK), "3: ref: is struck out"),
+    "struck_by_rule": (TABLE, strike_by_rule, "2: ref: may be struck out by conditional"),
     "white": (TABLE, style("C3", font=WHITE), "3: qty: holds a value that its colour"),
     "white_on_blue": (TABLE, style("C3", font=WHITE, fill=BLUE), ALL),
     "no_format": (TABLE, style("C3", number_format=";;;"), "3: qty: holds a value that its"),
@@ -119,7 +121,17 @@ LAYOUTS = {
     "error": (TABLE, style("C3", value="=NA()"), "3: qty: holds the error #N/A"),
     "error_unused": (TABLE, style("B3", value="=1/0"), ALL),
     "formulas": ([HEAD, ['="a"&1', '=""', "=1-1"], ['=""', '=""', '=""']], None, "a1=0$"),
-    "total": ([*TABLE, [None, None, "=SUM(C2:C4)"]], None, "5: this looks like a total"),
+    "total": ([*TABLE, [None, None, "=SUM(C2:C4)"]], None, "5: this is a total, not a row: C5"),
+    "subtotal": (
+        [*TABLE[:3], ["North", "all", "=SUBTOTAL(9,$C$2:$C$3)"], TABLE[3]],
+        None,
+        "4: this is a total",
+    ),
+    "sums_of_rows": ([HEAD, ["a1", 1, "=SUM(B2:B3)"], ["a2", 2, "=SUM(A3:B3)"]], None, "a1=3 a2=2"),
+    "power": (TABLE, style("C3", value=CellRichText("10", RAISED)), "3: qty: has a raised"),
+    "unit": (TABLE, style("C3", value=CellRichText("5 m", RAISED)), "a1=1 a2=5 m2 a3=4"),
+    "card": (TABLE, style("A3", value=4111111111111111), "3: ref: is a number of more than 15"),
+    "sorted": ([TABLE[1], HEAD, TABLE[2]], None, "1: this looks like a row"),
     "note": ([*TABLE, [], ["Thanks"]], None, "6: this looks like a note"),
 }
 
@@ -158,8 +170,7 @@ def test_a_cell_reads_as_it_is_shown(books, kind, name):
 @pytest.mark.parametrize("name", LAYOUTS)
 @pytest.mark.parametrize("kind", ["xlsx", "xls", "ods"])
 def test_a_layout_is_honoured_or_refused_by_line(books, kind, name):
-    expected = ALL if (kind, name) == ("xls", "struck_by_rule") else LAYOUTS[name][2]
-    found = outcome(books[kind]["layouts"], sheet=name)
+    expected, found = LAYOUTS[name][2], outcome(books[kind]["layouts"], sheet=name)
     assert found == expected if "=" in expected[:-3] else re.match(expected, found), found
 
 
@@ -169,6 +180,34 @@ def test_the_manifest_says_what_hidden_rows_and_sheets_mean(books, kind):
     assert outcome(books[kind]["layouts"], sheet="Hidden ", hidden_rows="include") == ALL
     assert outcome(books[kind]["hidden"]) == "only the hidden sheet `old` has the task's columns"
     assert outcome(books[kind]["hidden"], sheet="old") == ALL
+
+
+def test_a_hidden_column_stays_out_of_the_lines_of_a_prompt(tmp_path):
+    book = new_book(a=TABLE)
+    hide_column("B")(book["a"])
+    book.save(tmp_path / "r.xlsx")
+    keys = {"id": "${ref}", "for_each": "{file: r.xlsx, group_by: ref}"}
+    assert len(Manifests(tmp_path).tasks(**keys)) == 3
+    told = Manifests(tmp_path).refusal(prompt="${rows}", **keys)
+    assert "r.xlsx:2: Item: is in a hidden column" in told
+
+
+def test_the_total_row_of_an_excel_table_is_refused():
+    with xlsxwriter.Workbook(data := io.BytesIO()) as book:
+        columns = [{"header": "Ref", "total_string": "Yhteensä"}]
+        columns += [{"header": "Qty", "total_function": "sum", "total_value": 3}]
+        table = {"data": [["a1", 1], ["a2", 2]], "columns": columns, "total_row": True}
+        book.add_worksheet().add_table("A1:B4", table)
+    assert outcome(data.getvalue()).startswith("4: this is a total")
+
+
+def test_a_striking_rule_among_a_sheets_extensions_is_refused():
+    rule = b"<x:cfRule><x:f>b!A1</x:f><x:dxf><font><strike/></font></x:dxf></x:cfRule>"
+    rule = b"<x:conditionalFormatting>%s<x:sqref>C3</x:sqref></x:conditionalFormatting>" % rule
+    end = b'<extLst><ext xmlns:x="x">%s</ext></extLst></worksheet>' % rule
+    parts = parts_of(saved(new_book(a=TABLE)))
+    data = zipped({name: xml.replace(b"</worksheet>", end) for name, xml in parts.items()})
+    assert outcome(data).startswith("3: qty: may be struck out")
 
 
 def test_the_sheet_is_the_one_with_the_columns_and_is_read_to_its_end():
@@ -264,6 +303,8 @@ def test_workbooks_open_as_other_programs_export_them(name):
     [
         (b"\xef\xbb\xbf\n<html><table><tr><td>caf\xe9", "is a web page or an XML document"),
         ('<?xml version="1.0"?><Workbook>'.encode("utf-16"), "is a web page or an XML document"),
+        (b"%PDF-1.7\n\xe2", "is a PDF"),
+        (b"\t\x08\x08\0\0\0\x10\0", "is an xls file of a kind before"),
         (b"PK\x03\x04 cut short", "cannot be read as a workbook"),
         (b"\xd0\xcf\x11\xe0", "cannot be read as a workbook"),
         (

@@ -7,6 +7,12 @@ MAX_DEPTH = 50
 MAX_VALUES = 1_000_000
 """In a manifest, counting what an alias stands for each time that it is used."""
 MAX_ROW_FILE_BYTES = 64 * MIB
+MAX_CSV_LINES = 2_000_000
+"""Empty ones too. A spreadsheet may export its million empty rows."""
+MAX_CSV_CELLS = 10_000_000
+"""In the lines that hold anything."""
+MAX_CSV_ROW = MIB
+"""Characters."""
 MAX_JSON_OBJECT = MIB
 """Characters of one row of a JSON file, with its lines."""
 MAX_JSON_VALUES = 5_000_000

@@ -40,6 +40,8 @@ class ManifestError(Exception):
     """The column at fault, if it is just one."""
     loop_index: int | None = None
     """Within a loop, the index of the line."""
+    others: Sequence["ManifestError"] = ()
+    """Further faults of the same row file, each with its `row` and `column`."""
 
 
 class RowProblem(NamedTuple):
@@ -81,7 +83,7 @@ class ErrorCollector:
         return len(self._problems) > MAX_PROBLEMS
 
     def add(self, *errors: ManifestError) -> None:
-        for error in errors:
+        for error in (each for first in errors for each in (first, *first.others)):
             if self._untrusted and error.row:
                 if not self.is_full:
                     self._problems[_as_problem(error, error.row)] = None

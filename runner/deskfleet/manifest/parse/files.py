@@ -11,8 +11,8 @@ from deskfleet.manifest.parse.errors import Location, ManifestError
 _UTF8_CURE = "Save it as UTF-8."
 _ENCODING_CURE = (
     'Save it as UTF-8 ("CSV UTF-8" in Excel), or name its encoding, like '
-    "`for_each: {file: FILE, encoding: windows-1252}`. Central Europe has windows-1250, Cyrillic "
-    "windows-1251, and a file with zero bytes utf-16le."
+    "`for_each: {file: FILE, encoding: windows-1252}`. Others are windows-1250 (Central Europe), "
+    "windows-1251 (Cyrillic) and utf-16le."
 )
 
 
@@ -48,14 +48,21 @@ def decode(path: Path, data: bytes) -> str:
 def decode_rows(path: Path, data: bytes, encoding: str | None) -> str:
     """A row file's text: by its byte-order mark, or else by `encoding`, or else as UTF-8."""
     text = _decode(path, data, encoding or "utf-8", _ENCODING_CURE)
-    as_utf8 = data.decode(errors="replace") if encoding and not data.isascii() else "\ufffd"
-    if "\ufffd" not in as_utf8 and "\0" not in as_utf8 and _plain(as_utf8) != text:
+    if encoding and _reads_otherwise_as_utf8(data, text):
         raise ManifestError(
             Location(path),
             f"is also valid as UTF-8, and reads otherwise than in its `encoding`, {encoding}",
             'Save it with a byte-order mark ("CSV UTF-8" in Excel), or remove `encoding`.',
         )
     return text
+
+
+def _reads_otherwise_as_utf8(data: bytes, text: str) -> bool:
+    """True when a file was saved again as UTF-8, and `encoding` would turn its `é` into `Ã©`."""
+    try:
+        return not data.isascii() and b"\0" not in data and _plain(data.decode()) != text
+    except UnicodeDecodeError:
+        return False
 
 
 def _decode(path: Path, data: bytes, encoding: str, cure: str) -> str:
@@ -66,7 +73,8 @@ def _decode(path: Path, data: bytes, encoding: str, cure: str) -> str:
         name = error.encoding if error.encoding.startswith("utf") else encoding
         raise ManifestError(Location(path, line), f"the text is not {name.upper()}", cure) from None
     if (zero := text.find("\0")) >= 0:
-        raise ManifestError(Location(path, text.count("\n", 0, zero) + 1), "is not text", cure)
+        line = text.count("\n", 0, zero) + 1
+        raise ManifestError(Location(path, line), "holds a zero byte, so it is not text", cure)
     return text
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from deskfleet.manifest.parse import bounds
+
 
 @dataclass(frozen=True)
 class RowFile:
@@ -10,6 +12,7 @@ class RowFile:
 
     name: str
     data: bytes = field(repr=False)
+    max_rows: int = bounds.MAX_TASKS
 
 
 @dataclass(frozen=True)

@@ -12,18 +12,20 @@ from pathlib import Path
 from typing import TypeGuard
 
 from deskfleet.manifest.parse import bounds
-from deskfleet.manifest.parse.errors import Location, ManifestError
+from deskfleet.manifest.parse.errors import MAX_PROBLEMS, Location, ManifestError
 from deskfleet.manifest.parse.row_source import RowOptions
 from deskfleet.manifest.parse.yaml import Node
 from deskfleet.manifest.rows._table import (
     AmbiguousCell,
     Cell,
     Line,
+    MissingColumns,
     Row,
     StoredCell,
     column_positions,
     make_row,
     normalise_column,
+    raise_faults,
 )
 
 _Pair = tuple[str, object]
@@ -127,16 +129,46 @@ def _reject_wrapper_object(
 def _rows(
     objects: Iterable[tuple[Location, _Pairs]], columns: Set[str], options: RowOptions
 ) -> Iterator[Row]:
-    values = 0
+    """Reads on past a wrong object, so that the refusal lists every one."""
+    values, has_rows = 0, False
+    faults: list[ManifestError | MissingColumns] = []
     for number, (location, nested) in enumerate(objects):
-        pairs = list(_flattened(nested))
-        key = _lines_key(location, pairs, columns, options) if options.nested else None
-        for each in [pairs] if key is None else _lines(location, pairs, key, columns, options):
-            if (values := values + len(each)) > bounds.MAX_JSON_VALUES:
-                cause = f"has more than {bounds.MAX_JSON_VALUES:,} values"
-                raise ManifestError(Location(location.file), cause, "Split it.")
-            row = _row(location, each, columns)
-            yield row if key is None else row._replace(parent=number)
+        try:
+            for row in _rows_of(location, list(_flattened(nested)), number, columns, options):
+                values, has_rows = values + len(row.cells) + len(row.results), True
+                yield row
+                if values > bounds.MAX_JSON_VALUES:
+                    break
+        except (ManifestError, MissingColumns) as fault:
+            faults.append(fault)
+        if values > bounds.MAX_JSON_VALUES:
+            cause = f"has more than {bounds.MAX_JSON_VALUES:,} values"
+            raise ManifestError(Location(location.file), cause, "Split it.")
+        if len(faults) > MAX_PROBLEMS:
+            break
+    lacking = [fault for fault in faults if isinstance(fault, MissingColumns)]
+    is_in_none = lacking and set.intersection(*(set(fault.columns) for fault in lacking))
+    if is_in_none and not has_rows:  # so the manifest may have misspelt it
+        raise lacking[0]
+    raise_faults([error for fault in faults for error in _errors(fault)])
+
+
+def _rows_of(
+    location: Location, pairs: _Pairs, number: int, columns: Set[str], options: RowOptions
+) -> Iterator[Row]:
+    key = _lines_key(location, pairs, columns, options) if options.nested else None
+    if key is None:
+        yield _row(location, pairs, columns)
+    else:
+        for line in _lines(location, pairs, key, columns, options):
+            yield _row(location, line, columns)._replace(parent=number)
+
+
+def _errors(fault: ManifestError | MissingColumns) -> list[ManifestError]:
+    if isinstance(fault, ManifestError):
+        return [fault]
+    cure = "Give it in every row, even if it is empty."
+    return [ManifestError(fault.location, "is missing", cure, key) for key in sorted(fault.columns)]
 
 
 def _flattened(pairs: _Pairs, prefix: str = "", room: int = _MAX_NESTED_NAME) -> Iterator[_Pair]:

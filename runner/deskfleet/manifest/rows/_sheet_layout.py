@@ -5,18 +5,20 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from datetime import datetime
 from decimal import Decimal
+from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 
 from deskfleet import workbook
 from deskfleet.manifest.parse.errors import Location, ManifestError
+from deskfleet.manifest.rows._header import find_header
 from deskfleet.manifest.rows._table import (
+    RESULTS_SHEET,
     AmbiguousCell,
     Cell,
     Line,
     StoredCell,
     column_positions,
-    find_header,
     text_of,
 )
 from deskfleet.workbook import Area, Sheet, cell_name
@@ -35,6 +37,18 @@ _DOUBTS = {
     "invisible": (
         "holds a value that its colour or format hides",
         "Clear the cell, or make it visible.",
+    ),
+    "raised": (
+        "has a raised or lowered digit, which would become part of the number",
+        "Remove it, or type it another way.",
+    ),
+    "long": (
+        "is a number of more than 15 digits, and a spreadsheet keeps only 15",
+        "Format the column as text, and type or import it again.",
+    ),
+    "hidden": (
+        "is in a hidden column",
+        "Show the column, so that what is entered is seen, or delete it.",
     ),
     "no_result": (
         "is a formula with no saved result",
@@ -73,14 +87,15 @@ class SheetLayout:
     ) -> None:
         self._path, self._sheet, self._columns = path, sheet, columns
         self._hidden_rows = hidden_rows
-        self._rows = {row: list(map(_cell, cells)) for row, cells in sheet.rows}
+        convert = cache(_cell)  # equal cells share their memory
+        self._rows = {row: list(map(convert, cells)) for row, cells in sheet.rows}
         self._hidden = set(sheet.hidden_rows)
         self._hidden_columns = set(sheet.hidden_columns)
         cells = len(self._rows) * max(map(len, self._rows.values()), default=0)
         self._visits_left = min(10 * cells + 10_000, _MAX_VISITS)
 
     def table(self) -> tuple[Line, list[Line]] | None:
-        """The header and the lines below it, or None if the sheet is empty."""
+        """The header and the other lines, or None if the sheet is empty."""
         skipped = self._hidden if self._hidden_rows == "skip" else set()
         lines = (self._line(row) for row in self._rows if row not in skipped)
         if not (found := find_header(lines, self._columns)):
@@ -99,9 +114,13 @@ class SheetLayout:
             self._refuse_hidden_rows([top, *below])
         self._apply_marks(below, used)
         kept = [row for row in below if row not in skipped]
+        self._refuse_totals(set(kept))
         self._apply_merges(bottom, names, kept, used)
+        if self._sheet.name != RESULTS_SHEET:
+            self._mark_hidden_columns(kept)
         gaps = self._rows_after_gaps(bottom, kept)
-        return header, [self._line(row, row in gaps) for row in kept]
+        above = [row for row in self._rows if row < top and row not in skipped]
+        return header, [self._line(row, row in gaps) for row in above + kept]
 
     def _line(self, row: int, follows_gap: bool = False) -> Line:
         return Line(Location(self._path, row + 1), self._rows[row], follows_gap)
@@ -121,6 +140,20 @@ class SheetLayout:
             cause = f"this row is hidden or filtered out{others if hidden[1:] else ''}"
             cure = "Show every row, or set `hidden_rows` under `for_each` to `skip` or `include`."
             raise self._error(hidden[0], cause, cure)
+
+    def _refuse_totals(self, rows: Set[int]) -> None:
+        for mark, area in self._sheet.marks:
+            if mark == "total" and area.top in rows:
+                cause = f"this is a total, not a row: {cell_name(*area[:2])} adds up its column"
+                cure = "Remove this line or, if it is a row, put the value in the formula's place."
+                raise self._error(area.top, cause, cure)
+
+    def _mark_hidden_columns(self, rows: list[int]) -> None:
+        """Keeps their cells out of `${rows}`, which gives every column."""
+        for cells in (self._rows[row] for row in rows) if self._hidden_columns else ():
+            for column, cell in enumerate(cells):
+                if cell and column in self._hidden_columns:
+                    cells[column] = AmbiguousCell(*_DOUBTS["hidden"], text_of(cell))
 
     def _join_header_rows(self, row: int) -> tuple[int, list[Cell]]:
         """The header's last row, and its names. Merged cells may tie several rows into one header.
@@ -155,11 +188,13 @@ class SheetLayout:
     def _apply_marks(self, rows: list[int], used: dict[int, str]) -> None:
         """Makes marked cells ambiguous. A struck-out first cell stands for its whole row."""
         for mark, area in self._sheet.marks:
+            if mark == "total":
+                continue
             for row in rows[bisect_left(rows, area.top) : bisect_left(rows, area.bottom + 1)]:
                 cells = self._rows[row]
                 columns = list(range(max(area.left, 0), min(area.right + 1, len(cells))))
                 self._count_work(len(columns) + 1)
-                if mark != "invisible" and columns and not any(cells[: area.left]):
+                if mark in ("struck", "struck_by_rule") and columns and not any(cells[: area.left]):
                     columns += [column for column in used if column < len(cells)]
                 for column in columns:
                     if cell := cells[column]:

@@ -4,7 +4,7 @@ A line that seems to be one of those is refused and never left out, since it may
 """
 
 import re
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from decimal import Decimal
 from itertools import compress
 from typing import NamedTuple
@@ -32,15 +32,46 @@ Texts = Sequence[str]
 
 
 class StrayLine(NamedTuple):
+    """A line below the header that is no row."""
+
     position: int
     cause: str
     cure: str
 
 
-def find_stray_line(
+def row_above_header(
+    header: Texts, above: Mapping[int, Texts], rows: Sequence[Texts]
+) -> int | None:
+    """How far above the header a line is that has the shape of a row, as after a careless sort.
+
+    `above` has the lines by that distance.
+    """
+    shapes = [_shape(row) for row in rows[:_NEIGHBOURS]]
+    fewest = min(sum(map(bool, header)), 2)
+    alike = {
+        distance: filled
+        for distance, line in above.items()
+        if len(filled := [cell for cell in line if cell]) >= fewest and _shape(line) in shapes
+    }
+    for distance, filled in alike.items():
+        if any(map(_DIGIT.search, filled)):
+            if distance == 1 or len(filled) > 2:
+                return distance
+        elif distance == 2 and 1 in alike and len(filled) > 1:  # one alone may group the headings
+            return distance
+    return None
+
+
+def _shape(line: Texts) -> dict[int, tuple[bool, bool]]:
+    """For each filled cell, whether it has a digit, and whether it has one among words."""
+    digits = {n: bool(_DIGIT.search(cell)) for n, cell in enumerate(line) if cell}
+    return {n: (has_digit, has_digit and " " in line[n]) for n, has_digit in digits.items()}
+
+
+def stray_lines(
     header: Texts, rows: Sequence[Texts], gaps: Set[int], used: Collection[int]
-) -> StrayLine | None:
-    """The first line that is no row.
+) -> Iterator[StrayLine]:
+    """The lines that are no rows. Only the first is sure, since it may start another table.
 
     `gaps` are the positions of lines below an empty one, and `used` those of the task's columns.
     """
@@ -48,9 +79,9 @@ def find_stray_line(
     if len(gaps) > max(len(rows) // 2, 2):  # every row is set apart
         gaps = set()
     if not rows or not named:
-        return None
+        return
     if _is_second_header(rows[0], rows[1:_NEIGHBOURS]):
-        return StrayLine(0, "this looks like a second line of the header", "Join the two lines.")
+        yield StrayLine(0, "this looks like a second line of the header", "Join the two lines.")
     fewest = len(named)
     spacers = [n for n in range(named[0], named[-1]) if not header[n]] if used else []
     left = max((n for n in spacers if n < min(used)), default=0)
@@ -58,25 +89,35 @@ def find_stray_line(
     for position, row in enumerate(rows):
         filled = [cell for cell in row if cell]
         if filled[0] == header[named[0]] and filled == [name for name in header if name]:
-            return StrayLine(position, "the header is repeated here", _REMOVE)
+            yield StrayLine(position, "the header is repeated here", _REMOVE)
+        if _names_columns(header, used, row, is_wider=len(filled) > len(named)):
+            cause = "this line names the task's columns, as does the header above it"
+            yield StrayLine(position, cause, "Keep one header, and the rows under it.")
         if _is_total(rows, position, filled, len(named)):
-            return StrayLine(position, "this looks like a total, not a row", _REMOVE)
+            yield StrayLine(position, "this looks like a total, not a row", _REMOVE)
         if spacers and not any(row[left:right]):
             cause = "this line belongs to a table beside the task's"
-            return StrayLine(position, cause, "Move that table to another sheet.")
+            yield StrayLine(position, cause, "Move that table to another sheet.")
         if position in gaps and position:
             above = rows[max(position - _NEIGHBOURS, 0) : position]
             if _is_note(row, filled, above) or _is_other_table(row, filled, above, header, fewest):
                 cause = "this looks like a note or another table, not a row"
                 cure = "Remove it or, if it is a row, the empty line above it."
-                return StrayLine(position, cause, cure)
+                yield StrayLine(position, cause, cure)
         elif len(filled) == 1:
             others = rows[max(position - _NEIGHBOURS, 0) : position] or rows[1:_NEIGHBOURS]
             if (fewest > 1 or position == len(rows) - 1) and _is_note(row, filled, others):
                 cure = "Remove it or, if it is a row, fill in another of its cells."
-                return StrayLine(position, "this looks like a note, not a row", cure)
+                yield StrayLine(position, "this looks like a note, not a row", cure)
         fewest = min(fewest, len(filled))
-    return _note_beside(set(named), rows)
+    yield from _notes_beside(set(named), rows)
+
+
+def _names_columns(header: Texts, used: Collection[int], row: Texts, *, is_wider: bool) -> bool:
+    """Whether a line is a second table's header, or the true one below a block of details."""
+    if is_wider and used:
+        return {header[n].casefold() for n in used} <= {cell.casefold() for cell in row}
+    return len(used) > 1 and all(_at(row, n).casefold() == header[n].casefold() for n in used)
 
 
 def _is_total(rows: Sequence[Texts], position: int, filled: Texts, width: int) -> bool:
@@ -160,8 +201,8 @@ def _is_second_header(first: Texts, below: Sequence[Texts]) -> bool:
     return bool(words) and (lacks_first_cell or is_bracketed or (len(words) > 1 < len(below)))
 
 
-def _note_beside(named: Set[int], rows: Sequence[Texts]) -> StrayLine | None:
-    """A cell under no heading, unless most rows have one there, as with an index."""
+def _notes_beside(named: Set[int], rows: Sequence[Texts]) -> Iterator[StrayLine]:
+    """Cells under no heading, unless most rows have one there, as with an index."""
     width = max(map(len, rows), default=0)
     unnamed = set(range(width)).difference(named)
     is_named = [column in named for column in range(width)]
@@ -176,8 +217,7 @@ def _note_beside(named: Set[int], rows: Sequence[Texts]) -> StrayLine | None:
         stray = positions[0] if 2 * len(positions) <= len(rows) else next(alone, None)
         if stray is not None:
             cause = f"`{rows[stray][column][:40]}` stands in column {column + 1}, under no heading"
-            return StrayLine(stray, cause, "Remove it, or give its column a heading.")
-    return None
+            yield StrayLine(stray, cause, "Remove it, or give its column a heading.")
 
 
 def _at(row: Texts, column: int) -> str:

@@ -1,26 +1,23 @@
-"""Turns lines of cells into rows. The header is the line that names the task's columns."""
+"""Cells, lines and rows: what every row reader makes, and how a line becomes a row."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from typing import NamedTuple, Self
 
 from deskfleet.manifest._provenance import Cells
-from deskfleet.manifest.parse import bounds
 from deskfleet.manifest.parse.errors import Location, ManifestError
-from deskfleet.manifest.rows._stray_lines import find_stray_line
 
 RESULTS_SHEET = "deskfleet results"
 RESULT_PREFIX = "deskfleet: "
 """Of the columns that a results file adds to the user's own."""
 
 _NO_RESULTS: Mapping[str, str] = {}
-LINES_ABOVE_HEADER = 50
 
 
 class Row(NamedTuple):
@@ -41,6 +38,8 @@ class Row(NamedTuple):
 
 class StoredCell(str):
     """The text that a workbook shows for a number or date, with the value that the file stores."""
+
+    __slots__ = ("code", "value")
 
     value: Decimal | datetime
     """Not rounded as the text may be. 12.5% is 0.125, and a date with no time is at midnight."""
@@ -86,33 +85,10 @@ class MissingColumns(Exception):
     header: Sequence[str]
 
 
-class HeaderCandidate(NamedTuple):
-    """A line that may be the header. The fields sort by how likely that is."""
-
-    matches: int
-    is_split: bool
-    height: int
-    width: int
-    line: Line
-
-
 @lru_cache(maxsize=4096)
 def normalise_column(name: str) -> str:
     """A column's name for matching: `Customer Name` and `customer_name` are the same."""
     return re.sub(r"[\s_\u200b\ufeff-]", "", unicodedata.normalize("NFKC", name)).casefold()
-
-
-def find_header(lines: Iterable[Line], columns: Set[str]) -> HeaderCandidate | None:
-    wanted = set(map(normalise_column, columns))
-    candidates = []
-    for line in islice((line for line in lines if any(line.cells)), LINES_ABOVE_HEADER):
-        names = [normalise_column(cell) for cell in line.cells if cell and isinstance(cell, str)]
-        matches = len(wanted.intersection(names))
-        is_split = len(names) > 1 and matches < max(len(wanted), 1)
-        candidates.append(
-            HeaderCandidate(matches, is_split, -(line.location.line or 0), len(names), line)
-        )
-    return max(candidates, key=lambda header: header[:-1], default=None)
 
 
 def column_positions(header: Line, columns: Set[str]) -> dict[str, int]:
@@ -153,26 +129,11 @@ def make_row(header: Line, line: Line, at: dict[str, int]) -> Row:
     return Row(line.location, values, tuple(cells), tuple(ambiguous), results or _NO_RESULTS)
 
 
+def raise_faults(faults: Sequence[ManifestError]) -> None:
+    """Refuses a file for all of its rows' faults at once, if it has any."""
+    if of_rows := [replace(fault, row=fault.location, column=fault.key) for fault in faults]:
+        raise replace(of_rows[0], others=of_rows[1:])
+
+
 def text_of(cell: Cell) -> str:
     return cell if isinstance(cell, str) else cell.text
-
-
-def rows_under(header: Line, lines: Iterable[Line], columns: Set[str]) -> Iterator[Row]:
-    """The rows below a header. A line there that is no row is refused."""
-    at = column_positions(header, columns)
-    names = [text_of(cell) for cell in header.cells]
-    added = {n for n, name in enumerate(names) if name.startswith(RESULT_PREFIX)}
-    below = (line for line in lines if line.location > header.location)
-    filled = ((line, texts) for line in below if any(texts := _own_texts(line, added)))
-    table = list(islice(filled, bounds.MAX_TASKS + 1))
-    gaps = {position for position, (line, _) in enumerate(table) if line.follows_gap}
-    rows = [texts for _, texts in table]
-    if stray := find_stray_line(_own_texts(header, added), rows, gaps, at.values()):
-        raise ManifestError(table[stray.position][0].location, stray.cause, stray.cure)
-    return (make_row(header, line, at) for line, _ in table)
-
-
-def _own_texts(line: Line, added: Set[int]) -> list[str]:
-    """A line's cells as text, without those that a results file added."""
-    texts = [cell if isinstance(cell, str) else cell.text or "?" for cell in line.cells]
-    return ["" if n in added else text for n, text in enumerate(texts)] if added else texts

@@ -5,15 +5,9 @@ from pathlib import Path
 
 from deskfleet.manifest.parse.errors import Location, ManifestError
 from deskfleet.manifest.parse.row_source import RowOptions
+from deskfleet.manifest.rows._header import LINES_ABOVE_HEADER, find_header, rows_under
 from deskfleet.manifest.rows._sheet_layout import SheetLayout, sheet_lines
-from deskfleet.manifest.rows._table import (
-    LINES_ABOVE_HEADER,
-    RESULTS_SHEET,
-    Row,
-    find_header,
-    normalise_column,
-    rows_under,
-)
+from deskfleet.manifest.rows._table import RESULTS_SHEET, Row, normalise_column
 from deskfleet.workbook import Sheet, Workbook, WorkbookError, read_workbook
 
 
