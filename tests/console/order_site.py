@@ -63,7 +63,6 @@ def order_task(site):
         "start_url": "http://shop.example/new",
         "egress": {"allow": ["shop.example"], "resolve": {"shop.example": site.address}},
         "policy": {"preset": "unattended"},
-        "timeouts": {"settle": 60},
         "model": script(
             *(_fill(name.title(), value) for name, value in head.items()),
             {"each_row": [_press("Add line"), *fill_line]},

@@ -55,7 +55,7 @@ def ended(console):
         "lost": {"value": None, "source": "record", "problem": "there is no such field"},
     }
     spent = {"cost_usd": 0.25, "tokens": 9, "unreported_requests": 1}
-    finish_next(console, batch, status="verified", values=values, **spent)
+    finish_next(console, batch, status="verified", captured=values, **spent)
     finish_next(console, batch, **REJECTED, reason=f"the site rejected it: {MARKUP}")
     for number in range(3):
         run = start_next_run(store, batch)
