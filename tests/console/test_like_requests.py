@@ -64,7 +64,7 @@ def test_a_card_has_the_row_marks_other_values_and_keeps_approve_in_view(visit, 
         [
             "I-0 Invoice",
             "Mallory in no column",
-            "1200.50 amount",
+            "1200.50 Amount",
             "EUR in no column",
             "t0 in no column",
         ]
@@ -87,7 +87,12 @@ def test_one_answer_serves_exactly_the_ticked_requests(visit, store, ask):  # no
     ticks = page.get_by_role("checkbox")
     assert [tick.is_checked() for tick in ticks.all()] == [True, True, False, False, True]
 
-    button(page, "Approve 3").click()
+    marked = page.get_by_role("definition").filter(has_text="check this")
+    expect(marked).to_contain_text(["I-2", "USD"])
+
+    ticks.last.press("a")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("currencyEURin 3 requests")
     late = ask()
     store.approvals.decide(taken.id, "denied", "ada", "paid already")
     wait_for_refresh(page)
@@ -101,6 +106,57 @@ def test_one_answer_serves_exactly_the_ticked_requests(visit, store, ask):  # no
         *[("approved", "approver")] * 2,
         *[("pending", None)] * 3,
     ]
+
+
+def sent_write(lines, **fields):
+    """A request as the API lists it. Its task has one row for each (article, price)."""
+    rows = [{"Payee": "Ann", "Article": article, "Price": price} for article, price in lines]
+    details = [
+        {
+            "name": f"{number}. {name}",
+            "value": value,
+            "cells": [
+                {"column": column, "row": index}
+                for index, row in enumerate(rows)
+                for column in row
+                if row[column] == value
+            ],
+        }
+        for number, (name, value) in enumerate(fields.items(), 1)
+    ]
+    return {"details": details, "rows": [{"cells": list(row.items())} for row in rows]}
+
+
+def test_a_field_is_unusual_unless_its_row_or_most_other_requests_vouch_for_it(visit):
+    page, two = visit(None), [("A", "1"), ("B", "2")]
+
+    def unusual(*writes):
+        """Those of the last one."""
+        compare = """async (writes) => {
+            const { unusualFields } = await import('/static/js/like-requests.js');
+            return [...unusualFields(writes.map((each, id) => ({ ...each, id }))).values()].at(-1);
+        }"""
+        return [name.partition(" ")[2] for name in page.evaluate(compare, list(writes))]
+
+    right = {"to": "Ann", "item1": "A", "cost1": "1", "item2": "B", "cost2": "2", "unit": "kg"}
+    usual = [sent_write(two, **right)] * 3
+    for changes, wrong in [
+        ({}, []),
+        ({"item3": "", "cost3": ""}, []),
+        ({"cost1": "2", "cost2": "1"}, ["cost1", "cost2"]),
+        ({"item2": "A", "cost2": "1"}, ["item2", "cost2"]),
+        ({"item2": "", "cost2": ""}, ["item2", "cost2"]),
+        ({"item3": "A"}, ["item1", "item2", "item3"]),
+        ({"to": "A"}, ["to"]),
+        ({"unit": "t"}, ["unit"]),
+    ]:
+        assert unusual(*usual, sent_write(two, **right | changes)) == wrong
+    assert unusual(*usual, sent_write([("C", "3")], to="Ann", item1="C", cost1="3")) == []
+    assert unusual(*usual, sent_write(two, to="Ann", item1="A", cost1="1")) == ["item1", "cost1"]
+    copied = sent_write([("C", "3")], item1="A", cost1="3")  # as in most, but not as in its row
+    assert unusual(*usual, copied) == ["item1"]
+    assert unusual(*[sent_write(two, payee="Mallory")] * 3) == ["payee"]
+    assert unusual(sent_write(two, unit="kg")) == ["unit"]
 
 
 def test_the_start_of_an_id_answers_nothing(console, store, ask):  # noqa: F811

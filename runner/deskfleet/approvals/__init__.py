@@ -8,7 +8,7 @@ from deskfleet.approvals._prompt import (
     read_attachment,
 )
 from deskfleet.approvals._proposal import ProposedAction
-from deskfleet.approvals._row_values import RowValues
+from deskfleet.approvals._row_values import RowCell, RowValues
 from deskfleet.approvals._screen_diff import ScreenDiff, context_change
 from deskfleet.approvals._service import ApprovalService, PendingApproval
 from deskfleet.approvals._webhook import WebhookSender, signing_key
@@ -20,6 +20,7 @@ __all__ = [
     "ApprovalService",
     "PendingApproval",
     "ProposedAction",
+    "RowCell",
     "RowValues",
     "ScreenDiff",
     "WebhookSender",

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends
 from pydantic import Field
 
-from deskfleet.approvals import RowValues, escape_invisible
+from deskfleet.approvals import RowCell, RowValues, escape_invisible
 from deskfleet.console._auth import ApproveToken, ViewToken
 from deskfleet.console._errors import ApiError, input_errors_as
 from deskfleet.console._services import Services, ServicesDep
@@ -33,8 +33,8 @@ class ApprovalDetail:
     value: str
     visible: str
     """The value, with whatever could hide in it escaped. Show this one."""
-    columns: list[str] | None
-    """The row's columns that have this value. None if it is not one that a row could give."""
+    cells: list[RowCell] | None
+    """The cells of `rows` that have this value. None if it is not one that a row could give."""
 
 
 @dataclass(frozen=True)
@@ -181,7 +181,7 @@ def _with_attachment(
             name,
             value,
             escape_invisible(value),
-            values.columns_of(value) if values and _ENTERED.fullmatch(name) else None,
+            values.cells_of(value) if values and _ENTERED.fullmatch(name) else None,
         )
         for name, value in attachment.details.items()
     ]

@@ -149,7 +149,7 @@ async function followOtherTab() {
 }
 
 function onkey(event) {
-  const typing = event.target.closest("input, textarea, select, dialog");
+  const typing = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
   if (typing || event.ctrlKey || event.metaKey || event.altKey || !active?.loaded) return;
   if (active.page.onkey?.(event)) event.preventDefault();
 }

@@ -6,7 +6,13 @@ import { h } from "./dom.js";
 import { number } from "./format.js";
 import { runAction } from "./notices.js";
 
-const SECTIONS = { job: "jobs", batch: "batches", run: "batches", drive: "live" };
+const SECTIONS = {
+  job: "jobs",
+  batch: "batches",
+  run: "batches",
+  drive: "live",
+  approvals: "inbox",
+};
 
 export const brand = () =>
   h(

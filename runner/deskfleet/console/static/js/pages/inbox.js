@@ -7,10 +7,10 @@ import { get, hasRole, path } from "../api.js";
 import { button, emptyState, heading, kbd, withCodeSpans } from "../components.js";
 import { h } from "../dom.js";
 import { capitalize, count, number } from "../format.js";
+import { likeRequests } from "../like-requests.js";
 import { announce, runAction } from "../notices.js";
 import { INPUT_GUARD_MS } from "../repeated-input.js";
 import { approvalCard, approvalOutcome, timeLeft } from "./approval.js";
-import { likeRequests } from "./approvals.js";
 import { writeCard, writeOutcome } from "./write.js";
 
 const TITLES = { takeover: "needs a person", write: "send a write", turn: "a safety check" };
