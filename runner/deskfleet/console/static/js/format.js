@@ -24,12 +24,6 @@ export function dollars(usd) {
   });
 }
 
-/** As `deskfleet show` words it. Having used no model yet is not an unknown cost. */
-export function formatCost({ cost_usd, tokens, unreported_requests }) {
-  if (cost_usd === null) return tokens || unreported_requests ? "unknown" : "–";
-  return `${unreported_requests ? "at least " : ""}${dollars(cost_usd)}`;
-}
-
 export function duration(seconds) {
   const whole = Math.max(0, Math.round(seconds));
   if (whole < 60) return `${whole} s`;

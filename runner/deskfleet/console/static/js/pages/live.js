@@ -4,7 +4,7 @@ import { path } from "../api.js";
 import { emptyState, heading, runBadge } from "../components.js";
 import { queueControls, queuePauseNotes } from "../controls.js";
 import { h } from "../dom.js";
-import { count, elapsed, formatCost, number } from "../format.js";
+import { count, elapsed, number } from "../format.js";
 import { liveScreen } from "../live-screen.js";
 
 const THUMBNAIL_WIDTH = 640;
@@ -36,7 +36,7 @@ const tile = (run, now) =>
       h(
         "p.muted.small.clipped",
         null,
-        [count(run.steps, "step"), elapsed(run, now), formatCost(run), run.worker]
+        [count(run.steps, "step"), elapsed(run, now), run.cost, run.worker]
           .filter((each) => each && each !== "–")
           .join(" · "),
       ),

@@ -12,12 +12,14 @@ import { stepBadge, stepDetails } from "./step.js";
 const END = Infinity;
 const REPEATS = { "data-repeats": true };
 
-const FAILED_WRITE = /^(rejected|turned_away|signed_out|lost|not_sent|mismatched|unknown|stopped)$/;
-
 /** Where a finished run opens: a failed one at its last failed write or step, or else its end. */
 function firstView({ status }, { steps }) {
   if (["verified", "unverified"].includes(status)) return [1, false];
-  const write = steps.findLastIndex((step) => step.writes.some((w) => FAILED_WRITE.test(w.phase)));
+  const phases = steps.flatMap(({ writes }) => writes);
+  const failsWrite = ({ name, phase }) =>
+    ["intent", "stopped"].includes(phase) &&
+    !phases.some((each) => each.name === name && each.phase === "confirmed");
+  const write = steps.findLastIndex(({ writes }) => writes.some(failsWrite));
   if (write >= 0) return [write + 1, Boolean(steps[write].after)];
   const failed = steps.findLastIndex(({ result }) => result !== "ok");
   return [failed >= 0 ? failed + 1 : END, false];

@@ -15,8 +15,9 @@ import {
 } from "../components.js";
 import { runControls, runPauseNote, takeOver } from "../controls.js";
 import { h } from "../dom.js";
-import { capitalize, count, elapsed, formatCost, number } from "../format.js";
+import { capitalize, count, elapsed, number } from "../format.js";
 import { runAction } from "../notices.js";
+import { valuePair } from "../row-outcomes.js";
 import { rowList } from "./approval-facts.js";
 import { player } from "./player.js";
 
@@ -85,7 +86,7 @@ export function runPage({ id, redraw }) {
       definitionList("figures", [
         ["Steps", number(run.steps)],
         ["Refusals", number(run.refusals)],
-        ["Model cost", formatCost(run)],
+        ["Model cost", run.cost],
         ["Time", elapsed(run, now)],
       ]),
       run.ended && outcome(run, replay, verification),
@@ -126,13 +127,7 @@ function outcome(run, replay, verification) {
     );
   return definitionList("terms ruled", [
     cause && ["cause", h("code", null, cause)],
-    ...Object.entries(values ?? {}).map(([name, { value, source, problem }]) => [
-      name,
-      [
-        h("span.quoted", null, problem ?? (value.map ? JSON.stringify(value, null, 2) : value)),
-        source === "guest" && h("span.muted", null, " (read from the page)"),
-      ],
-    ]),
+    ...Object.entries(values).map(valuePair),
     Object.keys(proved ?? {}).length > 0 && [
       "the row's values",
       lines(
