@@ -18,8 +18,6 @@ _passed = set()
 def console(tmp_path_factory):
     deskfleet = Deskfleet(make_home(tmp_path_factory.mktemp("pages") / "home"), "container")
     with ConsoleProcess(deskfleet) as console:
-        if "run" not in console.tokens:
-            console.tokens["run"] = console.store.tokens.create("clerk", "run", "a test")
         yield console
     deskfleet.stop_all()
 

@@ -112,3 +112,36 @@ def test_a_done_row_of_a_results_workbook_is_not_run_again_though_nothing_checks
     book.save(rows)
     runs = deskfleet.run(manifest)
     assert (runs["t1"]["cause"], runs["t2"]["cause"]) == ("already_done", None)
+
+
+def test_only_an_operator_repeats_what_may_be_done_or_is_of_a_removed_job(deskfleet, site):
+    site.routes["/"] = "<button>Go</button>"
+    manifest = deskfleet.manifest(
+        [{"id": "t${n}", "for_each": "rows.csv"}],
+        prompt="Do ${n}.",
+        start_url=SHOP,
+        egress={"allow": ["shop.example"], "resolve": {"shop.example": site.address}},
+        model=script(*({"action": "click", "element": {"name": name}} for name in ("Go", "Gone"))),
+        policy={"preset": "unattended"},
+    )
+    with ConsoleProcess(deskfleet) as console:
+        clerk, operator = console.client("run"), console.client("operate")
+        job = {"manifest": str(manifest), "backend": deskfleet.backend}
+        assert "error" not in operator.put("/jobs/type", json=job).json()
+        posted = clerk.post("/jobs/type/batches", json=[{"n": 1}], headers={"Idempotency-Key": "1"})
+        batch = "/batches/" + posted.json()["batch"]
+
+        def redo(client, **body):
+            wait_until(lambda: clerk.get(batch).json()["ended"], 600)
+            return client.post(f"{batch}/redo", json=body).status_code
+
+        def cause():
+            wait_until(lambda: clerk.get(batch).json()["ended"], 600)
+            return clerk.get(f"{batch}/rows").json()["rows"][0]["cause"]
+
+        first = cause()
+        assert (redo(clerk), cause()) == (202, "maybe_done")
+        assert (redo(clerk, tasks=["t1"], again=True), redo(operator, again=True)) == (403, 400)
+        operator.delete("/jobs/type").raise_for_status()
+        assert redo(clerk) in (404, 409)
+        assert (redo(operator, tasks=["t1"], again=True), cause()) == (202, first)

@@ -38,7 +38,7 @@ def order_rows(good, bad):
     """An order's lines lie apart, and its cells are typed in some rows and text in others."""
     return [
         [good, CUSTOMER, date(2027, 2, 3), "007", 1234.5, "=1+1"],
-        [bad, "École", "04.02.2027", "B-12", "0,10", "fragile; -20 °C"],
+        [bad, "École", "04.02.2027", "B-12", 0.1, "fragile; -20 °C"],
         [good, CUSTOMER, date(2027, 2, 3), "1E5", 8, "two\nlines"],
         [bad, "École", "04.02.2027", "X-404", "1.000,00", "+49 30"],
     ]
@@ -86,6 +86,8 @@ def correct_in_place(page, order, _folder):
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text(REJECTION)
     line = dialog.get_by_role("group", name="Line 5")
+    stored = dialog.get_by_role("group", name="Line 3").get_by_label("Price")
+    expect(stored).to_have_value("0,1")  # the sheet's 0.1 is no text of this column
     line.get_by_label("Article").fill("007")
     line.get_by_label("Price").fill("a lot")
     page.keyboard.press("Enter")
@@ -115,7 +117,7 @@ def correct_in_workbook(page, _order, folder):
     ids=["phone", "tablet", "desktop"],
 )
 def test_a_workbook_goes_from_upload_to_results(visit, site, tmp_path, prefix, screen, correct):
-    visit.expect_errors("status of 422")
+    visit.expect_errors("status of 400")
     good, bad = f"{prefix}-01", f"{prefix}-02"
     rows = order_rows(good, bad)
     site.orders.clear()
@@ -176,10 +178,13 @@ def test_a_workbook_goes_from_upload_to_results(visit, site, tmp_path, prefix, s
     wanted = [*HEADINGS, "deskfleet: status", "deskfleet: number"]
     assert [[row[name] for name in wanted] for row in results] == [
         [good, CUSTOMER, "03.02.2027", "007", "1234.5", "=1+1", "verified", "000041"],
-        [bad, "École", "04.02.2027", "B-12", "0,10", "fragile; -20 °C", "verified", "000042"],
+        [bad, "École", "04.02.2027", "B-12", "0.1", "fragile; -20 °C", "verified", "000042"],
         [good, CUSTOMER, "03.02.2027", "1E5", "8", "two\nlines", "verified", "000041"],
         [bad, "École", "04.02.2027", "007", "1.000,00", "+49 30", "verified", "000042"],
     ]
     if screen is DESKTOP:
+        rejected = page.request.get(f"/api/v1/batches/{page.url.rpartition('/')[2]}/rows").json()
+        replay = visit("view", f"run/{rejected['rows'][-1]['earlier'][0]['run']}")
+        expect(replay.get_by_label("This step")).to_contain_text("create-order")
         with zipfile.ZipFile(download(page, "the full report", tmp_path)) as report:
             assert {name.rpartition(".")[2] for name in report.namelist()} >= {"html", "xlsx"}

@@ -8,13 +8,14 @@ from playwright.sync_api import expect
 
 from deskfleet.manifest import load_manifest
 from tests.console.hostile_batch import MARKUP
-from tests.console.windows import DESKTOP, assert_readable, button, wait_for_refresh
+from tests.console.windows import DESKTOP, PHONE, assert_readable, button, wait_for_refresh
 from tests.support.ledger import make_identity
 from tests.support.store import start_next_run
 from tests.support.tasks import TERMINAL, script
 
 HEADINGS = ["ref", "customer", MARKUP, "constructor", *(f"remark {n}" for n in range(8))]
 REJECTED = {"status": "failed", "cause": "rejected", "headline": "the site rejected it"}
+UNKNOWN = {"status": "unknown", "cause": "write_unknown"}
 DROP = """(target, [name, text]) => {
     const dataTransfer = new DataTransfer();
     dataTransfer.items.add(new File([text], name));
@@ -60,8 +61,8 @@ def ended(console):
     for number in range(3):
         run = start_next_run(store, batch)
         entry = store.writes.intend(make_identity(f"w{number}"), run.id, key={"ref": MARKUP})
-        store.runs.finish(run.id, status="unknown", unsettled={entry.id: entry.attempt})
-    store.batches.close(batch)
+        store.runs.finish(run.id, **UNKNOWN, unsettled={entry.id: entry.attempt})
+    store.batches.close(batch, "a test")
     return batch
 
 
@@ -118,6 +119,15 @@ def test_text_stays_text_and_every_page_is_readable_at_every_width(visit, consol
     look()
 
 
+def test_a_file_with_many_problems_lists_the_first(visit, console):
+    job = {"manifest": str(write_manifest(console, 1)), "backend": "container"}
+    console.client("operate").put("/jobs/repeats", json=job).raise_for_status()
+    page = visit("run", "job/repeats", **PHONE)
+    rows = "ref,customer\n" + "".join(f"1,{n}\n" for n in range(300))
+    page.get_by_label("Choose a file").evaluate(DROP, ["today.csv", rows])
+    expect(page.get_by_text("today.csv has more than 200 problems.")).to_be_in_viewport()
+
+
 def test_a_viewer_sees_outcomes_but_no_cell_and_no_control(visit, ended):
     page = visit("view", f"batch/{ended}")
     expect(task_rows(page, 1)).to_contain_text("failed")
@@ -150,4 +160,6 @@ def test_only_the_ticked_writes_are_settled(visit, console, ended):
     dialog.get_by_label(re.compile("^row-2")).uncheck()
     button(dialog, "Record").click()
     expect(page.get_by_text("whether the site saved 1 write.")).to_be_visible()
+    expect(task_rows(page, 2)).to_contain_text("do not enter it by hand")
+    expect(task_rows(page, 3)).to_contain_text("Redo it to finish it.")
     assert {each.name for each in console.store.writes.list_all("confirmed")} == {"w1", "w2"}

@@ -91,4 +91,4 @@ def broken_words(page):
 
 def assert_readable(page):
     assert fits_viewport(page)
-    assert broken_words(page) == []
+    assert not (broken := broken_words(page)), (page.viewport_size, broken)

@@ -14,23 +14,33 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from deskfleet.console._auth import RUN_ROLE, OperateToken, ViewToken, private_errors
+from deskfleet.console._cell_forms import FormRow, form_rows
 from deskfleet.console._errors import ApiError, input_errors_as
 from deskfleet.console._services import Services, ServicesDep
 from deskfleet.console.routes._common import BatchDep, PagingDep, RequestBody, RowsBody
-from deskfleet.errors import InputError
+from deskfleet.errors import DeskfleetError, InputError
 from deskfleet.fleet import bundles
-from deskfleet.manifest import Manifest, RowsError, rebuild_tasks
+from deskfleet.manifest import (
+    JobColumn,
+    Manifest,
+    RegionalSettings,
+    RowsError,
+    describe_job,
+    load_rows,
+    rebuild_tasks,
+)
 from deskfleet.report import RowResult, row_results
 from deskfleet.scheduler import corrections
 from deskfleet.scheduler.locks import NamedLock, batch_lock
 from deskfleet.scheduler.preflight import prepare
 from deskfleet.scheduler.resume import ResumeFilter, plan_resume
 from deskfleet.status import FINAL_STATUSES, SUCCESS_STATUSES, RunStatus
-from deskfleet.store import Batch, RowFilter, Token
+from deskfleet.store import Batch, RowFilter, Store, Token
 
 router = APIRouter(prefix="/batches/{batch}", tags=["batches", RUN_ROLE])
 
 _TextQuery = Annotated[str | None, Query(max_length=1000)]
+_TaskQuery = Annotated[str, Query(max_length=1000)]
 _NOT_DONE = [status for status in FINAL_STATUSES if status not in SUCCESS_STATUSES]
 _CLOSING_SECONDS = 30
 """How long the runner of a batch that has just ended is given to let go of it."""
@@ -54,6 +64,9 @@ class RedoRequest(RequestBody):
     ended: float | None = Field(
         None, description="The batch's `ended` as you saw it, so that a repeat does nothing."
     )
+    again: bool = Field(
+        False, description="Run `tasks` though an earlier run may have done them. Needs `operate`."
+    )
     parallel: Annotated[int, Field(ge=1, le=1000, description="A job and a fleet ignore it.")] = 1
 
 
@@ -71,6 +84,13 @@ class CorrectRequest(RequestBody):
 
     rows: Annotated[list[RowEdit], Field(min_length=1)]
     redo: bool = Field(True, description="Run the corrected rows now. Otherwise they are `queued`.")
+
+
+@dataclass(frozen=True)
+class CorrectionForm:
+    """The rows of one task."""
+
+    rows: list[FormRow]
 
 
 @dataclass(frozen=True)
@@ -119,6 +139,12 @@ def redo(
     token: OperateToken, batch: BatchDep, body: RedoRequest, services: ServicesDep
 ) -> RedoResult:
     """Run the rows that are not done again, in this batch. Each one's receipts are asked first."""
+    if body.again and token.role == "run":
+        cause = "Only an operator may repeat a row that may have been entered."
+        raise ApiError("role", cause, "Ask one to look at the site.")
+    if body.again and body.tasks is None:
+        raise ApiError("input", "`again` needs `tasks`.", "Name those that you have checked.")
+    _check_job_is_published(token, batch, services)
     with _ended_batch(batch, body.ended or batch.ended, services):
         tasks = services.store.results.redoable(batch.id)
         if body.tasks is not None and (others := set(body.tasks) - set(tasks)):
@@ -126,7 +152,25 @@ def redo(
             raise ApiError("conflict", cause, "Name only rows with `can_redo`.")
         if not (tasks := tasks if body.tasks is None else body.tasks):
             raise ApiError("conflict", f"No row of {batch.id} is left to redo.", None)
-        return _redo(token, batch, tasks, body.parallel, services)
+        return _redo(token, batch, tasks, services, parallel=body.parallel, again=body.again)
+
+
+@router.get("/corrections/form")
+def get_correction_form(
+    token: OperateToken, batch: BatchDep, task: _TaskQuery, services: ServicesDep
+) -> CorrectionForm:
+    """One task's cells, with each date and number written as a correction must write it."""
+    store = services.store
+    stored = store.results.of_tasks(batch.id, [task]).get(task)
+    if not (stored and (rows := load_rows(stored.cells, stored.run.position))):
+        cure = "Name a task whose rows have `can_correct`."
+        raise ApiError("not_found", f"Task {task!r} has no rows in this batch.", cure)
+    columns: Sequence[JobColumn] = ()
+    with suppress(InputError):  # a manifest with several row files has no one set of columns
+        columns = describe_job(*_manifest_of(batch, store)).columns
+    with private_errors(token):
+        locale = store.batches.task_of(stored.run).locale or RegionalSettings.locale
+    return CorrectionForm(form_rows(rows, columns, locale))
 
 
 @router.post("/corrections", status_code=202)
@@ -153,6 +197,14 @@ def _without_cells(row: RowResult) -> RowResult:
     return replace(row, cells={}, would_send=None, earlier=earlier)
 
 
+def _manifest_of(batch: Batch, store: Store) -> tuple[Path, str | None]:
+    """Its path and, for a job's batch, the text that was published."""
+    if origin := store.jobs.origin(batch.id):
+        job = store.jobs.version(origin.version)
+        return Path(job.path), job.text
+    return Path(batch.manifest), None
+
+
 def _correct(
     token: Token,
     batch: Batch,
@@ -161,11 +213,9 @@ def _correct(
     services: Services,
 ) -> RedoResult:
     store = services.store
-    if origin := store.jobs.origin(batch.id):
-        job = store.jobs.version(origin.version)
-        rebuild = partial(rebuild_tasks, Path(job.path), text=job.text)
-    else:
-        rebuild = partial(rebuild_tasks, Path(batch.manifest))
+    _check_job_is_published(token, batch, services)
+    path, text = _manifest_of(batch, store)
+    rebuild = partial(rebuild_tasks, path, text=text)
     with _ended_batch(batch, batch.ended, services):
         with private_errors(token), _with_problems():
             if not (edited := edit()):
@@ -182,15 +232,26 @@ def _correct(
         if not redo:
             return RedoResult(batch.id, 0, batch.submitted, len(planned))
         tasks = [each.run.task for each in planned]
-        return replace(_redo(token, batch, tasks, 1, services), corrected=len(planned))
+        try:
+            return replace(_redo(token, batch, tasks, services), corrected=len(planned))
+        except DeskfleetError as error:
+            cause = f"The corrections are saved, but nothing was redone. {error.cause}"
+            raise ApiError("conflict", cause, error.cure) from None
 
 
 def _redo(
-    token: Token, batch: Batch, tasks: Sequence[str], parallel: int, services: Services
+    token: Token,
+    batch: Batch,
+    tasks: Sequence[str],
+    services: Services,
+    *,
+    parallel: int = 1,
+    again: bool = False,
 ) -> RedoResult:
     store, settings = services.store, services.settings
     with private_errors(token):
-        resumes = plan_resume(store, settings, batch.id, ResumeFilter(_NOT_DONE, tasks=set(tasks)))
+        which = ResumeFilter(_NOT_DONE, tasks=set(tasks), again=again)
+        resumes = plan_resume(store, settings, batch.id, which)
         if batch.submitted:
             from deskfleet.fleet.submission import resubmit  # needs the `fleet` extra
 
@@ -199,12 +260,20 @@ def _redo(
             plan = prepare(resumes.manifest, batch.backend, settings, _log.info)
             plan = replace(plan, dry_run=batch.dry_run, resumes=resumes)
             if origin := store.jobs.origin(batch.id):
-                job = store.jobs.version(origin.version)
-                services.background.start(plan, job.parallel, queue=job.name)
+                services.job_batches.start(plan, store.jobs.version(origin.version))
             else:
                 services.background.start(plan, parallel)
     _log_action("redo", token, batch, len(resumes.runs))
     return RedoResult(batch.id, len(resumes.runs), batch.submitted)
+
+
+def _check_job_is_published(token: Token, batch: Batch, services: Services) -> None:
+    """Removing a job ends what the role `run` can do at its site."""
+    if token.role == "run" and (origin := services.store.jobs.origin(batch.id)):
+        job = services.store.jobs.latest(origin.job)
+        if not job or job.removed:
+            cause = f"The job {origin.job} has been removed."
+            raise ApiError("conflict", cause, "Ask an operator to redo these rows.")
 
 
 @contextmanager

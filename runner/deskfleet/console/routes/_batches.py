@@ -12,12 +12,12 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import BaseModel, Field
 from starlette.background import BackgroundTask
 
 from deskfleet.console._auth import RUN_ROLE, OperateToken, ViewToken, private_errors
 from deskfleet.console._services import ServicesDep
-from deskfleet.console.routes._common import BatchDep, PagingDep, RequestBody
+from deskfleet.console.routes._common import AbsolutePath, BatchDep, PagingDep, RequestBody
 from deskfleet.console.routes._writes import unknown_writes_of
 from deskfleet.fleet.remote_kill import close_unattended_batches
 from deskfleet.manifest import load_selected
@@ -99,20 +99,10 @@ class BatchList(BaseModel):
     batches: list[BatchRow]
 
 
-def _require_absolute(path: str) -> str:
-    if not path.startswith("/") or "\0" in path:
-        raise ValueError("give an absolute path on the console's host")
-    return path
-
-
 class SubmitRequest(RequestBody):
     """A request to start a batch from a manifest."""
 
-    manifest: Annotated[
-        str,
-        AfterValidator(_require_absolute),
-        Field(description="An absolute path on the console's host."),
-    ]
+    manifest: AbsolutePath
     backend: Literal["firecracker", "container"] = "firecracker"
     parallel: Annotated[int, Field(ge=1, le=1000, description="A fleet ignores it.")] = 1
     only: list[str] = Field(default_factory=list)
@@ -243,6 +233,7 @@ def batch_row(summary: BatchSummary, pauses: list[Pause], store: Store) -> Batch
         "completion": completion,
         "cost": format_usd(summary.cost_usd, at_least=summary.unreported_requests > 0),
         "redoable": completion.tasks - completion.done if batch.ended else 0,
+        "name": origin.job if origin else summary.name,
         "job": origin and origin.job,
         "file": origin and origin.file,
     }

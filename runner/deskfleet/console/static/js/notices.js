@@ -37,7 +37,10 @@ export async function runAction(work) {
   dispatchEvent(new Event("stale"));
 }
 
-/** Opens the dialog, which no refresh touches. Returns {draw, close}, and `closed`, a promise. */
+/**
+ * Opens the dialog, which no refresh touches. Returns {draw, close, isOpen}, and `closed`, a promise
+ * of its form if that was submitted, and otherwise of null.
+ */
 export function openDialog(view, size = "") {
   const dialog = document.querySelector("dialog");
   const isOurs = () => dialog.open && shown === handle;
@@ -45,7 +48,13 @@ export function openDialog(view, size = "") {
     draw: (next) => isOurs() && patch(dialog, next),
     close: () => isOurs() && dialog.close(),
     isOpen: isOurs,
-    closed: new Promise((resolve) => (dialog.onclose = () => dialog.open || resolve(dialog))),
+    closed: new Promise((resolve) => {
+      dialog.onclose = () => {
+        if (dialog.open) return;
+        resolve(dialog.returnValue ? dialog.querySelector("form") : null);
+        patch(dialog, null);
+      };
+    }),
   };
   shown = handle;
   patch(dialog, null);
@@ -57,7 +66,7 @@ export function openDialog(view, size = "") {
 }
 
 /** Asks a question. Resolves to the dialog's form, or to null if the user cancels. */
-export async function ask({ title, facts, consequence, fields, verb, destroys, size }) {
+export function ask({ title, facts, consequence, fields, verb, destroys, size }) {
   const { close, closed } = openDialog(
     h(
       "form.stack",
@@ -75,8 +84,7 @@ export async function ask({ title, facts, consequence, fields, verb, destroys, s
     ),
     size,
   );
-  const dialog = await closed;
-  return dialog.returnValue ? dialog.querySelector("form") : null;
+  return closed;
 }
 
 export const reasonField = (required) =>

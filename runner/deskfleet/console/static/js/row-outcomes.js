@@ -28,11 +28,12 @@ function valueView(value) {
   );
 }
 
-const valuePair = ([name, { value, source, problem }]) => [
+export const valuePair = ([name, { value, source, problem }]) => [
   name,
   [
     value === null ? h("span.muted", null, `Not found: ${problem}`) : valueView(value),
     value !== null && source === "guest" && h("span.muted", null, " (read from the page)"),
+    value !== null && problem && h("span.muted.block", null, capitalize(problem)),
   ],
 ];
 
@@ -47,14 +48,31 @@ const wouldSend = ({ write, fields }) =>
     ),
   );
 
+/** An unknown row's next step. Its `reason` has one too, but for a person with a terminal. */
+function nextStep({ status, cause, unknown_writes }) {
+  if (status !== "unknown" || !unknown_writes) return null;
+  const who = hasRole("operate") ? "Look at the site" : "Ask an operator to look at the site";
+  if (cause === "maybe_done") return `An earlier attempt may have entered this. ${who}.`;
+  if (!unknown_writes.length)
+    return cause === "write_unknown" ? "Its write is settled now. Redo it to finish it." : null;
+  const names = unknown_writes.map(({ name }) => name).join(" and ");
+  return `Nothing shows whether the site saved ${names}, so do not enter it by hand. ${who}.`;
+}
+
 /** The site's own words, where there are any, since the reason only wraps them. */
-const why = ({ reason, message }) =>
-  message
-    ? [h("span.muted", null, "The site said: "), quoted(message)]
-    : reason && withCodeSpans(capitalize(reason));
+const why = (outcome) =>
+  nextStep(outcome) ??
+  (outcome.message
+    ? [h("span.muted", null, "The site said: "), quoted(outcome.message)]
+    : outcome.reason && withCodeSpans(capitalize(outcome.reason)));
 
 const change = ({ line, column, old, new: now }) =>
-  h("p", null, `Line ${line}, ${column}: `, h("del.quoted", null, old), " → ", quoted(now));
+  h(
+    "p",
+    null,
+    `${line ? `Line ${line}, ` : ""}${column}: `,
+    [h("del.quoted", null, old), " → ", quoted(now)],
+  );
 
 function attemptItem(attempt) {
   const { run, status, started, ended, corrected_by, changes } = attempt;
@@ -88,7 +106,7 @@ function details(outcome, actions) {
   return parts.some(Boolean) && parts;
 }
 
-/** `listing` is an answer of /batches/ID/rows. `actions(group)` gives a task's buttons, if any. */
+/** `listing` is an answer of /batches/ID/rows. `actions(row)` gives a task's buttons, if any. */
 export function outcomeTable({ label, listing: { columns, rows }, isDryRun, actions }) {
   const withTexts = (row) => {
     const cells = new Map(Object.entries(row.cells));
@@ -104,6 +122,6 @@ export function outcomeTable({ label, listing: { columns, rows }, isDryRun, acti
       name: "Outcome",
       cell: ({ task, rows: [first] }) => [runLink(first.run, task), " ", status(first)],
     },
-    below: (group) => details(group.rows[0], actions?.(group)),
+    below: ({ rows: [first] }) => details(first, actions?.(first)),
   });
 }

@@ -2,7 +2,7 @@
 
 import { note, withCodeSpans } from "./components.js";
 import { h } from "./dom.js";
-import { capitalize, count } from "./format.js";
+import { capitalize } from "./format.js";
 
 /** Gathers rows into [{task, rows}], in the order of each task's first row. */
 export function groupByTask(rows) {
@@ -72,12 +72,12 @@ function problemItem({ line, column, cause, cure }) {
     null,
     place && [h("strong", null, `${capitalize(place)}:`), " "],
     withCodeSpans(cause),
-    cure && [" ", h("span.muted", null, withCodeSpans(cure))],
+    cure && [" ", h("span.muted.block", null, withCodeSpans(cure))],
   );
 }
 
-/** `more` is how many problems the server left out. */
-export const problemList = (lead, problems, more = 0) =>
+/** `more` is whether the server left some out. */
+export const problemList = (lead, problems, more = false) =>
   note(
     "bad",
     h(
@@ -85,6 +85,6 @@ export const problemList = (lead, problems, more = 0) =>
       null,
       h("p.name", null, withCodeSpans(lead)),
       problems.length > 0 && h("ul.lines", { "aria-label": "Problems" }, problems.map(problemItem)),
-      more > 0 && h("p.muted", null, `And ${count(more, "more problem")}.`),
+      more && h("p.muted", null, "These are only the first ones."),
     ),
   );

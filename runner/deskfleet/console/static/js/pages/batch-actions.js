@@ -27,6 +27,25 @@ async function redo({ id, ended, redoable }, task) {
   return `${count(tasks, "task")} will run again.`;
 }
 
+/** For a row that no check can tell about, so that only a person can say that it is not there. */
+async function enterAgain({ id, ended }, task) {
+  const agreed = await ask({
+    title: `Enter ${task} again?`,
+    consequence: "If an earlier attempt did enter it, the site will have it twice.",
+    fields: h(
+      "label.choice",
+      null,
+      h("input", { type: "checkbox", required: true }),
+      "I have looked at the site, and it is not there.",
+    ),
+    verb: "Enter again",
+    destroys: true,
+  });
+  if (!agreed) return null;
+  await send(path`/batches/${id}/redo`, { ended, tasks: [task], again: true });
+  return `${task} will run again.`;
+}
+
 async function stop({ id }) {
   const agreed = await ask({
     title: "Stop this batch?",
@@ -74,18 +93,24 @@ export function batchActions(batch, hasRows) {
 }
 
 /** The buttons of one task. A row can be corrected only while its batch stands still. */
-export function taskActions(batch, columns, group) {
-  const { task, rows: [{ can_correct, can_redo }] } = group;
+export function taskActions(batch, outcome) {
+  const { task, can_correct, can_redo, cause } = outcome;
   if (!batch.ended || !(can_correct || can_redo)) return null;
   const isAlone = batch.completion.tasks - batch.completion.done <= 1;
   return h(
     "div.row",
     null,
     can_correct &&
-      button("Correct", () => correctTask(batch.id, columns, group, isAlone), {
+      button("Correct", () => runAction(() => correctTask(batch.id, outcome, isAlone)), {
         "aria-label": `Correct ${task}`,
       }),
     can_redo &&
       button("Redo", () => runAction(() => redo(batch, task)), { "aria-label": `Redo ${task}` }),
+    can_redo &&
+      cause === "maybe_done" &&
+      hasRole("operate") &&
+      button("Enter again", () => runAction(() => enterAgain(batch, task)), {
+        "aria-label": `Enter again ${task}`,
+      }),
   );
 }

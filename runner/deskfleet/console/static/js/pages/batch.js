@@ -61,6 +61,7 @@ const loginItem = (run) =>
 export function batchPage({ id, query }) {
   let filter = Object.fromEntries(query);
   let batch, listing, listed, searchTimer;
+  let hasRows = false; // whatever the filter leaves of them
   const causeOrder = new Map(); // as first seen, so that a button does not move as counts change
 
   /** The filter lives in the address, so a link or the Back button finds the same rows. */
@@ -79,6 +80,7 @@ export function batchPage({ id, query }) {
       get(path`/batches/${id}/rows`, { ...requested, limit: PAGE_SIZE }),
     ]);
     if (requested === filter || !batch) [batch, listing, listed] = [...loaded, requested];
+    hasRows ||= listing.columns.length > 0;
   }
 
   function filterButton(wanted, title, tasks, ...below) {
@@ -152,7 +154,7 @@ export function batchPage({ id, query }) {
         ["Time", duration((batch.ended ?? overview?.now ?? Date.now() / 1000) - batch.created)],
       ]),
       progressBar(batch.counts),
-      hasRole("run") && batchActions(batch, listing.columns.length > 0),
+      hasRole("run") && batchActions(batch, hasRows),
     ),
     h(
       "section.causes",
@@ -182,7 +184,7 @@ export function batchPage({ id, query }) {
         label: "Rows",
         listing,
         isDryRun: batch.dry_run,
-        actions: (group) => hasRole("run") && taskActions(batch, listing.columns, group),
+        actions: (outcome) => hasRole("run") && taskActions(batch, outcome),
       }),
       pager({
         offset: Number(listed.offset ?? 0),

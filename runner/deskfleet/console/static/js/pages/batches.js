@@ -20,8 +20,14 @@ const COLUMNS = [
   {
     name: "Batch",
     cell: (batch) => [
-      h("a.name", { href: path`#/batch/${batch.id}` }, batch.name),
-      h("p.muted.small", null, date(batch.created), batch.dry_run && " · dry run"),
+      h("a.name", { href: path`#/batch/${batch.id}` }, batch.file ?? batch.name),
+      h(
+        "p.muted.small",
+        null,
+        [batch.file && batch.job, date(batch.created), batch.dry_run && "dry run"]
+          .filter(Boolean)
+          .join(" · "),
+      ),
       h("p.cramped", null, batchBadge(batch)),
     ],
   },
@@ -68,7 +74,7 @@ export function batchesPage() {
         ? h("div.card", null, table("Batches", COLUMNS, batches))
         : emptyState(
             "No batches yet",
-            "Start one with ",
+            "Start one from a job, or with ",
             h("code", null, "deskfleet run MANIFEST"),
             ", and it appears here.",
           ),

@@ -1,6 +1,6 @@
 // The dialogs that correct a batch's rows: one task's cells, or a whole workbook.
 
-import { ApiError, path, send, sendFile } from "../api.js";
+import { ApiError, get, path, send, sendFile } from "../api.js";
 import { button, buttonIf, note, withCodeSpans } from "../components.js";
 import { h } from "../dom.js";
 import { filePicker } from "../file-picker.js";
@@ -48,9 +48,9 @@ function correctionDialog(view) {
 }
 
 /** `isAlone` is whether no other task is left to correct, so that running it at once is best. */
-export function correctTask(batch, columns, { task, rows }, isAlone) {
+export async function correctTask(batch, { task, reason, message }, isAlone) {
+  const { rows } = await get(path`/batches/${batch}/corrections/form`, { task });
   const edits = new Map(rows.map((row) => [row, new Map()])); // the cells that were typed in
-  const [{ reason, message }] = rows;
 
   function sendEdits(redo) {
     const changed = [...edits].filter(([, cells]) => cells.size);
@@ -65,8 +65,7 @@ export function correctTask(batch, columns, { task, rows }, isAlone) {
     return send(path`/batches/${batch}/corrections`, { rows: corrected, redo });
   }
 
-  function field(row, problems, column, index) {
-    const text = row.texts[index] ?? "";
+  function field(row, problems, { column, text, format }) {
     const props = {
       "aria-invalid": String(problems.some((p) => p.line === row.line && p.column === column)),
       autocomplete: "off",
@@ -77,7 +76,8 @@ export function correctTask(batch, columns, { task, rows }, isAlone) {
     const control = /[\r\n]/.test(text) // an input would drop the line breaks
       ? h("textarea", { ...props, rows: 3, defaultValue: text })
       : h("input", { ...props, value: text });
-    return h("label.field", null, column, control);
+    const hint = format && h("span.muted.small", null, ` like ${format}`);
+    return h("label.field", null, h("span", null, column, hint), control);
   }
 
   correctionDialog(({ submit, close, isBusy, problems, alert }) => {
@@ -95,8 +95,8 @@ export function correctTask(batch, columns, { task, rows }, isAlone) {
         h(
           "fieldset.cells",
           null,
-          h("legend", null, `Line ${row.line}`),
-          columns.map((column, index) => field(row, problems, column, index)),
+          row.line && h("legend", null, `Line ${row.line}`),
+          row.cells.map((cell) => field(row, problems, cell)),
         ),
       ),
       alert,

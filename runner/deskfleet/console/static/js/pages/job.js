@@ -23,6 +23,7 @@ import { groupByTask, problemList, rowTable } from "../row-table.js";
 const PREVIEW_SIZE = 10;
 const BATCHES_SHOWN = 20;
 const MAX_BATCHES = 500;
+const CHECK_STEP = "2. Check its rows";
 
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 const batchLink = ({ id }, text) => h("a.name", { href: path`#/batch/${id}` }, text);
@@ -106,6 +107,7 @@ export function jobPage({ id, redraw }) {
     }
     announce(`${file.name} ${mine.upload?.id ? "is ready" : "has problems"}.`);
     redraw();
+    document.querySelector(`[aria-label="${CHECK_STEP}"]`)?.scrollIntoView({ block: "nearest" });
   }
 
   /** Resolves to the new batch's id. An upload that has expired is only checked again. */
@@ -162,15 +164,13 @@ export function jobPage({ id, redraw }) {
   }
 
   function checkStep({ file, upload, error }) {
-    const title = "2. Check its rows";
-    if (error) return step(title, problemList(`${file.name} cannot be used. ${error}`, []));
-    if (!upload) return step(title, h("p.muted", null, `Reading ${file.name}…`));
+    if (error) return step(CHECK_STEP, problemList(`${file.name} cannot be used. ${error}`, []));
+    if (!upload) return step(CHECK_STEP, h("p.muted", null, `Reading ${file.name}…`));
     const { problems, more_problems } = upload;
-    const lead =
-      `${file.name} has ${count(problems.length + more_problems, "problem")}. ` +
-      "Correct the file, save it, and choose it again.";
+    const many = `${more_problems ? "more than " : ""}${count(problems.length, "problem")}`;
+    const lead = `${file.name} has ${many}. Correct the file, save it, and choose it again.`;
     return step(
-      title,
+      CHECK_STEP,
       upload.id
         ? note("good", `${file.name} has ${describeSize(upload)}, and no problems.`)
         : problemList(lead, problems, more_problems),

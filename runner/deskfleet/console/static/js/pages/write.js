@@ -11,7 +11,7 @@ const SETTLED = { confirmed: "Confirmed", freed: "Freed" };
 const EXPLANATIONS = {
   unknown: ({ known }) => `${capitalize(known)}. It will not be sent again until it is settled.`,
   confirmed: () => "It happened, and will never be sent again.",
-  freed: () => "It did not happen. Run the manifest again to make it.",
+  freed: () => "It did not happen. Redo its row to make it.",
 };
 
 const keyRows = ({ key }) =>
