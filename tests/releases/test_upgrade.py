@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from deskfleet.cli._app import app
 from deskfleet.settings import load_settings
-from deskfleet.store import Store
+from deskfleet.store import RowFilter, Store
 from tests.releases import homes
 from tests.releases.shop import open_shop
 
@@ -53,6 +53,10 @@ def test_every_row_survives_and_every_task_loads(old, deskfleet):
         kept = {(task["batch"], task["id"]) for task in old.rows["tasks"] if task["spec"]}
         runs = [run for batch in old.rows["batches"] for run in store.runs.latest(batch["id"])]
         tasks = {r.task: store.batches.task_of(r) for r in runs if (r.batch, r.task) in kept}
+        (batch,) = {task["batch"] for task in old.rows["tasks"] if task["id"] == "element-freed"}
+        # Only the search of cells ignores accents.
+        (found,) = store.results.page(batch, RowFilter(search="élement-freed"))
+    assert found.run.task == "element-freed"
     assert len(tasks) == len(kept) and tasks["unsafe-unknown"].egress.unsafe
     assert {task.repeatable for name, task in tasks.items() if "trial" in name} == {True}
     assert not tasks["retried"].repeatable

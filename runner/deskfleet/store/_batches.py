@@ -189,8 +189,14 @@ class Batches:
     def provenance(self, batch: str) -> dict[str, Provenance]:
         """Each task's provenance, by task id. An expired task has no rows."""
         column = tasks.c
-        query = select(column.id, column.cells, column.trial_of, column.model, column.application)
-        query = query.add_columns(column.position).where(column.batch == batch, OWN_TASK)
+        query = select(
+            column.id,
+            column.cells,
+            column.trial_of,
+            column.model,
+            column.application,
+            column.position,
+        ).where(column.batch == batch, OWN_TASK)
         with self._database.read() as connection:
             rows = connection.execute(query).all()
         return {
