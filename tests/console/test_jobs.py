@@ -11,6 +11,8 @@ from tests.conftest import make_home
 from tests.support.cli import Deskfleet, wait_until
 from tests.support.console import ConsoleProcess
 from tests.support.jobs import SECRET, Shop, post_rows, wait_for_end
+from tests.support.ledger import make_identity
+from tests.support.store import start_next_run
 
 _numbers = count()
 
@@ -128,6 +130,7 @@ def test_a_file_is_checked_tried_started_once_and_warned_of_the_next_time(consol
         ("a.csv", "ref,customer\n1,Ada\n1,Bob\n", {3}),
         ("a.csv", "ref,client\n1,Ada\n", {1, None}),
         ("a.csv", b"", {1, None}),
+        pytest.param("a.csv", "ref,customer\n" + "1,Ada\n" * 20_001, {None}, id="too many"),
         ("a.xlsx", b"PK\x03\x04 cut short", {None}),
         ("a.yaml", "version: 1", {1, None}),
     ],
@@ -181,7 +184,7 @@ def test_a_token_sees_only_its_jobs_and_their_batches(console, clerk, held):
     [
         (b'[{"ref": "b1", "customer": "Ada"}, 7, {}]', [1, 2]),
         (b'[{"ref": "b1",\n"customer": "Ada"},\n\n{"ref": "b1", "customer": "Bob"}]', [1]),
-        (b'[{"ref": "b1", "customer": "A"}, {"ref": "b2"}]', [1]),
+        (b'[{"ref": "b1", "customer": "A"}, {"ref": "b2"}, {"customer": "C"}]', [1, 2]),
         (b'[{"ref": "b1", "customer": NaN}]', [0]),
         (b'{"rows": []}', []),
         (b"[]", []),
@@ -228,6 +231,18 @@ def test_small_posts_take_turns_and_too_many_are_refused(console, clerk, held):
     assert [post(number).status_code for number in range(20)] == [202] * 20
     assert (error_of(refused := post(20)), refused.headers["Retry-After"]) == ((429, "busy"), "5")
     assert post(0).json()["repeated"]
+
+
+def test_a_result_is_sent_again_once_its_unknown_write_is_settled(console, shop, clerk, held):
+    batch = post_rows(clerk, "u", [{"ref": "u1", "customer": "Ada"}]).json()["batch"]
+    store = console.store
+    run = start_next_run(store, batch)
+    entry = store.writes.intend(make_identity(), run.id, key={"ref": "u1"})
+    store.runs.finish(run.id, status="unknown", unsettled={entry.id: 1})
+    shop.results_of(batch, 1)
+    seen = {"committed": True, "reason": "seen"}
+    console.client("operate").post(f"/writes/{entry.id}/settle", json=seen).raise_for_status()
+    assert [len(row["unknown_writes"]) for row in shop.results_of(batch, 2).values()] == [1, 0]
 
 
 def test_a_fault_of_the_job_is_told_only_to_operators(console, shop, tmp_path):

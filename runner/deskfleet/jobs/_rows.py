@@ -30,7 +30,7 @@ class PostedRows(NamedTuple):
 
 def load_rows(job: Job, file: RowFile) -> Manifest:
     """Fills the manifest, as it was published, with these rows. Their faults raise RowsError."""
-    manifest = load_manifest(Path(job.path), rows=file, text=job.text)
+    manifest = load_manifest(Path(job.path), rows=replace(file, max_rows=MAX_ROWS), text=job.text)
     parallel = min(job.parallel, manifest.batch.max_parallel or job.parallel)
     return replace(manifest, batch=manifest.batch.model_copy(update={"max_parallel": parallel}))
 

@@ -114,9 +114,9 @@ class BackgroundBatches:
         self._close_reason: str | None = None
         self._lock = threading.Lock()
 
-    def start(self, plan: BatchPlan, parallel: int, queue: str | None = None) -> str:
+    def start(self, plan: BatchPlan, parallel: int) -> str:
         """Returns the batch's id once it is stored. Raises whatever keeps it from starting."""
-        return self.start_thread(plan, parallel, queue).stored.result()
+        return self.start_thread(plan, parallel).stored.result()
 
     def start_thread(self, plan: BatchPlan, parallel: int, queue: str | None = None) -> BatchThread:
         """As `start`. The batches of one `queue` run one after another."""
