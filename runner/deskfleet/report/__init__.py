@@ -6,7 +6,7 @@ from deskfleet.report._row_types import RowResult
 from deskfleet.report._rows import file_rows, format_cost, row_results
 from deskfleet.report._write import DEFAULT_REPLAY_COUNT, write_report
 from deskfleet.report._xlsx import write_xlsx
-from deskfleet.report._zip import write_zip
+from deskfleet.report._zip import save_zip, write_zip
 
 __all__ = [
     "DEFAULT_REPLAY_COUNT",
@@ -17,6 +17,7 @@ __all__ = [
     "format_cost",
     "frame_path",
     "row_results",
+    "save_zip",
     "write_report",
     "write_xlsx",
     "write_zip",

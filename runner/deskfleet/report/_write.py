@@ -53,16 +53,21 @@ def write_report(
     that is to be sent `alone` has no links to the other files.
     """
     home = settings.home
-    if out and out.resolve().is_relative_to(home.resolve()):
-        raise InputError(
-            f"{out} is inside deskfleet's home, where a copy would outlive the texts it quotes.",
-            "Name a folder elsewhere, or leave out `--out`.",
-        )
+    if out:
+        refuse_inside_home(out, home)
     data = collect_report_data(store, settings, batch)
     folder = out.absolute() if out else create_report_folder(home, batch.id, data.expired_tasks)
     return write_formats(
         store, settings, data, folder, replays=replays, embed=embed, files=None if alone else ()
     )
+
+
+def refuse_inside_home(out: Path, home: Path) -> None:
+    if out.resolve().is_relative_to(home.resolve()):
+        raise InputError(
+            f"{out} is inside deskfleet's home, where a copy would outlive the texts it quotes.",
+            "Name a folder elsewhere, or leave out `--out`.",
+        )
 
 
 def write_formats(
@@ -81,7 +86,7 @@ def write_formats(
     workbook = partial(write_xlsx, data.rows, dry_run=data.batch.dry_run)
     page = partial(write_html, data, featured, images, files)
     return ReportFiles(
-        xlsx=_write_file(folder / "results.xlsx", workbook),
+        xlsx=write_file(folder / "results.xlsx", workbook),
         csv=_write_text(folder / "results.csv", partial(write_csv, data)),
         json=_write_text(folder / "report.json", partial(write_json, data)),
         junit=_write_text(folder / "junit.xml", partial(write_junit, data)),
@@ -98,10 +103,10 @@ def _write_text(path: Path, write: Callable[[TextIO], None]) -> Path:
         finally:
             text.detach()  # flushes it, and leaves the file for atomic_write to close
 
-    return _write_file(path, encode)
+    return write_file(path, encode)
 
 
-def _write_file(path: Path, write: Callable[[BinaryIO], None]) -> Path:
+def write_file(path: Path, write: Callable[[BinaryIO], None]) -> Path:
     """Atomically, and for its owner's eyes only."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -11,9 +12,14 @@ from deskfleet.evidence import FILES_DIR
 from deskfleet.fleet.records import Unreachable, open_folder
 from deskfleet.report._data import collect_report_data
 from deskfleet.report._rows import FileRow
-from deskfleet.report._write import write_formats
+from deskfleet.report._write import refuse_inside_home, write_file, write_formats
 from deskfleet.settings import Settings
 from deskfleet.store import Batch, Store
+
+
+def save_zip(store: Store, settings: Settings, batch: Batch, out: Path, *, replays: int) -> Path:
+    refuse_inside_home(out, settings.home)
+    return write_file(out.absolute(), partial(write_zip, store, settings, batch, replays=replays))
 
 
 def write_zip(

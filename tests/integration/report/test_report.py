@@ -5,6 +5,7 @@ import json
 import operator
 import re
 import time
+import zipfile
 from dataclasses import asdict
 from pathlib import Path
 
@@ -336,6 +337,9 @@ def test_the_command_names_its_files(orders, deskfleet):
     env = {"DESKFLEET_HOME": str(orders.settings.home)}
     paths = deskfleet.json("report", orders.batch[:6], "--replays", "1", env=env)
     assert Path(paths["html"]).read_text().count("<details") == 1
+    out = deskfleet.home.parent / "march.zip"
+    assert deskfleet.json("report", orders.batch, "--out", out, env=env)["zip"] == str(out)
+    assert b"data:image/png" in zipfile.ZipFile(out).read("report.html")
 
 
 def test_a_browser_shows_the_frames_and_runs_none_of_the_text(orders, image, tmp_path):

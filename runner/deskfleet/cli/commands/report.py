@@ -8,8 +8,9 @@ import typer
 from deskfleet.cli._options import JsonOption, batch_ids
 from deskfleet.cli._output import one_line, print_json, print_stderr, print_stdout, printable
 from deskfleet.cli._store import open_store
-from deskfleet.report import DEFAULT_REPLAY_COUNT, write_report
+from deskfleet.report import DEFAULT_REPLAY_COUNT, save_zip, write_report
 
+_FORMATS = ("html", "xlsx", "csv", "json", "junit")
 _MAX_NOTICES = 3
 
 
@@ -22,7 +23,9 @@ def report(
     ],
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Write it here, where it never expires."),
+        typer.Option(
+            metavar="PATH", help="A folder, or a .zip that stands alone. It never expires."
+        ),
     ] = None,
     replays: Annotated[
         int, typer.Option(min=0, metavar="N", help="How many runs to replay, failures first.")
@@ -38,16 +41,24 @@ def report(
     """
     with open_store() as (store, settings):
         found = store.batches.find(printable(batch))
-        written = write_report(store, settings, found, out=out, replays=replays, embed=embed_frames)
-    paths = {name: str(getattr(written, name)) for name in ("html", "xlsx", "csv", "json", "junit")}
+        if out and out.suffix.lower() == ".zip":
+            paths, notices = (
+                {"zip": str(save_zip(store, settings, found, out, replays=replays))},
+                [],
+            )
+        else:
+            files = write_report(
+                store, settings, found, out=out, replays=replays, embed=embed_frames
+            )
+            paths, notices = {name: str(getattr(files, name)) for name in _FORMATS}, files.notices
     if as_json:
-        print_json(paths | {"batch": found.id, "notices": written.notices})
+        print_json(paths | {"batch": found.id, "notices": notices})
         return
     for name, path in paths.items():
         print_stdout(one_line(f"{name:<6} {path}"))
     if not found.ended:
         print_stderr("The batch has not ended, so this is how it stands now.")
-    for notice in written.notices[:_MAX_NOTICES]:
+    for notice in notices[:_MAX_NOTICES]:
         print_stderr(one_line(notice))
-    if (more := len(written.notices) - _MAX_NOTICES) > 0:
+    if (more := len(notices) - _MAX_NOTICES) > 0:
         print_stderr(f"... and {more:,} more such notices, which the page shows.")
