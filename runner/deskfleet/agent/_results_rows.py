@@ -5,7 +5,6 @@ new one. Each such row names the run that it came from, and is compared with tha
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -113,15 +112,40 @@ def _earlier_versions(store: Store, later: _Version, seen: set[str]) -> Iterator
     for row in later.rows:
         if not (run := row.from_run) or run in seen or not (stored := store.results.of_run(run)):
             continue
-        if _is_copy(store, row, later.stored, stored):
+        if _is_copy(store, row, later.stored, stored) or not (old := _version(store, stored)):
             continue
         seen.add(run)
-        with suppress(InputError):  # it has expired
-            old = _Version(stored, store.batches.task_of(stored.run), load_rows(stored.cells))
-            if is_real := not store.batches.find(stored.run.batch).dry_run:
-                yield old
-            if not (is_real and stored.is_done) and not any(r.again for r in stored.attempts):
+        if is_real := not store.batches.find(stored.run.batch).dry_run:
+            yield old
+        if not (is_real and stored.is_done):
+            yield from _other_runs_of_the_file(store, later, stored)
+            if not any(each.again for each in stored.attempts):
                 yield from _earlier_versions(store, old, seen)
+
+
+def _other_runs_of_the_file(store: Store, own: _Version, old: TaskAttempts) -> Iterator[_Version]:
+    """The same lines in other batches, since one workbook may be edited and run several times."""
+    marks = set(map(_mark, own.rows))
+    for stored in store.results.taken_up(old):
+        row = next((each for each in load_rows(stored.cells) if _mark(each) in marks), None)
+        if row is None or stored.run.batch == own.stored.run.batch:
+            continue
+        is_other_work = _is_copy(store, row, stored, old) or _is_copy(
+            store, row, own.stored, stored
+        )
+        if not is_other_work and (other := _version(store, stored)):
+            yield other
+
+
+def _version(store: Store, stored: TaskAttempts) -> _Version | None:
+    try:
+        return _Version(stored, store.batches.task_of(stored.run), load_rows(stored.cells))
+    except InputError:  # it has expired
+        return None
+
+
+def _mark(row: SourceRow) -> tuple[str | None, str | None]:
+    return row.from_run, row.from_line
 
 
 def _is_copy(store: Store, row: SourceRow, own: TaskAttempts, old: TaskAttempts) -> bool:
@@ -129,8 +153,7 @@ def _is_copy(store: Store, row: SourceRow, own: TaskAttempts, old: TaskAttempts)
     if old.identity in (None, own.identity):
         return False
     others = store.results.page(own.run.batch, RowFilter(identity=old.identity))
-    marks = ((r.from_run, r.from_line) for each in others for r in load_rows(each.cells))
-    return (row.from_run, row.from_line) in marks
+    return any(_mark(r) == _mark(row) for each in others for r in load_rows(each.cells))
 
 
 def _is_edited(rows: Sequence[SourceRow], old_rows: Sequence[SourceRow]) -> bool:

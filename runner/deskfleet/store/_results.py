@@ -12,7 +12,7 @@ from deskfleet.store._reports import HEADLINE
 from deskfleet.store._rows import Run
 from deskfleet.store._run_sql import OWN_TASK, select_runs
 from deskfleet.store._search import mentions
-from deskfleet.store._tables import runs, tasks
+from deskfleet.store._tables import batches, runs, tasks
 
 if TYPE_CHECKING:
     from deskfleet.manifest import Provenance, Task
@@ -128,6 +128,19 @@ class Results:
             row = connection.execute(select(runs.c.batch, runs.c.task).where(runs.c.id == run))
             found = row.first()
         return self.of_tasks(found.batch, [found.task]).get(found.task) if found else None
+
+    def taken_up(self, stored: TaskAttempts) -> list[TaskAttempts]:
+        """The tasks of later batches whose rows name one of its runs, dry runs aside."""
+        created = select(batches.c.created).where(batches.c.id == stored.run.batch)
+        later = batches.c.created >= created.correlate(None).scalar_subquery()
+        others = select(batches.c.id).where(later, batches.c.id != stored.run.batch)
+        query = select(tasks.c.current_run).where(
+            tasks.c.batch.in_(others.where(~batches.c.dry_run)),
+            or_(*(tasks.c.cells.contains(run.id) for run in stored.attempts)),
+        )
+        with self._database.read() as connection:
+            found = list(connection.scalars(query))
+        return list(filter(None, map(self.of_run, found)))
 
     def of_tasks(self, batch: str, ids: Sequence[str]) -> dict[str, TaskAttempts]:
         """Those of these tasks that the batch has, by id."""

@@ -26,7 +26,7 @@ def entered_writes(
 
 
 def may_have_entered(stored: TaskAttempts) -> bool:
-    """For a task without declared writes. Input that the site objected to entered nothing."""
+    """By its runs alone, with no ledger. Input that the site objected to entered nothing."""
     if stored.is_done or stored.run.status == "unknown":
         return True
     return any(run.sent_input and not run.message for run in stored.attempts)

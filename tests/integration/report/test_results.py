@@ -377,6 +377,27 @@ def test_a_key_edited_in_the_workbook_is_refused_in_every_later_batch(orders):
     assert orders.refused() == {"o-D2": made}
 
 
+def test_a_workbook_that_is_edited_and_run_twice_enters_its_row_once(orders):
+    first, as_it_is = orders.batch, orders.workbook()
+    book = openpyxl.load_workbook(io.BytesIO(as_it_is))
+    book.active.delete_rows(5, 3)
+    book.active.delete_rows(3)
+    book.active["A2"], book.active["A3"] = "Y", "Z"  # the two lines of A become two orders
+    book.active.append(["N", *(cell.value for cell in book.active[3][1:])])
+    orders.submit(saved(book))
+    for _ in "YZN":
+        orders.end_next("verified", write="confirmed")
+    orders.submit(saved(book))
+    assert orders.refused() == {}
+
+    book.active["A2"] = "X"
+    orders.submit(saved(book))
+    assert orders.refused().keys() == {"o-X"}
+    orders.batch = first
+    with pytest.raises(RowsError, match="has been run since in batch"):
+        orders.edit("o-A", 2, item="bolt")
+
+
 @sqlite_only
 def test_a_copied_line_and_another_manifest_are_new_work(orders):
     book = openpyxl.load_workbook(io.BytesIO(orders.edited(B3="no part of the key")))

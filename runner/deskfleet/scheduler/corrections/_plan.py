@@ -66,6 +66,9 @@ def plan_corrections(
 
 def _could_double(store: Store, stored: TaskAttempts, new: Task) -> Refusal | None:
     """Why a record that the old rows made, or may have made, would be overlooked."""
+    if later := next(filter(may_have_entered, store.results.taken_up(stored)), None):
+        cause = f"this row has been run since in batch {later.run.batch}"
+        return Refusal(cause, "Look at it there.")
     old = store.batches.task_of(stored.run)
     kept = {(each.digest, each.terms) for each in (identity_of(w, new) for w in new.writes)}
     for write, entry in entered_writes(old, stored, store):
