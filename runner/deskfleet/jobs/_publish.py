@@ -39,6 +39,9 @@ def publish(
     path = path.absolute()
     text = _read_text(path)
     shape = describe_job(path, text)
+    if not shape.id_uses_row:
+        cure = "Put a column in it that tells rows apart, like `order-${order}`."
+        raise InputError(f"{path}: the id is the same for every row.", cure)
     if not store.shared:  # with PostgreSQL, its batches may run on other hosts
         ready_backend(options.backend, settings)
     definition = JobDefinition(

@@ -21,8 +21,6 @@ class JobColumn(NamedTuple):
     type: Literal["text", "date", "number"] = "text"
     format: str | None = None
     """How a date or number is written."""
-    per_line: bool = False
-    """Whether the lines of one task may differ in it."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,7 @@ class JobShape:
     columns: tuple[JobColumn, ...]
     group_by: tuple[str, ...]
     has_writes: bool
+    id_uses_row: bool
 
 
 def describe_job(path: Path, text: str | None = None) -> JobShape:
@@ -39,26 +38,23 @@ def describe_job(path: Path, text: str | None = None) -> JobShape:
     _, expander = read_manifest(path, text, lambda entries: {only_for_each(entries): ()})
     reader = expander.readers[0]
     spec = reader.source.spec
-    if not any(use.keys == ("id",) for use in reader.uses):
-        cause = f"{reader.entry.find(('id',)).location}: the id is the same for every row."
-        raise InputError(cause, "Put a column in it that tells rows apart, like `order-${order}`.")
     uses = [use for use in reader.uses if use.column != LINES or use.node.loop_index is not None]
     shared = [*spec.group_by, *(use.column for use in uses if use.node.loop_index is None)]
     types = {normalise_column(name): kind for name, kind in spec.columns.items()}
     columns: dict[str, JobColumn] = {}
     for name in (*shared, *(use.column for use in uses), *spec.columns):
-        per_line = reader.has_lines and name not in shared
-        column = _column(name, types.get(normalise_column(name)), per_line)
+        column = _column(name, types.get(normalise_column(name)))
         columns.setdefault(normalise_column(name), column)
     writes = reader.entry.entries().get("writes")
     has_writes = bool(writes and writes.value) and all(task.writes for task in expander.tasks)
-    return JobShape(tuple(columns.values()), spec.group_by, has_writes)
+    id_uses_row = any(use.keys == ("id",) for use in uses)
+    return JobShape(tuple(columns.values()), spec.group_by, has_writes, id_uses_row)
 
 
-def _column(name: str, kind: ColumnType | None, per_line: bool) -> JobColumn:
+def _column(name: str, kind: ColumnType | None) -> JobColumn:
     if kind is None:
-        return JobColumn(name, per_line=per_line)
-    return JobColumn(name, "date" if kind.date else "number", kind.date or kind.number, per_line)
+        return JobColumn(name)
+    return JobColumn(name, "date" if kind.date else "number", kind.date or kind.number)
 
 
 def rebuild_tasks(

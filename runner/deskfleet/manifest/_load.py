@@ -128,16 +128,9 @@ def _expand(
     return expander, {name: login for name, login in builder.logins.items() if login}
 
 
-def load_selected(
-    path: Path,
-    only: Sequence[str],
-    limit: int | None,
-    dry_run: bool,
-    rows: RowFile | None = None,
-    text: str | None = None,
-) -> Manifest:
+def load_selected(path: Path, only: Sequence[str], limit: int | None, dry_run: bool) -> Manifest:
     """Loads a manifest, keeping only the named tasks and at most `limit` of them."""
-    manifest = load_manifest(path, rows, text)
+    manifest = load_manifest(path)
     manifest = replace(manifest, tasks=tuple(_select(manifest.tasks, only)[:limit]))
     if dry_run and (bare := next((task for task in manifest.tasks if not task.writes), None)):
         raise InputError(

@@ -130,8 +130,8 @@ def test_a_row_gives_data_and_a_job_names_its_columns(path):
     assert shape.columns == (
         JobColumn("order"),
         JobColumn("due", "date", "DD.MM.YYYY"),
-        JobColumn("sku", per_line=True),
-        JobColumn("qty", per_line=True),
+        JobColumn("sku"),
+        JobColumn("qty"),
     )
     [task] = upload(path, text, "order,due,sku,qty\n@b/c,03.02.2027,X,1\n@b/c,03.02.2027,Y,2").tasks
     assert task.start_url == SITE + "/orders/%40b%2Fc"
