@@ -12,6 +12,7 @@ EPOCH = datetime(1899, 12, 30)
 
 # Before a locale's four digits, two give the calendar and two more the numerals. 1 is the usual.
 _OTHER_CALENDAR = re.compile(r"(?!(0?[01])?0?[01][0-9a-f]{4}$)[0-9a-f]{5,}|.*,.*")
+_ENGLISH = re.compile(r"|[0-9a-f]*[048c]09|0*9|en-.*")
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 
 
@@ -78,7 +79,7 @@ def _with_minutes(symbols: list[str]) -> list[str]:
 @lru_cache(maxsize=16384)
 def _name(day: date, symbol: str, language: str, has_day: bool) -> str:
     """The name of a month or weekday, in the format's language or else in English."""
-    if language in ("", "409", "0409", "809", "0809", "en-us", "en-gb"):
+    if _ENGLISH.fullmatch(language):
         name = day.strftime("%B" if symbol[0] == "m" else "%A")
         return name[: {3: 3, 5: 1}.get(len(symbol))] if symbol != "ddddd" else name
     from babel import Locale, UnknownLocaleError, dates

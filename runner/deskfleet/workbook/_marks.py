@@ -9,6 +9,7 @@ Run = tuple[str, Mark | None]
 """A part of a cell's text that has a font of its own."""
 
 _TOTAL = re.compile(r"(?:SUM\(|AVERAGE\(|SUBTOTAL\(\d+[,;])([A-Z]+)\d+:\1\d+\)")
+_ADDITION = re.compile(r"([A-Z]+)\d+(?:\+\1\d+)+")
 _TABLE_TOTAL = re.compile(r"SUBTOTAL\(10\d,\w*\[[^\[\]@]+\]\)")
 _DECORATION = str.maketrans("", "", "$[]. ")
 
@@ -35,6 +36,7 @@ def runs_mark(runs: Iterable[Run]) -> Mark | None:
 
 def is_total(formula: str, column: int) -> bool:
     """Whether a formula only adds up or averages other rows of its own column."""
-    if total := _TOTAL.fullmatch(formula.upper().translate(_DECORATION)):
+    bare = formula.upper().translate(_DECORATION)
+    if total := _TOTAL.fullmatch(bare) or _ADDITION.fullmatch(bare):
         return f"{total[1]}1" == cell_name(0, column)
     return bool(_TABLE_TOTAL.fullmatch(formula))

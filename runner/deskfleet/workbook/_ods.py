@@ -4,6 +4,7 @@ No library gives that text with the layout, short of building the whole document
 """
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from zipfile import ZipFile
 
@@ -82,8 +83,13 @@ class _Styles:
     def is_displayed(self, name: str) -> bool:
         return self._get(name, "table:display") != "false"
 
-    def has_striking_rule(self, name: str) -> bool:
-        return "struck" in map(self.mark, self._rules.get(name, ()))
+    def rule_marks(self, name: str) -> Iterator[Mark]:
+        """What a style's conditional formats do. A cell's saved text is without them."""
+        for rule in self._rules.get(name, ()):
+            if self.mark(rule) == "struck":
+                yield "struck_by_rule"
+            elif self._get(rule, "style:data-style-name") not in ("", "n0"):  # N0 is General
+                yield "formatted_by_rule"
 
     def mark(self, name: str) -> Mark | None:
         if name not in self._marks:
@@ -199,8 +205,8 @@ class _Reader:
             name = own or (self._column_styles[n] if n < len(self._column_styles) else "")
             mark = self._styles.mark(name)
             self._cell_styles.append(Style(mark=of_runs or (None if mark == "raised" else mark)))
-            if self._styles.has_striking_rule(name):
-                builder.mark("struck_by_rule", row, n)
+            for by_rule in self._styles.rule_marks(name):
+                builder.mark(by_rule, row, n)
 
     def _end_row(self, builder: SheetBuilder) -> None:
         first, sheet = self._row, builder.sheet

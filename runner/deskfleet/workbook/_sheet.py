@@ -17,7 +17,7 @@ SAVE_AGAIN = "Open it in a spreadsheet program, and save it as xlsx or CSV."
 Kind = Literal["number", "date", "error", "no_result", "format", "invisible", "long"]
 Cell = str | tuple[str, Kind, str, str]
 """Text; or text, its kind, the stored number or date, and the number format if it is known."""
-Mark = Literal["struck", "struck_by_rule", "invisible", "raised", "total"]
+Mark = Literal["struck", "struck_by_rule", "formatted_by_rule", "invisible", "raised", "total"]
 """What changes a cell's meaning. `invisible` text has the colour of its background, `raised` text
 is a superscript or subscript, and a `total` is a formula that adds up its own column."""
 

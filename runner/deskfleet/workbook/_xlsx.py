@@ -26,7 +26,7 @@ from deskfleet.workbook._sheet import (
     Workbook,
     WorkbookError,
 )
-from deskfleet.workbook._xlsx_styles import Styles, is_on, marked_texts
+from deskfleet.workbook._xlsx_styles import Styles, format_mark, is_on, marked_texts
 from deskfleet.workbook._xml import Attributes, Stop, stream, tree
 
 _PLAIN = Style()
@@ -100,7 +100,8 @@ class _Layout:
         self._is_hidden = False
         self._cell: Attributes = {}
         self._ranges = ""
-        self._rule_strikes = False
+        self._rule: Mark | None = None
+        """What the rules so far do. One in `extLst` holds its own style, and then its cells."""
         self._awaited = ""
         """The element whose text comes next, if that is wanted."""
         stream(xml, self._start, text=self._text)
@@ -127,7 +128,8 @@ class _Layout:
         if self._awaited == "f" and is_total(text, self._column):
             self.builder.mark("total", self._row, self._column)
         elif self._awaited == "sqref":
-            self._strike_by_rule(text)
+            self._mark_ranges(self._rule, text)
+            self._rule = None
         self._awaited = ""
 
     def _start_row(self, attributes: Attributes) -> None:
@@ -156,18 +158,22 @@ class _Layout:
         elif name == "mergeCell":
             self.builder.sheet.merged.append(_area(attributes["ref"]))
         elif name == "conditionalFormatting":
-            self._ranges, self._rule_strikes = attributes.get("sqref", ""), False
-        elif name == "cfRule" and attributes.get("dxfId") in self._book_styles.striking_rules:
-            self._strike_by_rule(self._ranges)
-        elif name == "strike":  # a rule in `extLst` holds its own font, and then its cells
-            self._rule_strikes |= is_on(attributes.get("val", "1"))
-        elif name == "sqref" and self._rule_strikes:
-            self._awaited, self._rule_strikes = name, False
+            self._ranges, self._rule = attributes.get("sqref", ""), None
+        elif name == "cfRule":
+            mark = self._book_styles.rules.get(attributes.get("dxfId", ""))
+            self._mark_ranges(mark, self._ranges)
+        elif name == "strike" and is_on(attributes.get("val", "1")):
+            self._rule = "struck_by_rule"
+        elif name == "numFmt":
+            self._rule = self._rule or format_mark(attributes)
+        elif name == "sqref":
+            self._awaited = name
         elif name == "extLst":  # whose `f` elements are no cell's formulas
-            self._cell, self._rule_strikes = {}, False
+            self._cell, self._rule = {}, None
 
-    def _strike_by_rule(self, ranges: str) -> None:
-        self.builder.sheet.marks += [("struck_by_rule", _area(cells)) for cells in ranges.split()]
+    def _mark_ranges(self, mark: Mark | None, ranges: str) -> None:
+        if mark:
+            self.builder.sheet.marks += [(mark, _area(cells)) for cells in ranges.split()]
 
 
 def _sheet(

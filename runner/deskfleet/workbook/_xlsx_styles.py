@@ -15,7 +15,7 @@ _NAMED |= {("theme", "1"): _BLACK, ("indexed", "0"): _BLACK, ("indexed", "8"): _
 
 
 class Styles:
-    """The styles of cells, and the conditional formats that strike text out."""
+    """The styles of cells, and what each conditional format does to them."""
 
     def __init__(self, xml: bytes) -> None:
         root = tree(xml)
@@ -39,7 +39,7 @@ class Styles:
                 code, font_mark(is_struck=is_struck, is_invisible=is_invisible)
             )
         rules = enumerate(root.iterfind("dxfs/*"))
-        self.striking_rules = {str(n) for n, rule in rules if _is_struck(rule)}
+        self.rules = {str(n): _rule_mark(rule) for n, rule in rules}
         """By the `dxfId` of a conditional format."""
 
 
@@ -84,6 +84,17 @@ def marked_texts(xml: bytes) -> dict[str, Mark]:
 
     stream(xml, start, end, add)
     return found
+
+
+def _rule_mark(rule: Element) -> Mark | None:
+    if _is_struck(rule):
+        return "struck_by_rule"
+    return next(filter(None, (format_mark(each.attrib) for each in rule.iter("numFmt"))), None)
+
+
+def format_mark(number_format: Attributes) -> Mark | None:
+    """Of a conditional format's `numFmt`."""
+    return None if number_format.get("formatCode") == "General" else "formatted_by_rule"
 
 
 def _is_struck(font: Element) -> bool:

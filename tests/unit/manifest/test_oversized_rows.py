@@ -9,7 +9,6 @@ from concurrent.futures import ProcessPoolExecutor
 import pytest
 
 from deskfleet.manifest import RowFile
-from deskfleet.manifest.parse import bounds
 from deskfleet.manifest.parse.errors import ManifestError
 from deskfleet.manifest.rows import read_row_file
 from deskfleet.workbook import _process, read_workbook
@@ -65,6 +64,10 @@ FILES = {
     "repeated cells": (lambda: ods(columns=10**12), "too many cells"),
     "repeated both": (lambda: ods(rows=10**5, columns=16_000), "too many cells"),
     "repeated spaces": (lambda: ods(text='x<text:s text:c="9999999999"/>'), "MiB of text"),
+    "columns": (
+        lambda: xlsx("", '<col min="1" max="16384" hidden="1"/>' * 10**6),
+        "more than once",
+    ),
     "many tags": (lambda: xlsx("<a/>" * 30_000_001), "too many rows or cells"),
     "bytes": (lambda: b"ref,qty\n".ljust(64 * MIB + 1), "is larger than 64 MiB"),
     "csv lines": (lambda: b"ref,qty" + b"\n" * (60 * MIB), "more than 2,000,000 lines"),
@@ -77,9 +80,8 @@ FILES = {
     ),
     "csv header": (lambda: b"ab," * 20_000_000, "1: this row is longer than"),
     "csv cell": (lambda: b"ref,qty\na," + b"1" * 200_000, "a cell is too long"),
-    "json objects": (lambda: b"[" + b"{}," * 20_000_000 + b"{}]", "more than 200,000 rows"),
-    "json object": (lambda: b'{"ref": [' + b"[]," * 20_000_000 + b"1]}", "object is longer than"),
-    "json text": (lambda: b'{"ref": "' + b"a" * (60 * MIB) + b'"}', "object is longer than"),
+    "json rows": (lambda: b'{"ref":1,"qty":1}\n' * 3_000_000, "more than 200,000 rows"),
+    "json values": (lambda: order(fields=1000, lines=500) * 12, "more than 5,000,000 values"),
 }
 
 
@@ -88,13 +90,18 @@ def csv(rows, columns):
     return (header + ("\n" + ",".join(["12"] * columns)) * rows).encode()
 
 
+def order(fields, lines):
+    own = {f"c{n}": 1 for n in range(fields)}
+    return json.dumps({"ref": 1, **own, "lines": [{"qty": 1}] * lines}).encode()
+
+
 def capped_outcome(name):
     """Runs in a process of its own. A workbook's reader inherits the caps."""
     data = FILES[name][0]()
     _process.MAX_MEMORY_BYTES = MEMORY
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS + 1))
-    return outcome(data)
+    return outcome(data, nested=True)
 
 
 def under_caps(name):
@@ -107,12 +114,6 @@ def under_caps(name):
 @pytest.mark.parametrize("name", FILES)
 def test_an_oversized_file_is_refused_under_caps(name):
     assert FILES[name][1] in under_caps(name)
-
-
-def test_the_values_of_a_json_object_count_once_for_each_of_its_lines(monkeypatch):
-    monkeypatch.setattr(bounds, "MAX_JSON_VALUES", 1000)
-    data = json.dumps({"ref": 1, "a": 2, "lines": [{"qty": 1}] * 400}).encode()
-    assert outcome(data, nested=True) == "has more than 1,000 values"
 
 
 def test_an_upload_may_have_a_lower_limit():

@@ -11,8 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
-from openpyxl.formatting.rule import FormulaRule
+from openpyxl.formatting.rule import Rule
 from openpyxl.styles import Font, PatternFill
+from openpyxl.styles.differential import DifferentialStyle
+from openpyxl.styles.numbers import NumberFormat
 from openpyxl.utils.datetime import MAC_EPOCH
 
 from deskfleet.workbook._cells import number_cell, text_cell
@@ -58,6 +60,7 @@ SHOWN = [
     (DAY, "d-mmm-yy", "4-Mar-27"),
     (DAY, "dddd, mmmm d, yyyy", "Thursday, March 4, 2027"),
     (DAY, "[$-407]d\\. mmmm yyyy", "4. März 2027"),
+    (date(2027, 9, 1), "[$-4009]mmm yyyy", "Sep 2027"),
     (DAY, "yyyymmdd", "20270304"),
     (MOMENT, "m/d/yyyy h:mm", "3/4/2027 15:06"),
     (MOMENT, "yyyy-mm-dd\\Thh:mm:ss", "2027-03-04T15:06:07"),
@@ -92,8 +95,9 @@ def style(cell, **keys):
     return lambda sheet: [setattr(sheet[cell], key, value) for key, value in keys.items()]
 
 
-def strike_by_rule(sheet):
-    sheet.conditional_formatting.add("A2:C4", FormulaRule(formula=["$C2=2"], font=STRUCK))
+def rule(cells="A2:C4", **keys):
+    made = Rule("expression", formula=["$C$3=2"], dxf=DifferentialStyle(**keys))
+    return lambda sheet: sheet.conditional_formatting.add(cells, made)
 
 
 LAYOUTS = {
@@ -113,7 +117,7 @@ LAYOUTS = {
     "struck": (TABLE, style("C3", font=STRUCK), "3: qty: is struck out"),
     "struck_unused": (TABLE, style("B3", font=STRUCK), ALL),
     "struck_part": (TABLE, style("A3", value=PART_STRUCK), "3: ref: is struck out"),
-    "struck_by_rule": (TABLE, strike_by_rule, "2: ref: may be struck out by conditional"),
+    "struck_by_rule": (TABLE, rule(font=STRUCK), "2: ref: may be struck out by conditional"),
     "white": (TABLE, style("C3", font=WHITE), "3: qty: holds a value that its colour"),
     "white_on_blue": (TABLE, style("C3", font=WHITE, fill=BLUE), ALL),
     "no_format": (TABLE, style("C3", number_format=";;;"), "3: qty: holds a value that its"),
@@ -127,6 +131,10 @@ LAYOUTS = {
         None,
         "4: this is a total",
     ),
+    "addition": ([*TABLE, ["All", "three", "=C2+C3+C4"]], None, "5: this is a total"),
+    "section": ([HEAD, ["North"], *TABLE[1:]], None, "2: this looks like a note or a title"),
+    "side_note": ([[*HEAD, None, "Due Friday"], *TABLE[1:]], merge("E1:E3"), ALL),
+    "red_by_rule": (TABLE, rule(font=Font(color="FF0000", bold=True)), ALL),
     "sums_of_rows": ([HEAD, ["a1", 1, "=SUM(B2:B3)"], ["a2", 2, "=SUM(A3:B3)"]], None, "a1=3 a2=2"),
     "power": (TABLE, style("C3", value=CellRichText("10", RAISED)), "3: qty: has a raised"),
     "unit": (TABLE, style("C3", value=CellRichText("5 m", RAISED)), "a1=1 a2=5 m2 a3=4"),
@@ -147,7 +155,10 @@ def books(tmp_path_factory):
         change and change(layouts[name])
     hidden = new_book(notes=[["Read me"]], old=TABLE)
     hidden["old"].sheet_state = "hidden"
+    by_rule = new_book(a=TABLE)
+    rule("C3", numFmt=NumberFormat(170, '0" kg"'))(by_rule["a"])
     written = {"shown": saved(shown), "layouts": saved(layouts), "hidden": saved(hidden)}
+    written["by_rule"] = saved(by_rule)
     shown.epoch = MAC_EPOCH
     written["from_1904"] = saved(shown)
     folder = tmp_path_factory.mktemp("books")
@@ -180,6 +191,11 @@ def test_the_manifest_says_what_hidden_rows_and_sheets_mean(books, kind):
     assert outcome(books[kind]["layouts"], sheet="Hidden ", hidden_rows="include") == ALL
     assert outcome(books[kind]["hidden"]) == "only the hidden sheet `old` has the task's columns"
     assert outcome(books[kind]["hidden"], sheet="old") == ALL
+
+
+@pytest.mark.parametrize("kind", ["library", "xlsx", "ods"])  # LibreOffice saves none in xls
+def test_a_number_format_from_a_rule_is_refused(books, kind):
+    assert outcome(books[kind]["by_rule"]).startswith("3: qty: may be shown in another")
 
 
 def test_a_hidden_column_stays_out_of_the_lines_of_a_prompt(tmp_path):

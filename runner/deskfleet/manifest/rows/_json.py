@@ -45,14 +45,16 @@ _DECODER = json.JSONDecoder(
 
 
 def inline_rows(nodes: Sequence[Node], columns: Set[str], options: RowOptions) -> Iterator[Row]:
-    objects = (
+    objects = [
         (node.location, [(name, _as_decoded(child)) for name, child in node.entries().items()])
         for node in nodes
-    )
+    ]
+    _check_size(objects, options)
     return _rows(objects, columns, options)
 
 
 def json_rows(path: Path, text: str, columns: Set[str], options: RowOptions) -> Iterator[Row]:
+    _check_size(_objects(path, text, columns, options), options)
     return _rows(_objects(path, text, columns, options), columns, options)
 
 
@@ -126,24 +128,31 @@ def _reject_wrapper_object(
                 raise ManifestError(location, cause, "Give the list itself: `[{...}, {...}]`.")
 
 
+def _check_size(objects: Iterable[tuple[Location, _Pairs]], options: RowOptions) -> None:
+    """Counts the values that the rows would hold, before memory is spent on them."""
+    values = 0
+    for location, nested in objects:
+        pairs = list(_flattened(nested))
+        lists = [value for _, value in pairs if options.nested and _is_list_of_objects(value)]
+        sizes = (sum(len(pairs) + len(line) for line in each[: bounds.MAX_LINES]) for each in lists)
+        if (values := values + max([len(pairs), *sizes])) > bounds.MAX_JSON_VALUES:
+            cause = f"has more than {bounds.MAX_JSON_VALUES:,} values"
+            raise ManifestError(Location(location.file), cause, "Split it.")
+
+
 def _rows(
     objects: Iterable[tuple[Location, _Pairs]], columns: Set[str], options: RowOptions
 ) -> Iterator[Row]:
     """Reads on past a wrong object, so that the refusal lists every one."""
-    values, has_rows = 0, False
+    has_rows = False
     faults: list[ManifestError | MissingColumns] = []
     for number, (location, nested) in enumerate(objects):
         try:
             for row in _rows_of(location, list(_flattened(nested)), number, columns, options):
-                values, has_rows = values + len(row.cells) + len(row.results), True
+                has_rows = True
                 yield row
-                if values > bounds.MAX_JSON_VALUES:
-                    break
         except (ManifestError, MissingColumns) as fault:
             faults.append(fault)
-        if values > bounds.MAX_JSON_VALUES:
-            cause = f"has more than {bounds.MAX_JSON_VALUES:,} values"
-            raise ManifestError(Location(location.file), cause, "Split it.")
         if len(faults) > MAX_PROBLEMS:
             break
     lacking = [fault for fault in faults if isinstance(fault, MissingColumns)]

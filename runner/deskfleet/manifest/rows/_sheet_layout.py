@@ -34,6 +34,10 @@ _DOUBTS = {
         "may be struck out by conditional formatting",
         "Delete the rows that are not meant, and remove the rule.",
     ),
+    "formatted_by_rule": (
+        "may be shown in another number format by conditional formatting",
+        "Give the cell its format directly, and remove the rule.",
+    ),
     "invisible": (
         "holds a value that its colour or format hides",
         "Clear the cell, or make it visible.",
@@ -165,6 +169,7 @@ class SheetLayout:
             for area in self._sheet.merged
             if area.top <= row <= area.bottom < area.top + _MAX_HEADER_ROWS
             and self._at(area.top, area.left)
+            and self._has_neighbour(area)
         ]
         top, bottom = min([row, *(a.top for a in tall)]), max([row, *(a.bottom for a in tall)])
         names = [text_of(cell) for cell in self._rows[row] if cell]
@@ -184,6 +189,11 @@ class SheetLayout:
         stacks = [list(filter(None, stack)) or [""] for stack in zip_longest(*levels.values())]
         lowest = Counter(stack[-1] for stack in stacks)
         return bottom, [" ".join(s) if lowest[s[-1]] > 1 else s[-1] for s in stacks]
+
+    def _has_neighbour(self, area: Area) -> bool:
+        """False for a note that stands apart, beside the table."""
+        rows = range(area.top, area.bottom + 1)
+        return any(self._at(row, n) for row in rows for n in (area.left - 1, area.right + 1))
 
     def _apply_marks(self, rows: list[int], used: dict[int, str]) -> None:
         """Makes marked cells ambiguous. A struck-out first cell stands for its whole row."""

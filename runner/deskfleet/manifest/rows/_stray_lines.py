@@ -106,9 +106,10 @@ def stray_lines(
                 yield StrayLine(position, cause, cure)
         elif len(filled) == 1:
             others = rows[max(position - _NEIGHBOURS, 0) : position] or rows[1:_NEIGHBOURS]
-            if (fewest > 1 or position == len(rows) - 1) and _is_note(row, filled, others):
+            may_be_note = fewest > 1 or position == len(rows) - 1
+            if may_be_note and (_is_note(row, filled, others) or _is_section_title(row, others)):
                 cure = "Remove it or, if it is a row, fill in another of its cells."
-                yield StrayLine(position, "this looks like a note, not a row", cure)
+                yield StrayLine(position, "this looks like a note or a title, not a row", cure)
         fewest = min(fewest, len(filled))
     yield from _notes_beside(set(named), rows)
 
@@ -171,6 +172,12 @@ def _is_note(row: Texts, filled: Texts, others: Sequence[Texts]) -> bool:
     holds_codes = all(_DIGIT.search(cell) and " " not in cell for cell in column)
     is_prose = text.count(" ") >= (2 if _DIGIT.search(text) else 1)
     return len(filled) == 1 and bool(column) and holds_codes and is_prose
+
+
+def _is_section_title(row: Texts, others: Sequence[Texts]) -> bool:
+    """Whether a line of one cell has only words, among rows that mostly fill three or more."""
+    full = sum(sum(map(bool, other)) > 2 for other in others)
+    return 2 * full > len(others) and not any(map(_DIGIT.search, row))
 
 
 def _is_other_table(
