@@ -65,6 +65,8 @@ class UnknownFormat(Exception):
 
 
 class Token(NamedTuple):
+    """A placeholder or a literal text of a format."""
+
     symbol: str
     """In lower case. Empty for literal text."""
     text: str

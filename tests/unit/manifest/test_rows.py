@@ -98,6 +98,7 @@ def test_one_column_needs_no_delimiter(tmp_path):
         (CLEAN + "3,Smith, Jones\n", "csv:5: .* has 2 cells, but this row has 3"),
         (CLEAN + "Printed on Monday\n", "csv:5: .* but this row has 1"),
         (CLEAN + '3,"open\n4,b\n', "csv:5: a quote"),
+        (table([[*HEADER, "refusals", "vm_seconds"], ["'007", "a", 0, 1]]), "run results.xlsx"),
         (CLEAN + CLEAN, "csv:5: the header is repeated"),
         (CLEAN + "Total,\n", "csv:5: this looks like a total"),
         (CLEAN + ",nobody\n", r"`reference` is empty \(the row at .*csv:5"),

@@ -19,6 +19,8 @@ _ERROR = re.compile(
     r"#(N/A|NV|(DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC|ERROR|WERT|BEZUG|ZAHL|VALEUR)!|(NAME|NOM)\?)"
 )
 """What a spreadsheet saves for a formula that failed."""
+_REPORT_COLUMNS = {"vm_seconds", "refusals"}
+"""Of a report's CSV. It has `'007` for `007`, so a row that is done would get a new key."""
 
 
 def csv_rows(path: Path, text: str, columns: Set[str]) -> Iterator[Row]:
@@ -37,6 +39,9 @@ def csv_rows(path: Path, text: str, columns: Set[str]) -> Iterator[Row]:
     if not headers:
         return iter(())
     header = headers[delimiter].line
+    if _REPORT_COLUMNS.issubset(header.cells):
+        cause = "is a report's results.csv, whose cells are altered for spreadsheets"
+        raise ManifestError(Location(path), cause, "Correct and run results.xlsx instead.")
     lines = (_check_width(line, header) for line in _lines(path, text, delimiter, strict=True))
     return rows_under(header, lines, columns)
 
