@@ -76,7 +76,7 @@ def broken_words(page):
         const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
         for (let text; (text = texts.nextNode()); ) {
             const cell = text.parentElement.closest('td, th')?.getBoundingClientRect();
-            if (text.parentElement.closest('.unseen')) continue;
+            if (text.parentElement.closest('.unseen, .bar .clipped')) continue;
             for (const word of text.data.matchAll(/(?<!\S)[\p{L}\d]{2,14}(?!\S)/gu)) {
                 const range = new Range();
                 range.setStart(text, word.index);
