@@ -175,7 +175,7 @@ def test_a_workbook_goes_from_upload_to_results(visit, site, tmp_path, prefix, s
         ["000042", bad, "École", "02/04/2027", "B-12", "0.10", "007", "1000.00"],
     ]
     results = read_with_libreoffice(download(page, "Download results", tmp_path))
-    wanted = [*HEADINGS, "deskfleet: status", "deskfleet: number"]
+    wanted = [*HEADINGS, "deskfleet: status", "deskfleet: number (record)"]
     assert [[row[name] for name in wanted] for row in results] == [
         [good, CUSTOMER, "03.02.2027", "007", "1234.5", "=1+1", "verified", "000041"],
         [bad, "École", "04.02.2027", "B-12", "0.1", "fragile; -20 °C", "verified", "000042"],

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from deskfleet.console._auth import RUN_ROLE, OperateToken, ViewToken, private_errors
@@ -151,7 +152,9 @@ def redo(
             cause = f"Task {min(others)!r} is done, has expired or is not of this batch."
             raise ApiError("conflict", cause, "Name only rows with `can_redo`.")
         if not (tasks := tasks if body.tasks is None else body.tasks):
-            raise ApiError("conflict", f"No row of {batch.id} is left to redo.", None)
+            raise ApiError(
+                "conflict", f"No row of {batch.id} is left to redo.", "Start a new batch."
+            )
         return _redo(token, batch, tasks, services, parallel=body.parallel, again=body.again)
 
 
@@ -184,12 +187,13 @@ def correct_cells(
 
 
 @router.post("/corrections/file", status_code=202)
-def correct_by_workbook(
+async def correct_by_workbook(
     token: OperateToken, batch: BatchDep, data: RowsBody, services: ServicesDep, redo: bool = True
 ) -> RedoResult:
     """Take the changed cells from the batch's results workbook, which is the body."""
     edit = partial(corrections.edit_by_workbook, services.store, batch.id, data)
-    return _correct(token, batch, edit, redo, services)
+    async with services.parsing:
+        return await run_in_threadpool(_correct, token, batch, edit, redo, services)
 
 
 def _without_cells(row: RowResult) -> RowResult:

@@ -4,7 +4,7 @@ import { apiUrl, hasRole, path, send } from "../api.js";
 import { button, buttonIf } from "../components.js";
 import { h } from "../dom.js";
 import { count } from "../format.js";
-import { ask, runAction } from "../notices.js";
+import { ask, runAction, toast } from "../notices.js";
 import { correctByFile, correctTask } from "./correction.js";
 import { settleWrites } from "./settle.js";
 
@@ -23,6 +23,7 @@ async function redo({ id, ended, redoable }, task) {
     verb: "Redo",
   });
   if (!agreed) return null;
+  toast("Starting…");
   const { tasks } = await send(path`/batches/${id}/redo`, { ended, tasks: task && [task] });
   return `${count(tasks, "task")} will run again.`;
 }

@@ -143,7 +143,7 @@ export function batchPage({ id, query }) {
       actions: controls(overview),
     }),
     warnings(batch),
-    overview && !batch.ended && queuePauseNotes(batch.id, runningIn(overview), overview.holds),
+    !batch.ended && queuePauseNotes(batch.id, overview ? runningIn(overview) : [], batch.holds),
     h(
       "section.card.stack.padded",
       { "aria-label": "Progress" },

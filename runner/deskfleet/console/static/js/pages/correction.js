@@ -8,6 +8,17 @@ import { count } from "../format.js";
 import { openDialog, toast } from "../notices.js";
 import { problemList } from "../row-table.js";
 
+/** With problems, the message only repeats the first of them. */
+const alertOf = ({ message, problems }) =>
+  h(
+    "div",
+    { role: "alert" },
+    problemList(problems.length ? "Nothing was corrected." : message, problems),
+  );
+
+/** Closing the dialog does not take back what has been sent. */
+const closeButton = (close, isBusy) => button(isBusy ? "Close" : "Cancel", close);
+
 /**
  * A dialog that stays open, with all that was typed, until the server has taken the correction.
  * `view` is given {submit, close, isBusy, problems, alert}, and `submit` a function that sends it.
@@ -42,7 +53,7 @@ function correctionDialog(view) {
       close: () => dialog.close(),
       isBusy,
       problems: error?.problems ?? [],
-      alert: error && h("div", { role: "alert" }, problemList(error.message, error.problems)),
+      alert: error && alertOf(error),
     });
   const dialog = openDialog(current(), "large");
 }
@@ -104,7 +115,7 @@ export async function correctTask(batch, { task, reason, message }, isAlone) {
       h(
         "div.row.end",
         null,
-        button("Cancel", close),
+        closeButton(close, isBusy),
         buttonIf(!isBusy, isAlone ? "Save only" : "Save and redo", () => save(!isAlone)),
         h(
           "button.primary",
@@ -137,7 +148,7 @@ export function correctByFile(batch, resultsUrl) {
       filePicker("Choose the corrected file", "or drop it here", onfile),
       h("p.muted", { role: "status" }, isBusy && `Reading ${file.name}…`),
       alert,
-      h("div.row.end", null, button("Cancel", close)),
+      h("div.row.end", null, closeButton(close, isBusy)),
     );
   });
 }

@@ -181,12 +181,14 @@ export function jobPage({ id, redraw }) {
   function dryRunView({ batch, listing }) {
     if (!batch) return h("p.muted", null, "Starting the dry run…");
     const { not_done, words } = batch.completion;
+    const state = batch.state === "paused" ? "Waiting, as the queue is paused." : "Trying…";
+    const trying = note("plain", state);
     const summary = () =>
       not_done.length
         ? note("bad", "The dry run met trouble. Nothing was saved. ", withCodeSpans(words))
         : note("good", "The dry run is over. Nothing was saved.");
     return [
-      h("div", { role: "status" }, batch.ended ? summary() : note("plain", "Trying…")),
+      h("div", { role: "status" }, batch.ended ? summary() : trying),
       h("div.card", null, outcomeTable({ label: "Rows of the dry run", listing, isDryRun: true })),
     ];
   }
@@ -207,6 +209,7 @@ export function jobPage({ id, redraw }) {
         buttonIf(!isBusy, `Start ${describeSize(upload)}`, () => runAction(() => start(mine)), {
           class: "primary",
         }),
+        h("span.muted", { role: "status" }, isBusy && "Starting…"),
       ),
       dryRun && dryRunView(dryRun),
     );
