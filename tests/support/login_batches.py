@@ -123,11 +123,11 @@ class LoginBatches:
         task = posting("/orders reference=${reference}") | (task or {})
         return load_manifest(self.site.manifest(self._folder, rows, login=login, task=task))
 
-    def start(self, manifest, *, parallel=2, attended=False, batch=None, **plan):
+    def start(self, manifest, *, parallel=2, attended=False, batch=None, batch_id=None, **plan):
         """The batch as an asyncio task, which may be awaited at once."""
         if batch:
             manifest = replace(manifest, batch=manifest.batch.model_copy(update=batch))
-        plan = BatchPlan(manifest, self.backend, {"default": IMAGE}, **plan)
+        plan = BatchPlan(manifest, self.backend, {"default": IMAGE}, batch=batch_id, **plan)
         self.scheduler = LocalScheduler(plan, self.store, self.settings, notify=self.lines.append)
         return asyncio.create_task(self.scheduler.run(parallel, attended=attended))
 

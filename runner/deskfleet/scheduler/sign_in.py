@@ -67,6 +67,8 @@ class BatchSignIns:
         )
         if start.is_refused:
             raise _failed(request)
+        if start.given_up:
+            raise await self.give_up(request, start.given_up)
         if not start.run:  # the run that has the account may be a dead runner's
             await asyncio.to_thread(close_dead_runners_batches, self._store, self._home)
             await asyncio.sleep(_BUSY_POLL_SECONDS)

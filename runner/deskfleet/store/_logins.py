@@ -25,7 +25,7 @@ from deskfleet.store._run_sql import (
 )
 from deskfleet.store._runs import update_unfinished
 from deskfleet.store._sql import NOW, advisory_lock
-from deskfleet.store._tables import batches, pauses, runs, tasks
+from deskfleet.store._tables import batches, job_batches, pauses, releases, runs, tasks
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class LoginStart:
     """How often the failed runs before it have sent each secret."""
     is_refused: bool = False
     """The account is tried no more, or the batch is over. Otherwise it is being signed in."""
+    given_up: str | None = None
+    """Why another batch of the same job has given the account up, as this one must now."""
 
 
 @retrying
@@ -63,6 +65,10 @@ class LoginRuns:
                 return LoginStart(is_refused=True)
             if connection.scalar(select(runs.c.id).where(RUNNING, runs.c.lock == lock).limit(1)):
                 return LoginStart()
+            if shared := _tries_of_job(connection, batch, account, lock):
+                if shared.spent:
+                    return LoginStart(given_up=shared.spent)
+                tries.failures, tries.sent = shared.failures, shared.sent
             if tries.is_under_way:  # nobody knows what the lost run sent
                 tries.sent = {name: tries.sent.get(name, 0) + 1 for name in task.secrets}
             tries.is_under_way = True
@@ -116,6 +122,29 @@ def _batch(connection: Connection, batch: str) -> Batch:
     return Batch(
         **connection.execute(select(batches).where(batches.c.id == batch)).mappings().one()
     )
+
+
+def _tries_of_job(
+    connection: Connection, batch: str, account: Account, lock: str
+) -> LoginTries | None:
+    """The account's tries in another open batch of this one's job, if that tried it last.
+
+    A job's batches start unattended, so two tries for each would soon lock the account. Whoever
+    lifts this batch's pause gives it tries of its own.
+    """
+    job = select(job_batches.c.job).where(job_batches.c.batch == batch).scalar_subquery()
+    unpaused = connection.scalar(select(releases.c.at).where(releases.c.target == batch)) or 0
+    last = connection.scalar(
+        select(runs.c.batch)
+        .join(job_batches, job_batches.c.batch == runs.c.batch)
+        .where(job_batches.c.job == job, runs.c.position < 0)
+        .where(runs.c.lock == lock, runs.c.ended > unpaused)
+        .order_by(runs.c.ended.desc())
+        .limit(1)
+    )
+    if last in (None, batch) or _batch(connection, last).ended:
+        return None
+    return load_state(connection, last).logins.get(account.identity)
 
 
 def _task_position(connection: Connection, batch: str, login: str, task: str) -> int:

@@ -12,7 +12,7 @@ from deskfleet.logins._turns import Turns
 from deskfleet.manifest import BreakerSpec, SpendLimits, placeholder
 from deskfleet.operations.retention import collect_garbage
 from deskfleet.scheduler.standalone_logins import StandaloneLogins
-from deskfleet.store import KillOrder, Store
+from deskfleet.store import JobBatch, JobDefinition, KillOrder, Store
 from tests.standins import anthropic
 from tests.support.cli import read_audit
 from tests.support.login_batches import IMAGE, SIGN_IN, batches, posting, site
@@ -30,6 +30,12 @@ def login_phases(*runs):
 
 def hang_up(_):
     raise ConnectionResetError
+
+
+def add_job_batch(store, job, batch):
+    definition = JobDefinition("job.yaml", "", "", "container", 1, {}, [], True, None, "SECRET")
+    version = store.jobs.publish(job, definition, "ann").version
+    store.jobs.reserve(JobBatch(batch, job, version, None, "rows", batch, announces=False))
 
 
 def assert_entered_once(site, outcome, rows):
@@ -332,6 +338,51 @@ def test_hosts_sign_in_one_at_a_time_and_share_the_tries(batches, database_url):
         assert start().is_refused
         store.pauses.lift("b-fleet")
         assert (third := start()).run and third.sent == {}
+
+
+def test_a_jobs_open_batches_share_the_tries(batches, database_url):
+    manifest = batches.manifest(1)
+    login = manifest.tasks[0].login
+    (account,) = login.accounts
+
+    def start(batch):
+        return store.batches.logins.start(batch, "desk", account, None)
+
+    def fail(run):
+        def count(tries):
+            tries.failures += 1
+            tries.sent = {"password": tries.failures}
+            return "A wrong password" if tries.failures == 2 else None
+
+        return store.batches.logins.finish(run, login, account, count, status="error")[1]
+
+    with Store(batches.settings.model_copy(update={"database_url": database_url})) as store:
+        for batch, job in {"b-1": "a", "b-2": "a", "b-3": "a", "b-other": "b"}.items():
+            add_job_batch(store, job, batch)
+            store.batches.create(batch, manifest, "container", submitted=True)
+        assert fail(start("b-1").run) is None
+        assert (second := start("b-2")).sent == {"password": 1}
+        assert fail(second.run) == "A wrong password"
+        assert start("b-1").given_up == start("b-3").given_up == "A wrong password"
+        assert fail(start("b-other").run) is None
+
+        store.batches.logins.give_up("b-3", login, account, "A wrong password")
+        store.pauses.lift("b-3")
+        assert (third := start("b-3")).run and third.sent == {}
+
+
+async def test_a_batch_is_held_without_a_try_while_another_of_its_job_is(batches, site):
+    store, manifest = batches.store, batches.manifest(1)
+    login = manifest.tasks[0].login
+    for batch in ("b-held", "b-new"):
+        add_job_batch(store, "orders", batch)
+    store.batches.create("b-held", manifest, "container", submitted=True)
+    run = store.batches.logins.start("b-held", "desk", login.accounts[0], None).run
+    store.batches.logins.finish(run, login, login.accounts[0], lambda _: "No luck", status="error")
+
+    outcome = await batches.start(manifest, batch_id="b-new")
+    assert (statuses(outcome), batches.backend.boots) == (["queued"], [])
+    assert any("paused by a login" in line and "No luck" in line for line in batches.lines)
 
 
 async def test_a_dead_runners_sign_in_does_not_keep_the_account(batches, site):
