@@ -365,6 +365,10 @@ def test_a_browser_shows_the_frames_and_runs_none_of_the_text(orders, image, tmp
         page.goto(f"http://report.test{embedded.html}")
         assert page.locator("details[open] use").first.evaluate("use => use.getBBox().width") == 320
         assert (requested[-1], complaints) == (str(embedded.html), [])
+        screen = page.locator("details[open] .screen").first
+        small = screen.bounding_box()["width"]
+        screen.click()
+        assert screen.bounding_box()["width"] > 2 * small
 
         page.set_viewport_size({"width": 390, "height": 800})
         too_wide = "all => all.filter(each => each.scrollWidth > each.clientWidth).length"
