@@ -8,9 +8,9 @@ import time
 import zipfile
 from dataclasses import asdict
 from pathlib import Path
+from xml.etree.ElementTree import parse
 
 import pytest
-from defusedxml.ElementTree import parse
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -27,8 +27,9 @@ TRYTON_PRICE = {"__class__": "Decimal", "decimal": "1234.00"}
 
 
 @pytest.fixture
-def store(settings, deskfleet):
-    with Store(settings.model_copy(update={"home": deskfleet.home})) as store:
+def store(settings, deskfleet, database_url):
+    here = settings.model_copy(update={"home": deskfleet.home, "database_url": database_url})
+    with Store(here) as store:
         yield store
 
 
