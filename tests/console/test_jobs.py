@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 
+from deskfleet.jobs import Busy, JobRequest, JobStarter, posted_rows
 from tests.conftest import make_home
 from tests.support.cli import Deskfleet, wait_until
 from tests.support.console import ConsoleProcess
@@ -231,6 +232,23 @@ def test_small_posts_take_turns_and_too_many_are_refused(console, clerk, held):
     assert [post(number).status_code for number in range(20)] == [202] * 20
     assert (error_of(refused := post(20)), refused.headers["Retry-After"]) == ((429, "busy"), "5")
     assert post(0).json()["repeated"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "cause"),
+    [("MAX_OPEN", 1, "1 batches"), ("MAX_OPEN_TASKS", 3, "more than 3 tasks")],
+)
+def test_all_jobs_share_the_limits_on_unfinished_work(
+    console, held, settings, monkeypatch, limit, value, cause
+):
+    rows = [{"ref": "c1", "customer": "Ada"}, {"ref": "c2", "customer": "Bob"}]
+    assert post_rows(new_client(console), "k", rows, job="other").status_code == 202
+    monkeypatch.setattr(f"deskfleet.jobs._start.{limit}", value)
+    file, digest = posted_rows(json.dumps(rows).encode())
+    request = JobRequest(console.store.jobs.latest("orders"), file, digest, "clerk", limit)
+    with pytest.raises(Busy, match=cause):
+        JobStarter(console.store, settings, local=None).start(request)
+    assert console.store.jobs.open_batches() == {"other": 1}
 
 
 def test_a_result_is_sent_again_once_its_unknown_write_is_settled(console, shop, clerk, held):
