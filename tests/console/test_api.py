@@ -38,7 +38,8 @@ def test_a_batch_is_submitted_answered_driven_killed_and_replayed(deskfleet):
             return wait_until(lambda: viewer.get("/approvals").json()["approvals"])[0]
 
         first = next_request()
-        assert {"name": "text", "value": "no\u200b", "visible": r"no\u200b"} in first["details"]
+        typed = {"name": "text", "value": "no\u200b", "visible": r"no\u200b", "cells": None}
+        assert typed in first["details"]
         assert first["screen"] is None  # it is unmasked
         screen = console.url + approver.get("/approvals").json()["approvals"][0]["screen"]
         assert approver.get(screen).content.startswith(PNG)

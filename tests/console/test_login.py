@@ -158,7 +158,9 @@ def test_a_batch_asks_for_a_person_keeps_nothing_and_shows_the_login_apart(tmp_p
         expect(page.get_by_text("no later screen was stored")).to_be_visible()
         page.goto(f"{console.url}/#/batch/{batch}")
         expect(page.get_by_text("1 of 1", exact=True)).to_be_visible()
-        expect(page.get_by_role("table").get_by_text("login", exact=True)).to_be_visible()
+        expect(
+            page.get_by_role("region", name="Logins").get_by_text("login", exact=True)
+        ).to_be_visible()
 
     lines = [json.loads(line) for line in done.stderr.splitlines()]
     assert [line["phase"] for line in lines if line.get("event") == "login"] == [

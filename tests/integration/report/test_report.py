@@ -115,7 +115,7 @@ def test_every_summary_leads_with_what_is_not_done_and_names_what_is_not_proved(
     assert (figures["completion"]["words"], figures["not_proved"]) == (words, {"note": 1})
     assert figures["tasks"][0]["proved"] == done.proved
     page = " ".join(re.sub("<[^>]+>", " ", written.html.read_text().split("<main>")[1]).split())
-    assert page.startswith(f"{words} {unproved} Verified 1 of 3")
+    assert page.startswith(f"{words} See each row {unproved} Verified 1 of 3")
     assert "Proved n (key, receipt) Not proved note" in page
     suite = parse(written.junit).find("testsuite")
     assert [each.get("value") for each in suite.find("properties")] == [words, unproved]
