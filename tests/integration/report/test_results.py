@@ -355,6 +355,41 @@ def test_a_workbook_corrects_only_what_a_person_changed_in_it(store, here):
 
 
 @sqlite_only
+def test_an_older_workbook_undoes_no_correction_and_no_removal(orders):
+    older, oldest = orders.edited(C2="edited"), orders.edited(C7="edited", B2="bolt")
+    orders.edit("o-E", 7, item="mended")
+    with pytest.raises(RowsError, match=r"'e' was corrected to 'mended' after .*\(line 7\)"):
+        edit_by_workbook(orders.store, orders.batch, oldest)
+
+    book = openpyxl.load_workbook(io.BytesIO(orders.workbook()))
+    book.active.delete_rows(4)
+    orders.correct(edit_by_workbook(orders.store, orders.batch, saved(book)))
+    with pytest.raises(RowsError, match="was corrected to '' after"):
+        edit_by_workbook(orders.store, orders.batch, older)
+    book.active["B2"] = "bolt"  # the same file again, with one more edit, under a filter
+    book.active.row_dimensions[2].hidden = True
+    book.create_sheet("My notes", 0).append(["to", "do"])
+    [edited] = edit_by_workbook(orders.store, orders.batch, saved(book))
+    assert [each.new for each in edited.changes] == ["bolt"]
+
+
+@sqlite_only
+def test_a_format_that_shows_other_digits_corrects_the_rows_that_are_not_done(store, here):
+    book = openpyxl.Workbook()
+    for row in [("order", "item", "price"), ("A", 8, 1234), ("B", 9, 1234)]:
+        book.active.append(row)
+    orders = Orders(store, here, saved(book))
+    orders.end_next("verified", write="confirmed")
+    orders.end_next("failed")
+    store.batches.close(orders.batch, None)
+    book = openpyxl.load_workbook(io.BytesIO(orders.workbook()))
+    for _, item, price, *_ in book.active[2:3]:
+        item.number_format, price.number_format = "000", "#,##0"
+    [edited] = edit_by_workbook(store, orders.batch, saved(book))
+    assert edited.changes == [CellChange(3, "item", "9", "009")]
+
+
+@sqlite_only
 def test_a_key_that_another_batch_entered_cannot_be_corrected(orders):
     orders.submit(ROWS.encode())
     orders.store.batches.close(orders.batch, None)

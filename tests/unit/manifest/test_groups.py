@@ -2,16 +2,19 @@
 
 import json
 import re
+from itertools import combinations
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from deskfleet.errors import InputError
 from deskfleet.manifest import load_manifest, proof_kinds
 from deskfleet.manifest.parse.errors import Location
 from deskfleet.manifest.parse.groups import format_lines
 from deskfleet.manifest.rows import Row
 from tests.support.manifests import Manifests
+from tests.support.workbooks import new_book, saved
 
 ORDERS = "order,customer,sku,qty\nA1,Acme,X,1\nB2,Bolt,Y,2\nA1,Acme,Z,3\nA1,Acme,Z,3\n"
 FIRST_ONLY = "order,customer,sku,qty\nA1,Acme,X,1\n,,Z,3\nB2,Bolt,Y,2\nA1,,Z,3\n"
@@ -175,6 +178,43 @@ def test_columns_named_like_the_loop_s_words_stay_ordinary(manifests):
     assert '2. {"order": "A1", "rows": "4"}' in task.prompt
     [task] = manifests.tasks([{"rows": [X, Y]}], prompt="${rows}")
     assert '2. {"sku": "Y", "qty": "2"}' in task.prompt
+
+
+def first_row_only(manifests, lines, hidden=()):
+    """The SKUs of each order and its customer, from a sheet with some rows hidden."""
+    book = new_book(a=[line.replace("_", " ").split(",") for line in lines.split()])
+    for row in hidden:
+        book["a"].row_dimensions[row].hidden = True
+    (manifests.folder / "orders.xlsx").write_bytes(saved(book))
+    for_each = "{file: orders.xlsx, group_by: order, fill_down: true, hidden_rows: skip}"
+    keys = {"id": "${order}", "prompt": "${order}${customer}", "model": TYPES}
+    tasks = manifests.tasks(for_each=for_each, **keys)
+    return {t.prompt: "".join(turn.actions[0].text for turn in t.model.turns) for t in tasks}
+
+
+def test_no_hidden_row_gives_a_line_to_another_group_or_takes_a_cell_from_it(manifests):
+    lines = "order,customer,sku A,a,1 ,,2 B,b,3 ,,4 B,,5 C,c,6 C,,7 C,,8"
+    truth = {"Aa": "12", "Bb": "345", "Cc": "678"}
+    for count in (1, 2):
+        for hidden in combinations(range(2, 10), count):
+            gone = {str(row - 1) for row in hidden}
+            left = {k: "".join(n for n in skus if n not in gone) for k, skus in truth.items()}
+            if any(skus and skus[0] != truth[k][0] for k, skus in left.items()):
+                with pytest.raises(InputError, match=r"which gives it, is hidden|in no group"):
+                    first_row_only(manifests, lines, hidden)
+            else:
+                found = first_row_only(manifests, lines, hidden)
+                assert found == {k: skus for k, skus in left.items() if skus}
+
+
+def test_sorted_results_give_no_line_to_another_group(manifests):
+    head = "order,customer,sku,deskfleet:_task "
+    assert first_row_only(manifests, head + "B,b,3,B A,a,1,A ,,2,A ,,9,") == {
+        "Bb": "3",
+        "Aa": "129",
+    }
+    with pytest.raises(InputError, match=":4: order: is empty, but the row is of task A"):
+        first_row_only(manifests, head + "A,a,1,A B,b,3,B ,,2,A")
 
 
 def test_a_typed_key_spelt_in_two_ways_is_one_group(manifests):

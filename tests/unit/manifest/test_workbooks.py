@@ -242,10 +242,24 @@ def test_headings_that_repeat_in_a_second_header_row_take_the_one_above():
 
 def test_a_results_workbook_is_read_without_what_deskfleet_added():
     lines = [["Ref", "Qty", "deskfleet: status"], ["a1", 1, "verified"], [None, None, "failed"]]
-    book = new_book(Orders=TABLE, **{"deskfleet results": lines})
+    book = new_book(**{"deskfleet results": lines})
     hide_rows(2)(book["deskfleet results"])
     [row] = rows_of(saved(book), sheet="Orders")
     assert (row.cells, row.results) == ((("Ref", "a1"), ("Qty", "1")), {"status": "verified"})
+
+
+def test_a_results_sheet_hides_no_other_sheet_and_no_row_that_is_still_to_do():
+    lines = [["Ref", "Qty", "deskfleet: status"], ["b1", 1, "verified"], ["b2", 2, "failed"]]
+    book = new_book(**{"deskfleet results": lines}, Orders=TABLE)
+    assert outcome(saved(book), sheet="Orders") == ALL
+    assert "both have the task's columns" in outcome(saved(book))
+    book["deskfleet results"].sheet_state, book.active = "hidden", 1
+    assert outcome(saved(book)) == ALL
+
+    book = new_book(**{"deskfleet results": lines})
+    hide_rows(3)(book["deskfleet results"])
+    assert outcome(saved(book)) == "3: this row is hidden or filtered out"
+    assert outcome(saved(book), hidden_rows="skip") == "b1=1"
 
 
 @pytest.mark.parametrize(

@@ -23,12 +23,12 @@ from deskfleet.manifest.spec.base import FieldError, closest
 from deskfleet.manifest.spec.for_each import ForEach
 from deskfleet.manifest.spec.regional import RegionalSettings
 from deskfleet.manifest.typed.columns import TypedColumns
+from deskfleet.status import SUCCESS_STATUSES
 
 StoredTasks = Sequence[Sequence[SourceRow]]
 """The rows of each of several tasks."""
 
 _STORED = Path("rows")
-_DONE = ("verified", "unverified")
 
 
 @dataclass
@@ -116,7 +116,8 @@ class GroupReader:
 
     def source_row(self, position: int) -> SourceRow:
         row = self.rows[position]
-        done_as = row.results.get("task") if row.results.get("status") in _DONE else None
+        is_done = row.results.get("status") in SUCCESS_STATUSES
+        done_as = row.results.get("task") if is_done else None
         came_from = row.results.get("run") or None, row.results.get("line")
         return SourceRow(row.cells, row.location.line, position, self.number, done_as, *came_from)
 

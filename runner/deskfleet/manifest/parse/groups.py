@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from deskfleet.manifest.parse import bounds
@@ -60,7 +60,30 @@ class Grouper:
             if group is not None:
                 group.rows.append(row)
                 group.positions.append(position)
+                if self.fill_down and row.parent is None:
+                    self._check_filling(row, group.rows[0])
         return list(found.values())
+
+    def _check_filling(self, row: Row, head: Row) -> None:
+        """Refuses a row that hiding or sorting has parted from the row that gives its cells."""
+        key, is_continued = self._key_text(head.values), not any(self._key_text(row.values))
+        hidden = [(n, values) for n, values in row.skipped_above if any(self._key_text(values))]
+        if is_continued and row.results.get("task", "") not in ("", head.results.get("task")):
+            cause = f"is empty, but the row is of task {row.results['task']}, unlike the one above"
+            self._refuse(row, self.keys[0], cause, "Fill it, or sort the rows as they were.")
+            return
+        if is_continued and hidden and self._key_text(hidden[-1][1]) != key:
+            lacking = [(hidden[-1][0], self.keys[0])]
+        else:
+            empty = sorted(name for name in self.shared if not head.values[name].strip())
+            own = [(n, values) for n, values in hidden if self._key_text(values) == key]
+            lacking = [(n, name) for n, values in own for name in empty if values[name]]
+        for line, column in lacking[:1]:
+            cause = f"is empty, and line {line}, which gives it, is hidden"
+            self._refuse(row, column, cause, "Fill it, or hide the whole group.")
+
+    def _key_text(self, values: Mapping[str, str]) -> tuple[str, ...]:
+        return tuple(values[name].strip() for name in self.keys)
 
     def _group_of(self, row: Row, found: dict[object, Group]) -> Group | None:
         if (typed := self.typed(row, set(self.keys))) is None:

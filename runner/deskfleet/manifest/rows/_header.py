@@ -75,7 +75,7 @@ def rows_under(header: Line, lines: Iterable[Line], columns: Set[str]) -> Iterat
 def _ambiguous_cells(table: Sequence[Line], at: dict[str, int]) -> Iterator[ManifestError]:
     """An error for each such cell that the task uses. A line has each cause once."""
     in_order = sorted(at, key=at.__getitem__)
-    for location, cells, _ in table:
+    for location, cells, *_ in table:
         causes = set()
         for column in in_order:
             cell = cells[at[column]] if at[column] < len(cells) else ""

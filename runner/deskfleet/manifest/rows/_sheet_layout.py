@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from datetime import datetime
 from decimal import Decimal
 from functools import cache
@@ -13,6 +13,7 @@ from deskfleet import workbook
 from deskfleet.manifest.parse.errors import Location, ManifestError
 from deskfleet.manifest.rows._header import find_header
 from deskfleet.manifest.rows._table import (
+    RESULT_PREFIX,
     RESULTS_SHEET,
     AmbiguousCell,
     Cell,
@@ -21,8 +22,10 @@ from deskfleet.manifest.rows._table import (
     column_positions,
     text_of,
 )
+from deskfleet.status import SUCCESS_STATUSES
 from deskfleet.workbook import Area, Sheet, cell_name
 
+_STATUS = f"{RESULT_PREFIX}status"
 _MAX_HEADER_ROWS = 3
 _MAX_VISITS = 3_000_000
 _DOUBTS = {
@@ -115,7 +118,7 @@ class SheetLayout:
             )
         below = [row for row, cells in self._rows.items() if row > bottom and self._shows(cells)]
         if not self._hidden_rows:
-            self._refuse_hidden_rows([top, *below])
+            self._refuse_hidden_rows([top, *self._not_done(below, names)])
         self._apply_marks(below, used)
         kept = [row for row in below if row not in skipped]
         self._refuse_totals(set(kept))
@@ -123,11 +126,25 @@ class SheetLayout:
         if self._sheet.name != RESULTS_SHEET:
             self._mark_hidden_columns(kept)
         gaps = self._rows_after_gaps(bottom, kept)
-        above = [row for row in self._rows if row < top and row not in skipped]
-        return header, [self._line(row, row in gaps) for row in above + kept]
+        table = [self._line(row) for row in self._rows if row < top and row not in skipped]
+        left_out: list[Line] = []
+        for row in below:
+            if row in skipped:
+                left_out.append(self._line(row))
+            else:
+                table.append(self._line(row, row in gaps, tuple(left_out)))
+                left_out.clear()
+        return header, table
 
-    def _line(self, row: int, follows_gap: bool = False) -> Line:
-        return Line(Location(self._path, row + 1), self._rows[row], follows_gap)
+    def _line(self, row: int, follows_gap: bool = False, skipped: Sequence[Line] = ()) -> Line:
+        return Line(Location(self._path, row + 1), self._rows[row], follows_gap, skipped)
+
+    def _not_done(self, rows: list[int], names: list[Cell]) -> list[int]:
+        """Leaves out those that a results file marks as done, which a filter may well hide."""
+        if _STATUS not in names:
+            return rows
+        column = names.index(_STATUS)
+        return [row for row in rows if self._at(row, column) not in SUCCESS_STATUSES]
 
     def _shows(self, cells: list[Cell]) -> bool:
         """Whether a row is more than helper formulas in hidden columns."""

@@ -34,6 +34,8 @@ class Row(NamedTuple):
     """The cells that deskfleet added to a results file, by their name without its prefix."""
     parent: int | None = None
     """For a line of a nested JSON object: that object's number in its file."""
+    skipped_above: Sequence[tuple[int, Mapping[str, str]]] = ()
+    """The line and the values of each hidden row that was left out just above it."""
 
 
 class StoredCell(str):
@@ -74,6 +76,8 @@ class Line(NamedTuple):
     cells: Sequence[Cell]
     follows_gap: bool = False
     """The line above it is empty."""
+    skipped_above: Sequence["Line"] = ()
+    """The hidden lines that were left out between it and the last one."""
 
 
 @dataclass
@@ -126,7 +130,15 @@ def make_row(header: Line, line: Line, at: dict[str, int]) -> Row:
         else:
             cells.append((name, cell.text))
             ambiguous.append((name, cell))
-    return Row(line.location, values, tuple(cells), tuple(ambiguous), results or _NO_RESULTS)
+    row = Row(line.location, values, tuple(cells), tuple(ambiguous), results or _NO_RESULTS)
+    if line.skipped_above:
+        skipped = [(each.location.line or 0, _texts_at(each, at)) for each in line.skipped_above]
+        return row._replace(skipped_above=skipped)
+    return row
+
+
+def _texts_at(line: Line, at: dict[str, int]) -> dict[str, str]:
+    return {name: text_of(line.cells[n]) if n < len(line.cells) else "" for name, n in at.items()}
 
 
 def raise_faults(faults: Sequence[ManifestError]) -> None:

@@ -17,21 +17,25 @@ def workbook_rows(path: Path, data: bytes, columns: Set[str], options: RowOption
         sheet = _read(path, data, [sheet.name]).sheets[0]
     if sheet is None:
         return iter(())
-    hidden_rows = "include" if sheet.name == RESULTS_SHEET else options.hidden_rows
-    table = SheetLayout(path, sheet, columns, hidden_rows).table()
+    table = SheetLayout(path, sheet, columns, options.hidden_rows).table()
     return rows_under(*table, columns) if table else iter(())
 
 
 def _choose_sheet(path: Path, data: bytes, columns: Set[str], name: str | None) -> Sheet | None:
-    """That of a results file, or the named one, or the one visible sheet with the columns."""
+    """The named sheet, or the one visible sheet with the columns.
+
+    A results file has only its own sheet, which stands in for the named one.
+    """
     book = _read(path, data, None if name is None else [name, RESULTS_SHEET])
-    if results := next((sheet for sheet in book.sheets if sheet.name == RESULTS_SHEET), None):
-        return results
+    results = next((sheet for sheet in book.sheets if sheet.name == RESULTS_SHEET), None)
     if name is not None:
         if not book.sheets:
             cure = f"Set `sheet` to one of {_listed(list(book.names))}."
             raise ManifestError(Location(path), f"has no sheet `{name}`", cure)
-        return next((sheet for sheet in book.sheets if sheet.name == name), book.sheets[0])
+        named = [sheet for sheet in book.sheets if sheet is not results or name == RESULTS_SHEET]
+        return next((sheet for sheet in named if sheet.name == name), [*named, results][0])
+    if results and not columns:
+        return results
     wanted = len(set(map(normalise_column, columns)))
     matches = _matches(path, book.sheets, columns)
     fitting = [name for name, count in matches.items() if count == wanted]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import NamedTuple
 
 from deskfleet.manifest import RowProblem, RowsError, SourceRow, load_rows
@@ -11,6 +12,7 @@ from deskfleet.store import Store, TaskAttempts
 
 _MAX_PROBLEMS = 200
 _LINE_END = re.compile("\r\n?")
+_NOT_DIGIT = re.compile(r"\D")
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,10 @@ def changes(pairs: Iterable[tuple[SourceRow, SourceRow]]) -> list[CellChange]:
 
 
 def _differs(old: str, new: str) -> bool:
-    """A spreadsheet may show a stored value otherwise, and a form changes line ends."""
+    """A spreadsheet may change a date's form or a number's marks, and a form changes line ends."""
     if isinstance(old, StoredCell) and isinstance(new, StoredCell):
-        return old.value != new.value
+        has_other_digits = _NOT_DIGIT.sub("", old) != _NOT_DIGIT.sub("", new)
+        return old.value != new.value or (isinstance(old.value, Decimal) and has_other_digits)
     return _LINE_END.sub("\n", old) != _LINE_END.sub("\n", new)
 
 

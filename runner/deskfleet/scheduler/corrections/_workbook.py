@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from deskfleet.manifest import RowFile, RowProblem, SourceRow, load_rows, normalise_column
 from deskfleet.manifest.parse.errors import ManifestError
-from deskfleet.manifest.rows import Row, read_row_file
+from deskfleet.manifest.parse.row_source import RowOptions
+from deskfleet.manifest.rows import Row, StoredCell, read_row_file
 from deskfleet.scheduler.corrections._edits import (
+    CellChange,
     EditedTask,
     changes,
     raise_if_any,
@@ -16,6 +18,8 @@ from deskfleet.scheduler.corrections._edits import (
 from deskfleet.store import Store, TaskAttempts
 from deskfleet.workbook import clean
 
+_EVERY_ROW = RowOptions(hidden_rows="include")
+"""A row may be edited under one filter, and hidden by the next."""
 _NO_SUCH_ROW = (
     "this is no row of this batch's results",
     "Correct the workbook that was downloaded from this batch. To add a line to a group, copy a "
@@ -40,8 +44,9 @@ def edit_by_workbook(store: Store, batch: str, workbook: bytes) -> list[EditedTa
         named = store.results.of_run(lines[0].results.get("run", ""))
         if not (each and named and named.run.id == each.stored.run.id):
             problems.append(RowProblem(lines[0].location.line, None, *_NO_SUCH_ROW))
-        elif not _is_as_downloaded(each, lines[0].results["run"]):
+        elif len(outdated := _outdated(each, lines[0].results["run"])) < len(each.changes):
             edited.append(each)
+            problems += [_outdated_problem(each, change) for change in outdated[:1]]
             problems += [
                 RowProblem(line.location.line, name, cell.cause, cell.cure)
                 for line in lines
@@ -53,7 +58,7 @@ def edit_by_workbook(store: Store, batch: str, workbook: bytes) -> list[EditedTa
 
 def _read(data: bytes) -> list[Row]:
     try:
-        return read_row_file(RowFile("results.xlsx", data))
+        return read_row_file(RowFile("results.xlsx", data), options=_EVERY_ROW)
     except ManifestError as error:
         problem = RowProblem(error.location.line, error.key or None, error.cause, error.cure)
         raise rows_error([problem]) from None
@@ -81,7 +86,8 @@ def _edit_by_lines(stored: TaskAttempts, lines: Sequence[Row]) -> EditedTask | N
 def _edited_cells(row: SourceRow, line: Row, is_done: bool) -> dict[str, str]:
     """By the row's own names. The reader trims every cell, which is no edit.
 
-    Nor is a note in a new column beside a row that is done, or a cell there that cannot be read.
+    Nor, in a row that is done, is a note in a new column, a cell that cannot be read, or the format
+    that a whole column was given.
     """
     old = dict(row.cells)
     spelt = {normalise_column(name): name for name in old}
@@ -89,21 +95,35 @@ def _edited_cells(row: SourceRow, line: Row, is_done: bool) -> dict[str, str]:
     edited = {}
     for heading, cell in line.cells:
         name = spelt.get(normalise_column(heading), heading)
-        if is_done and (name not in old or heading in unread):
+        if is_done and (name not in old or heading in unread or _is_reformatted(old[name], cell)):
             continue
         was = old.get(name, "")
         edited[name] = was if was != clean(was) == cell else cell
     return edited
 
 
-def _is_as_downloaded(edited: EditedTask, run: str) -> bool:
-    """Whether the lines differ only by corrections that were made since the workbook's run."""
+def _is_reformatted(old: str, new: str) -> bool:
+    return isinstance(old, StoredCell) and isinstance(new, StoredCell) and old.value == new.value
+
+
+def _outdated(edited: EditedTask, run: str) -> list[CellChange]:
+    """The changes that would only undo corrections that were made since the workbook's run."""
     attempts = edited.stored.attempts
     ids = [each.id for each in attempts]
     later = attempts[ids.index(run) + 1 :] if run in ids else attempts
-    as_it_was = {
-        (change["line"], change["column"]): change["old"]
-        for each in reversed(later)
-        for change in each.changes or ()
-    }
-    return all(as_it_was.get((each.line, each.column)) == each.new for each in edited.changes)
+    since = [CellChange(**change) for each in reversed(later) for change in each.changes or ()]
+    as_it_was = {(each.line, each.column): each.old for each in since}
+    removed = {(each.column, each.old) for each in since if not each.new}
+    return [
+        each
+        for each in edited.changes
+        if as_it_was.get((each.line, each.column)) == each.new
+        or (not each.old and (each.column, each.new) in removed)
+    ]
+
+
+def _outdated_problem(edited: EditedTask, change: CellChange) -> RowProblem:
+    """Whoever edited another cell of the task may or may not have meant to put this one back."""
+    cause = f"{change.new!r} was corrected to {change.old!r} after this workbook was downloaded"
+    cure = "Download the results again, and make your corrections there."
+    return RowProblem(edited.shown_lines.get(change.line), change.column, cause, cure)
