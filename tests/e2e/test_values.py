@@ -146,6 +146,26 @@ def test_the_workbook_runs_again_with_its_values_and_no_edit_enters_a_row_twice(
     assert len(erp.saved) == 1
 
 
+def test_a_done_row_is_not_verified_with_an_edit_that_was_never_entered(deskfleet, erp):
+    rows = deskfleet.home.parent / "rows"
+    rows.write_text("ref,note,unused\n007,by sea,a\n")
+    task = erp.task("${ref}") | {"for_each": "rows", "prompt": "Enter it, ${note}."}
+    manifest = deskfleet.manifest([task])
+    run = deskfleet.run(manifest)["007"]
+    for cell, text, cause in [
+        ("C2", "b", "already_done"),
+        ("B2", "by air", "record_changed"),
+        ("C2", "c", "record_changed"),
+        ("B2", "by sea", "already_done"),
+    ]:
+        book = openpyxl.load_workbook(deskfleet.json("report", run["batch"])["xlsx"])
+        book.active[cell] = text
+        book.save(rows)
+        run = deskfleet.run(manifest, code=int(cause != "already_done"))["007"]
+        assert run["cause"] == cause
+    assert len(erp.saved) == 1
+
+
 async def test_a_program_reads_values_too(deskfleet, erp, site, monkeypatch):
     monkeypatch.setenv("DESKFLEET_HOME", str(deskfleet.home))
     site.routes["/"] = SAVED

@@ -17,7 +17,7 @@ from deskfleet.agent._hooks import Hooks
 from deskfleet.agent._proofs import ProofTracker
 from deskfleet.agent._reruns import check_earlier_runs, withhold_unsafe_retry
 from deskfleet.agent._result import AbortRun, AttemptResult, Finished
-from deskfleet.agent._results_rows import ResultsRows
+from deskfleet.agent._row_versions import RowVersions
 from deskfleet.agent._sandbox_run import SandboxRun
 from deskfleet.agent._values import gather_values
 from deskfleet.agent._verifier import Verifier
@@ -103,7 +103,7 @@ class AttemptPhases:
         self._hooks = Hooks(attempt, recorder, vault)
         self._proofs = ProofTracker()
         self._verifier = Verifier(attempt, recorder, self._proofs)
-        self._results_rows: ResultsRows | None = None
+        self._row_versions: RowVersions | None = None
 
     async def run(self) -> AttemptResult:
         attempt = self._attempt
@@ -119,7 +119,7 @@ class AttemptPhases:
         # This comes after `setup`, which may reset the target.
         result = result or await self._until_stopped(
             check_earlier_runs(
-                attempt, self._verifier, self._proofs, self._check_context, self._results_rows
+                attempt, self._verifier, self._proofs, self._check_context, self._row_versions
             )
         )
         result = result or await self._catch(self._act_and_verify())
@@ -127,7 +127,7 @@ class AttemptPhases:
 
     async def _reconcile(self) -> AttemptResult | None:
         await self._proofs.load(self._attempt)
-        rows = self._results_rows = await asyncio.to_thread(ResultsRows.load, self._attempt)
+        rows = self._row_versions = await asyncio.to_thread(RowVersions.load, self._attempt)
         if rows and (refused := await asyncio.to_thread(rows.edited_result)):
             return refused
         return await self._verifier.before_run(self._check_context)
@@ -177,7 +177,11 @@ class AttemptPhases:
         result = replace(result, values=values)
         if attempt.batch.dry_run:
             return result
-        result = replace(result, proved=self._proofs.proved)
+        proved = self._proofs.proved
+        if self._row_versions and result.cause == "already_done":
+            edited = self._row_versions.unapplied_edit(proved or {})
+            result = replace(edited, values=values) if edited else result
+        result = replace(result, proved=proved)
         if not attempt.task.writes:
             return withhold_unsafe_retry(attempt, result, self._verifier.presence)
         unknown = await asyncio.to_thread(unknown_writes, attempt.task, attempt.store, attempt.run)

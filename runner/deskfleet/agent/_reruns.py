@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from deskfleet.agent._context import AttemptContext
 from deskfleet.agent._proofs import ProofTracker
 from deskfleet.agent._result import AttemptResult
-from deskfleet.agent._results_rows import ResultsRows
+from deskfleet.agent._row_versions import RowVersions
 from deskfleet.agent._verifier import Verifier, already_done
 from deskfleet.checks import CheckContext, CheckResult, Presence, needs_run, run_check, uses_session
 from deskfleet.errors import InputError
@@ -56,7 +56,7 @@ async def check_earlier_runs(
     verifier: Verifier,
     proofs: ProofTracker,
     context: CheckContext,
-    rows: ResultsRows | None,
+    rows: RowVersions | None,
 ) -> AttemptResult | None:
     """The result of a task that an earlier run, of any batch, has done or may have done.
 
@@ -68,7 +68,7 @@ async def check_earlier_runs(
     return result or (_judge_by_results_file(attempt, rows) if rows else None)
 
 
-def _judge_by_results_file(attempt: AttemptContext, rows: ResultsRows) -> AttemptResult | None:
+def _judge_by_results_file(attempt: AttemptContext, rows: RowVersions) -> AttemptResult | None:
     """For rows of a results workbook that nothing else keeps from running."""
     task = attempt.task
     if task.writes and (rows.earlier or all(write.receipt for write in task.writes)):

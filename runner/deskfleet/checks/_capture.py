@@ -13,8 +13,7 @@ from pydantic import JsonValue
 from deskfleet.checks._document import Document
 from deskfleet.checks._expectation import Expectation
 from deskfleet.checks._html_capture import html_texts, whole_page
-from deskfleet.checks._json_compare import _unwrap_scalar as unwrap_scalar
-from deskfleet.checks._json_compare import parse_json, text_of
+from deskfleet.checks._json_compare import parse_json, text_of, unwrap_scalar
 from deskfleet.checks._json_envelope import ECHO_KEYS
 from deskfleet.checks._records import JsonRecord, TextRecord, normalize_label
 from deskfleet.checks._results import Lookup

@@ -59,7 +59,7 @@ def values_equal(expected: JsonValue, actual: JsonValue, *, identifier: bool = F
     An untyped `identifier` that the target holds as text is compared as text. So is an untyped
     `1.000`, which may be a thousand.
     """
-    actual = _unwrap_scalar(actual)
+    actual = unwrap_scalar(actual)
     if isinstance(expected, dict | list) or isinstance(actual, dict | list):
         return False
     if expected is None or actual is None or isinstance(expected, bool):
@@ -171,7 +171,7 @@ def _list_difference(
     return f"{size} ({cure}): it also has {_format_value(actual[extra[0]])}"
 
 
-def _unwrap_scalar(value: JsonValue) -> JsonValue:
+def unwrap_scalar(value: JsonValue) -> JsonValue:
     """A number or date that the target wraps in an object, as Tryton and MongoDB do."""
     if not isinstance(value, dict) or (text := wrapped_text(value)) is None:
         return value
@@ -193,5 +193,5 @@ def _format_path(path: JsonPath) -> str:
 
 def _format_value(value: JsonValue) -> str:
     """Text is quoted whole and unescaped, so that a secret in it can still be scrubbed."""
-    value = _unwrap_scalar(value)
+    value = unwrap_scalar(value)
     return f'"{value}"' if isinstance(value, str) and _as_decimal(value) is None else text_of(value)

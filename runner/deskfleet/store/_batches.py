@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, Connection, insert, select, update
 from deskfleet import __version__
 from deskfleet.errors import InputError
 from deskfleet.manifest import Manifest, Provenance, Task, dump_rows, load_rows
+from deskfleet.store._ancestors import add_ancestors
 from deskfleet.store._database import SLICE, Database, retrying
 from deskfleet.store._logins import LoginRuns
 from deskfleet.store._rows import Batch, Run, new_id
@@ -281,6 +282,8 @@ def _add_tasks(
     ]
     connection.execute(insert(tasks).values(batch=batch, spec_version=SPEC_VERSION), task_rows)
     connection.execute(insert(runs), run_rows)
+    from_runs = ({row.from_run for row in origin.rows if row.from_run} for origin in provenance)
+    add_ancestors(connection, batch, dict(zip((task.id for task in work), from_runs, strict=True)))
 
 
 def task_columns(task: Task, origin: Provenance, logins: dict[str, str]) -> dict[str, Any]:

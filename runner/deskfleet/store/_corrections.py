@@ -6,6 +6,7 @@ from functools import partial
 from sqlalchemy import Connection, insert, select, update
 
 from deskfleet.errors import InputError
+from deskfleet.store._ancestors import keep_identity
 from deskfleet.store._batches import task_columns
 from deskfleet.store._database import SLICE, Database
 from deskfleet.store._results import Correction
@@ -40,6 +41,7 @@ def _replace(connection: Connection, new: Correction, logins: dict[str, str], by
     [identity] = known_identities(connection, [(new.task, new.origin)])
     columns |= {"identity": identity, "untyped_identity": new.origin.untyped_identity(new.task)}
     columns |= {"id": old.task, "current_run": run["id"]}
+    keep_identity(connection, old.batch, old.task)
     task = update(tasks).where(tasks.c.batch == old.batch, tasks.c.id == old.task)
     task = task.where(tasks.c.current_run == old.id, tasks.c.spec.is_not(None))
     if not connection.execute(task.values(columns)).rowcount:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import ColumnElement, func, or_, select
 
 from deskfleet.status import SUCCESS_STATUSES
+from deskfleet.store._ancestors import ancestors_of
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._reports import HEADLINE
 from deskfleet.store._rows import Run
 from deskfleet.store._run_sql import OWN_TASK, select_runs
 from deskfleet.store._search import mentions
-from deskfleet.store._tables import batches, runs, tasks
+from deskfleet.store._tables import ancestors, batches, runs, tasks
 
 if TYPE_CHECKING:
     from deskfleet.manifest import Provenance, Task
@@ -141,6 +142,17 @@ class Results:
         with self._database.read() as connection:
             found = list(connection.scalars(query))
         return list(filter(None, map(self.of_run, found)))
+
+    def corrected_elsewhere(self, stored: TaskAttempts) -> list[TaskAttempts]:
+        """Other batches' tasks that once had an identity of this one, dry runs aside."""
+        run = stored.run
+        query = select(ancestors.c.batch, ancestors.c.task).distinct()
+        query = query.join(batches, batches.c.id == ancestors.c.batch)
+        query = query.where(batches.c.id != run.batch, ~batches.c.dry_run)
+        with self._database.read() as connection:
+            own = [stored.identity, *connection.scalars(ancestors_of(run.batch, run.task))]
+            found = connection.execute(query.where(ancestors.c.identity.in_(own))).all()
+        return [each for batch, task in found for each in self.page(batch, RowFilter([task]))]
 
     def of_tasks(self, batch: str, ids: Sequence[str]) -> dict[str, TaskAttempts]:
         """Those of these tasks that the batch has, by id."""

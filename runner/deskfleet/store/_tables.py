@@ -80,6 +80,15 @@ tasks = Table(
     Index("tasks_by_position", "batch", "position"),
 )
 
+# The identities that a task's rows had before they were corrected, here or in a results workbook.
+ancestors = Table(
+    "ancestors",
+    metadata,
+    Column("batch", Text, primary_key=True),
+    Column("task", Text, primary_key=True),
+    Column("identity", Text, primary_key=True, index=True),
+)
+
 runs = Table(
     "runs",
     metadata,

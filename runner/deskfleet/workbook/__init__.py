@@ -5,7 +5,7 @@ That process starts quickly because this package imports nothing else of deskfle
 """
 
 from deskfleet.workbook._cells import clean
-from deskfleet.workbook._format_search import formats_showing
+from deskfleet.workbook._format_search import formats_showing, shown_in
 from deskfleet.workbook._process import read_workbook
 from deskfleet.workbook._sheet import (
     SAVE_AGAIN,
@@ -30,4 +30,5 @@ __all__ = [
     "clean",
     "formats_showing",
     "read_workbook",
+    "shown_in",
 ]

@@ -25,11 +25,19 @@ def formats_showing(text: str, value: Decimal | datetime) -> tuple[str, ...]:
     if len(text) > _MAX_TEXT:
         return ()
     if isinstance(value, datetime):
-        number = (value - EPOCH) / timedelta(days=1)
-        codes = _date_formats(text, number)
+        codes = _date_formats(text, _as_number(value))
     else:
-        number, codes = float(value), _number_formats(text)
-    return tuple(code for code in islice(codes, _MAX_TRIES) if _shown(number, code) == text)
+        codes = _number_formats(text)
+    return tuple(code for code in islice(codes, _MAX_TRIES) if shown_in(value, code) == text)
+
+
+def shown_in(value: Decimal | datetime, code: str) -> str | None:
+    """The text of a value under a number format. None if that is not certain."""
+    return _shown(_as_number(value), code)
+
+
+def _as_number(value: Decimal | datetime) -> float:
+    return (value - EPOCH) / timedelta(days=1) if isinstance(value, datetime) else float(value)
 
 
 def _number_formats(text: str) -> Iterator[str]:

@@ -19,9 +19,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import update
 
-from deskfleet.agent._results_rows import ResultsRows
+from deskfleet.agent._row_versions import RowVersions
+from deskfleet.console._cell_forms import CellForms
 from deskfleet.evidence import FILES_DIR, run_folder
-from deskfleet.manifest import RowFile, RowsError, load_manifest, rebuild_tasks
+from deskfleet.manifest import RowFile, RowsError, describe_job, load_manifest, rebuild_tasks
 from deskfleet.manifest.rows import StoredCell, read_row_file
 from deskfleet.operations.retention import collect_garbage
 from deskfleet.report import file_rows, row_results, write_xlsx, write_zip
@@ -105,17 +106,17 @@ class Orders:
             book.active[address] = value
         return saved(book)
 
-    def results_rows(self):
+    def row_versions(self):
         """By task, what an attempt would know of where its rows came from."""
         store, found = self.store, {}
         for run in store.runs.latest(self.batch):
             attempt = SimpleNamespace(store=store, run=run.id, task=store.batches.task_of(run))
-            found[run.task] = ResultsRows.load(attempt)
+            found[run.task] = RowVersions.load(attempt)
         return found
 
     def refused(self):
         results = {
-            task: rows and rows.edited_result() for task, rows in self.results_rows().items()
+            task: rows and rows.edited_result() for task, rows in self.row_versions().items()
         }
         return {task: result.reason for task, result in results.items() if result}
 
@@ -433,6 +434,71 @@ def test_a_workbook_that_is_edited_and_run_twice_enters_its_row_once(orders):
         orders.edit("o-A", 2, item="bolt")
 
 
+def test_a_row_whose_key_was_corrected_elsewhere_is_not_entered_as_it_was(store, here):
+    original = b"order,item\n2O1,nut\n2O2,bolt\n2O3,pin\n"
+    orders = Orders(store, here, original)
+    first, superseded = orders.batch, "the row was corrected and run in another batch"
+    store.batches.close(first, None)
+    orders.submit(orders.edited(A2="2o1"))  # stopped too, and corrected once more
+    store.batches.close(orders.batch, None)
+    orders.submit(orders.edited(A2="201"))
+    later, orders.batch = orders.batch, first
+    assert orders.refused() == {}
+    orders.batch = later
+    orders.end_next("verified", write="confirmed")
+    store.batches.close(later, None)
+    orders.batch = first
+    assert orders.refused() == {"o-2O1": superseded}
+
+    orders.edit("o-2O2", 3, order="202")
+    store.batches.requeue(first, [store.results.of_tasks(first, ["o-2O2"])["o-2O2"].run])
+    orders.end_next("unknown", write="unknown")
+    orders.submit(original)
+    assert orders.refused() == {"o-2O1": superseded, "o-2O2": superseded}
+    orders.submit(b"order,item\n2O1,another\n2O2,record\n")
+    assert orders.refused() == {}
+    orders.submit(b"order,item\n201,nut\n202,bolt\n")
+    assert orders.refused() == {}
+
+
+@sqlite_only
+def test_a_line_that_was_copied_can_be_corrected_by_its_number(orders):
+    book = openpyxl.load_workbook(io.BytesIO(orders.workbook()))
+    book.active.append([cell.value for cell in book.active[7]])
+    orders.correct(edit_by_workbook(orders.store, orders.batch, saved(book)))
+    orders.correct(edit_cells(orders.store, orders.batch, [CellEdit("o-E", 7, 2, {"item": "f"})]))
+    assert [row.cells["item"] for row in orders.rows(tasks=["o-E"])] == ["e", "f"]
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("column", "text", "expected"),
+    [
+        ("price", "199,9", (199.9, "0.00")),
+        ("price", "1.234,567", (1234.567, "General")),
+        ("price", "many", ("many", "@")),
+        ("due", "04.03.2027", (datetime(2027, 3, 4), "m/d/yyyy")),
+        ("item", "12", ("12", "@")),
+    ],
+)
+def test_a_typed_value_that_is_corrected_as_text_stays_a_value(store, here, column, text, expected):
+    book = openpyxl.Workbook()
+    book.active.append(["order", "item", "price", "due"])
+    book.active.append(["A", 7, 5, datetime(2027, 1, 2)])
+    book.active["C2"].number_format, book.active["D2"].number_format = "0.00", "m/d/yyyy"
+    types = 'columns: {price: {number: "1.234,5"}, due: {date: DD.MM.YYYY}}, group_by'
+    orders = Orders(store, here, saved(book), MANIFEST.replace("group_by", types))
+    store.batches.close(orders.batch, None)
+    [edited] = edit_cells(store, orders.batch, [CellEdit("o-A", 2, None, {column: text})])
+    [row] = CellForms(describe_job(orders.path, None).columns).with_values(edited, "en-US").rows
+    content = io.BytesIO()
+    write_xlsx([FileRow(row, orders.rows()[0])], content, dry_run=False)
+    cell = {name.value: cell for name, cell in openpyxl.load_workbook(content).active.columns}[
+        column
+    ]
+    assert (cell.value, cell.number_format) == expected
+
+
 @sqlite_only
 def test_a_copied_line_and_another_manifest_are_new_work(orders):
     book = openpyxl.load_workbook(io.BytesIO(orders.edited(B3="no part of the key")))
@@ -462,14 +528,14 @@ def test_a_row_without_declared_writes_is_known_through_a_correction_of_its_id(s
     as_it_is, edited = orders.workbook(), orders.edited(A3="B2", A4="C2", A5="D2")
 
     orders.submit(as_it_is)
-    found = orders.results_rows()
+    found = orders.row_versions()
     assert [task for task, rows in found.items() if rows.is_done] == ["o-Z", "o-B"]
     assert [task for task, rows in found.items() if rows.unknown_run] == ["o-C"]
     orders.submit(edited)
     assert orders.refused().keys() == {"o-B2", "o-C2"}
     orders.path.write_text(manifest.replace("xterm", "another-program"))
     orders.submit(as_it_is)
-    assert not any(rows.is_done for rows in orders.results_rows().values())
+    assert not any(rows.is_done for rows in orders.row_versions().values())
 
 
 @sqlite_only

@@ -180,6 +180,16 @@ def test_columns_named_like_the_loop_s_words_stay_ordinary(manifests):
     assert '2. {"sku": "Y", "qty": "2"}' in task.prompt
 
 
+def test_a_bad_cell_is_not_reported_for_each_row_that_it_fills(manifests):
+    rows(manifests, "order,due,sku,qty\nA,soon,X,1\n,,Y,2\n,,Z,3\n")
+    source = (
+        "{file: orders.txt, group_by: order, fill_down: true, columns: {due: {date: D.M.YYYY}}}"
+    )
+    with pytest.raises(InputError, match=":2: due") as refused:
+        manifests.tasks(for_each=source, prompt="${due}", model=TYPES)
+    assert "more like it" not in str(refused.value)
+
+
 def first_row_only(manifests, lines, hidden=()):
     """The SKUs of each order and its customer, from a sheet with some rows hidden."""
     book = new_book(a=[line.replace("_", " ").split(",") for line in lines.split()])

@@ -15,14 +15,13 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from deskfleet.console._auth import RUN_ROLE, OperateToken, ViewToken, private_errors
-from deskfleet.console._cell_forms import FormRow, form_rows
+from deskfleet.console._cell_forms import CellForms, FormRow
 from deskfleet.console._errors import ApiError, input_errors_as
 from deskfleet.console._services import Services, ServicesDep
 from deskfleet.console.routes._common import BatchDep, PagingDep, RequestBody, RowsBody
 from deskfleet.errors import DeskfleetError, InputError
 from deskfleet.fleet import bundles
 from deskfleet.manifest import (
-    JobColumn,
     Manifest,
     RegionalSettings,
     RowsError,
@@ -36,7 +35,7 @@ from deskfleet.scheduler.locks import NamedLock, batch_lock
 from deskfleet.scheduler.preflight import prepare
 from deskfleet.scheduler.resume import ResumeFilter, plan_resume
 from deskfleet.status import FINAL_STATUSES, SUCCESS_STATUSES, RunStatus
-from deskfleet.store import Batch, RowFilter, Store, Token
+from deskfleet.store import Batch, RowFilter, Store, TaskAttempts, Token
 
 router = APIRouter(prefix="/batches/{batch}", tags=["batches", RUN_ROLE])
 
@@ -76,7 +75,7 @@ class RowEdit(RequestBody):
 
     task: str
     line: int | None = None
-    position: int | None = None
+    number: int | None = Field(None, description="Its place among the task's rows, from 1.")
     cells: dict[str, str]
 
 
@@ -168,12 +167,8 @@ def get_correction_form(
     if not (stored and (rows := load_rows(stored.cells, stored.run.position))):
         cure = "Name a task whose rows have `can_correct`."
         raise ApiError("not_found", f"Task {task!r} has no rows in this batch.", cure)
-    columns: Sequence[JobColumn] = ()
-    with suppress(InputError):  # a manifest with several row files has no one set of columns
-        columns = describe_job(*_manifest_of(batch, store)).columns
     with private_errors(token):
-        locale = store.batches.task_of(stored.run).locale or RegionalSettings.locale
-    return CorrectionForm(form_rows(rows, columns, locale))
+        return CorrectionForm(_cell_forms(batch, store).rows(rows, _locale(stored, store)))
 
 
 @router.post("/corrections", status_code=202)
@@ -181,8 +176,12 @@ def correct_cells(
     token: OperateToken, batch: BatchDep, body: CorrectRequest, services: ServicesDep
 ) -> RedoResult:
     """Change cells of rows that are not done. With any problem, nothing is changed."""
-    edits = [corrections.CellEdit(**vars(row)) for row in body.rows]
-    edit = partial(corrections.edit_cells, services.store, batch.id, edits)
+    store, edits = services.store, [corrections.CellEdit(**vars(row)) for row in body.rows]
+
+    def edit() -> list[corrections.EditedTask]:
+        forms, edited = _cell_forms(batch, store), corrections.edit_cells(store, batch.id, edits)
+        return [forms.with_values(each, _locale(each.stored, store)) for each in edited]
+
     return _correct(token, batch, edit, body.redo, services)
 
 
@@ -207,6 +206,16 @@ def _manifest_of(batch: Batch, store: Store) -> tuple[Path, str | None]:
         job = store.jobs.version(origin.version)
         return Path(job.path), job.text
     return Path(batch.manifest), None
+
+
+def _cell_forms(batch: Batch, store: Store) -> CellForms:
+    with suppress(InputError):  # a manifest with several row files has no one set of columns
+        return CellForms(describe_job(*_manifest_of(batch, store)).columns)
+    return CellForms(())
+
+
+def _locale(stored: TaskAttempts, store: Store) -> str:
+    return store.batches.task_of(stored.run).locale or RegionalSettings.locale
 
 
 def _correct(

@@ -115,7 +115,10 @@ class Grouper:
                 self._refuse(row, blank[0], f"{cause}, in the same group", f"Fill it. {_FILL_DOWN}")
             else:
                 rows.append(row._replace(values=row.values | {n: head.values[n] for n in blank}))
-        typed = [each for row in rows if (each := self.typed(row, row.values.keys()))]
+        first = self.typed(head, head.values.keys())
+        # A fault of the first row is not reported again for each row that was filled from it.
+        columns = head.values.keys() - (() if first else names)
+        typed = [each for each in (first, *(self.typed(r, columns) for r in rows[1:])) if each]
         differences = list(_differences(typed, names))
         self.errors.add(*differences)
         is_whole = len(typed) == len(group.rows)

@@ -7,10 +7,10 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from deskfleet.manifest import RowProblem, RowsError, SourceRow, load_rows
+from deskfleet.manifest.parse.errors import MAX_PROBLEMS
 from deskfleet.manifest.rows import StoredCell
 from deskfleet.store import Store, TaskAttempts
 
-_MAX_PROBLEMS = 200
 _LINE_END = re.compile("\r\n?")
 _NOT_DIGIT = re.compile(r"\D")
 
@@ -26,11 +26,11 @@ class CellChange:
 
 
 class CellEdit(NamedTuple):
-    """New texts for some cells of a row. `position` tells apart rows that share a line."""
+    """New texts for some cells of a row. Rows of one line differ in `number`, from 1 in a task."""
 
     task: str
     line: int | None
-    position: int | None
+    number: int | None
     cells: Mapping[str, str]
 
 
@@ -59,11 +59,11 @@ def edit_cells(store: Store, batch: str, edits: Sequence[CellEdit]) -> list[Edit
         found = [
             index
             for index, row in enumerate(rows)
-            if edit.line in (None, row.line) and edit.position in (None, row.position)
+            if edit.line in (None, row.line) and edit.number in (None, index + 1)
         ]
         if len(found) != 1:
             cause = f"task {edit.task!r} has {len(found) or 'no'} such rows"
-            cure = "Give one row's `task` and its `line` or `position`."
+            cure = "Give one row's `task` and its `line` or `number`."
             problems.append(RowProblem(edit.line, None, cause, cure))
             continue
         row = rows[found[0]]
@@ -115,4 +115,4 @@ def rows_error(problems: Sequence[RowProblem]) -> RowsError:
     first = problems[0]
     place = f" (line {first.line})" if first.line else ""
     cause = f"Nothing was corrected: {first.cause}{place}."
-    return RowsError(cause, first.cure, problems[:_MAX_PROBLEMS], len(problems) > _MAX_PROBLEMS)
+    return RowsError(cause, first.cure, problems[:MAX_PROBLEMS], len(problems) > MAX_PROBLEMS)

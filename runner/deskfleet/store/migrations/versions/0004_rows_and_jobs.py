@@ -24,6 +24,12 @@ def upgrade() -> None:
         op.add_column("writes", sa.Column(name, TEXT))
     op.add_column("tokens", sa.Column("jobs", TEXT))
     op.create_table(
+        "ancestors",
+        sa.Column("batch", TEXT, primary_key=True),
+        sa.Column("task", TEXT, primary_key=True),
+        sa.Column("identity", TEXT, primary_key=True, index=True),
+    )
+    op.create_table(
         "jobs",
         sa.Column("id", TEXT, primary_key=True),
         sa.Column("name", TEXT, nullable=False, index=True),

@@ -67,10 +67,10 @@ export async function correctTask(batch, { task, reason, message }, isAlone) {
     const changed = [...edits].filter(([, cells]) => cells.size);
     if (!changed.length)
       throw new ApiError({ code: "input", cause: "Change a cell first, or cancel." });
-    const corrected = changed.map(([{ line, position }, cells]) => ({
+    const corrected = changed.map(([{ line, number }, cells]) => ({
       task,
       line,
-      position,
+      number,
       cells: Object.fromEntries(cells),
     }));
     return send(path`/batches/${batch}/corrections`, { rows: corrected, redo });

@@ -1,18 +1,22 @@
-"""Keeps the rows of a results workbook, run as a new batch, from being entered twice.
+"""Keeps a row from being entered once as it was, and once more as it was corrected.
 
 The ledger and the checks know a record by its key, so a row whose key was edited would pass for a
-new one. Each such row names the run that it came from, and is compared with that run's task.
+new one. A row of a results workbook names the run that it came from, and is compared with that
+run's task. Any row is also compared with the tasks that were made by correcting it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from shlex import quote
 from typing import Self
 
 from deskfleet.agent._context import AttemptContext
 from deskfleet.agent._result import AttemptResult
 from deskfleet.errors import InputError
 from deskfleet.manifest import SourceRow, Task, load_rows, normalise_column
+from deskfleet.manifest.rows import StoredCell
 from deskfleet.store import LedgerEntry, RowFilter, Run, Store, TaskAttempts
+from deskfleet.workbook import clean
 from deskfleet.writes import entered_writes, identity_of, may_have_entered
 
 _CURE = (
@@ -32,25 +36,27 @@ class _Version:
 
 
 @dataclass(frozen=True)
-class ResultsRows:
-    """A task whose rows are from a results workbook, and the tasks that they came from."""
+class RowVersions:
+    """A task, and the tasks of other batches that have its rows before or after an edit."""
 
     store: Store
     own: _Version
     earlier: Sequence[_Version]
-    """Those that are stored here, and have not expired."""
+    """Those that its results workbook came from, if they are stored here and have not expired."""
+    corrected: Sequence[_Version]
 
     @classmethod
     def load(cls, attempt: AttemptContext) -> Self | None:
-        """None for other rows, and for a task that may be repeated. It blocks."""
+        """None if its rows have no history, or the task may be repeated. It blocks."""
         store, task = attempt.store, attempt.task
         stored = store.results.of_run(attempt.run)
         if not stored or stored.run.again or (task.repeatable and not task.writes):
             return None
         own = _Version(stored, task, load_rows(stored.cells))
-        if not any(row.from_run or row.done_as for row in own.rows):
+        corrected = list(_corrected_versions(store, own)) if own.rows else []
+        if not (corrected or any(row.from_run or row.done_as for row in own.rows)):
             return None
-        return cls(store, own, list(_earlier_versions(store, own, set())))
+        return cls(store, own, list(_earlier_versions(store, own, set())), corrected)
 
     def edited_result(self) -> AttemptResult | None:
         """The result of a task that was edited so that it would make a second record. It blocks."""
@@ -67,6 +73,17 @@ class ResultsRows:
             if self._looks_elsewhere(old) and may_have_entered(old.stored):
                 fact = "was entered" if old.stored.is_done else "may have been entered"
                 return _refused(f"it {fact} with other values", run, _CURE)
+        return next(map(self._superseded, filter(self._has_own_record, self.corrected)), None)
+
+    def unapplied_edit(self, proved: Mapping[str, Sequence[str]]) -> AttemptResult | None:
+        """For a task that was found done: its result if it has an edit that nothing has proved."""
+        own, unproved = self.own, {normalise_column(n) for n, by in proved.items() if not by}
+        for old in self.earlier:
+            is_same = (old.task.prompt, old.task.model) == (own.task.prompt, own.task.model)
+            if old.stored.is_done and old.stored.identity == own.stored.identity and not is_same:
+                for column in sorted(unproved & _new_cells(own.rows, _cells_of(old.rows))):
+                    fact = f"it was entered, and nothing shows that the site has its new {column}"
+                    return _refused(fact, old.stored.run.id, _CURE)
         return None
 
     @property
@@ -90,6 +107,21 @@ class ResultsRows:
                 and old.task.prompt == self.own.task.prompt
             ):
                 yield old
+
+    def _has_own_record(self, other: _Version) -> bool:
+        """Whether the other task made a record, or may have, that this one would overlook."""
+        entered = entered_writes(other.task, other.stored, self.store)
+        return _is_edited(self.own.rows, other.rows) and (
+            any(self._moves(entry) for _, entry in entered)
+            or (self._looks_elsewhere(other) and may_have_entered(other.stored))
+        )
+
+    def _superseded(self, by: _Version) -> AttemptResult:
+        own = self.own.stored.run
+        again = f"deskfleet resume {own.batch} --status failed --again --only {quote(own.task)}"
+        reason = "the row was corrected and run in another batch"
+        detail = f"see {by.stored.run.id}. If this is another record, enter it with `{again}`."
+        return AttemptResult("failed", "record_changed", reason, detail, may_retry=False)
 
     def _moves(self, entry: LedgerEntry) -> bool:
         """Whether the task has this write, for the same site, but would not find its entry."""
@@ -121,6 +153,19 @@ def _earlier_versions(store: Store, later: _Version, seen: set[str]) -> Iterator
             yield from _other_runs_of_the_file(store, later, stored)
             if not any(each.again for each in stored.attempts):
                 yield from _earlier_versions(store, old, seen)
+
+
+def _corrected_versions(store: Store, own: _Version) -> Iterator[_Version]:
+    """A mistyped key may be the true key of another row, so a version must have had every cell."""
+    for stored in store.results.corrected_elsewhere(own.stored):
+        if not (other := _version(store, stored)):
+            continue
+        for each in (other, *_earlier_versions(store, other, set())):
+            before = (c for run in each.stored.attempts for c in run.changes or ())
+            had = _cells_of(each.rows) | {(normalise_column(c["column"]), c["old"]) for c in before}
+            if each.stored.run.id == own.stored.run.id or not _new_cells(own.rows, had):
+                yield other
+                break
 
 
 def _other_runs_of_the_file(store: Store, own: _Version, old: TaskAttempts) -> Iterator[_Version]:
@@ -163,6 +208,22 @@ def _is_edited(rows: Sequence[SourceRow], old_rows: Sequence[SourceRow]) -> bool
         any(all(before.get(name, cell) == cell for name, cell in row.items()) for before in old)
         for row in new
     )
+
+
+def _cells_of(rows: Sequence[SourceRow]) -> set[tuple[str, str]]:
+    return {cell for row in rows for cell in _by_column(row).items()}
+
+
+def _new_cells(rows: Sequence[SourceRow], old: Set[tuple[str, str]]) -> set[str]:
+    """The old columns in which these rows have a cell that is none of the old ones."""
+    known = {(name, form) for name, cell in old for form in _forms(cell)}
+    new = {n for n, cell in _cells_of(rows) if known.isdisjoint((n, f) for f in _forms(cell))}
+    return new & {name for name, _ in old}
+
+
+def _forms(cell: str) -> list[object]:
+    """Its text and any stored value, which a spreadsheet may show otherwise once it is saved."""
+    return [clean(cell), cell.value] if isinstance(cell, StoredCell) else [clean(cell)]
 
 
 def _by_column(row: SourceRow) -> dict[str, str]:
