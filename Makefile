@@ -1,7 +1,8 @@
 BIN := .venv/bin
 # The suites start the command hundreds of times, and each would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
-SUITES := suite-firecracker suite-e2e suite-others suite-fleet suite-applications suite-guest suite-integration
+SUITES := suite-firecracker suite-e2e suite-applications suite-others suite-console suite-fleet \
+	suite-guest suite-integration suite-unit
 GUEST_TESTS := tests/integration/guest tests/integration/sandbox
 
 .PHONY: help install demo test image applications $(SUITES) test-install test-live bench quick lint format constraints dev
@@ -34,7 +35,7 @@ suite-firecracker:
 suite-e2e:
 	$(BIN)/pytest tests/e2e
 
-# The integration tests go last, in two halves, so that neither core is idle at the end.
+# The short suites go last, so that neither core is idle at the end.
 suite-guest:
 	$(BIN)/pytest $(GUEST_TESTS)
 
@@ -47,8 +48,14 @@ suite-fleet:
 suite-applications:
 	$(BIN)/pytest tests/applications
 
+suite-console:
+	$(BIN)/pytest tests/console
+
+suite-unit:
+	$(BIN)/pytest tests/unit
+
 suite-others:
-	$(BIN)/pytest $(addprefix --ignore tests/,firecracker e2e fleet applications integration)
+	$(BIN)/pytest $(addprefix --ignore tests/,firecracker e2e fleet applications integration console unit)
 
 test-install: dev ## The demo from a wheel and from a git URL; WHEEL_PYTHON and GIT_PYTHON pick Pythons
 	$(BIN)/pytest tests/installs.py
