@@ -12,6 +12,7 @@ from pydantic import JsonValue
 
 from deskfleet.agent._audit_replicator import AuditReplicator
 from deskfleet.agent._context import AttemptContext, RunProgress
+from deskfleet.agent._entered_values import check_entered_values
 from deskfleet.agent._expiry import explain_by_expiry, keep_alive
 from deskfleet.agent._hooks import Hooks
 from deskfleet.agent._proofs import ProofTracker
@@ -28,7 +29,7 @@ from deskfleet.evidence.events import EndEvent, RunTotals
 from deskfleet.http.client import HostHttp
 from deskfleet.secrets import Vault
 from deskfleet.sessions import SessionUnavailable
-from deskfleet.status import STOPPED_STATUSES, outranks
+from deskfleet.status import STOPPED_STATUSES, SUCCESS_STATUSES, outranks
 from deskfleet.store import stall_timer
 from deskfleet.util.aio import entered_in_thread, first_of
 from deskfleet.writes import unknown_writes
@@ -178,9 +179,8 @@ class AttemptPhases:
         if attempt.batch.dry_run:
             return result
         proved = self._proofs.proved
-        if self._row_versions and result.cause == "already_done":
-            edited = self._row_versions.unapplied_edit(proved or {})
-            result = replace(edited, values=values) if edited else result
+        if proved and result.status in SUCCESS_STATUSES:
+            result = await asyncio.to_thread(check_entered_values, attempt, result, proved)
         result = replace(result, proved=proved)
         if not attempt.task.writes:
             return withhold_unsafe_retry(attempt, result, self._verifier.presence)

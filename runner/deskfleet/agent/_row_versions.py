@@ -5,7 +5,7 @@ new one. A row of a results workbook names the run that it came from, and is com
 run's task. Any row is also compared with the tasks that were made by correcting it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from shlex import quote
 from typing import Self
@@ -15,13 +15,14 @@ from deskfleet.agent._result import AttemptResult
 from deskfleet.errors import InputError
 from deskfleet.manifest import SourceRow, Task, load_rows, normalise_column
 from deskfleet.manifest.rows import StoredCell
+from deskfleet.status import SUCCESS_STATUSES
 from deskfleet.store import LedgerEntry, RowFilter, Run, Store, TaskAttempts
 from deskfleet.workbook import clean
 from deskfleet.writes import entered_writes, identity_of, may_have_entered
 
 _CURE = (
     "Put its old values back, and change the record at the site. "
-    "If it is a new record, empty its `deskfleet:` cells."
+    "If it is a new record, with a key of its own, empty its `deskfleet:` cells."
 )
 _UNKNOWN_CURE = "Look at the site, and settle it with `deskfleet reconcile {id}` first."
 
@@ -65,7 +66,7 @@ class RowVersions:
                 continue
             run = old.stored.run.id
             for _, entry in entered_writes(old.task, old.stored, self.store):
-                if self._moves(entry):
+                if self._moves(entry) and not self._was_split_from(entry, old):
                     is_unknown = entry.state == "unknown"
                     fact = "may have been made" if is_unknown else "was made"
                     cure = _UNKNOWN_CURE.format(id=entry.id) if is_unknown else _CURE
@@ -74,17 +75,6 @@ class RowVersions:
                 fact = "was entered" if old.stored.is_done else "may have been entered"
                 return _refused(f"it {fact} with other values", run, _CURE)
         return next(map(self._superseded, filter(self._has_own_record, self.corrected)), None)
-
-    def unapplied_edit(self, proved: Mapping[str, Sequence[str]]) -> AttemptResult | None:
-        """For a task that was found done: its result if it has an edit that nothing has proved."""
-        own, unproved = self.own, {normalise_column(n) for n, by in proved.items() if not by}
-        for old in self.earlier:
-            is_same = (old.task.prompt, old.task.model) == (own.task.prompt, own.task.model)
-            if old.stored.is_done and old.stored.identity == own.stored.identity and not is_same:
-                for column in sorted(unproved & _new_cells(own.rows, _cells_of(old.rows))):
-                    fact = f"it was entered, and nothing shows that the site has its new {column}"
-                    return _refused(fact, old.stored.run.id, _CURE)
-        return None
 
     @property
     def is_done(self) -> bool:
@@ -110,11 +100,26 @@ class RowVersions:
 
     def _has_own_record(self, other: _Version) -> bool:
         """Whether the other task made a record, or may have, that this one would overlook."""
-        entered = entered_writes(other.task, other.stored, self.store)
-        return _is_edited(self.own.rows, other.rows) and (
-            any(self._moves(entry) for _, entry in entered)
-            or (self._looks_elsewhere(other) and may_have_entered(other.stored))
+        if not _is_edited(self.own.rows, other.rows):
+            return False
+        if self._looks_elsewhere(other) and may_have_entered(other.stored):
+            earlier = self.store.history.last_with_input(self.own.stored.run.id)
+            return not (earlier and earlier.status in SUCCESS_STATUSES)  # with this key too
+        own = [(write.name, write.match, write.key) for write in self.own.task.writes]
+        return any(
+            (write.name, write.match, write.key) not in own and self._moves(entry)
+            for write, entry in entered_writes(other.task, other.stored, self.store)
         )
+
+    def _was_split_from(self, entry: LedgerEntry, old: _Version) -> bool:
+        """Whether the write was made for other lines of the old task, which kept its key."""
+        if not entry.run or any(run.id == entry.run for run in old.stored.attempts):
+            return False
+        maker = self.store.results.of_run(entry.run)
+        marks = {_mark(row) for row in load_rows(maker.cells)} if maker else set()
+        runs = {run.id for run in old.stored.attempts}
+        is_of_old = bool(marks) and all(run in runs for run, _ in marks)
+        return is_of_old and marks.isdisjoint(map(_mark, self.own.rows))
 
     def _superseded(self, by: _Version) -> AttemptResult:
         own = self.own.stored.run
@@ -156,16 +161,22 @@ def _earlier_versions(store: Store, later: _Version, seen: set[str]) -> Iterator
 
 
 def _corrected_versions(store: Store, own: _Version) -> Iterator[_Version]:
-    """A mistyped key may be the true key of another row, so a version must have had every cell."""
+    """A mistyped key may be the true key of another row, so the row must have had every cell."""
+    own_corrections = {column for column, _ in _corrected_cells(own)}
     for stored in store.results.corrected_elsewhere(own.stored):
         if not (other := _version(store, stored)):
             continue
-        for each in (other, *_earlier_versions(store, other, set())):
-            before = (c for run in each.stored.attempts for c in run.changes or ())
-            had = _cells_of(each.rows) | {(normalise_column(c["column"]), c["old"]) for c in before}
-            if each.stored.run.id == own.stored.run.id or not _new_cells(own.rows, had):
-                yield other
-                break
+        versions = [other, *_earlier_versions(store, other, set())]
+        had = {cell for each in versions for cell in _cells_of(each.rows) | _corrected_cells(each)}
+        is_its_source = any(each.stored.run.id == own.stored.run.id for each in versions)
+        if is_its_source or _new_cells(own.rows, had) <= own_corrections:
+            yield other
+
+
+def _corrected_cells(version: _Version) -> set[tuple[str, str]]:
+    """The cells that its task had before it was corrected in its batch."""
+    changes = (change for run in version.stored.attempts for change in run.changes or ())
+    return {(normalise_column(change["column"]), change["old"]) for change in changes}
 
 
 def _other_runs_of_the_file(store: Store, own: _Version, old: TaskAttempts) -> Iterator[_Version]:

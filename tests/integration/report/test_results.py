@@ -19,8 +19,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import update
 
+from deskfleet.agent._entered_values import check_entered_values
+from deskfleet.agent._result import AttemptResult
 from deskfleet.agent._row_versions import RowVersions
 from deskfleet.console._cell_forms import CellForms
+from deskfleet.errors import InputError
 from deskfleet.evidence import FILES_DIR, run_folder
 from deskfleet.manifest import RowFile, RowsError, describe_job, load_manifest, rebuild_tasks
 from deskfleet.manifest.rows import StoredCell, read_row_file
@@ -454,11 +457,120 @@ def test_a_row_whose_key_was_corrected_elsewhere_is_not_entered_as_it_was(store,
     store.batches.requeue(first, [store.results.of_tasks(first, ["o-2O2"])["o-2O2"].run])
     orders.end_next("unknown", write="unknown")
     orders.submit(original)
+    store.batches.close(orders.batch, None)
+    assert orders.refused() == {"o-2O1": superseded, "o-2O2": superseded}
+    orders.edit("o-2O1", 2, item="washer")
     assert orders.refused() == {"o-2O1": superseded, "o-2O2": superseded}
     orders.submit(b"order,item\n2O1,another\n2O2,record\n")
     assert orders.refused() == {}
     orders.submit(b"order,item\n201,nut\n202,bolt\n")
     assert orders.refused() == {}
+
+
+@sqlite_only
+def test_a_first_file_that_is_mended_in_part_is_still_the_corrected_row(store, here):
+    orders = Orders(store, here, b"order,item\n8O0,nob\n")
+    store.batches.close(orders.batch, None)
+    orders.submit(orders.edited(A2="800", B2="knob"))
+    orders.end_next("verified", write="confirmed")
+    orders.submit(b"order,item\n8O0,knob\n")
+    assert orders.refused().keys() == {"o-8O0"}
+
+
+@sqlite_only
+def test_a_new_scope_and_a_split_order_are_new_work(store, here):
+    manifest, rows = MANIFEST.replace("key:", "scope: march, key:"), b"order,item\nA,x\nA,y\n"
+    orders = Orders(store, here, rows, manifest)
+    store.batches.close(orders.batch, None)
+    orders.edit("o-A", 2, item="z")
+    store.batches.requeue(orders.batch, store.runs.latest(orders.batch))
+    orders.end_next("verified", write="confirmed")
+    orders.path.write_text(manifest.replace("march", "april"))
+    orders.submit(rows)
+    assert orders.refused() == {}
+
+    store.batches.close(orders.batch, None)
+    orders.submit(orders.edited(A3="A2"))
+    orders.end_next("verified", write="confirmed")
+    assert orders.refused() == {}
+
+
+@sqlite_only
+def test_no_older_value_comes_back_by_a_second_upload_or_in_another_format(store, here):
+    book = openpyxl.Workbook()
+    book.active.append(["order", "item", "price", "due"])
+    book.active.append(["A", "nut", 10, datetime(2027, 1, 2)])
+    orders = Orders(store, here, saved(book))
+    store.batches.close(orders.batch, None)
+    book = openpyxl.load_workbook(io.BytesIO(orders.edited(C2=50)))
+    orders.correct(edit_by_workbook(store, orders.batch, saved(book)))
+    orders.edit("o-A", 2, price="77", due="2027-09-09")
+    sheet = book.active
+    sheet["B2"], sheet["C2"].number_format, sheet["D2"].number_format = "bolt", "0.00", "d mmm yy"
+    with pytest.raises(RowsError) as refused:
+        edit_by_workbook(store, orders.batch, saved(book))
+    assert [each.column for each in refused.value.problems] == ["price", "due"]
+
+    sheet["C2"], sheet["D2"] = 88, "2027-09-09"
+    [edited] = edit_by_workbook(store, orders.batch, saved(book))
+    assert [each.new for each in edited.changes] == ["bolt", "88.00"]
+
+
+@sqlite_only
+def test_the_results_of_a_repeated_group_do_not_double_its_lines(store, here):
+    manifest = MANIFEST.partition("    writes:")[0] + "    repeat: 2\n"
+    orders = Orders(store, here, b"order,item\nA,x\n", manifest)
+    with pytest.raises(InputError, match="is also there for task"):
+        orders.submit(orders.workbook())
+
+
+def found_done(orders, **proved):
+    """The status of the batch's one task, once its receipt has been found."""
+    [run] = orders.store.runs.latest(orders.batch)
+    task = orders.store.batches.task_of(run)
+    attempt = SimpleNamespace(store=orders.store, run=run.id, task=task)
+    proved = {"order": ["key"], "item": ["receipt"], "qty": []} | proved
+    return check_entered_values(attempt, AttemptResult("verified", "already_done"), proved).status
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ("nut,1 bolt,2", "verified"),
+        ("bolt,2 nut,1", "verified"),
+        ("screw,1 bolt,2", "verified"),  # the receipt shows that the site was changed too
+        ("nut,2 bolt,2", "unverified"),
+        ("nut,2 bolt,1", "unverified"),
+        ("nut,1", "unverified"),
+        ("nut,1 bolt,2 bolt,2", "unverified"),
+    ],
+)
+def test_a_row_is_not_verified_with_values_that_its_write_never_had(store, here, lines, expected):
+    def file(lines):
+        return ("order,item,qty\n" + "".join(f"A,{line}\n" for line in lines.split())).encode()
+
+    orders = Orders(store, here, file("nut,1 bolt,2"))
+    orders.end_next("verified", write="confirmed")
+    orders.submit(file(lines))
+    assert found_done(orders) == expected
+    assert found_done(orders, qty=["receipt"]) == "verified"
+
+
+@sqlite_only
+def test_a_correction_fails_if_the_write_was_made_without_it(store, here):
+    rows = b"order,item,qty\nA,nut,1\n"
+    orders = Orders(store, here, rows)
+    store.batches.close(stopped := orders.batch, None)
+    orders.submit(rows)
+    orders.end_next("failed", write="confirmed")
+    store.batches.close(orders.batch, None)
+    for batch in (orders.batch, stopped):
+        orders.batch = batch
+        orders.edit("o-A", 2, qty="77")
+        assert found_done(orders) == "failed"
+        orders.edit("o-A", 2, qty="1")
+        assert found_done(orders) == "verified"
 
 
 @sqlite_only

@@ -103,7 +103,7 @@ class Grouper:
             cause = f"this group has {len(group.rows):,} lines, and the limit is {bounds.MAX_LINES}"
             self.errors.add(ManifestError(head.location, cause, "Split it.", row=head.location))
             return False
-        if self.errors.is_full:
+        if self.errors.is_full or self._has_repeats(group):
             return False
         own = {normalise_column(name) for name in (*self.keys, *self.shared)}
         names = [name for name in head.values if normalise_column(name) in own]
@@ -124,6 +124,17 @@ class Grouper:
         is_whole = len(typed) == len(group.rows)
         group.rows = typed
         return is_whole and not differences
+
+    def _has_repeats(self, group: Group) -> bool:
+        """A results workbook has a row once for each trial of `repeat` and `matrix`."""
+        tasks: dict[str, str] = {}
+        for row in group.rows:
+            line, task = row.results.get("line"), row.results.get("task")
+            if line and task and (first := tasks.setdefault(line, task)) != task:
+                cause = f"this line of task {task} is also there for task {first}"
+                self._refuse(row, "", cause, "Keep the lines of only one of them.")
+                return True
+        return False
 
     def _refuse(self, row: Row, column: str, cause: str, cure: str) -> None:
         self.errors.add(cell_error(row, column, cause, cure))

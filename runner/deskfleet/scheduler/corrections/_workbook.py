@@ -1,7 +1,9 @@
 """The edits that a person has made in a batch's results workbook."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from deskfleet.manifest import RowFile, RowProblem, SourceRow, load_rows, normalise_column
 from deskfleet.manifest.parse.errors import ManifestError
@@ -20,6 +22,10 @@ from deskfleet.workbook import clean
 
 _EVERY_ROW = RowOptions(hidden_rows="include")
 """A row may be edited under one filter, and hidden by the next."""
+_OUTDATED = (
+    "Delete this task's lines from the file to leave it as it is, or download the results again "
+    "and correct it there."
+)
 _NO_SUCH_ROW = (
     "this is no row of this batch's results",
     "Correct the workbook that was downloaded from this batch. To add a line to a group, copy a "
@@ -44,9 +50,11 @@ def edit_by_workbook(store: Store, batch: str, workbook: bytes) -> list[EditedTa
         named = store.results.of_run(lines[0].results.get("run", ""))
         if not (each and named and named.run.id == each.stored.run.id):
             problems.append(RowProblem(lines[0].location.line, None, *_NO_SUCH_ROW))
-        elif len(outdated := _outdated(each, lines[0].results["run"])) < len(each.changes):
+            continue
+        since = _corrections_since(each.stored, lines[0].results["run"])
+        if not _is_as_downloaded(each, since):
             edited.append(each)
-            problems += [_outdated_problem(each, change) for change in outdated[:1]]
+            problems += _undoing(each, since)
             problems += [
                 RowProblem(line.location.line, name, cell.cause, cell.cure)
                 for line in lines
@@ -106,24 +114,37 @@ def _is_reformatted(old: str, new: str) -> bool:
     return isinstance(old, StoredCell) and isinstance(new, StoredCell) and old.value == new.value
 
 
-def _outdated(edited: EditedTask, run: str) -> list[CellChange]:
-    """The changes that would only undo corrections that were made since the workbook's run."""
-    attempts = edited.stored.attempts
-    ids = [each.id for each in attempts]
-    later = attempts[ids.index(run) + 1 :] if run in ids else attempts
-    since = [CellChange(**change) for each in reversed(later) for change in each.changes or ()]
-    as_it_was = {(each.line, each.column): each.old for each in since}
+def _corrections_since(stored: TaskAttempts, run: str) -> list[CellChange]:
+    """Those that were made after the workbook's run, the oldest first."""
+    ids = [each.id for each in stored.attempts]
+    later = stored.attempts[ids.index(run) + 1 :] if run in ids else stored.attempts
+    return [CellChange(**change) for each in later for change in each.changes or ()]
+
+
+def _is_as_downloaded(edited: EditedTask, since: Sequence[CellChange]) -> bool:
+    """Whether the lines differ only by those corrections."""
+    as_it_was = {(each.line, each.column): each.old for each in reversed(since)}
     removed = {(each.column, each.old) for each in since if not each.new}
-    return [
-        each
-        for each in edited.changes
-        if as_it_was.get((each.line, each.column)) == each.new
+    return all(
+        as_it_was.get((each.line, each.column)) == each.new
         or (not each.old and (each.column, each.new) in removed)
-    ]
+        for each in edited.changes
+    )
 
 
-def _outdated_problem(edited: EditedTask, change: CellChange) -> RowProblem:
-    """Whoever edited another cell of the task may or may not have meant to put this one back."""
-    cause = f"{change.new!r} was corrected to {change.old!r} after this workbook was downloaded"
-    cure = "Download the results again, and make your corrections there."
-    return RowProblem(edited.shown_lines.get(change.line), change.column, cause, cure)
+def _undoing(edited: EditedTask, since: Sequence[CellChange]) -> Iterator[RowProblem]:
+    """A problem for each change that may only be a cell from before one of those corrections."""
+    cells = {(name, str(cell)): cell for row in edited.rows for name, cell in row.cells}
+    for change in edited.changes:
+        cell = cells.get((change.column, change.new), change.new)
+        if any(each.column == change.column and _may_be(cell, each.old) for each in since):
+            cause = f"{change.new!r} was corrected to {change.old!r} after this download"
+            yield RowProblem(edited.shown_lines.get(change.line), change.column, cause, _OUTDATED)
+
+
+def _may_be(cell: str, text: str) -> bool:
+    """A correction keeps only text, and a spreadsheet may since have shown a value otherwise."""
+    if not isinstance(cell, StoredCell):
+        return cell == clean(text)
+    digits, others = (re.sub(r"\D", "", each).strip("0") for each in (cell, text))
+    return isinstance(cell.value, datetime) or digits == others
