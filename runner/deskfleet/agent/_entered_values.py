@@ -98,8 +98,10 @@ def _changed_columns(
 
     if alone := {each for each in shared & unproved if differ({each}, with_empty=False)}:
         return alone
-    has_moved = differ(shared) and not differ(shared - unproved)  # values among the lines
-    return set(shared & unproved) if has_moved else set()
+    if not differ(shared) or differ(shared - unproved):
+        return set()
+    moved = {each for each in shared & unproved if not differ(shared - {each})}  # among the lines
+    return moved or set(shared & unproved)
 
 
 def _values(row: SourceRow) -> dict[str, object]:
