@@ -52,9 +52,9 @@ class TestTheJail(JailChecks):
 
 
 def test_the_host_is_found_ready_and_the_user_is_not_root(backend):
-    checks = {check.subject: check.ok for check in backend.check_host()}
+    checks = {check.subject: check.ok or check.detail for check in backend.check_host()}
     subjects = "KVM", "cgroups", "Firecracker", "keeper", "sudo", "trial VM"
-    assert checks == dict.fromkeys(subjects, True)
+    assert checks == dict.fromkeys(subjects, True), checks
     assert os.geteuid() != 0
 
 

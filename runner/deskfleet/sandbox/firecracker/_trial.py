@@ -18,6 +18,8 @@ from deskfleet.sandbox.keeper.layout import SCRATCH_FOLDER
 
 _SUBJECT = "trial VM"
 _WORD = "trial-guest-ran"
+_OUTPUT = f"{_WORD}\n" * 5
+"""Firecracker's warnings go to the same console, and one may land in the middle of a word."""
 _RESOURCES = Resources(vcpus=1, memory_mib=256, scratch_mib=16)
 _LOAD_ADDRESS = 0x100_0000
 _JAIL_CURE = (
@@ -68,7 +70,7 @@ async def _boot(launcher: VmLauncher, kernel: Path) -> HostCheck:
 def trial_kernel() -> bytes:
     """An x86-64 ELF file with one segment, padded to be a disk as well."""
     code = b"\x66\xba\xf8\x03"  # mov dx, 0x3f8: the serial port
-    for byte in f"{_WORD}\n".encode():
+    for byte in _OUTPUT.encode():
         code += bytes((0xB0, byte, 0xEE))  # mov al, byte; out dx, al
     code += b"\xb0\xfe\xe6\x64"  # mov al, 0xfe; out 0x64, al: the keyboard controller's reset
     code += b"\xf4\xeb\xfd"  # hlt, for ever
