@@ -10,7 +10,13 @@ from deskfleet.checks._context import CheckContext
 from deskfleet.checks._document import Document
 from deskfleet.checks._fetch import fetch_start_page
 from deskfleet.checks._probe import Probe, probe_session
-from deskfleet.checks._results import CheckResult, DecoyReceipt, Presence, Receipt
+from deskfleet.checks._results import (
+    CheckResult,
+    DecoyReceipt,
+    Presence,
+    Receipt,
+    UnrecognisedReceipt,
+)
 from deskfleet.checks._run import (
     gather_lookups,
     look_up_record,
@@ -39,6 +45,7 @@ __all__ = [
     "Probe",
     "Receipt",
     "TaskSession",
+    "UnrecognisedReceipt",
     "contains_word",
     "fetch_start_page",
     "gather_lookups",

@@ -61,9 +61,10 @@ async def run_http_check(check: HttpCheck, context: CheckContext, query: RecordQ
         lookup = await asyncio.to_thread(_rule_out_decoys, check, page, query)
         return await asyncio.to_thread(_with_lines, lookup, check, response, query)
     if lookup.conclusion is Conclusion.UNLISTED:
-        doubt = await asyncio.to_thread(_why_absence_is_unproved, check, response, lookup, query)
-        if doubt:
-            return Lookup(Conclusion.NOT_SHOWN, f"{lookup.detail}, but {doubt}")
+        if re.search(r'rel="?next', response.header("Link") or ""):
+            return Lookup(Conclusion.NOT_SHOWN, f"{lookup.detail}, but the list has more pages")
+        if doubt := await asyncio.to_thread(_why_not_the_list, check, response, lookup, query):
+            return Lookup(Conclusion.NOT_SHOWN, f"{lookup.detail}, but {doubt}", unrecognised=True)
     return lookup
 
 
@@ -228,12 +229,10 @@ def _rule_out_decoys(check: HttpCheck, page: Document, query: RecordQuery) -> Lo
     return rule_out_decoys(Expectation(check, query), page, match)
 
 
-def _why_absence_is_unproved(
+def _why_not_the_list(
     check: HttpCheck, response: Response, lookup: Lookup, query: RecordQuery
 ) -> str | None:
-    """Why an answer that does not list the record still does not rule it out."""
-    if re.search(r'rel="?next', response.header("Link") or ""):
-        return "the list has more pages"
+    """Why an answer that does not list the record may be some other page."""
     if lookup.lists_others:
         return None
     if response.through_proxy:

@@ -48,6 +48,10 @@ class Receipt:
     """What it captured, if the record is present."""
 
 
+class UnrecognisedReceipt(Receipt):
+    """A `cannot_tell` whose answer may be an error page, and so says nothing about the record."""
+
+
 class DecoyReceipt(Receipt):
     """A `cannot_tell` whose answer passes the check, but only with what looks like a decoy.
 
@@ -88,6 +92,8 @@ class Lookup:
     """The answer shows other records, so it is the site's list and not a page in its place."""
     site_down: bool = False
     """No answer came, or one that says to come back later."""
+    unrecognised: bool = False
+    """The answer may be an error or maintenance page that came with the usual status."""
     only_decoy: bool = False
     """The answer passes the check, but not without its decoys."""
     may_need_login: bool = False

@@ -23,6 +23,7 @@ from deskfleet.checks._results import (
     Lookup,
     Presence,
     Receipt,
+    UnrecognisedReceipt,
 )
 from deskfleet.checks._text import one_line
 from deskfleet.errors import DeskfleetError
@@ -72,6 +73,8 @@ async def look_up_record(
     """
     lookup = await _poll(check, context, max(wait_seconds(check), grace) if wait else 0, until)
     conclusion, detail = lookup.conclusion, _scrubbed_detail(lookup, context)
+    if lookup.unrecognised:
+        return UnrecognisedReceipt(conclusion.answer, detail, was_read=False)
     was_read = conclusion is not Conclusion.UNAVAILABLE
     kind = DecoyReceipt if lookup.only_decoy else Receipt
     return kind(conclusion.answer, detail, lookup.site_down, was_read, lookup.values)

@@ -12,6 +12,7 @@ from deskfleet.checks import (
     CheckContext,
     Presence,
     Receipt,
+    UnrecognisedReceipt,
     look_up_record,
     uses_session,
     wait_seconds,
@@ -116,6 +117,9 @@ async def reconcile(
     receipt = await look_up_record(
         write.receipt, context, wait=wait and may_still_commit, grace=grace, until=confirming
     )
+    if isinstance(receipt, UnrecognisedReceipt) and entry and entry.state == "confirmed":
+        # A site under load may answer one request in a batch with an error page.
+        receipt = await look_up_record(write.receipt, context, wait=False)
     is_proof = entry and (entry.state != "freed" or write.effective_kind == "delete")
     if receipt.answer in ("absent", "unlisted") and entry and is_proof:
         receipt = await _unless_sent_by_another(receipt, write, entry, store, context)

@@ -190,6 +190,19 @@ async def test_a_confirmed_write_does_not_verify_other_values(store, shop):
     )
 
 
+@pytest.mark.parametrize("absent", [{}, {"absent": {"selector": ".none"}}])
+async def test_an_error_page_is_not_taken_for_a_changed_record(store, shop, absent):
+    listed, error = "<ul><li>REF-4711</li></ul>", "<h1>An error has occurred</h1>"
+    pages = [listed, error, listed, error, error]
+    shop.site.routes["/list"] = lambda _: pages.pop(0)
+    receipt = {"url": f"{SHOP}/list", "selector": "li", "text": "REF-4711"} | absent
+    task = shop.task(receipt={"http": receipt})
+    for expected in ("made", "made", "cannot_tell"):
+        status = await status_of(store, task)
+        assert (status.checks[0].evidence, status.conflict) == (expected, None)
+    assert pages == []
+
+
 async def test_another_scope_is_another_write(store, shop):
     await lose_an_order(store, shop, shop.task())
     assert (await status_of(store, shop.task(scope="trial 2"))).pending
