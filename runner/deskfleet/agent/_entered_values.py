@@ -85,16 +85,7 @@ def _changed_columns(
     shared = used & set().union(*new) & set().union(*old)
 
     def differ(columns: Set[str], *, with_empty: bool = True) -> bool:
-        now, then = (
-            Counter(
-                cells
-                for row in each
-                for cells in [tuple(row.get(column, "") for column in sorted(columns))]
-                if with_empty or set(cells) != {""}
-            )
-            for each in (new, old)
-        )
-        return now != then
+        return _count_lines(new, columns, with_empty) != _count_lines(old, columns, with_empty)
 
     if alone := {each for each in shared & unproved if differ({each}, with_empty=False)}:
         return alone
@@ -102,6 +93,14 @@ def _changed_columns(
         return set()
     moved = {each for each in shared & unproved if not differ(shared - {each})}  # among the lines
     return moved or set(shared & unproved)
+
+
+def _count_lines(
+    rows: Sequence[Mapping[str, object]], columns: Set[str], with_empty: bool
+) -> Counter[tuple[object, ...]]:
+    """How often each line occurs, by these columns alone."""
+    lines = (tuple(row.get(column, "") for column in sorted(columns)) for row in rows)
+    return Counter(line for line in lines if with_empty or set(line) != {""})
 
 
 def _values(row: SourceRow) -> dict[str, object]:

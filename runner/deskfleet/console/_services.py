@@ -22,6 +22,7 @@ from deskfleet.operations.retention import sweep
 from deskfleet.scheduler.background import BackgroundBatches
 from deskfleet.settings import Settings
 from deskfleet.store import Store
+from deskfleet.util.threads import background_thread
 
 _SWEEP_SECONDS = 5
 _SCREEN_THREADS = 16
@@ -90,9 +91,8 @@ def open_services(store: Store, settings: Settings) -> Iterator[Services]:
 @contextmanager
 def _periodic_sweep(store: Store, settings: Settings, uploads: Uploads) -> Iterator[None]:
     """Repeats the sweep that each command makes, so that a dead runner's runs are closed."""
-    stopped = threading.Event()
 
-    def sweep_until_stopped() -> None:
+    def sweep_until_stopped(stopped: threading.Event) -> None:
         last_cause = None
         while not stopped.wait(_SWEEP_SECONDS):
             uploads.expire()
@@ -105,10 +105,5 @@ def _periodic_sweep(store: Store, settings: Settings, uploads: Uploads) -> Itera
                 last_cause = error.cause
 
     sweep(store, settings)
-    thread = threading.Thread(target=sweep_until_stopped, daemon=True)
-    thread.start()
-    try:
+    with background_thread(sweep_until_stopped):
         yield
-    finally:
-        stopped.set()
-        thread.join()

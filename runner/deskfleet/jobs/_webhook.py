@@ -16,6 +16,7 @@ from deskfleet.report import RowResult, row_results
 from deskfleet.settings import Settings, WebhookSettings
 from deskfleet.store import Delivery, RowFilter, Store
 from deskfleet.util.aio import first_of
+from deskfleet.util.threads import background_thread
 
 _POLL_SECONDS = 1
 _MAX_RETRY_SECONDS = 300
@@ -29,21 +30,15 @@ _log = logging.getLogger(__name__)
 @contextmanager
 def delivering_results(store: Store, settings: Settings) -> Iterator[None]:
     """Delivers from a thread, for the length of the block. What is left is sent the next time."""
-    stopped = threading.Event()
 
-    def deliver_until_stopped() -> None:
-        asyncio.run(first_of(_ResultSender(store, settings).run(), wait_for_stop()))
+    def deliver_until_stopped(stopped: threading.Event) -> None:
+        asyncio.run(first_of(_ResultSender(store, settings).run(), wait_for_stop(stopped)))
 
-    async def wait_for_stop() -> None:
+    async def wait_for_stop(stopped: threading.Event) -> None:
         await asyncio.to_thread(stopped.wait)
 
-    thread = threading.Thread(target=deliver_until_stopped, daemon=True)
-    thread.start()
-    try:
+    with background_thread(deliver_until_stopped):
         yield
-    finally:
-        stopped.set()
-        thread.join()
 
 
 class _ResultSender:
