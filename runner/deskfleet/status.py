@@ -29,6 +29,9 @@ FinalStatus = Literal[Status, "queued"]
 RunStatus = Literal["queued", "running", Status]
 """A run's status at any moment, as the store holds it."""
 
+Driver = Literal["model", "script", "routine", "routine+model"]
+"""What chose a run's actions."""
+
 FINAL_STATUSES: tuple[FinalStatus, ...] = get_args(FinalStatus)
 RUN_STATUSES: tuple[RunStatus, ...] = get_args(RunStatus)
 

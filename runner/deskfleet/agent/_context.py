@@ -19,6 +19,7 @@ from deskfleet.sandbox.image import Image
 from deskfleet.sandbox.pool import Pool, Spare
 from deskfleet.sessions import SessionSource
 from deskfleet.settings import Settings
+from deskfleet.status import Driver
 from deskfleet.store import Store
 
 WaitingOn = Literal["approval", "person", "pause"]
@@ -42,6 +43,7 @@ class RunProgress:
     waiting_on: WaitingOn | None = None
     operator: str | None = None
     """The operator who has taken over."""
+    driver: Driver | None = None
     keeper: str | None = None
     """The address of the sandbox's keeper."""
     audit_head: str | None = None

@@ -27,6 +27,7 @@ from deskfleet.providers import (
     WrapperConversation,
     open_conversation,
     pricing_for,
+    provider_of,
 )
 
 _MAX_TOKENS_A_SECOND = 300
@@ -137,6 +138,7 @@ def _choose_conversation(attempt: AttemptContext, retrier: Retrier) -> Conversat
     A conversation that is wrapped here, as by `HandoverConversation`, gets the same loop, gate and
     budgets as any other.
     """
+    attempt.progress.driver = "script" if provider_of(attempt.task).operator_written else "model"
     if program := attempt.program:
         program.attach(attempt.run)
         return program

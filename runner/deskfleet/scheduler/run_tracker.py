@@ -135,6 +135,7 @@ def _progress_columns(progress: RunProgress) -> dict[str, Any]:
         "doing": f"taken over by {driver}" if driver else progress.doing,
         "waiting_on": progress.waiting_on,
         "driver": driver,
+        "driven_by": progress.driver,
         "keeper": progress.keeper,
         "audit_head": progress.audit_head,
         "sent_input": progress.sent_input,

@@ -5,6 +5,7 @@ from deskfleet.screen._context import Element, Observation, Page, PageText, Scre
 from deskfleet.screen._field import FieldKind, FieldRules
 from deskfleet.screen._frame import Frame, is_caret, looks_same
 from deskfleet.screen._notices import Notice, Prompt, describe_notice, note_for
+from deskfleet.screen._survey import NamedElement, PageSurvey
 
 __all__ = [
     "BrowserState",
@@ -15,9 +16,11 @@ __all__ = [
     "FieldKind",
     "FieldRules",
     "Frame",
+    "NamedElement",
     "Notice",
     "Observation",
     "Page",
+    "PageSurvey",
     "PageText",
     "Prompt",
     "ScreenContext",

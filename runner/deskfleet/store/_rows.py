@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from deskfleet.status import RunStatus
+from deskfleet.status import Driver, RunStatus
 from deskfleet.util.captured import Values
 
 
@@ -105,6 +105,8 @@ class Run:
     """`approval`, `person` or `pause`. It is for programs, as `doing` is for people."""
     driver: str | None = None
     """The person who has taken over."""
+    driven_by: Driver | None = None
+    """What chose its actions. None until it has asked for one."""
     cause: str | None = None
     """A code from `deskfleet.status`."""
     headline: str | None = None

@@ -20,7 +20,7 @@ from deskfleet.store._sql import JSON, Text
 # Stored names that differ from the code's: `holds` are pauses, `releases` are unpauses, `exhibits`
 # are approvals' attachments, and a `round` is a submission's number.
 
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = MetaData()
 
@@ -134,6 +134,7 @@ runs = Table(
     Column("message", Text),
     Column("corrected_by", Text),
     Column("changes", JSON),
+    Column("driven_by", Text),
     ForeignKeyConstraint(["batch", "task"], ["tasks.batch", "tasks.id"]),
     Index("runs_by_status", "status", "batch", "position"),
     Index("runs_by_position", "batch", "position"),
@@ -410,4 +411,21 @@ account_holders = Table(
     Column("alone", Boolean, nullable=False),
     Column("used", Float, nullable=False),
     Column("expires", Float, nullable=False),
+)
+
+routines = Table(
+    "routines",
+    metadata,
+    Column("batch", Text, primary_key=True),
+    Column("name", Text, primary_key=True, index=True),
+    Column("state", Text, nullable=False),
+    Column("changed", Float, nullable=False),
+)
+
+# What a teaching run typed and sent. It is erased with the run's other texts.
+traces = Table(
+    "traces",
+    metadata,
+    Column("run", Text, primary_key=True),
+    Column("content", Text, nullable=False),
 )
