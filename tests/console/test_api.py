@@ -84,9 +84,9 @@ def drive_and_hand_back(viewer, operator, run):
     typing = {"actions": [{"action": "type", "text": "# mine"}]}
     wait_until(lambda: viewer.get(f"{run}/screen", params={"width": 320}).content.startswith(PNG))
     assert operator.post(f"{run}/takeover/input", json=typing).status_code == 409
-    assert operator.post(f"{run}/takeover").json() == {"driver": "operator"}
+    assert operator.post(f"{run}/takeover").json() == {"operator": "operator"}
     assert viewer.get(f"{run}/screen").headers["X-Screen-State"] == "taken"
-    assert viewer.get(run).json()["driver"] == "operator"
+    assert viewer.get(run).json()["operator"] == "operator"
     assert int(operator.get(f"{run}/takeover/screen").headers["X-Seconds-Left"]) > 0
     assert operator.post(f"{run}/takeover/input", json=typing).status_code == 204
 

@@ -109,7 +109,7 @@ def test_a_person_who_is_called_drives_unrecorded_but_behind_the_proxy_and_the_l
     assert store.runs.find(run.id).doing == "taken over by ada"
     for by in (None, "bob"):
         screen = live.screen(run, by=by)
-        assert (screen.state, screen.driver, screen.png) == ("taken", "ada", None)
+        assert (screen.state, screen.operator, screen.png) == ("taken", "ada", None)
     for attempt in (live.take_over, live.hand_back):
         with pytest.raises(Refused, match=r"Only ada can hand it back.* kill the run.* \d+ s"):
             attempt(run, "bob")

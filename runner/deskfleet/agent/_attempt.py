@@ -223,6 +223,7 @@ def _totals(progress: RunProgress) -> RunTotals:
         tokens=progress.tokens,
         cost_usd=progress.cost_usd,
         unreported_requests=progress.unreported_requests,
+        driver=progress.driver,
     )
 
 

@@ -16,7 +16,7 @@ from typing import Annotated, Any, Final, Literal, TypeVar
 from pydantic import Field
 
 from deskfleet.actions import Point, Region, Size
-from deskfleet.status import Cause, RunStatus
+from deskfleet.status import Cause, Driver, RunStatus
 
 # How a field is written and scrubbed
 
@@ -227,7 +227,7 @@ class SandboxEvent:
 
 @dataclass(frozen=True, kw_only=True)
 class RunTotals:
-    """What a run has used."""
+    """What a run has used, and what drove it."""
 
     steps: int
     """Actions begun, refused and invalid ones included."""
@@ -239,6 +239,8 @@ class RunTotals:
     """None if any request had no known price."""
     unreported_requests: int
     """Model requests that were sent, and perhaps billed, but reported no usage."""
+    driver: Trusted[Driver | AbsentType | None] = ABSENT
+    """What chose its actions. None if nothing did."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,6 +32,7 @@ from deskfleet.evidence.events import (
     WriteEvent,
     step_of,
 )
+from deskfleet.status import Driver
 
 RefusalSource = Literal["policy", "human", "egress", "model"]
 LatencyKind = Literal["first_screen", "model", "action", "approval"]
@@ -131,6 +132,8 @@ class RunSummary:
 
     model: str | None = None
     """The model's name, or else its provider's."""
+    driver: Driver | None = None
+    """What chose its actions. It is known once the run has ended."""
     booted: bool = False
     """True once the run has had a sandbox."""
     timezone: str | None = None
@@ -212,8 +215,8 @@ class RunSummary:
                 self.duplicates_stopped += bool(event.duplicate)
             case CheckEvent():
                 self.checks.append(event)
-            case EndEvent(totals=RunTotals(steps=steps)):
-                self.steps = max(self.steps, steps)
+            case EndEvent(totals=RunTotals(steps=steps, driver=driver)):
+                self.steps, self.driver = max(self.steps, steps), driver or None
         if not (isinstance(event, EndEvent) and event.recovered):
             self.seconds = seconds_between(self._started_at, time)
 

@@ -10,7 +10,7 @@ from typing import Literal, cast
 from pydantic import JsonValue
 
 from deskfleet.scheduler.results import BatchOutcome, RunOutcome
-from deskfleet.status import SUCCESS_STATUSES, FinalStatus
+from deskfleet.status import SUCCESS_STATUSES, Driver, FinalStatus
 from deskfleet.util.captured import CapturedValue
 
 Backend = Literal["firecracker", "container"]
@@ -33,6 +33,8 @@ class RunResult:
     answer: JsonValue
     values: dict[str, CapturedValue]
     """What `capture` and `Read` gave, by name, each with its source."""
+    driver: Driver | None
+    """What chose its actions. None if nothing did."""
     steps: int
     refusals: int
     tokens: int
@@ -89,6 +91,7 @@ def _to_run_result(run: RunOutcome) -> RunResult:
         proved=run.proved or {},
         answer=run.answer,
         values=run.values,
+        driver=run.driver,
         steps=run.steps,
         refusals=run.refusals,
         tokens=run.tokens,

@@ -62,11 +62,11 @@ class Screen(_Message):
     """`withheld` is by the task's `evidence.frames`, and `taken` while somebody else drives."""
     size: Size
     """Of the desktop, whatever the size of the picture."""
-    driver: str | None = None
+    operator: str | None = None
     tag: str | None = None
     """Names this picture at this width."""
     seconds_left: float | None = None
-    """For the driver: until the run fails, unless they send input."""
+    """For the operator: until the run fails, unless they send input."""
     png: Annotated[bytes | None, Field(repr=False)] = None
 
 

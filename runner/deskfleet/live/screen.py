@@ -41,36 +41,40 @@ class _Picture:
 
 
 class LiveScreen:
-    """Serves one run's screen. During a takeover the driver sees all of it, and others nothing."""
+    """Serves one run's screen. During a takeover the operator sees it all, and others nothing."""
 
     def __init__(self, task: Task, desktop: DesktopClient, lock: TakeoverLock) -> None:
         self._task = task
         self._desktop = desktop
         self._lock = lock
         self._watchers_picture: _Picture | None = None
-        self._drivers_picture: _Picture | None = None
+        self._operators_picture: _Picture | None = None
         self._captured_at = -math.inf
         self._capturing = asyncio.Lock()
 
     async def screen(self, request: LiveRequest) -> Screen:
-        size, driver = self._task.screen, self._lock.operator
+        size, operator = self._task.screen, self._lock.operator
         picture = None
-        if driver is None and not self._lock.stays_private:
+        if operator is None and not self._lock.stays_private:
             picture = await self._for_watchers()
-        elif driver and driver == request.by:
-            picture = self._drivers_picture = _reuse_if_unchanged(
-                self._drivers_picture, await self._desktop.capture(), ()
+        elif operator and operator == request.by:
+            picture = self._operators_picture = _reuse_if_unchanged(
+                self._operators_picture, await self._desktop.capture(), ()
             )
         if (current := self._lock.operator) not in (None, request.by):
-            return Screen(state="taken", size=size, driver=current)
+            return Screen(state="taken", size=size, operator=current)
         if picture is None:
-            return Screen(state="withheld", size=size, driver=current)
+            return Screen(state="withheld", size=size, operator=current)
         width = min(request.width or size.width, size.width)
         left = self._lock.seconds_left if current else None
         if (tag := f"{picture.name}-{width}") == request.unless:
-            return Screen(state="unchanged", size=size, driver=current, tag=tag, seconds_left=left)
+            return Screen(
+                state="unchanged", size=size, operator=current, tag=tag, seconds_left=left
+            )
         png = await asyncio.to_thread(picture.png, width)
-        return Screen(state="shown", size=size, driver=current, tag=tag, seconds_left=left, png=png)
+        return Screen(
+            state="shown", size=size, operator=current, tag=tag, seconds_left=left, png=png
+        )
 
     async def _for_watchers(self) -> _Picture | None:
         """The picture for watchers, who see no more than `evidence.frames` lets be stored.

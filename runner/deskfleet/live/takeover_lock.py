@@ -117,7 +117,7 @@ class TakeoverLock:
             raise Refused(result.message)
 
     def _cure(self, by: str) -> str:
-        """Nobody can take the desktop from its driver: they would see a half-done sign-in."""
+        """Nobody can take the desktop from its operator: they would see a half-done sign-in."""
         if not self.session or self.session.by == by:
             return "Try again in a moment." if self.session else "Take it over first."
         return (

@@ -30,7 +30,7 @@ _LOGGED_KEYS: dict[type, tuple[str, ...]] = {
     WriteEvent: ("name", "phase", "duplicate"),
     LoginEvent: ("name", "account", "phase"),
     RetryEvent: ("seconds",),
-    EndEvent: ("status", "steps", "refusals", "tokens", "cost_usd"),
+    EndEvent: ("status", "steps", "refusals", "tokens", "cost_usd", "driver"),
 }
 """All that is logged of the audit events. None of it can hold what was typed or shown."""
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from deskfleet.scheduler.corrections import CellChange
-from deskfleet.status import RunStatus
+from deskfleet.status import Driver, RunStatus
 from deskfleet.util.captured import Values
 
 
@@ -17,6 +17,7 @@ class EarlierAttempt:
     cause: str | None
     reason: str | None
     message: str | None
+    driver: Driver | None
     started: float | None
     ended: float | None
     corrected_by: str | None
@@ -52,7 +53,10 @@ class RowResult:
     """The site's own error message."""
     doing: str | None
     waiting_on: str | None
-    driver: str | None
+    operator: str | None
+    """The person who has taken over."""
+    driver: Driver | None
+    """What chose its run's actions."""
     steps: int
     started: float | None
     ended: float | None

@@ -8,7 +8,7 @@ from typing import Self
 
 from deskfleet.errors import DeskfleetError
 from deskfleet.evidence import run_folder
-from deskfleet.status import PENDING_STATUSES, SUCCESS_STATUSES, batch_exit_code
+from deskfleet.status import PENDING_STATUSES, SUCCESS_STATUSES, Driver, batch_exit_code
 from deskfleet.store import CauseCount, Run, Store
 
 SETTLED_LATER = "a write was settled later"
@@ -16,7 +16,7 @@ _MAX_NAMED_CAUSES = 3
 _PUBLIC_FIELDS = (
     *("id", "task", "status", "reason", "answer", "steps", "refusals", "tokens", "cost_usd"),
     *("unreported_requests", "backend", "dir", "batch", "shares_host_kernel", "worker"),
-    *("doing", "started", "ended", "cause", "proved", "login", "values", "message"),
+    *("doing", "started", "ended", "cause", "proved", "login", "values", "message", "driver"),
 )
 
 
@@ -132,6 +132,10 @@ class RunOutcome(Run):
     def of(cls, run: Run, home: Path) -> Self:
         folder = str(run_folder(home, run.batch, run.id)) if run.started else None
         return cls(**vars(run), dir=folder)
+
+    @property
+    def driver(self) -> Driver | None:
+        return self.driven_by
 
     @property
     def shares_host_kernel(self) -> bool:

@@ -125,16 +125,16 @@ class RunTracker:
 
 
 def _progress_columns(progress: RunProgress) -> dict[str, Any]:
-    driver = progress.operator
+    operator = progress.operator
     return {
         "steps": progress.steps,
         "refusals": progress.refusals,
         "tokens": progress.tokens,
         "cost_usd": progress.cost_usd,
         "unreported_requests": progress.unreported_requests,
-        "doing": f"taken over by {driver}" if driver else progress.doing,
+        "doing": f"taken over by {operator}" if operator else progress.doing,
         "waiting_on": progress.waiting_on,
-        "driver": driver,
+        "operator": operator,
         "driven_by": progress.driver,
         "keeper": progress.keeper,
         "audit_head": progress.audit_head,

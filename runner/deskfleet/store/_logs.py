@@ -8,6 +8,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._rows import Run
+from deskfleet.store._run_sql import select_runs, to_run
 from deskfleet.store._sql import NOW
 from deskfleet.store._tables import audit_lines, audit_logs, holdings, runs
 
@@ -79,7 +80,7 @@ class Logs:
         query = query.where(audit_logs.c.home == home, ~audit_logs.c.whole)
         with self._database.read() as connection:
             rows = connection.execute(query.where(runs.c.ended.is_not(None)))
-            return [Run(**row) for row in rows.mappings()]
+            return [to_run(row) for row in rows.mappings()]
 
     def set_retention(self, home: str, days: float) -> None:
         """Applies a home's changed retention to the runs that it made, and to no others."""
@@ -103,7 +104,7 @@ class Logs:
         query = query.join(holdings, holdings.c.run == runs.c.id)
         query = query.where(holdings.c.home == home, _DUE <= NOW).order_by(runs.c.batch)
         with self._database.read() as connection:
-            return [Run(**row) for row in connection.execute(query).mappings()]
+            return select_runs(connection, query)
 
 
 def _lock(connection: Connection, run: str) -> int:

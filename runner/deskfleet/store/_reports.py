@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, func, literal_column, select
 from deskfleet.status import CAUSE_KINDS
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._rows import Batch, Run
-from deskfleet.store._run_sql import OWN_TASK, select_runs
+from deskfleet.store._run_sql import OWN_TASK, select_runs, to_run
 from deskfleet.store._search import mentions
 from deskfleet.store._sql import find_in_tables
 from deskfleet.store._tables import batches, runs, tasks, writes
@@ -105,7 +105,7 @@ class Reports:
     def run_or_batch(self, prefix: str) -> Run | Batch:
         with self._database.read() as connection:
             row = find_in_tables(connection, prefix, run=runs, batch=batches)
-        return Run(**row) if "task" in row else Batch(**row)
+        return to_run(row) if "task" in row else Batch(**row)
 
     def runs(self, which: RunFilter, limit: int | None = None) -> list[Run]:
         """Runs by batch and position. A limit keeps the running ones and the newest batches."""
@@ -119,7 +119,7 @@ class Reports:
             *waiting_last, batches.c.created, runs.c.position, runs.c.started.nulls_last()
         )
         with self._database.read() as connection:
-            return [Run(**row) for row in connection.execute(rows).mappings()]
+            return select_runs(connection, rows)
 
     def page(self, which: RunFilter, offset: int, limit: int) -> list[Run]:
         """A page of runs: the running first, then the newest batch's, in its manifest's order."""
@@ -145,7 +145,7 @@ class Reports:
         same = runs.c.batch == run.batch, runs.c.task == run.task, runs.c.id != run.id
         query = select(runs).where(*same).order_by(runs.c.started.nulls_last())
         with self._database.read() as connection:
-            return [Run(**row) for row in connection.execute(query).mappings()]
+            return select_runs(connection, query)
 
     def batches(self, limit: int, offset: int = 0) -> list[BatchSummary]:
         """Summaries of batches: the unfinished first, and then the newest."""

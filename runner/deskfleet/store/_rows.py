@@ -103,7 +103,7 @@ class Run:
     """The machine on which `keeper` is valid."""
     waiting_on: str | None = None
     """`approval`, `person` or `pause`. It is for programs, as `doing` is for people."""
-    driver: str | None = None
+    operator: str | None = None
     """The person who has taken over."""
     driven_by: Driver | None = None
     """What chose its actions. None until it has asked for one."""

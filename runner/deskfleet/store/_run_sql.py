@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Executable, RowMapping, insert, select, update
 
 from deskfleet.store._database import Database
 from deskfleet.store._identity import this_machine
@@ -35,7 +35,7 @@ MAY_ACT = runs.c.ended.is_(None) & runs.c.killed_by.is_(None) & _CURRENT & LEASE
 UNFINISHED = runs.c.ended.is_(None)
 QUEUED = (runs.c.status == "queued") & UNFINISHED
 RUNNING = runs.c.status == "running"
-ENDED = {"doing": None, "waiting_on": None, "driver": None, "keeper": None, "ended": NOW}
+ENDED = {"doing": None, "waiting_on": None, "operator": None, "keeper": None, "ended": NOW}
 KILLED = ENDED | {"status": "killed", "cause": "killed"}
 BATCH_MAY_RUN = (
     select(batches.c.id)
@@ -47,8 +47,13 @@ BATCH_MAY_RUN = (
 _COUNTS = "steps", "refusals", "tokens", "unreported_requests", "retries", "losses"
 
 
+def to_run(row: RowMapping) -> Run:
+    """A row of `runs`, which has the columns' stored names."""
+    return Run(**{column.key: row[column.name] for column in runs.c})
+
+
 def select_runs(connection: Connection, statement: Executable) -> list[Run]:
-    return [Run(**row) for row in connection.execute(statement).mappings()]
+    return [to_run(row) for row in connection.execute(statement).mappings()]
 
 
 def may_act(connection: Connection, run: str) -> bool:

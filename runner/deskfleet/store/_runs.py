@@ -20,6 +20,7 @@ from deskfleet.store._run_sql import (
     end_killed,
     queue_successor,
     select_runs,
+    to_run,
 )
 from deskfleet.store._sql import NOW, advisory_lock, find_by_prefix
 from deskfleet.store._tables import audit_logs, batches, job_batches, runs, tasks
@@ -109,7 +110,7 @@ class Runs:
 
     def find(self, prefix: str) -> Run:
         with self._database.read() as connection:
-            return Run(**find_by_prefix(connection, runs, prefix, "run"))
+            return to_run(find_by_prefix(connection, runs, prefix, "run"))
 
     def running(self, batch: str | None) -> list[Run]:
         """The running runs of one batch, or of all."""

@@ -18,7 +18,8 @@ from sqlalchemy import (
 from deskfleet.store._sql import JSON, Text
 
 # Stored names that differ from the code's: `holds` are pauses, `releases` are unpauses, `exhibits`
-# are approvals' attachments, and a `round` is a submission's number.
+# are approvals' attachments, a `round` is a submission's number, and a run's `driver` is its
+# operator.
 
 REVISION = "0005"
 
@@ -107,7 +108,7 @@ runs = Table(
     Column("backend", Text, nullable=False),
     Column("doing", Text),
     Column("waiting_on", Text),
-    Column("driver", Text),
+    Column("driver", Text, key="operator"),
     Column("keeper", Text),
     Column("audit_head", Text),
     Column("killed_by", Text),

@@ -25,6 +25,7 @@ from deskfleet.operations.pause import BatchState, batch_state, pauses_on
 from deskfleet.report import DEFAULT_REPLAY_COUNT, file_rows, write_report, write_xlsx, write_zip
 from deskfleet.scheduler.preflight import prepare
 from deskfleet.scheduler.results import Completion, count_unproved, format_usd
+from deskfleet.status import Driver
 from deskfleet.store import Batch, BatchSummary, CauseCount, Pause, Store
 
 router = APIRouter(prefix="/batches", tags=["batches"])
@@ -79,7 +80,8 @@ class LoginRow(BaseModel):
     reason: str | None
     doing: str | None
     waiting_on: str | None
-    driver: str | None
+    operator: str | None
+    driver: Driver | None
 
 
 class BatchDetail(BatchRow):
@@ -140,7 +142,7 @@ def get_batch(token: ViewToken, batch: BatchDep, services: ServicesDep) -> Batch
         **vars(row),
         causes=summary.causes,
         not_proved=not_proved,
-        logins=[LoginRow.model_validate(vars(run)) for run in logins],
+        logins=[LoginRow.model_validate(vars(run) | {"driver": run.driven_by}) for run in logins],
         unknown_writes=len(unknown_writes_of(batch.id, services.store)),
     )
 

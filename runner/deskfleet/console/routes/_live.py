@@ -33,7 +33,7 @@ class TakeoverInput(RequestBody):
 class TakeoverStarted:
     """The operator who now has the desktop."""
 
-    driver: str
+    operator: str
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def take_over(token: OperateToken, run: RunDep, services: ServicesDep) -> Takeov
 async def get_driven_screen(
     token: OperateToken, run: RunDep, services: ServicesDep, etag: _IfNoneMatch = ""
 ) -> Response:
-    """The desktop, for its driver. With no input for X-Seconds-Left, the run fails."""
+    """The desktop, for its operator. With no input for X-Seconds-Left, the run fails."""
     return await _screen_response(run, services, etag, by=token.name)
 
 
@@ -85,7 +85,7 @@ async def get_driven_screen(
 def send_input(
     token: OperateToken, run: RunDep, inputs: TakeoverInput, services: ServicesDep
 ) -> None:
-    """The driver's pointer and keys, in order. Never send them again after an error."""
+    """The operator's pointer and keys, in order. Never send them again after an error."""
     services.live.send(run, token.name, inputs.actions)
 
 

@@ -18,7 +18,7 @@ from deskfleet.manifest import load_rows
 from deskfleet.operations.unsettled_writes import UnsettledWrite, current_reason, unsettled_writes
 from deskfleet.report import Replay, build_replay, format_cost, frame_path
 from deskfleet.scheduler.results import RunOutcome
-from deskfleet.status import RunStatus
+from deskfleet.status import Driver, RunStatus
 from deskfleet.store import Approval, Pause, Run, RunFilter
 from deskfleet.util.captured import Values
 
@@ -55,9 +55,12 @@ class RunRow(BaseModel):
     shares_host_kernel: bool
     worker: str | None
     doing: str | None
-    """Words for people. A program reads `waiting_on` and `driver`."""
+    """Words for people. A program reads `waiting_on` and `operator`."""
     waiting_on: WaitingOn | None
-    driver: str | None
+    operator: str | None
+    """The person who has taken over."""
+    driver: Driver | None
+    """What chose its actions."""
     started: float | None
     ended: float | None
     dir: str | None
@@ -215,6 +218,6 @@ def verify(run: RunDep, services: ServicesDep) -> LogVerification:
 def _run_row(run: Run, services: Services) -> RunRow:
     unsettled = unsettled_writes(services.store, run)
     current: dict[str, object] = {"reason": current_reason(run, unsettled), "doubts": unsettled}
-    current |= {"waiting_on": run.waiting_on, "driver": run.driver}
+    current |= {"waiting_on": run.waiting_on, "operator": run.operator}
     current |= {"message": run.message, "cost": format_cost([run])}
     return RunRow.model_validate(RunOutcome.of(run, services.settings.home).as_json() | current)

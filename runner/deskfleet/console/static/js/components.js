@@ -29,7 +29,7 @@ const presentStatuses = (counts) => STATUS_ORDER.filter((status) => counts[statu
 
 export function runBadge(run) {
   if (run.status !== "running") return badge(run.status);
-  const wait = run.driver ? `${run.driver} drives` : WAIT_LABELS[run.waiting_on];
+  const wait = run.operator ? `${run.operator} drives` : WAIT_LABELS[run.waiting_on];
   return h("span.badge", { class: wait ? "warn" : "busy" }, wait ?? run.doing ?? "starting");
 }
 

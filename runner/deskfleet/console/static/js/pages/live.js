@@ -10,7 +10,7 @@ import { liveScreen } from "../live-screen.js";
 const THUMBNAIL_WIDTH = 640;
 
 export function runScreen(run, { width, every }) {
-  if (run.driver) return h("p.blank", null, `Hidden while ${run.driver} drives`);
+  if (run.operator) return h("p.blank", null, `Hidden while ${run.operator} drives`);
   if (!run.doing || ["reconciling", "booting", "starting"].includes(run.doing))
     return h("p.blank", null, "Starting…");
   return liveScreen(

@@ -19,7 +19,7 @@ function progress(run, reason) {
   if (run.status === "verified") return note("good", "Signed in. You can close this page.");
   if (run.ended)
     return note("bad", "Not signed in. ", withCodeSpans(capitalize(run.reason ?? run.status)));
-  if (run.driver) return note("plain", `${run.driver} is signing in.`);
+  if (run.operator) return note("plain", `${run.operator} is signing in.`);
   if (run.waiting_on === "approval") return note("warn", "An action waits for approval.");
   if (run.waiting_on !== "person") return note("plain", "Please wait…");
   return [

@@ -39,14 +39,14 @@ export function runPage({ id, redraw }) {
   }
 
   function actions() {
-    const { driver } = run;
+    const { operator } = run;
     const canTakeOver =
-      run.status === "running" && hasRole("operate") && (!driver || driver === session.user.name);
+      run.status === "running" && hasRole("operate") && (!operator || operator === session.user.name);
     return [
       ["approval", "person"].includes(run.waiting_on) &&
         h("a.button.primary", { href: path`#/inbox?run=${run.id}` }, "See the request"),
       canTakeOver &&
-        button(driver ? "Go on driving" : "Take over", () => runAction(() => takeOver(run.id))),
+        button(operator ? "Go on driving" : "Take over", () => runAction(() => takeOver(run.id))),
       runControls(run),
     ];
   }

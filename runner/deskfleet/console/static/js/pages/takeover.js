@@ -65,7 +65,7 @@ export function takeoverPage({ id }) {
   }
 
   function view() {
-    if (run.driver !== session.user.name) {
+    if (run.operator !== session.user.name) {
       if (run.login) return loginView(run, reason);
       const why = run.ended ? "The run has ended. " : "You have not taken it over. ";
       return emptyState(
