@@ -9,6 +9,7 @@ from deskfleet.agent._limits import Budget
 from deskfleet.agent._reads import ReadValues
 from deskfleet.agent._result import AttemptResult
 from deskfleet.agent._sign_in import SignIn
+from deskfleet.agent._watcher import TrafficWatcher
 from deskfleet.approvals import WebhookSender
 from deskfleet.evidence.events import AuditEvent, EventListener
 from deskfleet.evidence.summary import refusal_of
@@ -128,6 +129,7 @@ class AttemptContext:
     """Is given every event of the audit log."""
     program: Program | None = None
     """Chooses the actions in place of the task's model."""
+    watcher: TrafficWatcher | None = None
     login: SessionSource | None = None
     """Set if the task names a login."""
     sign_in: SignIn | None = None

@@ -42,7 +42,7 @@ from deskfleet.sessions import RunSession
 from deskfleet.status import SUCCESS_STATUSES
 from deskfleet.util.aio import first_of
 from deskfleet.writes import WriteGuard, WriteStatus
-from deskfleet_network.proxy import ConnectionEvent, Proxy
+from deskfleet_network.proxy import ConnectionEvent, Inspector, Proxy
 
 _EXIT_REPORT_SECONDS = 1
 """After the guest is lost, how long its keeper has to say why."""
@@ -216,13 +216,20 @@ class SandboxRun:
 
     def _on_connection(self, event: ConnectionEvent) -> None:
         self._connections.log(event)
+        if self._attempt.watcher:
+            self._attempt.watcher.on_connection(event)
         if self._sign_in:
             self._sign_in.monitor.on_connection(event)
 
-    async def _start_proxy(self, sandbox: Sandbox, inspector: RequestInspector) -> None:
+    async def _start_proxy(self, sandbox: Sandbox, inspector: Inspector) -> None:
         """Configures a sandbox that is not from the pool, and opens its one way out."""
         task, egress = self._task, self._task.egress
         key = pool_key(task, self._attempt.image, signs_in=bool(self._sign_in))
+        if watcher := self._attempt.watcher:
+            key, inspector = (
+                replace(key, trusts_authority=True),
+                watcher.wrap(inspector, self._vault),
+            )
         if self._spare:
             authority = self._spare.authority
         else:

@@ -37,6 +37,8 @@ class SignIn:
     """How often each secret has been sent, by this run and the failed ones before it."""
     was_refused: bool = False
     """Whether the site has been seen to refuse a secret."""
+    is_unchecked: bool = False
+    """There is no `signed_in` to ask yet, as in a draft, so the session is kept as it is left."""
 
     @property
     def is_out_of_tries(self) -> bool:
@@ -82,6 +84,8 @@ class SignInCheck:
         self, desktop: DesktopClient, outcome: Finished | AttemptResult
     ) -> AttemptResult:
         """The run's result, once the page has made its last redirects and token calls."""
+        if self._sign_in.is_unchecked and isinstance(outcome, AttemptResult):
+            return outcome
         probe = await self._wait_for_session(desktop)
         not_copied = [str(each) for each in self._state.not_copied] if self._state else []
         if probe.state == "signed_in":
@@ -134,6 +138,8 @@ class SignInCheck:
             detail = self._context.scrub(f"the browser's state could not be read: {error}")
             return Probe("cannot_tell", detail)
         await asyncio.to_thread(self.session.keep_browser_state, self._state)
+        if self._sign_in.is_unchecked:
+            return Probe("signed_in")
         return await probe_session(self._sign_in.account.signed_in, self._context, self.session)
 
 

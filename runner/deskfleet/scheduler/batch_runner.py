@@ -118,7 +118,7 @@ class BatchRunner:
         task = assignment.task
         with self.open_attempt(assignment.run, task) as (tracker, context):
             async with self._login_for(assignment, tracker) as login:
-                result = await run_attempt(replace(context, login=login))
+                result = await run_attempt(self._plan.adapt(replace(context, login=login)))
                 if login and result.cause_kind != "system":
                     login.note_progress()
             if fatal := None if tracker.interruption else result.fatal:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from deskfleet.agent import Program
+from deskfleet.agent import AttemptContext, Program
 from deskfleet.approvals import signing_key
 from deskfleet.errors import HostError
 from deskfleet.http.client import HostHttp
@@ -39,6 +39,8 @@ class BatchPlan:
     """What drives the only task, instead of a model."""
     batch: str | None = None
     """The id to store it under, if one has been reserved."""
+    adapt: Callable[[AttemptContext], AttemptContext] = lambda context: context
+    """Changes what each task's attempt is given, as `deskfleet draft` does to watch it."""
 
 
 def ready_backend(name: str, settings: Settings) -> Backend:

@@ -55,6 +55,13 @@ class Vault(KnownValues):
         self.hosts = frozenset(url.host for url in self._urls.values())
         """The hosts that the proxy must inspect, to inject a secret."""
 
+    def set_place(self, name: str, url: str, field: str) -> None:
+        """Gives its one place to a secret that has none, once a draft has seen where it goes."""
+        assert not self.secrets[name].url, "a secret's place never changes"
+        placed = self.secrets[name].model_copy(update={"url": url, "field": field})
+        self.secrets = {**self.secrets, name: placed}
+        self._urls[name], self._last_places = UrlPattern.parse(url), (None, [])
+
     def on_response(self, request: Request, status: int, headers: Headers) -> ResponseFilter | None:
         """Notes a page's charset, and returns a filter if it may echo a guessable secret."""
         names = self.secrets_in_request(request) if self._guessable else []
