@@ -56,7 +56,7 @@ def ended(console):
         "lost": {"value": None, "source": "record", "problem": "there is no such field"},
     }
     spent = {"cost_usd": 0.25, "tokens": 9, "unreported_requests": 1}
-    finish_next(console, batch, status="verified", captured=values, **spent)
+    finish_next(console, batch, status="verified", captured=values, driven_by="routine", **spent)
     finish_next(console, batch, **REJECTED, reason=f"the site rejected it: {MARKUP}")
     for number in range(3):
         run = start_next_run(store, batch)
@@ -105,6 +105,10 @@ def test_text_stays_text_and_every_page_is_readable_at_every_width(visit, consol
     look()
     page.goto(f"/#/batch/{ended}")
     expect(page.get_by_label("Progress")).to_contain_text("at least $0.2500")
+    expect(page.get_by_label("Progress")).to_contain_text(
+        "Per verified taskat least $0.2500Replayed1 of 1Drifted to the model0"
+    )
+    expect(task_rows(page, 0).get_by_role("rowheader")).to_contain_text("routine")
     expect(task_rows(page, 0).get_by_role("definition")).to_have_text(
         [MARKUP, "Qty: 4 · Unit: kg (read from the page)", "Not found: there is no such field"]
     )

@@ -57,6 +57,7 @@ def test_what_prometheus_scrapes_agrees_with_the_results(deskfleet, terminals, t
 
     runs = json.loads(done.stdout)["runs"]
     assert [run["status"] for run in runs] == ["failed", "unverified", "killed", "killed"]
+    assert [run["driver"] for run in runs] == ["model", "script", "script", None]
     assert scraped == pytest.approx({name: sum(run[name] or 0 for run in runs) for name in totals})
     assert scraped["cost_usd"] > 0
     shown = deskfleet.json("show", runs[0]["id"])
@@ -66,6 +67,8 @@ def test_what_prometheus_scrapes_agrees_with_the_results(deskfleet, terminals, t
     promtool("check", "metrics", stdin=textfile)
     expected = {
         "runs_total:killed": 2,
+        "driven_runs_total:model": 1,
+        "driven_runs_total:script": 2,
         "refusals_total:policy": 1,
         "refusals_total:human": 2,
         "refusals_total:model": 1,

@@ -110,6 +110,17 @@ def test_budgets_are_checked_before_each_request(deskfleet, terminals):
     assert 3 < deskfleet.json("validate", manifest)["max_cost_usd"] < 6
 
 
+def test_run_says_what_the_remaining_tasks_are_likely_to_cost(deskfleet, terminals):
+    manifest = terminals(*({"id": name} for name in "abcde"), model=CLAUDE)
+    manifest.write_text(manifest.read_text() + "batch: {limits: {usd: 3}}")
+    dear = anthropic.Reply(anthropic.finish().content, "end_turn", DOLLAR)
+    with anthropic.AnthropicStandIn(lambda _: dear) as api:
+        done = deskfleet("run", manifest, "--backend", deskfleet.backend, env=api.env)
+    assert [line for line in done.stderr.splitlines() if "Likely" in line] == [
+        "Likely cost of the remaining 2 tasks: about $2.00, going by the last 3."
+    ]
+
+
 def test_a_safety_check_a_call_for_a_person_or_a_full_context_ends_an_unattended_run(
     deskfleet, terminals
 ):

@@ -72,6 +72,7 @@ def test_its_runs_are_shown_verified_and_reported(old, deskfleet):
         shown = command("show", run["id"], "--json")
         assert (shown["status"], shown["steps"]) == (run["status"], run["steps"])
         assert run["task"] in command("show", run["id"])
+        assert shown["driver"] == run.get("driven_by")
         if run["status"] != "unknown":
             assert shown["reason"] == run["reason"]
         if run["started"]:

@@ -66,8 +66,10 @@ verdict_event = partial(
 write_event = partial(WriteEvent, name="order", phase="intent", digest="0" * 64)
 
 
-def end_event(status="verified", *, steps=0, cost_usd=0.0):
-    totals = RunTotals(steps=steps, refusals=0, tokens=0, cost_usd=cost_usd, unreported_requests=0)
+def end_event(status="verified", *, steps=0, cost_usd=0.0, driver=None):
+    totals = RunTotals(
+        steps=steps, refusals=0, tokens=0, cost_usd=cost_usd, unreported_requests=0, driver=driver
+    )
     return EndEvent(status=status, cause=None, totals=totals)
 
 

@@ -15,12 +15,13 @@ from deskfleet.cli._app import permanent_imports
 from deskfleet.cli._approver import TerminalApprover
 from deskfleet.cli._output import format_count, print_json, print_stderr, print_stdout
 from deskfleet.cli._stderr import stderr_in_background
+from deskfleet.cli.views.cost_forecast import CostForecast
 from deskfleet.cli.views.progress import LiveProgress
 from deskfleet.cli.views.runs import print_outcome
 from deskfleet.errors import HostError
 from deskfleet.fleet.remote_kill import close_unattended_batches
 from deskfleet.manifest import Manifest, with_sign_ins
-from deskfleet.providers import import_sdks
+from deskfleet.providers import import_sdks, provider_of
 from deskfleet.scheduler.local import LocalScheduler
 from deskfleet.scheduler.preflight import BatchPlan, prepare
 from deskfleet.scheduler.results import BatchOutcome, load_batch_outcome
@@ -124,9 +125,12 @@ def _prepare(manifest: Manifest, backend: str, settings: Settings) -> BatchPlan:
 def _run_locally(
     plan: BatchPlan, store: Store, settings: Settings, options: RunOptions
 ) -> BatchOutcome:
+    tasks = plan.manifest.tasks
+    has_model = not all(provider_of(task).operator_written for task in tasks)
+    forecast = CostForecast(len(tasks)) if has_model else None
     with stderr_in_background():
         prepare_process()
-        with LiveProgress(len(plan.manifest.tasks), settings.home) as progress:
+        with LiveProgress(len(tasks), settings.home, forecast) as progress:
             scheduler = LocalScheduler(plan, store, settings, progress.update, progress.notify)
             approver = TerminalApprover(store, scheduler.batch, settings.home, progress)
             return asyncio.run(_run_with_signal_handlers(scheduler, approver, options))

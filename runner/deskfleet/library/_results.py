@@ -63,6 +63,10 @@ class BatchResult:
     """The runs that signed in, or tried to. They do no task, and were paid for too."""
     error: str | None
     """What stopped the batch because no task could have got past it, such as a wrong key."""
+    replayed_share: float | None = None
+    """Of the tasks that had a driver, the share that a routine drove alone. None without one."""
+    cost_usd_per_verified: float | None = None
+    """All that was spent, divided by the verified tasks. None if unknown, or none is verified."""
 
     @property
     def ok(self) -> bool:
@@ -77,6 +81,8 @@ def to_batch_result(batch: BatchOutcome) -> BatchResult:
         retried=tuple(map(_to_run_result, batch.retried)),
         logins=tuple(map(_to_run_result, batch.logins)),
         error=str(batch.fatal) if batch.fatal else None,
+        replayed_share=replayed.share if (replayed := batch.replayed) else None,
+        cost_usd_per_verified=batch.cost_usd_per_verified,
     )
 
 

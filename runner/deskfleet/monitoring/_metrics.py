@@ -18,7 +18,7 @@ from deskfleet.evidence.events import (
     TurnEvent,
 )
 from deskfleet.evidence.summary import LatencyKind, RefusalSource, RunSummary, refusal_of
-from deskfleet.status import FINAL_STATUSES
+from deskfleet.status import FINAL_STATUSES, Driver
 
 _TOKEN_CLASSES = tuple(field.name for field in fields(TokenUsage))
 
@@ -37,6 +37,9 @@ class Metrics:
 
         self.runs = self._labelled_counters(
             "runs", "Runs that have ended.", "status", FINAL_STATUSES
+        )
+        self.driven_runs = self._labelled_counters(
+            "driven_runs", "Ended runs, by what chose their actions.", "driver", get_args(Driver)
         )
         self.refusals = self._labelled_counters(
             "refusals", "Refusals, by who refused.", "source", get_args(RefusalSource)
@@ -171,6 +174,8 @@ class RunMetrics:
             metrics.run_steps.observe(totals.steps)
             if totals.cost_usd is not None:
                 metrics.run_cost.observe(totals.cost_usd)
+        if driver := self._summary.driver:
+            metrics.driven_runs[driver].inc()
         metrics.runs[end.status].inc()
 
 

@@ -18,9 +18,11 @@ from deskfleet.report._statistics import (
     success_rate,
 )
 from deskfleet.report._totals import BatchTotals
+from deskfleet.scheduler.replay_share import ReplayShare
 from deskfleet.scheduler.results import (
     SETTLED_LATER,
     Completion,
+    cost_per_verified,
     count_unproved_in,
     group_by_cause,
     headline_of,
@@ -124,6 +126,7 @@ class ReportData:
     completion: Completion
     not_proved: dict[str, int]
     """Verified tasks, by the columns that nothing proved."""
+    replay_share: ReplayShare | None
     overall: TaskGroup
     """All the tasks, under the batch's name."""
     groups: dict[str, list[TaskGroup]]
@@ -183,6 +186,7 @@ def collect_report_data(store: Store, settings: Settings, batch: Batch) -> Repor
         logins=logins,
         completion=Completion.of(group_by_cause(latest, settled_later)),
         not_proved=count_unproved_in(latest),
+        replay_share=ReplayShare.of_runs(latest),
         overall=_summarise_tasks(store.reports.summary(batch).name, tasks, spending(logins)),
         groups={
             "model": _group_tasks(tasks, lambda task: task.provenance.model),
@@ -216,7 +220,7 @@ def _summarise_tasks(name: str, tasks: Sequence[TaskReport], *shared: Spending) 
         infrastructure_errors=sum(task.errors for task in tasks),
         cost_usd=cost,
         unreported_requests=sum(each.unreported_requests for each in spent),
-        cost_usd_per_verified=cost / verified if verified and cost is not None else None,
+        cost_usd_per_verified=cost_per_verified(cost, verified),
         vm_seconds=vm_seconds,
         vm_seconds_per_verified=vm_seconds / verified if verified else None,
     )

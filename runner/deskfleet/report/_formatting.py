@@ -17,12 +17,6 @@ def format_seconds(seconds: float | None) -> str:
     return f"{seconds:.1f}".removesuffix(".0") + " s"
 
 
-def format_percent(share: float) -> str:
-    """Only 0 and 1 give 0% and 100%, so one failure in ten thousand is never rounded away."""
-    percent = min(max(share * 100, 0.1), 99.9) if 0 < share < 1 else share * 100
-    return f"{percent:.1f}".removesuffix(".0") + "%"
-
-
 def format_count(count: int, noun: str = "") -> str:
     """Such as `1,200` or `3 tasks`."""
     return f"{count:,} {noun}{'s' * (count != 1)}" if noun else f"{count:,}"

@@ -15,12 +15,7 @@ import jinja2
 from deskfleet import __version__
 from deskfleet.report._data import ReportData
 from deskfleet.report._featured import FeaturedRun
-from deskfleet.report._formatting import (
-    format_count,
-    format_percent,
-    format_seconds,
-    format_value,
-)
+from deskfleet.report._formatting import format_count, format_seconds, format_value
 from deskfleet.report._replay import frame_path
 from deskfleet.report._statistics import BUCKET_BOUNDS
 from deskfleet.report._table import value_cells
@@ -31,6 +26,7 @@ from deskfleet.scheduler.results import (
     format_usd,
     unproved_columns,
 )
+from deskfleet.util.percent import format_percent
 from deskfleet.util.timestamps import format_utc
 
 _STYLESHEETS = ("console/static/theme.css", "report/templates/report.css")

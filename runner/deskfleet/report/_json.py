@@ -23,6 +23,7 @@ def write_json(data: ReportData, file: TextIO) -> None:
         "format": FORMAT,
         "completion": data.completion,
         "not_proved": data.not_proved,
+        "replayed": data.replay_share,
         "deskfleet": __version__,
         "made": data.made,
         "batch": {
@@ -76,12 +77,13 @@ def result_columns(task: TaskReport) -> dict[str, JsonValue]:
         "not_proved": ", ".join(unproved_columns(run.proved)) or None,
         "message": run.message,
         "cost": format_usd(task.cost_usd, at_least=task.unreported_requests > 0),
+        "driver": run.driven_by,
     }
 
 
 def _login_object(run: Run) -> dict[str, object]:
     names = "login", "task", "status", "cause", "reason", "cost_usd"
-    return {"run": run.id} | {name: getattr(run, name) for name in names}
+    return {"run": run.id, "driver": run.driven_by} | {name: getattr(run, name) for name in names}
 
 
 def _task_object(task: TaskReport) -> dict[str, object]:

@@ -13,6 +13,7 @@ from deskfleet.scheduler.results import describe_unproved
 from deskfleet.status import JUDGED_STATUSES, PENDING_STATUSES, SUCCESS_STATUSES
 
 _FORBIDDEN_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_CASE_PROPERTIES = "cause", "proved", "not_proved", "driver"
 _COUNTED_TAGS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
@@ -20,7 +21,10 @@ def write_junit(data: ReportData, file: TextIO) -> None:
     root = Element("testsuites", name="deskfleet")
     suite = SubElement(root, "testsuite", name=data.overall.name, id=data.batch.id)
     _add_properties(
-        suite, completion=data.completion.words, not_proved=describe_unproved(data.not_proved)
+        suite,
+        completion=data.completion.words,
+        not_proved=describe_unproved(data.not_proved),
+        replayed=data.replay_share.words if data.replay_share else None,
     )
     suite.extend([_test_case(task, bool(data.batch.ended)) for task in data.tasks])
     counts = {name: str(len(suite.findall(f"*/{tag}"))) for name, tag in _COUNTED_TAGS.items()}
@@ -44,7 +48,7 @@ def _test_case(task: TaskReport, batch_ended: bool) -> Element:
         "testcase", name=run.task, classname=provenance.application, time=f"{task.vm_seconds:.3f}"
     )
     columns = result_columns(task)
-    _add_properties(case, **{name: columns[name] for name in ("cause", "proved", "not_proved")})
+    _add_properties(case, **{name: columns[name] for name in _CASE_PROPERTIES})
     if run.status in PENDING_STATUSES and not batch_ended:
         SubElement(case, "skipped", message=run.reason or run.status)
     elif run.status not in SUCCESS_STATUSES:

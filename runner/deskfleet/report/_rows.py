@@ -10,7 +10,7 @@ from deskfleet.manifest import SourceRow, load_rows
 from deskfleet.operations.unsettled_writes import current_reason, unsettled_writes
 from deskfleet.report._row_types import EarlierAttempt, RowResult, UnknownWrite
 from deskfleet.scheduler.corrections import CellChange, why_not_correctable
-from deskfleet.scheduler.results import format_usd
+from deskfleet.scheduler.results import format_usd, total_cost
 from deskfleet.settings import Settings
 from deskfleet.status import SUCCESS_STATUSES
 from deskfleet.store import RowFilter, Run, Store, TaskAttempts
@@ -46,8 +46,7 @@ def file_rows(store: Store, settings: Settings, batch: str) -> list[FileRow]:
 
 def format_cost(runs: Sequence[Run]) -> str:
     """What these runs cost together, in the words of `deskfleet show`."""
-    usd = None if any(run.unpriced for run in runs) else sum(run.cost_usd or 0 for run in runs)
-    return format_usd(usd, at_least=any(run.unreported_requests for run in runs))
+    return format_usd(total_cost(runs), at_least=any(run.unreported_requests for run in runs))
 
 
 def _read(

@@ -74,7 +74,7 @@ class _ResultColumns:
         self._values = ValueColumns(results)
         self._answers = any(each.answer is not None for each in results)
         names = ["status", "cause", "site's message", *self._values.names, "files", "reason"]
-        names += ["answer"] * self._answers + ["task", "line", "run"]
+        names += ["answer"] * self._answers + ["driver", "task", "line", "run"]
         self.names = [RESULT_PREFIX + name for name in names]
 
     def cells(self, result: RowResult) -> list[str]:
@@ -87,6 +87,7 @@ class _ResultColumns:
             "\n".join(result.files),
             "; ".join(filter(None, (result.reason, *problems))),
             *[format_value(result.answer)] * self._answers,
+            result.driver or "",
             *(result.task, str(result.line or ""), result.run),
         ]
 

@@ -8,6 +8,7 @@ from typing import Self
 
 from deskfleet.errors import DeskfleetError
 from deskfleet.evidence import run_folder
+from deskfleet.scheduler.replay_share import ReplayShare
 from deskfleet.status import PENDING_STATUSES, SUCCESS_STATUSES, Driver, batch_exit_code
 from deskfleet.store import CauseCount, Run, Store
 
@@ -23,8 +24,18 @@ _PUBLIC_FIELDS = (
 def format_usd(usd: float | None, *, at_least: bool = False) -> str:
     if usd is None:
         return "unknown"
-    amount = f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
-    return f"at least {amount}" if at_least else amount
+    decimals = 6 if 0 < usd < 0.0001 else 4 if 0 < usd < 1 else 2
+    return f"{'at least ' * at_least}${usd:,.{decimals}f}"
+
+
+def total_cost(runs: Sequence[Run]) -> float | None:
+    """What these runs cost together. None if any had no known price."""
+    return None if any(run.unpriced for run in runs) else sum(run.cost_usd or 0 for run in runs)
+
+
+def cost_per_verified(usd: float | None, verified: int) -> float | None:
+    """All that was spent, on failures, retries and sign-ins too, divided by the verified tasks."""
+    return usd / verified if verified and usd is not None else None
 
 
 @dataclass(frozen=True)
@@ -169,6 +180,15 @@ class BatchOutcome:
         return Completion.of(group_by_cause(self.runs))
 
     @property
+    def replayed(self) -> ReplayShare | None:
+        return ReplayShare.of_runs(self.runs)
+
+    @property
+    def cost_usd_per_verified(self) -> float | None:
+        spent = total_cost((*self.logins, *self.retried, *self.runs))
+        return cost_per_verified(spent, self.counts["verified"])
+
+    @property
     def exit_code(self) -> int:
         return batch_exit_code(self.counts, fatal=bool(self.fatal), interrupted=self.interrupted)
 
@@ -178,6 +198,8 @@ class BatchOutcome:
         summary = {
             "completion": asdict(self.completion),
             "not_proved": count_unproved_in(self.runs),
+            "replayed": (replayed := self.replayed) and asdict(replayed),
+            "cost_usd_per_verified": self.cost_usd_per_verified,
         }
         return {"batch": self.batch, **summary, **runs}
 

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from sqlalchemy import ColumnElement, Connection, func, literal_column, select
 
-from deskfleet.status import CAUSE_KINDS
+from deskfleet.status import CAUSE_KINDS, Driver
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._rows import Batch, Run
 from deskfleet.store._run_sql import OWN_TASK, select_runs, to_run
@@ -191,6 +191,14 @@ class Reports:
             CauseCount(status, cause, reason, count, run, settled[status, cause, reason])
             for status, cause, reason, count, run in rows
         ]
+
+    def drivers(self, batch: str) -> dict[Driver, int]:
+        """Counts the ended tasks by the driver of their latest run, if it had one."""
+        query = select(runs.c.driven_by, func.count()).select_from(_CURRENT)
+        query = query.where(tasks.c.batch == batch, runs.c.ended.is_not(None))
+        with self._database.read() as connection:
+            rows = connection.execute(query.group_by(runs.c.driven_by))
+            return {driver: count for driver, count in rows if driver}
 
     def proofs(self, batch: str) -> list[tuple[dict[str, list[str]], int]]:
         """Each distinct `proved` of the verified tasks, and how many have it."""

@@ -76,6 +76,15 @@ def test_an_unknown_price_is_counted_apart_and_never_as_zero(monitor, final_metr
     assert expected.items() <= final_metrics().items()
 
 
+def test_the_runs_of_tasks_are_counted_by_their_driver(monitor, final_metrics):
+    with monitor() as running:
+        for driver in ("routine", "routine", "routine+model", None):
+            running.event_listener()(end_event(driver=driver))
+        running.event_listener(is_login=True)(end_event(driver="model"))
+    names = "model", "script", "routine", "routine+model"
+    assert [final_metrics()[f"driven_runs_total:{name}"] for name in names] == [0, 0, 2, 1]
+
+
 def test_only_refused_connections_and_repeated_writes_are_counted(monitor, final_metrics):
     with monitor() as running:
         listener = running.event_listener()

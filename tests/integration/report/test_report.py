@@ -13,16 +13,20 @@ from xml.etree.ElementTree import parse
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl import load_workbook
 
 from deskfleet.agent import AttemptResult
+from deskfleet.cli.views.runs import print_result
 from deskfleet.errors import InputError
 from deskfleet.evidence import LOG_FILE, parse_log, read_lines, run_folder
 from deskfleet.evidence.events import PauseEvent, TakeoverEvent
 from deskfleet.evidence.summary import RunSummary
+from deskfleet.library._results import to_batch_result
 from deskfleet.operations.retention import collect_garbage, sweep
 from deskfleet.report import build_replay, frame_path, write_report
 from deskfleet.report._timeline import TimelineBuilder
 from deskfleet.report._totals import BatchTotals
+from deskfleet.scheduler.results import load_batch_outcome
 from deskfleet.store import Store
 from tests.console.chromium import launch_chromium
 from tests.support.events import approval_event, proxy_event, write_event
@@ -128,6 +132,57 @@ def test_every_summary_leads_with_what_is_not_done_and_names_what_is_not_proved(
     assert deskfleet("show", batch, env=env).stdout.splitlines()[1:3] == [words, unproved]
     assert words in deskfleet("batches", env=env).stdout
     assert re.search(r"Not proved +note", deskfleet("show", done.id, env=env).stdout)
+
+
+def test_every_summary_gives_the_drivers_the_share_replayed_and_the_cost_per_verified_task(
+    orders, tmp_path, deskfleet, capsys
+):
+    assert orders.report_json()["replayed"] is None
+    assert "routine" not in orders.report().html.read_text()
+    rows = "n,driver\n" + "".join(f"{n},Ada\n" for n in range(6))
+    orders.batch = batch = store_batch(orders.store, tmp_path, rows)
+    drivers = ["model", "routine", "routine", "routine+model", None]
+    orders.start_run().end("failed", requeue=True, driven_by="routine", cost_usd=0.0)
+    for driver, usd in zip(drivers, (0.3, 0, 0, 0.2, 0), strict=True):
+        orders.start_run().end("verified", driven_by=driver, cost_usd=usd)
+    running = orders.start_run()
+    orders.store.runs.update(running.run.id, driven_by="routine")
+    drivers.append("routine")
+    words = "Replayed: 2 of 4 tasks (50%). 1 drifted to the model."
+    share = {"tasks": 2, "drifted": 1, "out_of": 4, "share": 0.5, "words": words}
+
+    written, figures = orders.report(), orders.report_json()
+    assert (figures["replayed"], figures["total"]["cost_usd_per_verified"]) == (share, 0.1)
+    assert [[each["driver"] for each in figures[key]] for key in ("tasks", "rows")] == [drivers] * 2
+    assert figures["rows"][0]["earlier"][0]["driver"] == "routine"
+    page = " ".join(re.sub("<[^>]+>", " ", written.html.read_text()).split())
+    assert "Replayed by a routine 50% 2 of 4 tasks · 1 drifted to the model" in page
+    assert "Driver routine+model" in page
+    properties = [each.attrib for each in parse(written.junit).iter("property")]
+    assert {"name": "replayed", "value": words} in properties
+    assert [each["value"] for each in properties if each["name"] == "driver"][3] == "routine+model"
+    with written.csv.open(encoding="utf-8-sig", newline="") as file:
+        pairs = [(row["driver"], row["deskfleet_driver"]) for row in csv.DictReader(file)]
+    assert pairs == [("Ada", driver or "") for driver in drivers]
+    columns = {
+        name: cells
+        for name, *cells in load_workbook(written.xlsx).active.iter_cols(values_only=True)
+    }
+    assert (columns["driver"], columns["deskfleet: driver"]) == (["Ada"] * 6, drivers)
+    assert orders.store.reports.drivers(batch) == {"model": 1, "routine": 2, "routine+model": 1}
+
+    running.end("killed", driven_by=None)
+    env = {"DESKFLEET_HOME": str(orders.settings.home)}
+    outcome = load_batch_outcome(orders.store, orders.settings.home, batch)
+    print_result(outcome)
+    for text in (capsys.readouterr().out, deskfleet("show", batch, env=env).stdout):
+        assert f"Cost per verified task: $0.1000.\n{words}\n" in text
+    for summary in (outcome.as_json(), deskfleet.json("show", batch, env=env)):
+        assert (summary["replayed"], summary["cost_usd_per_verified"]) == (share, 0.1)
+    assert re.search(r"Driver +routine", deskfleet("show", outcome.runs[1].id, env=env).stdout)
+    result = to_batch_result(outcome)
+    assert [run.driver for run in result.runs] == [*drivers[:-1], None]
+    assert (result.replayed_share, result.cost_usd_per_verified) == (0.5, 0.1)
 
 
 def test_repeats_and_models_are_grouped_under_their_task(orders, tmp_path):

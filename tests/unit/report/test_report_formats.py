@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deskfleet.report._csv import escape_cell
-from deskfleet.report._formatting import format_percent
 from deskfleet.report._junit import to_xml
 from deskfleet.report._statistics import Trials, latency_distribution, success_rate
+from deskfleet.util.percent import format_percent
 
 TEXTS = st.text(
     st.characters(exclude_categories=()) | st.sampled_from("=+-@;,\t\r\n\"' 07<&]>\0\ud800\uffff")

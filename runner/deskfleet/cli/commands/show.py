@@ -122,6 +122,7 @@ def _run_facts(run: RunOutcome) -> Iterator[tuple[str, str | None]]:
     yield "Batch", f"{run.batch}, on {run.backend}"
     if run.started:
         yield "Time", f"{format_duration(run)}, from {format_time(run.started)}"
+        yield "Driver", run.driver
         yield "Steps", str(run.steps)
         yield "Cost", f"{format_cost([run])}, for {run.tokens:,} tokens"
 

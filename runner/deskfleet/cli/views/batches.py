@@ -19,15 +19,18 @@ from deskfleet.cli.views.runs import (
     EVIDENCE_ON_WORKERS,
     describe_logins,
     print_completion,
+    print_replay_and_cost,
     short_id,
     styled_status,
 )
 from deskfleet.evidence import batch_folder
 from deskfleet.operations.pause import batch_state, pauses_on
 from deskfleet.operations.unsettled_writes import UnsettledWrite, unsettled_writes
+from deskfleet.scheduler.replay_share import ReplayShare
 from deskfleet.scheduler.results import (
     Completion,
     RunOutcome,
+    cost_per_verified,
     count_unproved,
     describe_cause,
     format_usd,
@@ -78,6 +81,8 @@ def print_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
     summary = store.reports.summary(batch)
     completion = Completion.of(summary.causes)
     not_proved = count_unproved(store.reports.proofs(batch.id))
+    replayed = ReplayShare.of(store.reports.drivers(batch.id))
+    per_verified = cost_per_verified(summary.cost_usd, summary.counts.get("verified", 0))
     pauses, folder = store.pauses.active(), batch_folder(home, batch.id)
     settled, logins = _settled_writes(store, batch), store.runs.logins(batch.id)
     unpause = store.pauses.last_unpause(batch.id, PAUSE_ALL)
@@ -88,6 +93,8 @@ def print_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
             "dir": str(folder),
             "causes": [*map(asdict, summary.causes)],
             "not_proved": not_proved,
+            "replayed": replayed and asdict(replayed),
+            "cost_usd_per_verified": per_verified,
             "logins": [RunOutcome.of(run, home).as_json() for run in logins],
             "unpaused": unpause and asdict(unpause),
             "settled": [asdict(write) | {"task": task} for write, task in settled.items()],
@@ -103,6 +110,7 @@ def print_batch(store: Store, batch: Batch, home: Path, as_json: bool) -> None:
     if summary.workers:
         print_stdout(one_line(f"Runs: {_format_counts(summary.workers, 'on ')}."))
     print_stdout(f"Started {format_time(batch.created)}. Model cost: {_format_cost(summary)}.")
+    print_replay_and_cost(replayed, per_verified, at_least=summary.unreported_requests > 0)
     print_stdout(EVIDENCE_ON_WORKERS if batch.submitted else f"Evidence: {folder}")
     if unpause:
         why = f": {unpause.why}" if unpause.why else "."

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from deskfleet.cli._output import one_line, print_stderr, stderr_console
+from deskfleet.cli.views.cost_forecast import CostForecast
 from deskfleet.cli.views.runs import format_duration, login_outcome, run_detail, styled_status
 from deskfleet.scheduler.results import RunOutcome
 from deskfleet.store import Run
@@ -20,9 +21,10 @@ from deskfleet.store import Run
 class LiveProgress:
     """Prints a line as each run ends and, on a terminal, shows the running tasks and a bar."""
 
-    def __init__(self, total: int, home: Path) -> None:
+    def __init__(self, total: int, home: Path, forecast: CostForecast | None = None) -> None:
         self._total = total
         self._home = home
+        self._forecast = forecast
         self._ended: set[str] = set()
         self._running: dict[str, RunOutcome] = {}
         self._deferred: list[Text] | None = None
@@ -88,6 +90,8 @@ class LiveProgress:
             self._ended.add(run.task)
             line = Text(f"[{len(self._ended)}/{self._total}] ") + line + styled_status(run.status)
         self._print(Text.assemble(line, ": ", run_detail(run)) if run.reason else line)
+        if self._forecast and (words := self._forecast.add(run, self._total - len(self._ended))):
+            self.notify(words)
 
     def _render(self) -> Group:
         rows = Table.grid(padding=(0, 2))

@@ -19,6 +19,7 @@ from deskfleet.cli._output import (
     print_table,
     stdout_console,
 )
+from deskfleet.scheduler.replay_share import ReplayShare
 from deskfleet.scheduler.results import (
     BatchOutcome,
     Completion,
@@ -35,7 +36,7 @@ _STATUS_STYLES["signed in"] = "green"
 _STATUS_STYLES |= dict.fromkeys(("limit", "interrupted", "killed"), "yellow")
 _MAX_DETAIL_LENGTH = 300
 _NUMERIC_COLUMNS = ("Steps", "Refused", "Cost", "Time")
-_MIN_TERMINAL_WIDTH = {"Steps": 90, "Refused": 105, "Batch": 125}
+_MIN_TERMINAL_WIDTH = {"Steps": 90, "Driver": 100, "Refused": 105, "Batch": 125}
 _SHORT_ID_LENGTH = 10
 _MAX_RESULT_ROWS = 200
 EVIDENCE_ON_WORKERS = "Evidence: `deskfleet show RUN` fetches a run's from its worker."
@@ -88,6 +89,7 @@ def runs_table(runs: Sequence[RunOutcome], *, with_batch: bool = False) -> Table
         "Run": lambda run: short_id(run.id),
         "Task": lambda run: one_line(run.task),
         "Status": lambda run: styled_status(run.status),
+        "Driver": lambda run: run.driver or "",
         "Worker": lambda run: one_line(run.worker),
         "Steps": lambda run: str(run.steps),
         "Refused": lambda run: str(run.refusals),
@@ -97,6 +99,7 @@ def runs_table(runs: Sequence[RunOutcome], *, with_batch: bool = False) -> Table
     }
     width = stdout_console.width if stdout_console.is_terminal else math.inf
     wanted = {"Batch": with_batch, "Worker": any(run.worker for run in runs)}
+    wanted["Driver"] = len({run.driver for run in runs if run.driver}) > 1
     shown = [n for n in columns if wanted.get(n, True) and width >= _MIN_TERMINAL_WIDTH.get(n, 0)]
     table = new_table()
     for name in shown:
@@ -138,6 +141,8 @@ def print_result(result: BatchOutcome) -> None:
     print_stdout(
         f"Batch {result.batch}: {counts or 'no tasks'}. Model cost: {format_cost(started)}."
     )
+    at_least = any(run.unreported_requests for run in started)
+    print_replay_and_cost(result.replayed, result.cost_usd_per_verified, at_least=at_least)
     if result.logins:
         print_stdout(describe_logins(result.logins))
     if result.counts.keys() & set(RESUMABLE_STATUSES):
@@ -156,6 +161,16 @@ def print_completion(completion: Completion, not_proved: Mapping[str, int]) -> N
     print_stdout(one_line(completion.words, "bold yellow" if completion.not_done else "bold"))
     if words := describe_unproved(not_proved):
         print_stdout(one_line(words))
+
+
+def print_replay_and_cost(
+    replayed: ReplayShare | None, usd_per_verified: float | None, *, at_least: bool
+) -> None:
+    """Prints the cost per verified task, unless it is nothing, and the share that was replayed."""
+    if usd_per_verified:
+        print_stdout(f"Cost per verified task: {format_usd(usd_per_verified, at_least=at_least)}.")
+    if replayed:
+        print_stdout(replayed.words)
 
 
 def _select_rows(runs: Sequence[RunOutcome]) -> list[RunOutcome]:

@@ -24,7 +24,8 @@ from deskfleet.manifest import load_selected
 from deskfleet.operations.pause import BatchState, batch_state, pauses_on
 from deskfleet.report import DEFAULT_REPLAY_COUNT, file_rows, write_report, write_xlsx, write_zip
 from deskfleet.scheduler.preflight import prepare
-from deskfleet.scheduler.results import Completion, count_unproved, format_usd
+from deskfleet.scheduler.replay_share import ReplayShare
+from deskfleet.scheduler.results import Completion, cost_per_verified, count_unproved, format_usd
 from deskfleet.status import Driver
 from deskfleet.store import Batch, BatchSummary, CauseCount, Pause, Store
 
@@ -90,6 +91,9 @@ class BatchDetail(BatchRow):
     causes: list[CauseCount]
     not_proved: dict[str, int]
     """Verified tasks, by the columns that nothing proved."""
+    replayed: ReplayShare | None
+    """None unless a routine drove any task."""
+    cost_usd_per_verified: float | None
     logins: list[LoginRow]
     """The latest ones."""
     unknown_writes: int
@@ -142,6 +146,8 @@ def get_batch(token: ViewToken, batch: BatchDep, services: ServicesDep) -> Batch
         **vars(row),
         causes=summary.causes,
         not_proved=not_proved,
+        replayed=ReplayShare.of(reports.drivers(batch.id)),
+        cost_usd_per_verified=cost_per_verified(row.cost_usd, row.counts.get("verified", 0)),
         logins=[LoginRow.model_validate(vars(run) | {"driver": run.driven_by}) for run in logins],
         unknown_writes=len(unknown_writes_of(batch.id, services.store)),
     )

@@ -16,7 +16,7 @@ export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1)
 
 export function dollars(usd) {
   if (usd === null) return "unknown";
-  const digits = usd > 0 && usd < 1 ? 4 : 2;
+  const digits = usd <= 0 || usd >= 1 ? 2 : usd < 0.0001 ? 6 : 4;
   return usd.toLocaleString("en", {
     style: "currency",
     currency: "USD",

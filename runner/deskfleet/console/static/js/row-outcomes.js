@@ -120,7 +120,12 @@ export function outcomeTable({ label, listing: { columns, rows }, isDryRun, acti
     groups: groupByTask(rows.map(withTexts)),
     lead: {
       name: "Outcome",
-      cell: ({ task, rows: [first] }) => [runLink(first.run, task), " ", status(first)],
+      cell: ({ task, rows: [first] }) => [
+        runLink(first.run, task),
+        " ",
+        status(first),
+        first.driver?.startsWith("routine") && h("span.muted.small", null, ` ${first.driver}`),
+      ],
     },
     below: ({ rows: [first] }) => details(first, actions?.(first)),
   });

@@ -16,7 +16,7 @@ import {
 } from "../components.js";
 import { queueControls, queuePauseNotes } from "../controls.js";
 import { h } from "../dom.js";
-import { count, date, duration, number } from "../format.js";
+import { count, date, dollars, duration, number } from "../format.js";
 import { outcomeTable } from "../row-outcomes.js";
 import { groupByTask } from "../row-table.js";
 import { batchActions, stopButton, taskActions } from "./batch-actions.js";
@@ -151,6 +151,15 @@ export function batchPage({ id, query }) {
         ["Done", `${number(batch.completion.done)} of ${number(batch.completion.tasks)}`],
         ["Verified", number(batch.counts.verified ?? 0)],
         ["Model cost", batch.cost],
+        batch.cost_usd_per_verified > 0 && [
+          "Per verified task",
+          `${batch.unreported_requests ? "at least " : ""}${dollars(batch.cost_usd_per_verified)}`,
+        ],
+        batch.replayed && [
+          "Replayed",
+          `${number(batch.replayed.tasks)} of ${number(batch.replayed.out_of)}`,
+        ],
+        batch.replayed && ["Drifted to the model", number(batch.replayed.drifted)],
         ["Time", duration((batch.ended ?? overview?.now ?? Date.now() / 1000) - batch.created)],
       ]),
       progressBar(batch.counts),

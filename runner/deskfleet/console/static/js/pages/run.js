@@ -84,6 +84,7 @@ export function runPage({ id, redraw }) {
       "section.card.padded.stack",
       { "aria-label": "Outcome" },
       definitionList("figures", [
+        run.driver && ["Driver", run.driver],
         ["Steps", number(run.steps)],
         ["Refusals", number(run.refusals)],
         ["Model cost", run.cost],
