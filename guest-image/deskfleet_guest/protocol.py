@@ -36,6 +36,10 @@ MAX_ROWS, MAX_COLUMNS, MAX_TABLE_BYTES = 5000, 200, 1 << 20
 """Of a table that is read into a result."""
 MAX_CONTROLS = 200
 """Entries in the list of controls in view."""
+MAX_CONTROL_NAMES, MAX_CONTROL_NAME = 1000, 100
+"""In a survey: the distinct names of a page's controls, and the characters of each."""
+MAX_LOCATORS, MAX_RECORD_TEXTS, MAX_RECORD_TEXT = 60, 24, 200
+"""In a survey: an element's locators, the texts of its record, and the characters of each."""
 MAX_ERRORS, MAX_ERROR = 5, 300
 """The error messages that a page shows, and the characters of each."""
 MAX_FILES = 256

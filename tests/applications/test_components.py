@@ -2,10 +2,12 @@
 
 import pytest
 
+from deskfleet.actions import Locator
 from tests.applications import install
 from tests.support.executor import Harness, failed, succeeded
 from tests.support.page_driver import patient_driver
 from tests.support.site import Response
+from tests.support.surveys import assert_locators_lead_back
 
 CUSTOMERS = ["Acme Ltd", "Acme", "Bolt Ltd"]
 SAVE = {"role": "button", "name": "Save"}
@@ -36,6 +38,17 @@ def field(label):
     return {"role": "combobox", "label": label}
 
 
+async def assert_surveyed(driver, **values):
+    """A survey gives each of these labels' fields its value, and None for several choices."""
+    reader = driver.desktop.reader
+    for label, value in values.items():
+        ref = await reader.resolve_locator(Locator(label=label), field=True)
+        element = (await reader.survey(ref)).element
+        assert (element.is_field, element.value, element.record) == (True, value, ())
+        assert element.locators[0].label == label
+        await assert_locators_lead_back(reader, element)
+
+
 async def test_a_form_in_a_mui_dialog(driver, show):
     run = await show("mui")
     assert "Order details" in (await run.click("New order", wait=60)).change.dialog
@@ -49,6 +62,8 @@ async def test_a_form_in_a_mui_dialog(driver, show):
     for tag in "Urgent", "Fragile", "Urgent":
         succeeded(await run.fill(field("Tags"), tag))
 
+    await assert_surveyed(driver, Customer="Acme", Terms="Net 3", Town="Oslo", Tags=None)
+
     assert (await run.click(SAVE)).change.dialog_closed
     order = {"customer": "Acme", "terms": "Net 3", "town": "Oslo", "tags": ["Urgent", "Fragile"]}
     assert await driver.value("log") == [{"terms": "Net 30", "tags": []}, order]
@@ -61,6 +76,7 @@ async def test_an_ant_design_form_with_a_virtual_list_and_a_date(driver, show):
     assert 'include "Bolt Ltd"' in failed(await run.fill(field("Supplier"), "Bolt"))
     succeeded(await run.fill(field("Supplier"), "Acme"))
     succeeded(await run.fill({"label": "Due"}, "2031-12-24"))
+    await assert_surveyed(driver, Bin="Bin 120", Supplier="Acme", Due="2031-12-24")
     succeeded(await run.click(SAVE))
     assert await driver.value("log") == [{"Bin": 120, "Supplier": 1, "Due": "2031-12-24"}]
 
@@ -86,6 +102,7 @@ async def test_a_box_that_stands_for_a_select_sends_and_shows_what_was_chosen(
     assert '"Bolt Ltd"' in failed(await run.fill({"label": "Watchers"}, "Bolt", wait=60))
     for label, value in ("Watchers", "Smith, John"), ("Watchers", "John"), ("Customer", "Acme"):
         assert succeeded(await run.fill({"label": label}, value)).startswith("Chose")
+    await assert_surveyed(driver, Customer="Acme", Watchers=None)
     sent = await driver.value("[...new FormData(document.forms[0]).values()].sort()")
     assert sent == ["Acme", "John", "Smith, John"]
 

@@ -18,6 +18,7 @@ from deskfleet_guest.agent.browser.actions import (
     find_option,
     navigate,
     plan_fill,
+    read_field,
     run_script,
     takes_plain_value,
 )
@@ -54,6 +55,8 @@ class PageController:
         self.uploads = Uploads(active, self._node)
 
     def read(self, what: str, seconds: float, arguments: Json) -> object:
+        if what == "survey":
+            arguments = arguments | {"read_field": read_field}
         with self._active.use() as tab:
             top = self._active.viewport(tab, seconds)
             return PageQueries(self._tracker, self._refs, top).run(what, arguments)

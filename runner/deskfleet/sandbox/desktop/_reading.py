@@ -1,8 +1,8 @@
 """The client of the agent's reading queries, which give a page as text for a model."""
 
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from deskfleet.actions import Locator, Region
+from deskfleet.actions import Locator, Point, Region
 from deskfleet.sandbox.desktop._channel import GuestChannel, GuestRequest
 from deskfleet.sandbox.desktop._replies import (
     ControlsReply,
@@ -11,7 +11,8 @@ from deskfleet.sandbox.desktop._replies import (
     RefReply,
     ValueReply,
 )
-from deskfleet.screen import Control
+from deskfleet.sandbox.desktop._survey_reply import SurveyReply
+from deskfleet.screen import Control, PageSurvey
 from deskfleet.settings import Timeouts
 from deskfleet.util.captured import Table
 
@@ -69,6 +70,18 @@ class PageReader:
         wanted = locator.model_dump(exclude_none=True) | {"field": field, "timeout": timeout}
         wanted |= {"value": True} if value else {}
         return (await self._call("identify", RefReply, timeout, **wanted)).root
+
+    async def survey(self, target: str | Point | Literal["focus"] | None) -> PageSurvey:
+        """The page, and the element with this reference, at this point on the screen, or in focus.
+
+        It changes nothing. There is no element for the toolbar, a blank spot or a canvas.
+        """
+        focus = target == "focus"
+        ref = target if isinstance(target, str) and not focus else None
+        point = None if target is None or isinstance(target, str) else list(target)
+        return (
+            await self._call("survey", SurveyReply, ref=ref, point=point, focus=focus)
+        ).convert()
 
     async def _lines(self, what: str, **arguments: object) -> str:
         return (await self._call(what, LinesReply, **arguments)).root

@@ -2,7 +2,7 @@
 
 from deskfleet_guest.agent.browser.actions._actionability import Actionability
 from deskfleet_guest.agent.browser.actions._changes import ChangeWatcher
-from deskfleet_guest.agent.browser.actions._choice import Choice
+from deskfleet_guest.agent.browser.actions._choice import Choice, read_field
 from deskfleet_guest.agent.browser.actions._field import (
     Field,
     find_option,
@@ -29,6 +29,7 @@ __all__ = [
     "find_option",
     "navigate",
     "plan_fill",
+    "read_field",
     "run_script",
     "takes_plain_value",
 ]

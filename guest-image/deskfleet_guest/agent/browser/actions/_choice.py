@@ -30,6 +30,12 @@ from deskfleet_guest.agent.browser.tabs import timer_is_pending
 _SCRIPT = scripts.with_field(Path(__file__).with_name("choices.js").read_text(encoding="utf-8"))
 
 
+def read_field(node: FrameNode) -> Json | None:
+    """The `value` that a fill would need to set the field as it is. None if no fill can set it."""
+    found: Json | None = node.call(_SCRIPT, "current")
+    return found
+
+
 @dataclass(frozen=True)
 class OfferedOption:
     """The option that the host is to click."""

@@ -197,7 +197,7 @@ function captions() {
       parent?.checkVisibility({ opacityProperty: true }) &&
       boxOf(parent).width > 1 &&
       !widget().contains(parent.closest(`${LIST}, label, legend, [class*=placeholder i]`)) &&
-      !(filling.list?.contains(parent) && !filling.list.contains(field))
+      !(globalThis.filling?.list?.contains(parent) && !filling.list.contains(field))
     );
   });
   return phrasesOf(texts)
@@ -337,6 +337,19 @@ const steps = {
   clickOutside: () => mouse(document.body, "mousedown", "mouseup", "click"),
   toggle: () => void (kind == "dropdown" && mouse(field, "click")),
 
+  /** What a fill would be given to set the field as it is now. Null if no fill can set it. */
+  current() {
+    const isFixed = (kind == "text" && field.readOnly) || field.ariaReadOnly == "true";
+    if (!kind || kind == "file" || isFixed || field.matches(":disabled")) return null;
+    const isSecret = type == "password" || /password/.test(field.autocomplete);
+    if (isSecret || getComputedStyle(field).webkitTextSecurity != "none") return { value: null };
+    if (kind == "toggle") return { value: read() };
+    let shown = [kind == "editor" ? field.innerText.trim() : read()];
+    if (kind == "list") shown = [...field.selectedOptions].map(option => tidy(option.label));
+    else if (kind == "dropdown" || isCombobox)
+      shown = typedText() ? [field.value] : (backingLabels() ?? captions());
+    return { value: shown.length > 1 ? null : (shown[0] ?? "").toWellFormed() };
+  },
   captions,
   backingLabels,
   text: typedText,

@@ -40,10 +40,15 @@ class ElementFinder:
 
     def at(self, x: int, y: int) -> Element:
         """The element at a screen point. A prompt that Chromium draws over it is not noticed."""
+        node = self.node_at(x, y)
+        return describe_target(node) if node else TOOLBAR
+
+    def node_at(self, x: int, y: int) -> DomNode | None:
+        """None if the point is above the page."""
         view: PageViewport | None = self._top
         left, top, right, bottom = self._top.visible
         if y < top:
-            return TOOLBAR
+            return None
         if not (left <= x < right and y < bottom):
             raise QueryFailed
         while view:
@@ -55,7 +60,7 @@ class ElementFinder:
             )
             node = PrefetchedNode(view, hit["backendNodeId"])
             view = self._frame_viewport(node)
-        return describe_target(node)
+        return node
 
     def in_focus(self) -> Element:
         node = self.focused_node()

@@ -58,19 +58,24 @@ class ElementQuery:
 
 
 class LocatorMatches:
-    """What a locator matches in one snapshot. Under a modal, only if nothing else does."""
+    """What a locator matches in one snapshot. Under a modal, only if nothing else does.
 
-    def __init__(self, snapshot: PageSnapshot, locator: ElementQuery) -> None:
+    Whoever tries many locators on one snapshot gives its `candidates` as `items`.
+    """
+
+    def __init__(
+        self, snapshot: PageSnapshot, locator: ElementQuery, items: list[SnapshotItem] | None = None
+    ) -> None:
         self._locator = locator
-        self._items = candidates(snapshot.root)
+        self._items = items or candidates(snapshot.root)
         uncovered = [item for item in self._items if item.covered != "modal"]
-        self._found: list[SnapshotItem] = []
+        self.found: list[SnapshotItem] = []
         if len(uncovered) < len(self._items) and not locator.nth:
             self._within = Within(snapshot.lines, locator.within, uncovered=True)
-            self._found = self._match(uncovered)
-        if not self._found or (locator.field and not any(i.takes_value for i in self._found)):
+            self.found = self._match(uncovered)
+        if not self.found or (locator.field and not any(i.takes_value for i in self.found)):
             self._within = Within(snapshot.lines, locator.within, uncovered=False)
-            self._found = self._match(self._items)
+            self.found = self._match(self._items)
         skipped = [child for item in snapshot.abridged for child in item.children if child.address]
         self._abridged = bool(self._within.narrow(sorted(skipped, key=attrgetter("start"))))
         self._partial = snapshot.truncated or self._abridged or self._within.too_many
@@ -78,20 +83,20 @@ class LocatorMatches:
     @property
     def needs_whole_page(self) -> bool:
         """Whether what a search has skipped could change the result."""
-        return self._abridged and len(self._found) < 2
+        return self._abridged and len(self.found) < 2
 
     @property
     def chosen(self) -> SnapshotItem | None:
         """The `nth` match, or else the one match if it is sure to be the only one."""
         if nth := self._locator.nth:
-            return self._found[nth - 1] if len(self._found) >= nth else None
-        if len(self._found) != 1 or self._partial or self._within.rivals(self._found[0]):
+            return self.found[nth - 1] if len(self.found) >= nth else None
+        if len(self.found) != 1 or self._partial or self._within.rivals(self.found[0]):
             return None
-        return self._found[0]
+        return self.found[0]
 
     def complaint(self, describe: Callable[[SnapshotItem], str]) -> str:
         """Why none was chosen, with the elements or records that came nearest."""
-        locator, found = self._locator, self._found
+        locator, found = self._locator, self.found
         listed = _listed([describe(item) for item in found[:_MAX_SUGGESTIONS]], len(found))
         if found and locator.nth:
             return f"`nth` is {locator.nth}, but there are only {len(found)}: {listed}."

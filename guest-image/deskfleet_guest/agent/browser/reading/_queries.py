@@ -1,15 +1,15 @@
-"""The host's reading queries: outline, text, find, controls, errors and locators."""
+"""The host's reading queries: outline, text, find, controls, errors, locators and surveys."""
 
 import re
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from deskfleet_guest.agent._errors import ActionFailed
 from deskfleet_guest.agent._loop import Deadline
-from deskfleet_guest.agent.browser.cdp import FrameNode, Json, PageViewport, QueryFailed
-from deskfleet_guest.agent.browser.elements import RefRegistry, frame_owners
+from deskfleet_guest.agent.browser.cdp import DomNode, FrameNode, Json, PageViewport, QueryFailed
+from deskfleet_guest.agent.browser.elements import ElementFinder, RefRegistry, frame_owners
 from deskfleet_guest.agent.browser.pdf import ShownPdfs
 from deskfleet_guest.agent.browser.reading._format import (
     format_item,
@@ -40,6 +40,7 @@ from deskfleet_guest.agent.browser.reading._snapshot import (
     ScriptFailed,
     SnapshotScope,
 )
+from deskfleet_guest.agent.browser.reading._survey import FieldReader, PageSurveyor
 from deskfleet_guest.agent.browser.reading._tables import read_table
 from deskfleet_guest.agent.browser.reading._values import shown_value
 from deskfleet_guest.agent.browser.tabs import TabTracker
@@ -59,6 +60,7 @@ _REPEATS_NOTE = "(A bare ref is named as the one above it.)"
 _MORE_NOTE = "(More lies {}. Scroll, or read with the filter `all`.)"
 _SIDES = {"above": "above", "below": "below", "left": "to the left", "right": "to the right"}
 _NOTES_ROOM = 400
+_HAS_OPEN_PICKER = "function () { return this.matches('select:open, input:open') }"
 _PARTIAL_SEARCH_NOTE = "(The page is very large, so not all of it was searched.)"
 
 
@@ -80,6 +82,7 @@ class PageQueries:
             "errors": self._errors,
             "value": self._value,
             "identify": self._resolve_locator,
+            "survey": self._survey,
         }
         try:
             return queries[what](**arguments)
@@ -234,6 +237,32 @@ class PageQueries:
         if (item := matches.chosen) and item.address:
             return self._refs.ref_for(item.address, item.records)
         raise ActionFailed(matches.complaint(self._format_match))
+
+    def _survey(
+        self, read_field: FieldReader, ref: str | None, point: Sequence[int] | None, focus: bool
+    ) -> Json:
+        """The page, and the element with this reference, at this point or in focus."""
+        if ref:
+            self._refs.node(ref, self._top)  # which fails if it is stale
+        node = self._node_for_input(point) if point or focus else None
+        page = PageSurveyor(self._snapshot(SnapshotScope(accessible_names=True)), self._top)
+        named = self._refs.address(ref, self._top.target) if ref else None
+        item = page.element_of(named) if named else node and page.element_around(node)
+        element = None
+        if item and (address := item.address):
+            ref = ref if address == named else self._refs.ref_for(address, item.records)
+            element = {"ref": ref, **page.describe(item, address, read_field)}
+        return {"digest": page.digest(), "controls": page.controls(), "element": element}
+
+    def _node_for_input(self, point: Sequence[int] | None) -> DomNode | None:
+        """The node at the point, or else in focus. A field's open picker takes every click."""
+        top = self._top
+        finder = ElementFinder(self._tabs, top.target, top.visible, top.deadline)
+        focused = finder.focused_node()
+        if not point or (focused and focused.call(_HAS_OPEN_PICKER)):
+            return focused
+        (x, y), (left, upper, right, bottom) = point, top.visible
+        return finder.node_at(x, y) if left <= x < right and upper <= y < bottom else None
 
     def _format_match(self, item: SnapshotItem) -> str:
         parts = [format_item(replace(item, name=truncate(item.name, 200)), self._refs)]

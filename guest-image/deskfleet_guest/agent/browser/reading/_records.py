@@ -207,7 +207,7 @@ def _are_alike(one: Record, other: Record) -> bool:
 def _repeats(group: Sequence[Record]) -> bool:
     """Whether two have the same kind of control, or three that are no paragraphs begin alike."""
     if all(each.texts[0].kind == "button" for each in group):
-        return _repeats_a_control(group)  # or else they are toolbars
+        return repeats_a_control(group)  # or else they are toolbars
     roles = Counter(role for each in group for role in {item.role for item in each.controls})
     starts = Counter(
         each.texts[0].path_from(each.parts[0]) for each in group if each.parts[0].tag != "p"
@@ -220,10 +220,10 @@ def _are_cells(group: Sequence[Record]) -> bool:
     first = group[0].parts[0].rect
     if not all(side_by_side(first, each.parts[0].rect) for each in group):
         return False
-    return not _repeats_a_control(group) and not all(len(each.texts) > 1 for each in group)
+    return not repeats_a_control(group) and not all(len(each.texts) > 1 for each in group)
 
 
-def _repeats_a_control(group: Sequence[Record]) -> bool:
+def repeats_a_control(group: Sequence[Record]) -> bool:
     names = Counter(name for each in group for name in {item.name for item in each.controls})
     return any(name and count > 1 for name, count in names.items())
 

@@ -26,7 +26,7 @@ from deskfleet_guest.agent.browser.reading._record_text import (
 )
 from deskfleet_guest.agent.browser.reading._records import Record
 
-_NAMED_CONTAINERS = TABLE_ROLES | {"tabpanel", "group", "form", "radiogroup", "list", "toolbar"}
+NAMED_CONTAINERS = TABLE_ROLES | {"tabpanel", "group", "form", "radiogroup", "list", "toolbar"}
 _MAX_LOOSE_ANCHORS = 100
 
 WithinText = str | Sequence[str]
@@ -260,7 +260,7 @@ def _records_of(item: SnapshotItem) -> Iterable[Record]:
 
 def _is_in_container_named(item: SnapshotItem, wanted: str) -> bool:
     """Whether the page links a label with this text to something around it, as a tab's panel."""
-    return any(a.role in _NAMED_CONTAINERS and fold(a.name) == wanted for a in item.ancestors())
+    return any(a.role in NAMED_CONTAINERS and fold(a.name) == wanted for a in item.ancestors())
 
 
 def _is_a_labelled_field(item: SnapshotItem) -> bool:
