@@ -6,12 +6,14 @@ _loop          asks the model for a turn, and has its actions executed
 _executor      one action's path: gate, approval, ledger, audit log, guest
 """
 
+from deskfleet.agent._answer import calls_for_person
 from deskfleet.agent._attempt import run_attempt
 from deskfleet.agent._context import (
     AttemptContext,
     AttemptTracker,
     BatchContext,
     Program,
+    Replay,
     RunProgress,
     WaitingOn,
 )
@@ -21,6 +23,7 @@ from deskfleet.agent._reruns import standalone_checks
 from deskfleet.agent._result import AttemptResult
 from deskfleet.agent._sandbox_run import pool_key
 from deskfleet.agent._sign_in import SignIn
+from deskfleet.agent._tracer import PageState, TracedAction, Tracer
 
 __all__ = [
     "AttemptContext",
@@ -28,10 +31,15 @@ __all__ = [
     "AttemptTracker",
     "BatchContext",
     "Budget",
+    "PageState",
     "Program",
+    "Replay",
     "RunProgress",
     "SignIn",
+    "TracedAction",
+    "Tracer",
     "WaitingOn",
+    "calls_for_person",
     "max_model_requests",
     "pool_key",
     "run_attempt",

@@ -1,6 +1,6 @@
 """What the scheduler gives an attempt, and how the attempt reports its progress back."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -9,6 +9,7 @@ from deskfleet.agent._limits import Budget
 from deskfleet.agent._reads import ReadValues
 from deskfleet.agent._result import AttemptResult
 from deskfleet.agent._sign_in import SignIn
+from deskfleet.agent._tracer import Tracer
 from deskfleet.agent._watcher import TrafficWatcher
 from deskfleet.approvals import WebhookSender
 from deskfleet.evidence.events import AuditEvent, EventListener
@@ -22,6 +23,7 @@ from deskfleet.sessions import SessionSource
 from deskfleet.settings import Settings
 from deskfleet.status import Driver
 from deskfleet.store import Store
+from deskfleet.writes import LearntRequirements, WriteGuard
 
 WaitingOn = Literal["approval", "person", "pause"]
 """What a run waits for, when that is up to a person."""
@@ -90,6 +92,21 @@ class Program(Conversation, Protocol):
         """Tells the program which run it drives, before its first turn."""
 
 
+class Replay(Protocol):
+    """A routine that is played before the model is asked."""
+
+    requirements: LearntRequirements
+    is_playing: bool
+    """Whether the turn in hand is the routine's, and not a model's."""
+
+    def open(self, progress: RunProgress, open_model: Callable[[], Conversation]) -> Conversation:
+        """The run's conversation. It opens a model's only when it needs one."""
+        ...
+
+    def attach(self, guard: WriteGuard, is_unfinished: Callable[[], Awaitable[bool]]) -> None:
+        """Before the first turn. `is_unfinished` tells of a sign-in that has no session yet."""
+
+
 @dataclass(frozen=True)
 class BatchContext:
     """What the attempts of one batch share within one process.
@@ -130,6 +147,9 @@ class AttemptContext:
     program: Program | None = None
     """Chooses the actions in place of the task's model."""
     watcher: TrafficWatcher | None = None
+    replay: Replay | None = None
+    tracer: Tracer | None = None
+    """Set if a routine is to be learnt from this run."""
     login: SessionSource | None = None
     """Set if the task names a login."""
     sign_in: SignIn | None = None

@@ -55,6 +55,7 @@ from deskfleet.agent._targeting import (
     resolve_ref,
     validate,
 )
+from deskfleet.agent._tracer import split_for_trace
 from deskfleet.agent._waiting import wait_for_element
 from deskfleet.evidence import Recorder
 from deskfleet.evidence.events import ABSENT, DispatchEvent, ResultEvent, StepStatus
@@ -96,6 +97,7 @@ class ActionExecutor:
         self._gate = Gate(attempt.task.policy)
         self._always_denied = self._gate.always_denied()
         self._sender = InputSender(desktop, self._gate, vault)
+        self._tracer = attempt.tracer
         self._file_names = TypedFileNames()
         self._expected_screen: ScreenIdentity | None = None
         """The screen that the next input was chosen for. On any other it is not sent."""
@@ -121,7 +123,7 @@ class ActionExecutor:
         """
         if getattr(request, "wait", None) is None:
             return None
-        action = validate(request, self._task, self._always_denied)
+        action = self._validate(request)
         if isinstance(action, InvalidRequest) or action.action in self._always_denied:
             return None
         seconds, locator = getattr(action, "wait", None), locator_of(action)
@@ -148,7 +150,7 @@ class ActionExecutor:
         if (meant := self._file_names.interpret(request, self._observer.prompt)) is None:
             self._log_result("ok")
             return ActionResult("ok")
-        action = validate(meant, self._task, self._always_denied)
+        action = self._validate(meant)
         if isinstance(action, InvalidRequest):
             self._log_result("invalid")
             return ActionResult("failed", f"Invalid action: {action.problem}")
@@ -158,6 +160,8 @@ class ActionExecutor:
         if result.status == "ok" and self._last_run:
             change = await self._changes.after(self._last_run, await self._observer.observe())
             result = with_change(result, change, action)
+        if self._tracer:
+            self._tracer.note_change(result.change)
         if self._task.interface == "browser" and result.status == "ok" and result.browser is None:
             return replace(result, browser=await self._observer.browser_state())
         return result
@@ -209,6 +213,8 @@ class ActionExecutor:
             if (aimed := await resolve_point(self._desktop, current.action)) is None:
                 return scroll_first(current)
             action = aimed
+        if self._tracer and not current.choice:
+            await self._tracer.begin(action)
         self._takeover_lock.raise_if_claimed()
 
         # 3. Observe what it would act on.
@@ -240,6 +246,8 @@ class ActionExecutor:
         if not isinstance(action, Input | PageInput):  # it only looks or waits: nothing to send
             result = await self._read_or_wait(action, context)
             self._last_run = AimedAction(action, context) if isinstance(action, Wait) else None
+            if self._tracer and result.status == "ok":
+                await self._tracer.end()
             self._log_result(result.status)
             return result
 
@@ -278,12 +286,18 @@ class ActionExecutor:
         # 9. Settle. The next action is judged on a screen that has come to rest.
         self._expected_screen = ScreenIdentity.of((await self._observer.observe()).context)
         self._turn_sent_input = True
+        if self._tracer:
+            await self._tracer.end()
 
         # 10. Log the result.
         self._log_result("ok")
         return ActionResult("ok", text=report)
 
     # Details of the stages
+
+    def _validate(self, request: Action | InvalidRequest) -> Action | InvalidRequest:
+        by_routine = bool(self._attempt.replay and self._attempt.replay.is_playing)
+        return validate(request, self._task, self._always_denied, by_routine=by_routine)
 
     async def _observe_target(self, action: Action) -> ScreenContext:
         self._observer.invalidate()
@@ -304,9 +318,12 @@ class ActionExecutor:
     def _split_if_needed(
         self, action: Action, context: ScreenContext, verdict: Verdict
     ) -> list[Action]:
-        """Cuts input where the focus may move, if a rule or a secret depends on where it lands."""
+        """Cuts input where the focus may move, if a rule, secret or trace depends on that."""
         has_secret = verdict.decision != "deny" and self._vault.must_split(action, context)
-        return self._gate.split(action, context) if verdict.uncertain or has_secret else [action]
+        if verdict.uncertain or has_secret:
+            return self._gate.split(action, context)
+        judges_text = verdict.decision != "allow" or any(r.text for r in self._task.policy.rules)
+        return split_for_trace(action) if self._tracer and not judges_text else [action]
 
     def _is_approved(
         self, current: Pass, action: Action, context: ScreenContext, rule: str
@@ -458,6 +475,8 @@ class ActionExecutor:
 
     async def send_operator_input(self, inputs: Sequence[Input]) -> ActionResult:
         """Sends the input of an operator who has taken over, up to the first that cannot go."""
+        if self._tracer:
+            self._tracer.is_whole = False
         await self._desktop.pages.intercept_choosers(enabled=False)  # a person needs the dialog
         for action in inputs:
             context = await read_context(self._desktop, action)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 
 from deskfleet.agent._context import AttemptContext
 from deskfleet.agent._limits import Budget, RunClock, add_cost
@@ -145,4 +146,7 @@ def _choose_conversation(attempt: AttemptContext, retrier: Retrier) -> Conversat
     task = attempt.task
     denied = Gate(task.policy).always_denied()
     system = system_prompt(task, denied)
-    return open_conversation(ConversationConfig(task, attempt.settings, system, retrier, denied))
+    config = ConversationConfig(task, attempt.settings, system, retrier, denied)
+    if attempt.replay:
+        return attempt.replay.open(attempt.progress, partial(open_conversation, config))
+    return open_conversation(config)

@@ -158,7 +158,12 @@ class SandboxRun:
             dry_run=attempt.batch.dry_run,
             read_page=partial(_page_text, desktop),
             flush_log=recorder.flush,
+            learnt=attempt.replay.requirements if attempt.replay else None,
         )
+        if attempt.replay:
+            attempt.replay.attach(guard, partial(self._lacks_session, desktop))
+        if attempt.tracer:
+            attempt.tracer.attach(desktop, guard, self._vault)
         if check := self._sign_in:
             lock, passes = self._takeover_lock, partial(check.passes, desktop)
             model = PersonSignIn(model, check.login, self._task, lock, passes)
@@ -209,6 +214,11 @@ class SandboxRun:
         if isinstance(outcome, Finished):
             await self._collect_from_guest(desktop)
         return outcome
+
+    async def _lacks_session(self, desktop: DesktopClient) -> bool:
+        """Whether this is a sign-in that has not come to its end. A refused one has."""
+        check = self._sign_in
+        return check is not None and not (check.is_refused or await check.passes(desktop))
 
     def _take_notes(self, guard: WriteGuard) -> list[str]:
         of_session = self._session.take_notes() if self._session else []

@@ -70,10 +70,10 @@ class SignInCheck:
 
     def close(self) -> None:
         """Tells the scheduler of a refusal, however the run has ended."""
-        self._sign_in.was_refused = self._is_refused
+        self._sign_in.was_refused = self.is_refused
 
     @property
-    def _is_refused(self) -> bool:
+    def is_refused(self) -> bool:
         return self.monitor.explain_failure(_NOT_SIGNED_IN).cause == "login_failed"
 
     async def passes(self, desktop: DesktopClient) -> bool:
@@ -95,7 +95,7 @@ class SignInCheck:
                 reason = "signed in, but not all of the browser's storage was copied"
                 return AttemptResult("verified", None, reason, "; ".join(not_copied))
             return AttemptResult("verified")
-        if not self._is_refused:
+        if not self.is_refused:
             if probe.site_down:
                 return AttemptResult(
                     "error", "site_down", "`signed_in` got no answer", probe.detail
@@ -124,7 +124,7 @@ class SignInCheck:
                 if now - changed_at >= _REST_SECONDS or now - passed_at >= 3 * timeouts.settle:
                     return probe
             elif (
-                (at_rest and self._is_refused)
+                (at_rest and self.is_refused)
                 or now - changed_at >= timeouts.settle
                 or now - began >= timeouts.start
             ):

@@ -45,14 +45,18 @@ class AimedAction(NamedTuple):
 
 
 def validate(
-    request: Action | InvalidRequest, task: Task, always_denied: Collection[str]
+    request: Action | InvalidRequest,
+    task: Task,
+    always_denied: Collection[str],
+    *,
+    by_routine: bool = False,
 ) -> Action | InvalidRequest:
     """The action that a request asks for, or why this task cannot run it whatever its policy."""
     if isinstance(request, InvalidRequest):
         return request
     try:
         check_on_screen(request, task.screen)
-        _check_interface(request, task)
+        _check_interface(request, task, by_routine or provider_of(task).operator_written)
         if isinstance(request, Upload) and request.action not in always_denied:
             return _with_guest_paths(request, task.inputs)
     except InvalidAction as error:
@@ -60,16 +64,16 @@ def validate(
     return request
 
 
-def _check_interface(action: Action, task: Task) -> None:
-    """The operator wrote a script or a program, so those may use pages under any interface."""
+def _check_interface(action: Action, task: Task, is_operators: bool) -> None:
+    """A script, routine or program is the operator's, so it may use pages under any interface."""
     if isinstance(action, Upload) and not action.element:  # names typed into a file chooser
         return
-    if isinstance(action, Read) and not provider_of(task).operator_written:
+    if isinstance(action, Read) and not is_operators:
         raise InvalidAction("only a script or a program can read a value into the result")
     if isinstance(action, Read) and declared_values(task).get(action.into) == "record":
         raise InvalidAction(f"`{action.into}` is the name of a captured value; choose another")
     on_page = isinstance(action, PageInput | PageRead) or locator_of(action)
-    if on_page and task.interface == "desktop" and not provider_of(task).operator_written:
+    if on_page and task.interface == "desktop" and not is_operators:
         raise InvalidAction("this task has only the screen, the keyboard and the mouse")
 
 

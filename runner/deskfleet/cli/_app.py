@@ -30,6 +30,8 @@ COMMAND_PANELS = {
         ("schema", "manifest", "Print the manifest's JSON Schema, for editors."),
         ("validate", "manifest", "Check a manifest, and say the most that it can cost."),
         ("run", "run", "Run a manifest's tasks, each in a fresh sandbox."),
+        ("learn", "routines", "Run the first rows with the model, and write a routine."),
+        ("routines", "routines", "Show or save what a batch has learnt."),
         ("resume", "run", "Run what a batch has left undone."),
         ("login", "login", "Sign in once, and keep the session for later batches."),
         ("sessions", "sessions", "List and revoke the kept sessions."),

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from deskfleet.cli._app import permanent_imports
 from deskfleet.cli._approver import TerminalApprover
 from deskfleet.cli._output import format_count, print_json, print_stderr, print_stdout
+from deskfleet.cli._routines import choose_routines, report_routines
 from deskfleet.cli._stderr import stderr_in_background
 from deskfleet.cli.views.cost_forecast import CostForecast
 from deskfleet.cli.views.progress import LiveProgress
@@ -22,6 +23,7 @@ from deskfleet.errors import HostError
 from deskfleet.fleet.remote_kill import close_unattended_batches
 from deskfleet.manifest import Manifest, with_sign_ins
 from deskfleet.providers import import_sdks, provider_of
+from deskfleet.routines import RoutineFiles
 from deskfleet.scheduler.local import LocalScheduler
 from deskfleet.scheduler.preflight import BatchPlan, prepare
 from deskfleet.scheduler.results import BatchOutcome, load_batch_outcome
@@ -42,6 +44,8 @@ class RunOptions:
     metrics: str | None = None
     wait: bool = False
     """Whether to wait for a resumed batch that the fleet runs."""
+    learn: bool = False
+    """Whether to learn the missing routines, and to save what is learnt."""
 
 
 def run_batch(
@@ -49,8 +53,10 @@ def run_batch(
 ) -> BatchOutcome:
     """Runs a manifest's tasks on this host, and prints the outcome."""
     with Store(settings) as store:
-        plan = replace(_prepare(manifest, backend, settings), dry_run=dry_run)
-        outcome = _run_locally(plan, store, settings, options)
+        routines = choose_routines(manifest, learn=options.learn, dry_run=dry_run)
+        plan = replace(prepare_here(manifest, backend, settings, routines), dry_run=dry_run)
+        outcome = run_locally(plan, store, settings, options)
+        report_routines(store, outcome.batch, save=options.learn)
     print_outcome(outcome, as_json=options.as_json, dry_run=dry_run)
     return outcome
 
@@ -75,15 +81,23 @@ def resume_batch(
                 store, settings, batch.id, tasks, wait=options.wait, as_json=options.as_json
             )
         else:
-            plan = _prepare(resumes.manifest, batch.backend, settings)
+            plan = prepare_here(resumes.manifest, batch.backend, settings)
             plan = replace(plan, dry_run=batch.dry_run, resumes=resumes)
-            outcome = _run_locally(plan, store, settings, options)
+            outcome = run_locally(plan, store, settings, options)
+            report_routines(store, batch.id, save=False)
     print_outcome(outcome, as_json=options.as_json, dry_run=batch.dry_run)
     return outcome.exit_code
 
 
 def follow_submitted_batch(
-    store: Store, settings: Settings, batch: str, tasks: int, *, wait: bool, as_json: bool
+    store: Store,
+    settings: Settings,
+    batch: str,
+    tasks: int,
+    *,
+    wait: bool,
+    as_json: bool,
+    learn: bool = False,
 ) -> int:
     """Confirms a submission and, with `wait`, prints its outcome. Returns the exit code."""
     from deskfleet.fleet.submission import wait_for_batch  # needs the `fleet` extra
@@ -96,6 +110,8 @@ def follow_submitted_batch(
             print_json({"batch": batch, "tasks": tasks})
         else:
             print_stdout(submitted)
+        if learn:
+            print_stderr(f"`deskfleet routines {batch} --save` saves what it has learnt.")
         return ExitCode.OK
     print_stderr(submitted)
     try:
@@ -103,6 +119,7 @@ def follow_submitted_batch(
     except KeyboardInterrupt:
         print_stderr(f"The batch goes on. `deskfleet kill --batch {batch}` stops it.")
         return ExitCode.INTERRUPTED
+    report_routines(store, batch, save=learn)
     print_outcome(outcome, as_json=as_json, dry_run=store.batches.find(batch).dry_run)
     return outcome.exit_code
 
@@ -116,13 +133,15 @@ def prepare_process() -> None:
         print_stderr(warning, "yellow")
 
 
-def _prepare(manifest: Manifest, backend: str, settings: Settings) -> BatchPlan:
+def prepare_here(
+    manifest: Manifest, backend: str, settings: Settings, routines: RoutineFiles | None = None
+) -> BatchPlan:
     with permanent_imports():
         import_sdks(with_sign_ins(manifest.tasks))
-    return prepare(manifest, backend, settings, print_stderr)
+    return prepare(manifest, backend, settings, print_stderr, routines=routines)
 
 
-def _run_locally(
+def run_locally(
     plan: BatchPlan, store: Store, settings: Settings, options: RunOptions
 ) -> BatchOutcome:
     tasks = plan.manifest.tasks

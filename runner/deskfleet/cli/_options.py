@@ -73,6 +73,9 @@ OnlyOption = Annotated[
 LimitOption = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Run the first N tasks alone.")
 ]
+LearnOption = Annotated[
+    bool, typer.Option("--learn", help="Learn missing routines from the first rows, and save them.")
+]
 DryRunOption = Annotated[
     bool, typer.Option("--dry-run", help="Stop each declared write, and show its fields.")
 ]

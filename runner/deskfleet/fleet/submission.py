@@ -17,6 +17,7 @@ from deskfleet.fleet.temporal import TemporalClient, WorkflowInput
 from deskfleet.logins import one_session_warning
 from deskfleet.manifest import Manifest, with_sign_ins
 from deskfleet.providers import check_task
+from deskfleet.routines import RoutineFiles, open_routines, routines_to_play
 from deskfleet.sandbox.transfer import check_inputs
 from deskfleet.scheduler.cost_estimate import check_priced, one_task_per_model
 from deskfleet.scheduler.dispatcher import Paused, Waiting, eligible_tasks
@@ -67,6 +68,7 @@ async def submit(
     dry_run: bool = False,
     submitter: str | None = None,
     batch: str | None = None,
+    routines: RoutineFiles | None = None,
 ) -> str:
     """Stores the batch with its files, starts its workflow, and returns its id.
 
@@ -75,8 +77,11 @@ async def submit(
     """
     check_configured(settings)
     await asyncio.to_thread(_check_manifest, manifest, settings)
+    if routines is None:
+        routines = await asyncio.to_thread(routines_to_play, manifest)
     client = await TemporalClient.connect(settings.temporal)
     batch = batch or store.batches.new_id()
+    await asyncio.to_thread(open_routines, store, batch, routines)
     manifest = await asyncio.to_thread(bundles.pack, manifest, store, batch)
     await finish_in_thread(
         store.batches.create,

@@ -33,6 +33,7 @@ from deskfleet.manifest.spec.login import NO_PROMPT, Account, Login
 from deskfleet.manifest.spec.model import ModelSpec, ScriptTurn
 from deskfleet.manifest.spec.policy import PolicySpec, Rule
 from deskfleet.manifest.spec.regional import RegionalSettings
+from deskfleet.manifest.spec.routine import RoutineRow, RoutineUse
 from deskfleet.manifest.spec.secrets import Secret, placeholder
 from deskfleet.manifest.spec.task import EvidenceSpec, Task, logins_of, with_sign_ins
 from deskfleet.manifest.spec.writes import RejectionSpec, Write, WriteMatch
@@ -69,6 +70,8 @@ __all__ = [
     "RequestRule",
     "Resources",
     "RetrySpec",
+    "RoutineRow",
+    "RoutineUse",
     "RowFile",
     "RowProblem",
     "RowsError",

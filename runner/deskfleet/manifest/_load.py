@@ -42,6 +42,8 @@ class Manifest:
     """By task id."""
     logins: Mapping[str, Login] = field(default_factory=dict)
     """By name, with those that no task names."""
+    is_stored: bool = False
+    """Its tasks are those of a batch that exists, as they were stored."""
 
 
 def load_manifest(path: Path, rows: RowFile | None = None, text: str | None = None) -> Manifest:

@@ -102,6 +102,7 @@ _Entry = create_model(
     __base__=Task,
     image=(str, "default"),
     login=(str | None, None),
+    routine=(str | None, None),
     policy=(_Policy | str, Field(default_factory=_Policy)),
     for_each=(str | list[dict[str, Any]] | ForEach, Field(default_factory=list)),
     repeat=(PositiveInt, 1),

@@ -19,7 +19,7 @@ from deskfleet.providers._errors import ContentRefused, RateLimitError, Transien
 from deskfleet.providers._handover import HandoverConversation
 from deskfleet.providers._pricing import Pricing, pricing_for
 from deskfleet.providers._retry import Retrier
-from deskfleet.providers._script import ScriptConversation
+from deskfleet.providers._script import ScriptConversation, element_name, leaving_suggestions_to
 from deskfleet.providers._throttle import Throttle
 from deskfleet.providers._wrapper import WrapperConversation
 from deskfleet.providers.registry import (
@@ -52,8 +52,10 @@ __all__ = [
     "WrapperConversation",
     "check_ready",
     "check_task",
+    "element_name",
     "guess_provider",
     "import_sdks",
+    "leaving_suggestions_to",
     "open_conversation",
     "pricing_for",
     "provider_of",

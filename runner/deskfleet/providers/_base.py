@@ -121,6 +121,8 @@ class TurnInput:
     """Messages from the runner, such as that a connection was refused."""
     checks_approved: bool = False
     """A person approved the last turn's safety checks. Only then may they be acknowledged."""
+    was_taken_over: bool = False
+    """A person has had the desktop since the last turn."""
     browser: BrowserState | None = None
     """The tabs now, under `interface: browser` or for a provider that `always_sees_tabs`."""
     controls: Sequence[Control] = ()

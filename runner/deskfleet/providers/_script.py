@@ -62,14 +62,19 @@ def _leave_suggestions_to_steps(turns: Sequence[ScriptTurn]) -> Iterator[ScriptT
     following = iter([*inputs[1:], None])
     for turn in turns:
         actions = tuple(
-            _before(action, next(following)) if isinstance(action, Input | PageInput) else action
+            leaving_suggestions_to(action, next(following))
+            if isinstance(action, Input | PageInput)
+            else action
             for action in turn.actions
         )
         yield turn.model_copy(update={"actions": actions})
 
 
-def _before(action: Action, following: Action | None) -> Action:
-    """Only the page can tell whether a name is a suggestion's, so the guest is given that."""
+def leaving_suggestions_to(action: Action, following: Action | None) -> Action:
+    """The action, which as a fill chooses nothing if the following one picks a suggestion.
+
+    Only the page can tell whether a name is a suggestion's, so the guest is given that.
+    """
     if not isinstance(action, Fill):
         return action
     element = following.element if isinstance(following, Click) else None
@@ -85,7 +90,7 @@ def _missed_element(actions: Sequence[Action], results: Sequence[ActionResult]) 
     """What failed and why, if that kept the turn from acting on an element that it names."""
     for index, result in enumerate(results):
         if result.is_error and any(map(_is_essential, actions[index:])):
-            failed = f"{actions[index].action} {_element_name(actions[index])}".rstrip()
+            failed = f"{actions[index].action} {element_name(actions[index])}".rstrip()
             return f"{failed}: {result.message}"
     return None
 
@@ -95,7 +100,8 @@ def _is_essential(action: Action) -> bool:
     return locator_of(action) is not None or isinstance(action, Upload)
 
 
-def _element_name(action: Action) -> str:
+def element_name(action: Action) -> str:
+    """The action's element in words, or nothing if it names none."""
     if (element := locator_of(action)) is None:
         return ""
     words = [element.role] if element.role else []

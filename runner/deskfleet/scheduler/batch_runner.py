@@ -11,6 +11,7 @@ from deskfleet.agent import AttemptContext, AttemptResult, BatchContext, pool_ke
 from deskfleet.errors import AccountError, DeskfleetError
 from deskfleet.logins import Logins, RunLogin
 from deskfleet.manifest import Task
+from deskfleet.routines import BatchRoutines
 from deskfleet.scheduler.breaker import Breaker, FinishedRun
 from deskfleet.scheduler.dispatcher import Assignment
 from deskfleet.scheduler.limits import batch_budget, deadline_message
@@ -40,6 +41,7 @@ class BatchRunner:
         on_change: Callable[[Run], None],
         *,
         elapsed: float = 0,
+        notify: Callable[[str], None] = lambda _: None,
     ) -> None:
         """`elapsed` is how many seconds of the batch's deadline are already used up."""
         self.context = BatchContext(batch.id, batch_budget(batch), plan.dry_run)
@@ -48,6 +50,7 @@ class BatchRunner:
         """The fault that stopped the whole batch, since every task would meet it."""
         self.sign_ins = BatchSignIns(batch, self, resources)
         self.logins = Logins(resources.store, resources.settings, self.sign_ins, batch.id)
+        self.routines = BatchRoutines(resources.store, batch.id, notify)
         self._batch = batch
         self._plan = plan
         self._resources = resources
@@ -117,10 +120,12 @@ class BatchRunner:
         """
         task = assignment.task
         with self.open_attempt(assignment.run, task) as (tracker, context):
+            context = await self.routines.prepare(context)
             async with self._login_for(assignment, tracker) as login:
                 result = await run_attempt(self._plan.adapt(replace(context, login=login)))
                 if login and result.cause_kind != "system":
                     login.note_progress()
+            await self.routines.record(context, result)
             if fatal := None if tracker.interruption else result.fatal:
                 self._stop_for_fatal(tracker, fatal)
             requeue = await self._requeue_reason(tracker, task, result, login)

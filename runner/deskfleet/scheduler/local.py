@@ -10,6 +10,7 @@ from deskfleet.approvals import WebhookSender
 from deskfleet.errors import DeskfleetError
 from deskfleet.monitoring import BatchMonitor
 from deskfleet.operations.retention import sweep
+from deskfleet.routines import open_routines
 from deskfleet.sandbox.pool import Pool
 from deskfleet.scheduler.admission import AdmissionControl
 from deskfleet.scheduler.batch_runner import BatchRunner
@@ -107,6 +108,7 @@ class LocalScheduler:
             store.pauses.lift(self.batch)  # left by a runner that died
             store.breakers.reset(self.batch)
         else:
+            open_routines(store, self.batch, plan.routines)
             store.batches.create(
                 self.batch,
                 plan.manifest,
@@ -138,7 +140,8 @@ class LocalScheduler:
         pool = Pool(plan.backend, settings)
         resources = SharedResources(store, settings, pool, admission, monitor, self._webhooks)
         batch = await asyncio.to_thread(store.batches.find, self.batch)
-        self._runner = runner = BatchRunner(batch, plan, resources, self._on_change)
+        runner = BatchRunner(batch, plan, resources, self._on_change, notify=self._notify)
+        self._runner = runner
         if self._interrupt_reason:
             runner.stop(self._interrupt_reason)
         timeout = math.inf if attended else settings.timeouts.held

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from deskfleet.agent import AttemptContext, Program
 from deskfleet.approvals import signing_key
@@ -10,6 +10,7 @@ from deskfleet.errors import HostError
 from deskfleet.http.client import HostHttp
 from deskfleet.manifest import ImageSpec, Manifest, Task, with_sign_ins
 from deskfleet.providers import check_ready
+from deskfleet.routines import RoutineFiles, routines_to_play
 from deskfleet.sandbox.backends import make_backend
 from deskfleet.sandbox.base import Backend
 from deskfleet.sandbox.image import Image, ensure_image
@@ -39,6 +40,7 @@ class BatchPlan:
     """What drives the only task, instead of a model."""
     batch: str | None = None
     """The id to store it under, if one has been reserved."""
+    routines: RoutineFiles = field(default_factory=dict)
     adapt: Callable[[AttemptContext], AttemptContext] = lambda context: context
     """Changes what each task's attempt is given, as `deskfleet draft` does to watch it."""
 
@@ -77,16 +79,19 @@ def prepare(
     settings: Settings,
     progress: Callable[[str], None],
     program: Program | None = None,
+    routines: RoutineFiles | None = None,
 ) -> BatchPlan:
     """Runs every check, the quick ones first. It blocks, for minutes if an image must be built."""
     tasks = with_sign_ins(manifest.tasks)
+    if routines is None:
+        routines = {} if program else routines_to_play(manifest)
     check_host(manifest, settings, program)
     for task in tasks:
         check_inputs(task)
     backend = ready_backend(backend_name, settings)
     specs = {task.image.name: task.image for task in tasks}
     images = {name: ready_image(spec, backend, settings, progress) for name, spec in specs.items()}
-    return BatchPlan(manifest, backend, images, program=program)
+    return BatchPlan(manifest, backend, images, program=program, routines=routines)
 
 
 def ready_image(

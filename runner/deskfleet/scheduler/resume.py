@@ -72,4 +72,5 @@ def plan_resume(
     if runs and (spent := batch_budget(batch).exhausted_reason):
         cure = "Raise the limit in the manifest, and `run` it with --only for what is left."
         raise InputError(f"Batch {batch.id} is {spent}.", cure)
-    return ResumePlan(batch, runs, Manifest(Path(batch.manifest), tasks, spec), selection.again)
+    manifest = Manifest(Path(batch.manifest), tasks, spec, is_stored=True)
+    return ResumePlan(batch, runs, manifest, selection.again)

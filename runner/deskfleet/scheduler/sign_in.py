@@ -18,6 +18,7 @@ from deskfleet.errors import DeskfleetError
 from deskfleet.logins import SignedIn, SignInRequest, login_command
 from deskfleet.manifest import Task
 from deskfleet.operations.recovery import close_dead_runners_batches
+from deskfleet.routines import BatchRoutines
 from deskfleet.scheduler.breaker import CURES
 from deskfleet.scheduler.resources import SharedResources
 from deskfleet.scheduler.run_tracker import Interruption, RunTracker
@@ -36,6 +37,8 @@ _log = logging.getLogger(__name__)
 
 class AttemptHost(Protocol):
     """The batch's runner, which stops a login's run as it stops any other."""
+
+    routines: BatchRoutines
 
     @property
     def stop_reason(self) -> str | None: ...
@@ -111,9 +114,11 @@ class BatchSignIns:
             context = replace(context, batch=batch, program=None, sign_in=sign_in)
             watcher = asyncio.create_task(_interrupt_when(request.abandoned, tracker))
             try:
+                context = await self._host.routines.prepare(context)
                 result = await run_attempt(context)
             finally:
                 watcher.cancel()
+            await self._host.routines.record(context, result)
             if result.status == "verified" and request.on_success:
                 await request.on_success()
             was_cut_short = bool(tracker.interruption or self._host.stop_reason or result.fatal)

@@ -115,7 +115,7 @@ class StandaloneLogins:
 
     async def _runner_for(self, account: Account) -> BatchRunner:
         """The batch's runner, once this host is ready for the account's sign-in."""
-        needs = Manifest(self._manifest, (account.task,), BatchSpec())
+        needs = Manifest(self._manifest, (account.task,), BatchSpec(), is_stored=True)
         async with self._opening:
             plan = await asyncio.to_thread(
                 prepare, needs, self._backend, self._settings, self._notify

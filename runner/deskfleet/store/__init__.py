@@ -22,6 +22,7 @@ from deskfleet.store._pauses import BY_LOGIN, PAUSE_ALL, Pause
 from deskfleet.store._queue import QueueFilter
 from deskfleet.store._reports import BatchSummary, CauseCount, RunFilter
 from deskfleet.store._results import Correction, RowFilter, TaskAttempts
+from deskfleet.store._routines import RoutineState
 from deskfleet.store._rows import Batch, KillOrder, Run
 from deskfleet.store._store import Store
 from deskfleet.store._submissions import Submission
@@ -67,6 +68,7 @@ __all__ = [
     "QueueFilter",
     "RegisteredHost",
     "Role",
+    "RoutineState",
     "RowFilter",
     "Run",
     "RunFenced",

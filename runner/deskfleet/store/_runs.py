@@ -6,7 +6,7 @@ An ended run changes only by losing its texts, or by gaining an unknown write's 
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, bindparam, func, select, update
+from sqlalchemy import Connection, Select, bindparam, delete, func, select, update
 
 from deskfleet.store._database import Database, retrying
 from deskfleet.store._rows import Batch, KillOrder, Run
@@ -23,7 +23,7 @@ from deskfleet.store._run_sql import (
     to_run,
 )
 from deskfleet.store._sql import NOW, advisory_lock, find_by_prefix
-from deskfleet.store._tables import audit_logs, batches, job_batches, runs, tasks
+from deskfleet.store._tables import audit_logs, batches, job_batches, runs, tasks, traces
 from deskfleet.store._workers import WorkerRow
 from deskfleet.util.captured import Values
 
@@ -177,7 +177,7 @@ class Runs:
         return sorted(due, key=lambda run: run.batch)
 
     def erase_texts(self, expired: Sequence[Run]) -> None:
-        """Erases prompts, rows, answers and values. A reason loses its detail."""
+        """Erases prompts, rows, answers, values and traces. A reason loses its detail."""
         self._database.in_slices(expired, _erase_texts)
 
     def purge(self) -> bool:
@@ -195,6 +195,7 @@ def _erase_texts(expired: Sequence[Run], connection: Connection) -> None:
         row = update(runs).where(runs.c.id == run.id)
         erased = dict.fromkeys(("otherwise", "answer", "captured", "message", "changes", "expires"))
         connection.execute(row.values(reason=reason, **erased))
+        connection.execute(delete(traces).where(traces.c.run == run.id))
         task = update(tasks).where(tasks.c.batch == run.batch, tasks.c.id == run.task)
         task = task.where(tasks.c.current_run == run.id)
         connection.execute(task.values(spec=None, cells=None, search=None))

@@ -23,6 +23,7 @@ from deskfleet.store._pauses import Pauses
 from deskfleet.store._queue import Queue
 from deskfleet.store._reports import Reports
 from deskfleet.store._results import Results
+from deskfleet.store._routines import Routines
 from deskfleet.store._runs import Runs
 from deskfleet.store._sql import NOW
 from deskfleet.store._submissions import Submissions
@@ -68,6 +69,7 @@ class Store:
         self.reports = Reports(self._database)
         self.results = Results(self._database)
         self.queue = Queue(self._database)
+        self.routines = Routines(self._database)
         self.runs = Runs(self._database)
         self.submissions = Submissions(self._database)
         self.tokens = Tokens(self._database)

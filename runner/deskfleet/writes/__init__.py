@@ -7,8 +7,9 @@ write's receipt, a check that finds the record in the target, then confirms it o
 
 from deskfleet.writes._decision import Allowed, Approve, Blocked, BlockKind, Sent
 from deskfleet.writes._entered import entered_writes, may_have_entered
-from deskfleet.writes._guard import DryRunWrite, WriteGuard
+from deskfleet.writes._guard import DryRunWrite, WriteGuard, WriteProgress
 from deskfleet.writes._identity import identity_of, record_digest, record_digests
+from deskfleet.writes._learnt import LearntRequirements, RequiredFields
 from deskfleet.writes._messages import describe_phase, last_seen_message, unknown_write_message
 from deskfleet.writes._operator import RecheckResult, needs_session, recheck_write, settle_manually
 from deskfleet.writes._signed_out import may_mean_signed_out
@@ -28,10 +29,13 @@ __all__ = [
     "BlockKind",
     "Blocked",
     "DryRunWrite",
+    "LearntRequirements",
     "RecheckResult",
+    "RequiredFields",
     "Sent",
     "WriteGuard",
     "WriteProblem",
+    "WriteProgress",
     "WriteStatus",
     "describe_phase",
     "entered_writes",

@@ -11,6 +11,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Literal
 
 from deskfleet.actions import Action
 from deskfleet.checks import CheckContext, site_error_message
@@ -22,6 +23,7 @@ from deskfleet.writes._decision import Allowed, Approve, Blocked, Fields, Sent
 from deskfleet.writes._identity import idempotency_key
 from deskfleet.writes._input_matching import InputMatcher
 from deskfleet.writes._input_results import InputResults
+from deskfleet.writes._learnt import LearntRequirements
 from deskfleet.writes._ledger import RunLedger
 from deskfleet.writes._matching import WriteMismatch, match_request
 from deskfleet.writes._messages import describe_fields, no_answer_page, signed_out_page
@@ -44,6 +46,12 @@ _DENIED_HINT = (
     "which leads to a sign-in although `signed_in` has not failed: check that the account may make "
     "this write, and that `signed_in` asks the same application"
 )
+
+
+_MAY_BE_MENDED = {"wrong_values", "rejected", "write_not_made"}
+
+WriteProgress = Literal["pending", "sent", "failed", "over"]
+"""Other input may mend a write that has `failed`. When it is `over`, as in an outage, none will."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,13 @@ class WriteGuard:
         dry_run: bool = False,
         read_page: ReadPage = _do_nothing,
         flush_log: Callable[[], Awaitable[None]] = _do_nothing,
+        learnt: LearntRequirements | None = None,
     ) -> None:
+        self._learnt = learnt or LearntRequirements()
+        self.attempts = 0
+        """How many declared writes the guest has tried, whatever became of them."""
+        self.sent_fields: dict[str, Fields] = {}
+        """By write: the fields of its last attempt that was let through, with secrets scrubbed."""
         self._writes = task.writes
         self._context = context
         self._scrub = context.scrub
@@ -100,6 +114,17 @@ class WriteGuard:
         return next((each.message for each in self._ledger.failures.values() if each.message), None)
 
     @property
+    def progress(self) -> WriteProgress:
+        """How far this run has got with its writes, by the ledger. It reads no receipt."""
+        causes = {each.cause for each in self._ledger.failures.values()}
+        if self.dry_run_writes or causes - _MAY_BE_MENDED:
+            return "over"
+        if causes:
+            return "failed"
+        needed = {write.name for write in self._writes if not write.optional}
+        return "pending" if needed - self.sent_fields.keys() else "sent"
+
+    @property
     def last_refusal(self) -> str | None:
         """Why the latest undeclared request was blocked, or else the step that stops the login."""
         step = None if self._undeclared.has_logged_in else self._blocked_login_step
@@ -121,7 +146,8 @@ class WriteGuard:
             reason = "a header of the request names another address than its own"
             return Blocked("rewritten_url", reason)
         try:
-            write = match_request(parsed, self._writes)
+            if write := match_request(parsed, self._writes):
+                self._learnt.check(write, parsed)
         except WriteMismatch as mismatch:
             return self._block_mismatch(mismatch)
         if write:
@@ -236,8 +262,12 @@ class WriteGuard:
     ) -> LedgerEntry | Blocked:
         """Commits the write's intent. A dry run notes its fields instead, and blocks it."""
         scrubbed = tuple((self._scrub(name), self._scrub(value)) for name, value in fields)
+        self.attempts += 1
         if not self._dry_run:
-            return await self._ledger.begin(write, scrubbed, approve)
+            intent = await self._ledger.begin(write, scrubbed, approve)
+            if not isinstance(intent, Blocked):
+                self.sent_fields[write.name] = scrubbed
+            return intent
         if (noted := DryRunWrite(write.name, scrubbed)) not in self.dry_run_writes:
             self.dry_run_writes.append(noted)
         self._ledger.log_dry_run(write)
@@ -289,6 +319,7 @@ class WriteGuard:
 
     def _block_mismatch(self, mismatch: WriteMismatch) -> Blocked:
         write = mismatch.write
+        self.attempts += 1
         reason = f"the write {write.name} was stopped, since it was not as declared"
         detail = " ".join(filter(None, (f"{mismatch.problem}.", mismatch.hint)))
         if mismatch.fields:

@@ -147,18 +147,23 @@ def _reject_other_call(write: Write, parsed: ParsedRequest, key: str) -> None:
 
 def _require_contents(write: Write, parsed: ParsedRequest) -> None:
     """Checks the fields in `require`, and that a JSON body holds no other record."""
-    in_json = is_json(parsed.request)
-    for name, value in write.require.items():
-        _require_field(write, parsed, name, value, "required field", numbers_by_value=in_json)
-    if wrong := wrong_lines(write, parsed):
-        raise WriteMismatch(write, *wrong)
-    if in_json and (extra := _field_of_extra_record(write, parsed.fields)):
+    require_fields(write, parsed)
+    if is_json(parsed.request) and (extra := _field_of_extra_record(write, parsed.fields)):
         raise WriteMismatch(
             write,
             f'its field "{extra}" belongs to a record or line that the write does not list',
             "Remove that record or line. If it is meant to be sent, the operator must list that "
             "field in the write's `require`.",
         )
+
+
+def require_fields(write: Write, parsed: ParsedRequest) -> None:
+    """Checks `require`, `repeated` and `line_fields`. Raises WriteMismatch."""
+    in_json = is_json(parsed.request)
+    for name, value in write.require.items():
+        _require_field(write, parsed, name, value, "required field", numbers_by_value=in_json)
+    if wrong := wrong_lines(write, parsed):
+        raise WriteMismatch(write, *wrong)
 
 
 def _require_field(

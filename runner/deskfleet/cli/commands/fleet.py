@@ -12,6 +12,7 @@ from deskfleet.cli._options import (
     BackendOption,
     DryRunOption,
     JsonOption,
+    LearnOption,
     LimitOption,
     LogFormatOption,
     ManifestArgument,
@@ -37,6 +38,7 @@ def submit(
     only: OnlyOption = None,
     limit: LimitOption = None,
     dry_run: DryRunOption = False,
+    learn: LearnOption = False,
     wait: WaitOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -47,19 +49,23 @@ def submit(
     selected, settings = load_selected(manifest, only or (), limit, dry_run), load_settings()
 
     from deskfleet.cli._foreground import follow_submitted_batch
+    from deskfleet.cli._routines import choose_routines
     from deskfleet.fleet.remote_kill import close_unattended_batches
     from deskfleet.fleet.submission import check_configured
     from deskfleet.fleet.submission import submit as submit_batch
     from deskfleet.store import Store
 
     check_configured(settings)
+    routines = choose_routines(selected, learn=learn, dry_run=dry_run)
     with Store(settings) as store:
         close_unattended_batches(store, settings)
         batch = asyncio.run(
-            submit_batch(selected, store, settings, backend=backend, dry_run=dry_run)
+            submit_batch(
+                selected, store, settings, backend=backend, dry_run=dry_run, routines=routines
+            )
         )
         exit_code = follow_submitted_batch(
-            store, settings, batch, len(selected.tasks), wait=wait, as_json=as_json
+            store, settings, batch, len(selected.tasks), wait=wait, as_json=as_json, learn=learn
         )
     raise typer.Exit(exit_code)
 

@@ -71,6 +71,7 @@ def validate(
     Example: deskfleet validate shipments.yaml
     """
     from deskfleet.providers import check_task, pricing_for
+    from deskfleet.routines import read_routine_files
     from deskfleet.scheduler.cost_estimate import check_priced, cost_ceiling, one_task_per_model
 
     loaded, settings = load_manifest(manifest), load_settings()
@@ -79,6 +80,7 @@ def validate(
     for task in models:
         check_task(task, settings)
     check_priced(runnable, loaded.batch, settings)
+    routines = read_routine_files(tasks).values()
     ceiling = cost_ceiling(runnable, loaded.batch, settings, parallel)
     if as_json:
         listed = list(map(_as_json, tasks))
@@ -91,6 +93,10 @@ def validate(
     _print_tasks(loaded)
     _print_logins(loaded)
     _print_proofs(loaded)
+    for each in routines:
+        if not each.routine:
+            state = "is for another prompt" if each.text else "does not exist yet"
+            print_stdout(f"The routine {each.use.file} {state}. `deskfleet learn` writes it.")
     rows = {(r.entry, r.position) for each in loaded.provenance.values() for r in each.rows}
     of_rows = f" of {format_count(len(rows), 'row')}" if _has_groups(loaded) else ""
     print_stdout(f"\n{manifest} is valid: {format_count(len(tasks), 'task')}{of_rows}.")

@@ -9,6 +9,7 @@ from deskfleet.cli._options import (
     BackendOption,
     DryRunOption,
     JsonOption,
+    LearnOption,
     LimitOption,
     LogFormatOption,
     ManifestArgument,
@@ -34,6 +35,7 @@ def run(
     only: OnlyOption = None,
     limit: LimitOption = None,
     dry_run: DryRunOption = False,
+    learn: LearnOption = False,
     metrics: MetricsOption = None,
     log_format: LogFormatOption = "text",
     as_json: JsonOption = False,
@@ -48,7 +50,7 @@ def run(
 
     from deskfleet.cli._foreground import RunOptions, run_batch
 
-    options = RunOptions(parallel, as_json, metrics)
+    options = RunOptions(parallel, as_json, metrics, learn=learn)
     outcome = run_batch(selected, settings, options, backend=backend, dry_run=dry_run)
     raise typer.Exit(outcome.exit_code)
 

@@ -189,7 +189,12 @@ class TaskActivity:
         if not (runner := self._runners.get(submitted.id)):
             elapsed = await asyncio.to_thread(self._store.now) - submitted.submission.since
             runner = BatchRunner(
-                submitted.batch, plan, self._resources, self._report, elapsed=elapsed
+                submitted.batch,
+                plan,
+                self._resources,
+                self._report,
+                elapsed=elapsed,
+                notify=lambda line: self._notify(f"{submitted.batch.id}: {line}"),
             )
             await runner.open()
             self._runners[submitted.id] = runner

@@ -25,6 +25,7 @@ _ACTION_NUMBERS = {"at", "to", "path", "region", "count", "dx", "dy", "repeat", 
 _ACTION_NUMBERS |= {"nth", "depth", "wait"}
 _OPTIONAL = {
     *((key,) for key in ("start_url", "launch", "answer", "timezone", "locale", "login")),
+    ("routine",),
     *(("limits", key) for key in ("usd", "tokens")),
     *(("model", key) for key in ("name", "system", "effort", "tool")),
 }
@@ -57,7 +58,7 @@ def converter_for(
             return escapes.pattern
         case ("egress", *_):
             return escapes.host
-        case ("inputs", _):
+        case ("inputs", _) | ("routine",):
             return escapes.path
         case ("outputs", _):
             return escapes.file_glob

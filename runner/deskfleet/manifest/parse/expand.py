@@ -13,6 +13,7 @@ from deskfleet.manifest.parse.errors import ErrorCollector, Location, ManifestEr
 from deskfleet.manifest.parse.for_each import GroupReader, RowSource, StoredTasks
 from deskfleet.manifest.parse.groups import LINES, Group, cell_error, format_lines
 from deskfleet.manifest.parse.matrix import Variant, variants
+from deskfleet.manifest.parse.routine_use import with_routine_row
 from deskfleet.manifest.parse.row_source import RowFile
 from deskfleet.manifest.parse.task_builder import TaskBuilder
 from deskfleet.manifest.parse.template import LITERAL_CURE
@@ -123,7 +124,7 @@ class TaskExpander:
         reader: GroupReader | None,
     ) -> None:
         """Makes a task of each group. Values that no row changes are validated once, and shared."""
-        untrusted, lists_lines = bool(reader and reader.given), reader and reader.lists_lines
+        untrusted, lists_lines = bool(reader and reader.given), bool(reader and reader.lists_lines)
         varying = {each.key for each in for_one.varying}
         first = groups[0].rows[0]
         fixed = {k: each.fill(first) for k, each in for_one.templates.items() if k not in varying}
@@ -146,6 +147,10 @@ class TaskExpander:
                     self._errors.add(*keys_in_typed_text(template.uses, lines))
                 task = self._build(template, fixed, row, lines)
                 fixed = {key: getattr(task, key) for key in fixed}
+                spec = reader.source.spec if reader else None
+                task = with_routine_row(
+                    task, template.entry, template.uses, lines, spec, lists_lines=lists_lines
+                )
                 proofs = template.proofs(lines, task) or None
                 kept = tuple(map(reader.source_row, group.positions)) if reader else ()
                 provenance = Provenance.of(task, variant.model, kept, proofs)

@@ -12,6 +12,7 @@ from deskfleet.manifest.parse.defaults import with_defaults
 from deskfleet.manifest.parse.entry_rows import entry_rows
 from deskfleet.manifest.parse.errors import ErrorCollector, Location, ManifestError
 from deskfleet.manifest.parse.policy_file import PolicyFiles
+from deskfleet.manifest.parse.routine_use import with_routine_row
 from deskfleet.manifest.parse.task_builder import TaskBuilder
 from deskfleet.manifest.parse.validation import translate_errors
 from deskfleet.manifest.parse.value_template import ValueTemplate
@@ -28,7 +29,7 @@ _INHERITED = (
     *("model", "interface", "marks", "screen", "timezone", "locale", "image", "sandbox"),
     *("start_url", "limits", "egress", "policy", "evidence", "secrets"),
 )
-SIGN_IN_KEYS = ("prompt", *_INHERITED, "inputs", "setup", "teardown")
+SIGN_IN_KEYS = ("prompt", *_INHERITED, "routine", "inputs", "setup", "teardown")
 """The keys of a task that a login takes."""
 _KEYS = (*SIGN_IN_KEYS, "signed_in", "accounts", *LoginOptions.model_fields)
 _CURES = {
@@ -88,6 +89,8 @@ class LoginReader:
         entry = self._sign_in(replace(node, value=own), _columns(source), options)
         accounts = self._accounts(name, entry, source, options)
         if options.by == "person":
+            if "routine" in own:
+                raise own["routine"].error("is not for a login `by: person`", "Remove one of them.")
             accounts = tuple(map(_for_a_person, accounts))
         return Login(name=name, accounts=accounts, **dict(options)) if accounts else None
 
@@ -150,7 +153,8 @@ class LoginReader:
             data = {template.key: template.fill(row) for template in templates}
             data["id"] = f"login:{name}:{n}" if len(rows) > 1 else f"login:{name}"
             if account := self._account(name, entry, data, row):
-                accounts.append(account)
+                task = with_routine_row(account.task, entry, uses, [row])
+                accounts.append(account.model_copy(update={"task": task}))
         return tuple(accounts) if len(accounts) == len(rows) else ()
 
     def _account(self, name: str, entry: Node, data: dict[str, object], row: Row) -> Account | None:

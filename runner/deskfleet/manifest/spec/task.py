@@ -21,6 +21,7 @@ from deskfleet.manifest.spec.model import ModelSpec, needs_a_page
 from deskfleet.manifest.spec.paths import HostFile, InputName, OutputGlob
 from deskfleet.manifest.spec.policy import PolicySpec
 from deskfleet.manifest.spec.regional import LocaleName, RegionalSettings, TimezoneName
+from deskfleet.manifest.spec.routine import RoutineUse
 from deskfleet.manifest.spec.secrets import Secret
 from deskfleet.manifest.spec.values import check_values
 from deskfleet.manifest.spec.writes import Writes
@@ -94,6 +95,8 @@ class Task(Section):
     """A guest program and its arguments, instead of `start_url`."""
     login: Login | None = Field(default=None, exclude_if=lambda login: login is None)
     """A name from `logins`. The task starts signed in."""
+    routine: RoutineUse | None = Field(default=None, exclude_if=lambda routine: routine is None)
+    """A file of steps that is played before the model is asked. `deskfleet learn` writes it."""
     limits: Limits = Limits()
     """Limits on one run."""
     egress: EgressSpec = EgressSpec()
@@ -196,6 +199,7 @@ class Task(Section):
             self._check_files()
             check_values(self)
             self._check_request_rules()
+            self._check_routine(is_sign_in=self.id.startswith("login:"))
             if self.login:
                 self.login.check_hosts(self._checks())
         return self
@@ -229,6 +233,20 @@ class Task(Section):
                     "`egress.reads`. Without the entry, a dry run names each call that it refuses.",
                     at=("egress", *at),
                 )
+
+    def _check_routine(self, *, is_sign_in: bool) -> None:
+        if self.routine is None:
+            return
+        if self.launch or self.model.is_program:
+            cause = "needs a web page, and a model or script to learn from"
+            raise FieldError(cause, "Remove it, or write `routine: null`.", at=("routine",))
+        checks = [check for check in self.verify if check.kind != "answer"]
+        if not (is_sign_in or checks or any(w.receipt and not w.optional for w in self.writes)):
+            raise FieldError(
+                "cannot be played, since nothing would show whether it did the task",
+                "Give a write a `receipt`, or add a check of the target to `verify`.",
+                at=("routine",),
+            )
 
     def _check_files(self) -> None:
         size = sum(path.stat().st_size for path in self.inputs.values())

@@ -1,0 +1,135 @@
+"""The `learn` and `routines` commands."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from deskfleet.cli._options import (
+    BackendOption,
+    JsonOption,
+    LogFormatOption,
+    ManifestArgument,
+    OnlyOption,
+    batch_ids,
+    configure_logging,
+)
+from deskfleet.cli._output import print_json, print_stderr, print_stdout
+from deskfleet.errors import InputError
+from deskfleet.manifest import load_selected
+from deskfleet.settings import load_settings
+from deskfleet.status import ExitCode
+
+if TYPE_CHECKING:
+    from deskfleet.scheduler.results import BatchOutcome
+    from deskfleet.store import RoutineState
+
+
+def learn(
+    manifest: ManifestArgument,
+    backend: BackendOption = "firecracker",
+    only: OnlyOption = None,
+    limit: Annotated[int, typer.Option(min=2, metavar="N", help="The most tasks to run.")] = 8,
+    log_format: LogFormatOption = "text",
+    as_json: JsonOption = False,
+) -> None:
+    """Run the first rows with the model, and write the routine that does the others.
+
+    The rows are really entered. It takes two, and more only where those leave a doubt.
+
+    Example: deskfleet learn orders.yaml
+    """
+    configure_logging(log_format)
+    settings, loaded = load_settings(), load_selected(manifest, only or (), None, dry_run=False)
+
+    from deskfleet.cli._foreground import RunOptions, prepare_here, run_locally
+    from deskfleet.cli._routines import save_and_describe, why_not_learnt
+    from deskfleet.routines import difference, has_changed, routines_to_learn
+    from deskfleet.scheduler.teaching import TeachingRows
+    from deskfleet.store import Store
+
+    files, outcomes = routines_to_learn(loaded), list["BatchOutcome"]()
+    with Store(settings) as store:
+        rows = TeachingRows(loaded, files, store)
+        while limit and (tasks := rows.next_round()[:limit]):
+            some = replace(loaded, tasks=tuple(tasks))
+            plan = prepare_here(some, backend, settings, routines_to_learn(some, rows.unlearnt))
+            outcomes.append(outcome := run_locally(plan, store, settings, RunOptions(1, as_json)))
+            limit -= sum(run.cause != "already_done" for run in outcome.runs)
+            rows.states |= (states := store.routines.of_batch(outcome.batch))
+            for state in filter(has_changed, states.values()):
+                print_stderr(save_and_describe(state, outcome.batch))
+            if outcome.interrupted or outcome.fatal or any(not run.started for run in outcome.runs):
+                break
+    if not outcomes:
+        raise InputError("Every row has been entered, so none can teach.", "Add two new rows.")
+    learnt = {
+        name: state.model_copy(update={"original": files[name].text})
+        for name, state in rows.states.items()
+    }
+    if as_json:
+        runs = [run.as_json() for each in outcomes for run in each.runs]
+        logins = [run.as_json() for each in outcomes for run in each.logins]
+        print_json(
+            {"routines": list(map(_as_json, learnt.values())), "runs": runs, "logins": logins}
+        )
+    for state in () if as_json else learnt.values():
+        if state.text is None:
+            print_stdout(f"{state.file} was not written, since {why_not_learnt(state)}.")
+        elif has_changed(state):
+            print_stdout(state.text if state.original is None else difference(state))
+        else:
+            print_stdout(f"{state.file} was learnt as it is.")
+    if fatal := outcomes[-1].fatal:
+        raise fatal
+    is_short = any(not files[name].is_login for name in rows.unlearnt)
+    raise typer.Exit(max(is_short, *(each.exit_code for each in outcomes)) or ExitCode.OK)
+
+
+def routines(
+    batch: Annotated[
+        str,
+        typer.Argument(
+            metavar="BATCH", help="A batch's id, or its start.", autocompletion=batch_ids
+        ),
+    ],
+    save: Annotated[bool, typer.Option("--save", help="Write them to their files.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show how the routines that a batch has learnt differ from the files that it began with.
+
+    Example: deskfleet routines b-3f9a --save
+    """
+    from deskfleet.cli._routines import save_and_describe, why_not_learnt
+    from deskfleet.cli._store import open_store
+    from deskfleet.routines import difference, has_changed
+
+    with open_store() as (store, _):
+        found = store.batches.find(batch).id
+        states = list(store.routines.of_batch(found).values())
+    for state in filter(has_changed, states if save else ()):
+        print_stderr(save_and_describe(state, found))
+    if as_json:
+        print_json({"routines": list(map(_as_json, states))})
+        return
+    if not states:
+        print_stdout(f"Batch {found} has no routine.")
+    for state in states:
+        if has_changed(state):
+            print_stdout(difference(state))
+        elif state.problem or state.is_learning:
+            print_stdout(f"{state.file}: nothing was learnt, since {why_not_learnt(state)}.")
+        else:
+            print_stdout(f"{state.file}: nothing new was learnt.")
+
+
+def _as_json(state: "RoutineState") -> dict[str, object]:
+    from deskfleet.routines import difference, has_changed
+
+    return {
+        "file": state.file,
+        "text": state.text,
+        "difference": difference(state) if has_changed(state) else None,
+        "taught_by": state.taught_by,
+        "problem": state.problem,
+    }

@@ -1,0 +1,245 @@
+"""A batch's routines while it runs: which runs replay, which teach, and when to learn afresh.
+
+The state is in the database, so `run` and a fleet's workers apply the same rules to it.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from deskfleet.agent import AttemptContext, AttemptResult, Tracer
+from deskfleet.manifest import RoutineRow, Task
+from deskfleet.routines._files import RoutineFiles
+from deskfleet.routines._plan import Plan, plan_replay
+from deskfleet.routines._replay import RoutineReplay
+from deskfleet.routines._routine import read_routine
+from deskfleet.routines._trace import Trace
+from deskfleet.routines._values import NotCovered
+from deskfleet.routines.learning import Learnt, NotLearnt, learn
+from deskfleet.store import RoutineState, Store
+
+T = TypeVar("T")
+
+_TEACHERS_AT_ONCE = 2
+_TRACES_FOR_JUDGEMENT = 4
+"""A step is left to the model only once this many runs have not explained it."""
+_MAX_TRACES = 12
+_MAX_FAILURES = 10
+_DRIFTS, _REPLAYS = 3, 10
+"""So many drifts, among so many replays, have a routine learnt afresh."""
+_MAX_RELEARNS = 3
+_POLL_SECONDS = 0.25
+
+_log = logging.getLogger(__name__)
+
+
+def open_routines(store: Store, batch: str, files: RoutineFiles) -> None:
+    """Stores a new batch's routines. Each goes on from the last batch that had the same one."""
+    for name, file in files.items():
+        state = RoutineState(file=str(file.use.file), original=file.text)
+        earlier = store.routines.latest(name)
+        if file.routine and not file.is_to_be_learnt:
+            content, state.text = file.routine.content, file.text
+            same = (e for e in earlier if e.text and _content(e) == content)
+            state.taught_by = list(store.routines.traces(next((e.taught_by for e in same), [])))
+            state.traced = [*state.taught_by]
+            # Without its teaching rows, such a routine would cover no row.
+            state.is_learning = bool(file.routine.header.untried) and not state.taught_by
+        elif file.is_to_be_learnt:
+            unfinished = [e.traced for e in earlier[:1] if e.is_learning]
+            state.traced = list(store.routines.traces(unfinished[0])) if unfinished else []
+            state.is_learning = True
+        store.routines.add(batch, name, state)
+
+
+def plan_for(store: Store, state: RoutineState, task: Task) -> Plan:
+    """The replay of a task's row. Raises NotCovered."""
+    if state.text is None:
+        raise NotCovered("there is no routine yet")
+    routine = read_routine(Path(state.file), state.text)
+    rows: Sequence[RoutineRow] = ()
+    if routine.header.untried:
+        rows = [trace.row for trace in _traces(store, state.taught_by).values()]
+    return plan_replay(routine, task, rows)
+
+
+def may_teach(state: RoutineState) -> bool:
+    """Whether a row that is not replayed is learnt from. A person's own routine is not extended."""
+    has_room = 0 < len(state.traced) < _MAX_TRACES and state.failures < _MAX_FAILURES
+    return state.is_learning or has_room
+
+
+class BatchRoutines:
+    """The routines of one batch, in one process."""
+
+    def __init__(self, store: Store, batch: str, notify: Callable[[str], None]) -> None:
+        self._store = store
+        self._batch = batch
+        self._notify = notify
+        self._told: set[str] = set()
+
+    async def prepare(self, attempt: AttemptContext) -> AttemptContext:
+        """Gives an attempt its replay or its tracer. It waits while others teach its routine."""
+        waited = False
+        while attempt.task.routine and not await attempt.pending_stop():
+            if prepared := await asyncio.to_thread(self._prepared, attempt):
+                return prepared
+            if not waited:
+                await attempt.set_activity("waiting for a routine")
+            waited = True
+            await asyncio.sleep(_POLL_SECONDS)
+        return attempt
+
+    async def record(self, attempt: AttemptContext, result: AttemptResult) -> None:
+        """Learns from a teaching run, or counts a replay. Call it before the run is ended."""
+        if attempt.task.routine and not attempt.batch.dry_run:
+            if attempt.tracer:
+                await asyncio.to_thread(self._record_teaching, attempt, attempt.tracer, result)
+            elif isinstance(attempt.replay, RoutineReplay):
+                await asyncio.to_thread(self._record_replay, attempt, attempt.replay, result)
+
+    def _prepared(self, attempt: AttemptContext) -> AttemptContext | None:
+        """None if the run is to wait."""
+        task, is_dry_run = attempt.task, attempt.batch.dry_run
+        assert task.routine
+        if (state := self._store.routines.get(self._batch, task.routine.name)) is None:
+            return attempt
+        if not state.is_learning or is_dry_run:
+            try:
+                plan = plan_for(self._store, state, task)
+                return replace(attempt, replay=RoutineReplay(plan, task, state.text))
+            except NotCovered as why:
+                if state.text:
+                    self._tell_once(f"{_label(state)}: a row goes to the model, since {why}.")
+        if is_dry_run or not may_teach(state):
+            return attempt
+
+        seats = {"teachers": state.teachers, "drifts": state.drifts}
+
+        def take_seat(now: RoutineState) -> bool:
+            is_free = len(now.teachers) < _TEACHERS_AT_ONCE
+            if is_seated := is_free and now.model_copy(update=seats) == state:
+                now.teachers.append(attempt.run)
+            return is_seated
+
+        return replace(attempt, tracer=Tracer()) if self._change(task, take_seat) else None
+
+    def _record_teaching(
+        self, attempt: AttemptContext, tracer: Tracer, result: AttemptResult
+    ) -> None:
+        task, run = attempt.task, attempt.run
+        if result.status != "verified" or not (tracer.is_whole and tracer.actions):
+            if tracer.actions and result.cause_kind not in ("data", "system"):
+                self._tell(self._change(task, _count_failure))
+            return
+        self._store.routines.add_trace(run, Trace.of(task, tracer).model_dump_json())
+        runs = self._change(task, partial(_add_trace, run))
+        traces = _traces(self._store, runs)
+        try:
+            outcome: Learnt | NotLearnt = learn(task, list(traces.values()))
+        except NotLearnt as error:
+            outcome = error
+        except Exception as error:  # a fault in learning must not cost the batch its rows
+            _log.error("Learning a routine hit a fault in deskfleet (%s)", type(error).__name__)
+            outcome = NotLearnt(f"of a fault in deskfleet ({type(error).__name__})")
+        self._tell(self._change(task, partial(_adopt, outcome, runs, list(traces))))
+
+    def _record_replay(
+        self, attempt: AttemptContext, replay: RoutineReplay, result: AttemptResult
+    ) -> None:
+        """Only a row that could be done shows drift: a bad row stops any routine."""
+        has_failed = result.cause in ("check_failed", "login_failed", "script_stuck")
+        is_drift = result.status == "verified" if replay.has_drifted else False
+        is_drift |= has_failed and attempt.progress.driver == "routine"
+        if is_drift or (result.status == "verified" and attempt.progress.driver):
+            # A batch has few sign-ins, and a second failure would give the account up.
+            limit = 1 if attempt.sign_in and has_failed else _DRIFTS
+            self._tell(self._change(attempt.task, partial(_count, replay.text, is_drift, limit)))
+
+    def _change(self, task: Task, rule: Callable[[RoutineState], T]) -> T:
+        assert task.routine
+        return self._store.routines.change(self._batch, task.routine.name, rule)
+
+    def _tell_once(self, line: str) -> None:
+        if line not in self._told:
+            self._told.add(line)
+            self._notify(line)
+
+    def _tell(self, line: str | None) -> None:
+        if line:
+            self._notify(line)
+
+
+def _add_trace(run: str, state: RoutineState) -> list[str]:
+    state.traced.append(run)
+    return state.traced
+
+
+def _count_failure(state: RoutineState) -> str | None:
+    state.failures += 1
+    if state.failures < _MAX_FAILURES or not state.is_learning:
+        return None
+    return _give_up(state, f"{state.failures} teaching rows were not verified")
+
+
+def _adopt(
+    outcome: Learnt | NotLearnt, runs: list[str], traced: list[str], state: RoutineState
+) -> str | None:
+    """Takes up what was learnt from these runs, unless another has been added since."""
+    is_afresh = state.is_learning
+    if runs != state.traced or not (is_afresh or state.text):
+        return None
+    is_last = len(runs) >= _TRACES_FOR_JUDGEMENT
+    if isinstance(outcome, NotLearnt):
+        return _give_up(state, str(outcome)) if is_afresh and is_last else None
+    if is_afresh and outcome.asks and not is_last:
+        return None
+    if not is_afresh and outcome.asks > _asks(state):
+        return None
+    state.taught_by = [traced[n] for n in outcome.traces]
+    if not is_afresh and outcome.text == state.text:
+        return None
+    state.text, state.is_learning, state.drifts, state.problem = outcome.text, False, [], None
+    asks = f", {outcome.asks} of them left to the model" if outcome.asks else ""
+    return f"{_label(state)}: learnt from {len(outcome.traces)} runs, {outcome.steps} steps{asks}."
+
+
+def _count(text: str | None, is_drift: bool, limit: int, state: RoutineState) -> str | None:
+    if state.is_learning or state.text != text:
+        return None
+    state.drifts = [*state.drifts, is_drift][-_REPLAYS:]
+    if sum(state.drifts) < limit or state.times_relearnt > _MAX_RELEARNS:
+        return None
+    state.times_relearnt += 1
+    if state.times_relearnt > _MAX_RELEARNS:
+        return f"{_label(state)}: it still drifts, and is not learnt again in this batch."
+    state.is_learning, state.traced, state.failures = True, [], 0
+    return f"{_label(state)}: it has drifted repeatedly, so the model teaches it afresh."
+
+
+def _give_up(state: RoutineState, why: str) -> str:
+    state.is_learning, state.traced, state.problem = False, [], why
+    rest = "The old one stays in use" if state.text else "The model does the remaining rows"
+    return f"{_label(state)}: it could not be learnt, since {why}. {rest}."
+
+
+def _asks(state: RoutineState) -> int:
+    steps = read_routine(Path(state.file), state.text).steps if state.text else []
+    return sum(step.template is None for step in steps)
+
+
+def _content(state: RoutineState) -> object:
+    return read_routine(Path(state.file), state.text).content
+
+
+def _traces(store: Store, runs: Sequence[str]) -> dict[str, Trace]:
+    found = store.routines.traces(runs)
+    return {run: Trace.model_validate_json(found[run]) for run in runs if run in found}
+
+
+def _label(state: RoutineState) -> str:
+    return f"Routine {Path(state.file).name}"

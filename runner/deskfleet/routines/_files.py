@@ -1,0 +1,135 @@
+"""A manifest's routine files: reading them before a batch, and saving them after it."""
+
+import difflib
+import os
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from deskfleet.errors import HostError, InputError
+from deskfleet.manifest import Manifest, RoutineUse, Task, with_sign_ins
+from deskfleet.manifest.parse import bounds
+from deskfleet.manifest.parse.errors import ErrorCollector, ManifestError
+from deskfleet.manifest.parse.files import decode, read_bytes
+from deskfleet.routines._routine import Routine, check_fits, read_routine
+from deskfleet.store import RoutineState
+from deskfleet.util.files import atomic_write
+
+
+@dataclass(frozen=True)
+class RoutineFile:
+    """One routine of a manifest, as its file has it now."""
+
+    use: RoutineUse
+    is_login: bool
+    text: str | None
+    """None if there is no such file."""
+    routine: Routine | None
+    """None too if it was learnt for another prompt."""
+    is_to_be_learnt: bool = False
+
+    def require_playable(self) -> None:
+        """A login's routine may be missing, since its model signs in only once a batch."""
+        if self.routine or self.is_login:
+            return
+        learn = "Run `deskfleet learn` on the manifest, or pass `--learn` to `run` or `submit`."
+        if self.text is None:
+            raise InputError(f"The routine {self.use.file} does not exist.", learn)
+        raise InputError(
+            f"The routine {self.use.file} was learnt for another prompt.",
+            f'{learn} If its steps still do the task, write `prompt: "{self.use.prompt_digest}"`.',
+        )
+
+    def require_writable(self) -> None:
+        if not os.access(self.use.file.parent, os.W_OK | os.X_OK):
+            cause = f"The routine {self.use.file} could not be saved: its folder cannot be written."
+            raise InputError(cause, "Make the folder, or name another in `routine`.")
+
+
+RoutineFiles = Mapping[str, RoutineFile]
+"""By the routine's name."""
+
+
+def routines_to_play(manifest: Manifest) -> RoutineFiles:
+    """Those of a new batch that learns none. Raises InputError unless all can be played."""
+    files = {} if manifest.is_stored else read_routine_files(manifest.tasks)
+    for file in files.values():
+        file.require_playable()
+    return files
+
+
+def routines_to_learn(manifest: Manifest, afresh: Container[str] = ()) -> RoutineFiles:
+    """Those of a batch that learns the missing ones, and these. Raises InputError for none."""
+    if not (files := read_routine_files(manifest.tasks)):
+        raise InputError(
+            f"No task of {manifest.path} names a routine.",
+            f"Name the file in its task, like `routine: {manifest.path.stem}.routine.yaml`.",
+        )
+    for file in files.values():
+        file.require_writable()
+    return {
+        name: replace(file, is_to_be_learnt=name in afresh or not file.routine)
+        for name, file in files.items()
+    }
+
+
+def read_routine_files(tasks: Iterable[Task]) -> dict[str, RoutineFile]:
+    """The routines of these tasks and their logins, by name. Raises InputError for a bad file."""
+    own = list(tasks)
+    found: dict[str, RoutineFile] = {}
+    names: dict[Path, tuple[str, str]] = {}
+    for number, task in enumerate(with_sign_ins(own)):
+        if not (use := task.routine) or use.name in found:
+            continue
+        if (first := names.setdefault(use.file, (use.name, task.id)))[0] != use.name:
+            raise InputError(
+                f"`{first[1]}` and `{task.id}` have one routine for two prompts: {use.file}.",
+                "Give each a file of its own, or write `routine: null`.",
+            )
+        text = _read(use.file)
+        routine = None if text is None else read_routine(use.file, text)
+        if routine and routine.header.prompt not in (None, use.prompt_digest):
+            routine = None
+        if routine:
+            check_fits(routine, task, use.row)
+        found[use.name] = RoutineFile(use, number >= len(own), text, routine)
+    return found
+
+
+def has_changed(state: RoutineState) -> bool:
+    """Whether the batch has learnt something other than its file had."""
+    if state.text is None or state.original is None:
+        return state.text is not None
+    new, old = (read_routine(Path(state.file), text) for text in (state.text, state.original))
+    return new.content != old.content
+
+
+def difference(state: RoutineState) -> str:
+    """What the batch has learnt, as a unified diff against its file."""
+    old, new = ((text or "").splitlines(keepends=True) for text in (state.original, state.text))
+    return "".join(difflib.unified_diff(old, new, state.file, f"{state.file} (learnt)"))
+
+
+def save_routine(state: RoutineState) -> bool:
+    """Writes what was learnt. False if the file has been edited since the batch began."""
+    path = Path(state.file).resolve()
+    if (now := _read(path)) not in (None, state.original, state.text):
+        return False
+    try:
+        with atomic_write(path, mode=0o644 if now is None else path.stat().st_mode) as file:
+            file.write((state.text or "").encode())
+    except OSError as error:
+        cure = "`deskfleet routines BATCH` prints it, and `--save` tries again."
+        raise HostError(f"The routine {path} cannot be saved: {error.strerror}.", cure) from None
+    return True
+
+
+def _read(path: Path) -> str | None:
+    errors, text = ErrorCollector(), None
+    try:
+        if os.path.lexists(path):
+            text = decode(path, read_bytes(path, bounds.MAX_MANIFEST_BYTES))
+    except ManifestError as error:
+        errors.add(error)
+    errors.raise_if_any()
+    return text

@@ -1,0 +1,164 @@
+"""Chooses the traces that agree, and puts a routine together from them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from deskfleet.errors import InputError
+from deskfleet.manifest import Task
+from deskfleet.manifest.parse.loops import LOOP
+from deskfleet.manifest.spec.columns import ColumnType
+from deskfleet.providers import provider_of
+from deskfleet.routines._routine import BETWEEN, read_routine
+from deskfleet.routines._trace import Trace
+from deskfleet.routines._values import LineValues, each_line
+from deskfleet.routines.learning._assumptions import alike_references, untried
+from deskfleet.routines.learning._dead_ends import without_dead_ends
+from deskfleet.routines.learning._lines import RunSteps, find_loop
+from deskfleet.routines.learning._merging import Merger, StepData
+from deskfleet.routines.learning._origins import Origins, infer_types, references
+from deskfleet.routines.learning._requests import is_ordinary, required_fields
+from deskfleet.routines.learning._steps import TakenStep, taken_steps
+from deskfleet.routines.learning._text import routine_text
+
+_RUNS_FOR_CONSTANTS = 3
+_MAX_LEFT_OUT = 2
+
+
+class NotLearnt(Exception):
+    """These traces give no routine. The message says why, and names no value of a row."""
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """A routine, and what it was learnt from."""
+
+    text: str
+    traces: tuple[int, ...]
+    """The indexes of those that it was learnt from."""
+    steps: int
+    asks: int
+    """How many of its steps are left to the model."""
+
+
+def learn(task: Task, traces: Sequence[Trace], *, from_one: bool = False) -> Learnt:
+    """The routine that leaves the least to the model. Raises NotLearnt.
+
+    A run that went its own way is left out only if its requests show that this made no difference.
+    `from_one` takes a single trace's columns at their word, for a draft.
+    """
+    best: Learnt | None = None
+    failure = NotLearnt("it takes two verified rows")
+    for chosen in _choices(traces, 1 if from_one else 2):
+        try:
+            learnt = _learn_from(task, traces, chosen)
+        except NotLearnt as error:
+            failure = error
+            continue
+        best = learnt if best is None or learnt.asks < best.asks else best
+        if not best.asks:
+            break
+    if best is None:
+        raise failure
+    return best
+
+
+def _choices(traces: Sequence[Trace], fewest: int) -> Iterator[tuple[int, ...]]:
+    """The sets of traces to try, the largest first, and last those with only one line."""
+    every = range(len(traces))
+    for size in range(len(traces), max(fewest, len(traces) - _MAX_LEFT_OUT) - 1, -1):
+        for chosen in combinations(every, size):
+            kept = [traces[n].requests for n in chosen]
+            if all(is_ordinary(traces[n].requests, kept) for n in every if n not in chosen):
+                yield chosen
+    single = tuple(n for n in every if len(traces[n].row.lines) == 1)
+    if fewest <= len(single) < len(traces):
+        yield single
+
+
+def _learn_from(task: Task, every: Sequence[Trace], chosen: tuple[int, ...]) -> Learnt:
+    assert task.routine
+    traces = [every[n] for n in chosen]
+    taken = [_steps_of(trace, task) for trace in traces]
+    columns = infer_types([(t.row, _texts(t, s)) for t, s in zip(traces, taken, strict=True)])
+    runs = [_run(t, s, columns, task) for t, s in zip(traces, taken, strict=True)]
+    is_script = provider_of(task).operator_written and len(traces) > 1
+    prompt = None if is_script else f"{task.routine.prompt} {task.model.system or ''}"
+    merger = Merger(prompt, traces[0].start_url, traces[0].day, len(runs) >= _RUNS_FOR_CONSTANTS)
+    steps, flat = _merged(merger, runs)
+    asks = sum("ask" in step for step in flat)
+    if asks == len(flat):
+        raise NotLearnt("the runs have no step in common that can be named")
+    if asks and is_script:
+        raise NotLearnt("a step needs judgement, which a script does not have")
+    lines = [line for run in runs for line in _line_origins(run, has_loop=flat != steps)]
+    require = required_fields(
+        [
+            (t.requests, _line_origins(r, has_loop=flat != steps))
+            for t, r in zip(traces, runs, strict=True)
+        ]
+    )
+    used = _used(flat)
+    open_ = untried(used, lines, of_used=len(traces) > 1)
+    header = {
+        "prompt": task.routine.prompt_digest,
+        "columns": {n: kind.model_dump(exclude_defaults=True) for n, kind in columns.items()},
+        "untried": open_,
+        "agree": alike_references((used | _used(require)) - set(open_), lines),
+        "may_be_empty": sorted(merger.may_be_empty),
+        "require": require,
+    }
+    text = routine_text(header, steps)
+    try:
+        read_routine(task.routine.file, text)
+    except InputError:  # which would quote the page
+        raise NotLearnt("a page has a name that a routine cannot hold") from None
+    return Learnt(text, chosen, len(flat), asks)
+
+
+def _merged(merger: Merger, runs: Sequence[RunSteps]) -> tuple[list[StepData], list[StepData]]:
+    """The steps as the file nests them, and all in one list."""
+    if not (parts := find_loop(runs)):
+        if any(len(run.lines) > 1 for run in runs):
+            raise NotLearnt("the runs did not take the same steps for each line")
+        steps = merger.steps([run.part(0, len(run.steps)) for run in runs])
+        return steps, steps
+    before, each_row, between, after = (
+        merger.steps(each) for each in (parts.before, parts.each_row, parts.between, parts.after)
+    )
+    loop: StepData = {LOOP: each_row, BETWEEN: between}
+    return [*before, loop, *after], [*before, *each_row, *between, *after]
+
+
+def _steps_of(trace: Trace, task: Task) -> list[TakenStep]:
+    sent = max((each.writes_sent for each in trace.actions), default=0)
+    last_write = None if task.verify or task.outputs else sent
+    steps = taken_steps(trace.actions)
+    return without_dead_ends(steps, last_write=last_write, sees_writes=bool(trace.requests))
+
+
+def _texts(trace: Trace, steps: Sequence[TakenStep]) -> list[str]:
+    entered = [value for step in steps for value in step.values if isinstance(value, str)]
+    return [*entered, *(step.name for step in steps)] + [
+        value for fields in trace.requests.values() for _, value in fields
+    ]
+
+
+def _run(
+    trace: Trace, steps: Sequence[TakenStep], columns: dict[str, ColumnType], task: Task
+) -> RunSteps:
+    lines = [Origins(line, task.secrets) for line in each_line(trace.row, columns)]
+    return RunSteps(steps, Origins(LineValues(trace.row, columns), task.secrets), lines)
+
+
+def _line_origins(run: RunSteps, *, has_loop: bool) -> Sequence[Origins]:
+    return run.lines if has_loop else [run.shared]
+
+
+def _used(data: object) -> set[str]:
+    """The references in some steps. A column that only a `page` or a `when` names is not used."""
+    if isinstance(data, dict):
+        return _used([value for key, value in data.items() if key not in ("page", "when")])
+    if isinstance(data, list):
+        return {reference for each in data for reference in _used(each)}
+    return set(references(data)) if isinstance(data, str) else set()
