@@ -172,3 +172,9 @@ async def test_a_survey_leaves_the_last_fill_guarded(driver, reader):
     assert (await reader.survey("focus")).element.value == ""
     with refused("did not keep"):
         await driver.fill("Town", "Oslo", "textbox")
+
+
+async def test_a_name_can_take_any_count(driver):
+    for name in "Drafts (12)", "Drafts":
+        await driver.show(f"<button>Drafts of old (3)</button><button>{name}</button>")
+        assert await driver.ref("Drafts (*)") == await driver.ref(name)

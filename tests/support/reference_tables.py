@@ -60,6 +60,7 @@ LOADER_KEYS = {
 
 NOT_WRITTEN_BY_USERS = {
     (manifest.ImageSpec, "name"),
+    *((manifest.RoutineUse, name) for name in manifest.RoutineUse.model_fields),
     (manifest.Login, "name"),
     (manifest.Login, "accounts"),
     (Settings, "home"),

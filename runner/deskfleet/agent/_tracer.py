@@ -24,6 +24,7 @@ from deskfleet.actions import (
     Wait,
     locator_of,
 )
+from deskfleet.manifest.spec.secrets import PLACEHOLDER
 from deskfleet.sandbox.desktop import ActionFailed, DesktopClient
 from deskfleet.screen import NamedElement, PageSurvey, ScreenContext
 from deskfleet.secrets import Vault
@@ -72,6 +73,8 @@ class Tracer:
         self.is_whole = True
         """False once something was done that it did not see, such as a person's input."""
         self._field: str | None = None
+        self._secret_fields: set[str] = set()
+        """Their values are never kept: a page may reformat a secret beyond recognition."""
         self._begun: tuple[Action, PageState, NamedElement | None, int] | None = None
         self._is_open = False
         """Whether the last of `actions` is part of the request that is being executed."""
@@ -101,6 +104,8 @@ class Tracer:
         (action, before, element, attempts), self._begun = self._begun, None
         if element and element.is_field and not isinstance(action, Move | Read):
             self._field = element.ref
+            if PLACEHOLDER.search(action.model_dump_json()):
+                self._secret_fields.add(element.ref)
         after, field = await self._look(await self._desktop.context(), self._field)
         wrote = self._guard.attempts > attempts
         self._field = self._field if field else None
@@ -139,6 +144,7 @@ class Tracer:
         def has_secret(*texts: object) -> bool:
             return any(isinstance(text, str) and scrub(text) != text for text in texts)
 
+        is_secret = element.ref in self._secret_fields or has_secret(element.value)
         return state, replace(
             element,
             locators=tuple(
@@ -147,7 +153,7 @@ class Tracer:
                 if not has_secret(each.name, each.label, each.column, *each.within_texts)
             ),
             record=tuple(map(scrub, element.record)),
-            value=None if has_secret(element.value) else element.value,
+            value=None if is_secret else element.value,
         )
 
     async def _survey(self, target: str | Point | None) -> PageSurvey | None:

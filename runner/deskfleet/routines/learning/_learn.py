@@ -12,7 +12,7 @@ from deskfleet.providers import provider_of
 from deskfleet.routines._routine import BETWEEN, read_routine
 from deskfleet.routines._trace import Trace
 from deskfleet.routines._values import LineValues, each_line
-from deskfleet.routines.learning._assumptions import alike_references, untried
+from deskfleet.routines.learning._assumptions import assumptions
 from deskfleet.routines.learning._dead_ends import without_dead_ends
 from deskfleet.routines.learning._lines import RunSteps, find_loop
 from deskfleet.routines.learning._merging import Merger, StepData
@@ -91,20 +91,13 @@ def _learn_from(task: Task, every: Sequence[Trace], chosen: tuple[int, ...]) -> 
         raise NotLearnt("the runs have no step in common that can be named")
     if asks and is_script:
         raise NotLearnt("a step needs judgement, which a script does not have")
-    lines = [line for run in runs for line in _line_origins(run, has_loop=flat != steps)]
-    require = required_fields(
-        [
-            (t.requests, _line_origins(r, has_loop=flat != steps))
-            for t, r in zip(traces, runs, strict=True)
-        ]
-    )
-    used = _used(flat)
-    open_ = untried(used, lines, of_used=len(traces) > 1)
+    by_run = [run.lines if flat != steps else [run.shared] for run in runs]
+    require = required_fields([(t.requests, own) for t, own in zip(traces, by_run, strict=True)])
+    lines = [line for own in by_run for line in own]
     header = {
         "prompt": task.routine.prompt_digest,
         "columns": {n: kind.model_dump(exclude_defaults=True) for n, kind in columns.items()},
-        "untried": open_,
-        "agree": alike_references((used | _used(require)) - set(open_), lines),
+        **assumptions(_used(flat), _used(require), lines, of_one_run=len(runs) == 1),
         "may_be_empty": sorted(merger.may_be_empty),
         "require": require,
     }
@@ -149,10 +142,6 @@ def _run(
 ) -> RunSteps:
     lines = [Origins(line, task.secrets) for line in each_line(trace.row, columns)]
     return RunSteps(steps, Origins(LineValues(trace.row, columns), task.secrets), lines)
-
-
-def _line_origins(run: RunSteps, *, has_loop: bool) -> Sequence[Origins]:
-    return run.lines if has_loop else [run.shared]
 
 
 def _used(data: object) -> set[str]:

@@ -1,11 +1,13 @@
 """Makes a routine's steps from several passes through the same work."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from itertools import groupby
 
+from deskfleet.manifest.parse.template import Template
 from deskfleet.routines.learning._addresses import opened_address, page_pattern
 from deskfleet.routines.learning._alignment import Slot, align
 from deskfleet.routines.learning._elements import Seen, name_element
@@ -30,7 +32,6 @@ class Merger:
     day: date
     trusts_constants: bool
     """Whether there are enough runs to keep a value that is in neither the row nor the prompt."""
-    lacks_runs: bool = False
     may_be_empty: set[str] = field(default_factory=set)
 
     def steps(self, passes: Sequence[Pass]) -> list[StepData]:
@@ -158,13 +159,14 @@ class Merger:
         It may instead be today's date, or a choice that has only happened to come out the same.
         """
         values, text = seen[0].origins.values, constant.casefold()
-        if self.prompt is None or not text or text in self.prompt.casefold():
+        if self.prompt is None or not text or Template.parse(constant).secrets:
+            return True
+        if re.search(rf"(?<![\w{{]){re.escape(text)}(?![\w}}])", self.prompt.casefold()):
             return True
         if any(s.text.casefold() == text for s in seen[0].origins.spellings if s.column):
             return False
         if names_day(constant, self.day, values.row.locale):
             return False
-        self.lacks_runs |= not self.trusts_constants
         return self.trusts_constants and len(seen) > 1
 
 

@@ -8,6 +8,7 @@ from deskfleet_guest.agent.browser.reading._columns import is_in_column
 from deskfleet_guest.agent.browser.reading._format import quote_inline
 from deskfleet_guest.agent.browser.reading._item import CELL_ROLES, SnapshotItem, truncate
 from deskfleet_guest.agent.browser.reading._matching import (
+    ANY_COUNT,
     candidates,
     exact_matches,
     innermost,
@@ -40,7 +41,7 @@ class ElementQuery:
     @property
     def search(self) -> PageSearch | None:
         """What a large page is searched for. To count to `nth`, nothing may be skipped."""
-        own = [text for text in (self.name, self.label) if text]
+        own = [text.removesuffix(ANY_COUNT) for text in (self.name, self.label) if text]
         role = "any" if self.role in (None, "generic", "text") else self.role
         return (
             None

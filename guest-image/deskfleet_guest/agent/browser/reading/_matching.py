@@ -70,6 +70,9 @@ _WORD = re.compile(
     r"[\u3040-\u9fff\uac00-\ud7af]|[^\W_\u3040-\u9fff\uac00-\ud7af]+|[^\w\s.,:;'\"-]"
 )
 _MAX_NEARBY_LENGTH = 200
+ANY_COUNT = " (*)"
+"""At the end of a name, it stands for any count in brackets, or for none."""
+_COUNT = re.compile(r" ?\([0-9]+\)$")
 _FORMS: tuple[Callable[[str], str], ...] = (
     collapse_spaces,
     fold,
@@ -193,6 +196,11 @@ def exact_matches(
         items = [item for item in items if roles & _roles_of(item)]
     if name is None:
         return list(items)
+    if name.endswith(ANY_COUNT):
+        stem = fold(name.removesuffix(ANY_COUNT))
+        return innermost(
+            [i for i in items if i.is_control and fold(_COUNT.sub("", i.name)) == stem]
+        )
     for form in _FORMS:
         wanted = form(name)
         found = [item for item in items if form(item.name) == wanted]
