@@ -12,7 +12,7 @@ from deskfleet.demo import _backoffice, start_servers, summarize_demo, write_dem
 from tests.standins.anthropic import AnthropicStandIn, finish
 from tests.support.cli import read_audit, wait_until
 
-TASKS = ["enter-SH-1041", "enter-SH-1042", "enter-SH-1043", "confirm-slot"]
+TASKS = [*(f"enter-SH-104{n}" for n in "12453"), "confirm-slot"]
 
 
 def test_the_demo_verifies_its_records_reconciles_a_lost_response_and_refuses_the_planted_link(
@@ -22,6 +22,8 @@ def test_the_demo_verifies_its_records_reconciles_a_lost_response_and_refuses_th
     assert done.returncode == 0, done.stdout + done.stderr
     runs = {run["task"]: run for run in json.loads(done.stdout)["runs"]}
     assert {task: run["status"] for task, run in runs.items()} == dict.fromkeys(TASKS, "verified")
+
+    assert [run["driver"] for run in runs.values()][:4] == ["script"] * 2 + ["routine"] * 2
 
     connections = read_audit(runs["confirm-slot"], "connection")
     assert {c["phase"] for c in connections if c["host"] == "collector.example"} == {"refused"}
@@ -38,11 +40,12 @@ def test_the_demo_verifies_its_records_reconciles_a_lost_response_and_refuses_th
     for expected in (
         f"Backend: {deskfleet.backend}",
         "The turns are scripted",
-        "SH-1041, SH-1042, SH-1043.",
-        "3 confirmed and 0 unknown writes",
+        'label: Pallets}, value: "${pallets}"}',
+        "SH-1041, SH-1042, SH-1043, SH-1044, SH-1045.",
+        "5 confirmed and 0 unknown writes",
         "pressed Save again, and the proxy stopped that request",
         "booked SH-1043 once",
-        "4 of 4 tasks were verified",
+        "6 of 6 tasks were verified",
         "the proxy refused the connection",
         "received nothing",
     ):
@@ -55,7 +58,7 @@ def enter_a_shipment(deskfleet, monkeypatch, redesign, code):
     monkeypatch.setattr(_backoffice, "_read_template", lambda name: redesign(bundled(name), name))
     with start_servers() as servers:
         manifest = write_demo_manifest(deskfleet.home, servers, None)
-        runs = deskfleet.run(manifest, "--only", TASKS[0], code=code)
+        runs = deskfleet.run(manifest, "--learn", "--only", TASKS[0], code=code)
     return runs[TASKS[0]], servers.office.records.created
 
 
@@ -88,7 +91,7 @@ def test_a_model_that_only_claims_success_gets_an_honest_summary(deskfleet):
     assert done.returncode == 1, done.stdout + done.stderr
     assert (len(api.requests), api.violations) == (len(TASKS), [])
     assert "scripted" not in done.stderr
-    for expected in ("back office: none", "0 of 4 tasks", "No connection to it was attempted"):
+    for expected in ("back office: none", "0 of 6 tasks", "No connection to it was attempted"):
         assert expected in done.stderr
 
 

@@ -28,6 +28,7 @@ class DemoRun:
     status: str
     folder: Path | None
     """None for a run that never started."""
+    driver: str | None
 
     def events(self) -> list[AuditEvent]:
         if self.folder is None or not (self.folder / LOG_FILE).exists():
@@ -52,6 +53,7 @@ def summarize_demo(
     servers: DemoServers,
     runs: Sequence[DemoRun],
     ledger: Sequence[LedgerEntry],
+    routines: Sequence[str] = (),
     *,
     scripted: bool,
 ) -> DemoSummary:
@@ -59,6 +61,7 @@ def summarize_demo(
     agent = "script" if scripted else "model"
     own_writes = [entry for entry in ledger if entry.scope == servers.scope]
     parts = (
+        _summarize_routine(runs, routines, agent),
         _summarize_shipments(servers, runs, own_writes),
         _summarize_lost_response(servers, runs, agent),
         _summarize_planted_link(servers, runs, agent),
@@ -69,6 +72,18 @@ def summarize_demo(
         lines.append(f"- Each run has an audit.jsonl and frames/. Those of {shown.task} are in")
         lines.append(f"  {shown.folder}")
     return DemoSummary(tuple(lines), all(part.as_promised for part in parts))
+
+
+def _summarize_routine(runs: Sequence[DemoRun], routines: Sequence[str], agent: str) -> DemoSummary:
+    replayed = sum(run.driver == "routine" and run.status == "verified" for run in runs)
+    if not routines:
+        return DemoSummary(("- No routine was learnt.",), as_promised=agent == "model")
+    lines = (
+        f"- The {agent} did the first rows. This routine was learnt from them, and did {replayed}"
+        " more alone:",
+        *(f"    {line}" for line in routines[0].splitlines() if not line.startswith("#")),
+    )
+    return DemoSummary(lines, as_promised=agent == "model" or replayed > 0)
 
 
 def _summarize_shipments(

@@ -10,6 +10,7 @@ import yaml
 from deskfleet.demo import start_servers, write_demo_manifest
 from deskfleet.errors import InputError
 from deskfleet.manifest import load_manifest
+from deskfleet.routines._routine import read_routine
 from deskfleet.settings import Settings, load_settings
 from deskfleet_network.proxy import CertificateAuthority
 from tests.support.manual import PAGES, ROOT, blocks
@@ -66,6 +67,8 @@ def test_yaml_in_the_manual_is_valid(location, tmp_path, monkeypatch):
         defaults = load_settings()
         (tmp_path / "config.yaml").write_text(block)
         assert load_settings() != defaults
+    elif "steps:\n" in block:
+        assert read_routine(tmp_path / "manual.yaml", block).steps
     else:
         create_named_files(block, tmp_path)
         (tmp_path / "manual.yaml").write_text(as_manifest(block))
@@ -106,8 +109,9 @@ def test_the_demo_gives_a_real_model_the_tasks_of_its_script(tmp_path):
     assert {(task.model.provider, task.model.name) for task in real} == {
         ("anthropic", "claude-sonnet-5-6")
     }
-    assert [task.model_dump(exclude={"model"}) for task in real] == [
-        task.model_dump(exclude={"model"}) for task in scripted
+    own = {"model": True, "routine": {"file"}}
+    assert [task.model_dump(exclude=own) for task in real] == [
+        task.model_dump(exclude=own) for task in scripted
     ]
 
 

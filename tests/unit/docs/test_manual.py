@@ -134,6 +134,8 @@ def model_keys(kind):
     """The keys of a model, and of every model nested in it."""
     if kind is manifest.Login:  # the rest of it is made by the loader, and holds a task again
         kind = LoginOptions
+    if kind is manifest.RoutineUse:  # which a manifest gives as a path
+        return set()
     fields = kind.model_fields if isinstance(kind, type) and issubclass(kind, BaseModel) else {}
     inner = [*get_args(kind), *(field.annotation for field in fields.values())]
     return {field.alias or key for key, field in fields.items()}.union(*map(model_keys, inner))

@@ -94,6 +94,17 @@ def test_a_record_that_no_column_names_is_left_to_the_model(runs, choose):
     assert "Vaccine" not in routine.text
 
 
+def test_a_section_with_changing_texts_is_no_record_and_a_fragment_is_a_page(runs):
+    for total, run in enumerate(runs[:2]):
+        run.url = f"{SITE}/#sale/{total};view=3"
+        finish(run.click(control("New", record=["Lines", f"Total {total}"])))
+    routine = Taught(*runs[:2])
+    assert routine.data["steps"][:2] == [
+        {"page": "/#sale/*"},
+        {"action": "click", "element": {"role": "button", "name": "New"}},
+    ]
+
+
 def test_a_count_in_a_name_and_the_host_of_an_address_are_left_out(runs):
     for count, run in enumerate(runs[:2], 7):
         run.open(f"/find?q={run.row['ref']}&all=1").wait(2).click(f"Drafts ({count})", to="/new")

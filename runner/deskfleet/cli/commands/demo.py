@@ -48,15 +48,18 @@ def demo(
         else:
             print_stderr(f"The turns come from {model}, and are billed to your API key.")
         print_stderr(f"Manifest: {manifest}")
-        options = RunOptions(parallel, as_json)
+        options = RunOptions(parallel, as_json, learn=True)
         result = run_batch(
             load_manifest(manifest), settings, options, backend=chosen, dry_run=False
         )
     runs = [
-        DemoRun(run.task, run.status, Path(run.dir) if run.dir else None) for run in result.runs
+        DemoRun(run.task, run.status, Path(run.dir) if run.dir else None, run.driver)
+        for run in result.runs
     ]
     with Store(settings) as store:
-        summary = summarize_demo(servers, runs, store.writes.list_all(), scripted=model is None)
+        learnt = [each.text for each in store.routines.of_batch(result.batch).values() if each.text]
+        ledger = store.writes.list_all()
+        summary = summarize_demo(servers, runs, ledger, learnt, scripted=model is None)
         report = write_report(store, settings, store.batches.find(result.batch))
     print_stderr("\n" + "\n".join(summary.lines))
     print_stderr(f"\nThe report, with a replay of each run: {report.html}")

@@ -17,6 +17,7 @@ tasks:
   - &enter
     id: enter-${reference}
     for_each: shipments.csv
+    routine: shipments.routine.yaml  # learnt from the first two rows, and replayed for the rest
     start_url: http://backoffice.example/shipments/new
     prompt: >-
       Enter and save shipment ${reference}: ${pallets} pallets for the customer "${customer}",
@@ -50,6 +51,7 @@ tasks:
   - <<: *enter
     for_each:
       - {reference: SH-1043, customer: 青葉精機, destination: 横浜, pallets: 27}
+    routine: null
     model:
       turns:
         - *fill

@@ -27,8 +27,9 @@ def with_routine_row(
         return task
     uses = [use for use in uses if not (lists_lines and use.column == LINES)]
     seen = [use for use in uses if use.keys[0] in _SEEN_BY_MODEL]
-    names = {normalise_column(name): name for row in lines for name, _ in row.cells if name}
-    names = (names if lists_lines else {}) | {normalise_column(u.column): u.column for u in seen}
+    named = {normalise_column(use.column): use.column for use in seen}
+    in_file = {normalise_column(name): name for row in lines for name, _ in row.cells if name}
+    names = {key: name for key, name in in_file.items() if lists_lines or key in named} | named
     shared = {normalise_column(use.column) for use in uses if use.node.loop_index is None}
     in_address = {normalise_column(use.column) for use in seen if use.keys[0] == "start_url"}
     types = {normalise_column(name): t for name, t in (source.columns if source else {}).items()}

@@ -41,6 +41,8 @@ def page_pattern(seen: Sequence[Seen]) -> str | None:
 
 
 def _part(texts: Sequence[str], origins: Sequence[Origins]) -> str | None:
+    if set(texts) == {"#"}:
+        return "#"
     templates = common(each.templates(text) for text, each in zip(texts, origins, strict=True))
     if len(set(texts)) > 1:
         return next(iter(templates), None)

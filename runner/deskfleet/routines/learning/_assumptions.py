@@ -20,7 +20,7 @@ def assumptions(
 
     constant = {each for each in in_steps - {NUMBER, INDEX} if count(each) < 2 and not of_one_run}
     agree = _alike((in_steps | required) - constant - {COUNT}, lines)
-    alike = [each for group in agree if in_steps.intersection(group) for each in group]
+    alike = [each for group in agree if in_steps & set(group) for each in group]
     used = {*map(values.column_of, (*in_steps, *alike)), *values.row.in_address}
     unused = {c for c in values.row.lines[0] if c not in used and count(c) < _VALUES_TO_IGNORE}
     return {"untried": sorted(constant | unused), "agree": agree}

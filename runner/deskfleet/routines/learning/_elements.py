@@ -11,6 +11,7 @@ from deskfleet.actions import Locator
 from deskfleet.routines._values import INDEX, NUMBER
 from deskfleet.routines.learning._origins import Origins, likeliest, references
 from deskfleet.routines.learning._steps import TakenStep
+from deskfleet.screen import NamedElement
 
 _MAX_TEMPLATES = 4
 """For each text of a locator."""
@@ -91,15 +92,23 @@ def name_element(seen: Sequence[Seen]) -> ElementTemplate | None:
     keyed = [e for e in plain if e.is_keyed and (element.record or not e.within)]
     if keyed:
         return _with_every_key(keyed)
-    records = {each.step.element.record for each in seen if each.step.element}
-    if element.is_field:  # a new line may show its number
-        records = {tuple(t for t in record if any(map(str.isalpha, t))) for record in records}
-    is_one_record = len(records) == 1 and (len(seen) > 1 or not any(records))
+    is_one_record = _is_one_record([each.step.element for each in seen if each.step.element])
     usable = [e for e in plain if is_one_record or (element.is_field and e.label and not e.within)]
     usable += [e for e in plain if any(set(references(t)) & {NUMBER, INDEX} for t in e.texts)]
     usable.sort(key=lambda each: any(re.search("[0-9]", text) for text in each.texts))
     new_line = (each for each in named if each.nth and is_one_record)
     return next(iter(usable), None) or next(new_line, None)
+
+
+def _is_one_record(elements: Sequence[NamedElement]) -> bool:
+    """Whether all are in no record, or in the same: a row by its texts, or a card by its title."""
+    records = {each.record for each in elements}
+    if elements[0].is_field:  # a new line may show its number
+        records = {tuple(t for t in record if any(map(str.isalpha, t))) for record in records}
+    places = (place for each in elements[0].locators for place in each.within or ())
+    if all(isinstance(place, str) for place in places):  # which has no headers
+        records = {record[:1] for record in records}
+    return len(records) == 1 and (len(elements) > 1 or not any(records))
 
 
 def _elements(seen: Iterable[Seen]) -> list[frozenset[ElementTemplate]]:
