@@ -139,7 +139,8 @@ class ActionExecutor:
             return self.drop_for_takeover()
         except ActionFailed as error:
             self._log_result("failed")
-            return with_change(self._failure(error), await self._changes.after_failure(), action)
+            failure = replace(self._failure(error), timed_out=True)
+            return with_change(failure, await self._changes.after_failure(), action)
         return None
 
     async def execute(self, request: Action | InvalidRequest) -> ActionResult:

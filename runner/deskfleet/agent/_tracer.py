@@ -88,6 +88,11 @@ class Tracer:
         sent = self._guard.sent_fields if self.actions else {}
         return {name: tuple(fields) for name, fields in sent.items()}
 
+    @property
+    def did_every_write(self) -> bool:
+        """False if an earlier run had made one, whose steps this trace then lacks."""
+        return bool(self.actions) and self._guard.progress == "sent"
+
     async def begin(self, action: Action) -> None:
         """Looks at an action's element before the action is judged."""
         self._begun = None

@@ -102,6 +102,8 @@ class ActionResult:
     """What an input or a wait changed. `text` or `message` says the same in words."""
     value: str | Table | None = None
     """What a `Read` gave, with secrets scrubbed."""
+    timed_out: bool = False
+    """It failed since its element did not appear within its own `wait`."""
 
     @property
     def is_error(self) -> bool:

@@ -5,7 +5,7 @@ from traces. `_routine` reads that text, `_plan` fills in a row, and `_replay` p
 conversation. `BatchRoutines` decides which runs teach and which replay.
 """
 
-from deskfleet.routines._batch import BatchRoutines, may_teach, open_routines, plan_for
+from deskfleet.routines._batch import BatchRoutines, Planner, may_teach, open_routines
 from deskfleet.routines._files import (
     RoutineFile,
     RoutineFiles,
@@ -25,6 +25,7 @@ __all__ = [
     "Learnt",
     "NotCovered",
     "NotLearnt",
+    "Planner",
     "RoutineFile",
     "RoutineFiles",
     "Trace",
@@ -33,7 +34,6 @@ __all__ = [
     "learn",
     "may_teach",
     "open_routines",
-    "plan_for",
     "read_routine_files",
     "routines_to_learn",
     "routines_to_play",

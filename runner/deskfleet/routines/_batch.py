@@ -56,15 +56,22 @@ def open_routines(store: Store, batch: str, files: RoutineFiles) -> None:
         store.routines.add(batch, name, state)
 
 
-def plan_for(store: Store, state: RoutineState, task: Task) -> Plan:
-    """The replay of a task's row. Raises NotCovered."""
-    if state.text is None:
-        raise NotCovered("there is no routine yet")
-    routine = read_routine(Path(state.file), state.text)
-    rows: Sequence[RoutineRow] = ()
-    if routine.header.untried:
-        rows = [trace.row for trace in _traces(store, state.taught_by).values()]
-    return plan_replay(routine, task, rows)
+class Planner:
+    """Plans replays, and remembers the teaching rows that it has read for that. It blocks."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._rows: dict[tuple[str, ...], list[RoutineRow]] = {(): []}
+
+    def plan(self, state: RoutineState, task: Task) -> Plan:
+        """Raises NotCovered."""
+        if state.text is None:
+            raise NotCovered("there is no routine yet")
+        routine = read_routine(Path(state.file), state.text)
+        runs = tuple(state.taught_by) if routine.header.untried else ()
+        if runs not in self._rows:
+            self._rows[runs] = [trace.row for trace in _traces(self._store, runs).values()]
+        return plan_replay(routine, task, self._rows[runs])
 
 
 def may_teach(state: RoutineState) -> bool:
@@ -80,6 +87,7 @@ class BatchRoutines:
         self._store = store
         self._batch = batch
         self._notify = notify
+        self._planner = Planner(store)
         self._told: set[str] = set()
 
     async def prepare(self, attempt: AttemptContext) -> AttemptContext:
@@ -110,7 +118,7 @@ class BatchRoutines:
             return attempt
         if not state.is_learning or is_dry_run:
             try:
-                plan = plan_for(self._store, state, task)
+                plan = self._planner.plan(state, task)
                 return replace(attempt, replay=RoutineReplay(plan, task, state.text))
             except NotCovered as why:
                 if state.text:
@@ -132,7 +140,7 @@ class BatchRoutines:
         self, attempt: AttemptContext, tracer: Tracer, result: AttemptResult
     ) -> None:
         task, run = attempt.task, attempt.run
-        if result.status != "verified" or not (tracer.is_whole and tracer.actions):
+        if result.status != "verified" or not (tracer.is_whole and tracer.did_every_write):
             if tracer.actions and result.cause_kind not in ("data", "system"):
                 self._tell(self._change(task, _count_failure))
             return

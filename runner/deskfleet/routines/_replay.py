@@ -90,7 +90,7 @@ class RoutineReplay:
             return self._stop("its write was stopped, or the site did not accept it")
         if step and step.action and result:
             self._page_warned = bool(result.change and result.change.errors)
-            if result.status == "refused" or (result.is_error and not step.optional):
+            if result.is_error and not (step.optional and result.timed_out):
                 problem = f"step {step.number}, {_describe(step.action)}: {result.message}"
                 return self._stop(problem, is_drift=result.status != "refused")
         return None

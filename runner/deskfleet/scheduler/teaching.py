@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from deskfleet.manifest import Manifest, Task
-from deskfleet.routines import NotCovered, RoutineFiles, may_teach, plan_for
+from deskfleet.routines import NotCovered, Planner, RoutineFiles, may_teach
 from deskfleet.store import RoutineState, Store
 from deskfleet.writes import identity_of
 
@@ -21,6 +21,7 @@ class TeachingRows:
         self._manifest = manifest
         self._files = files
         self._store = store
+        self._planner = Planner(store)
         self._left = [task for task in manifest.tasks if not self._is_done(task)]
         self._doubts = Counter[tuple[str, str]]()
 
@@ -51,7 +52,7 @@ class TeachingRows:
             return own[: 1 if state and state.traced else _FIRST_ROWS] * self._is_open(name)
         for task in own if may_teach(state) else ():
             try:
-                plan_for(self._store, state, task)
+                self._planner.plan(state, task)
             except NotCovered as doubt:
                 if self._doubts[name, str(doubt)] < _ROWS_FOR_A_DOUBT:
                     self._doubts[name, str(doubt)] += 1

@@ -73,7 +73,9 @@ class Batch:
             run.fill("Ref", run.row["ref"]).fill("In", run.row["currency"]).click(
                 self.button
             ).save()
-            attempt.tracer = SimpleNamespace(actions=run.actions, requests={}, is_whole=True)
+            attempt.tracer = SimpleNamespace(
+                actions=run.actions, requests={}, is_whole=True, did_every_write=True
+            )
         elif attempt.replay:
             attempt.replay.has_drifted = drifts
             attempt.progress.driver = "routine+model" if drifts else "routine"

@@ -40,7 +40,9 @@ class Model:
         pass
 
 
-async def play(folder, routine=ROUTINE, missing=("Got it",), saves="sent", page=None, **more):
+async def play(
+    folder, routine=ROUTINE, missing=("Got it",), saves="sent", page=None, timed_out=True, **more
+):
     """Plays a routine on a page that lacks some elements, and on which Save ends as `saves`."""
     (task,) = tasks_of(folder, [{"ref": "A-1"}])
     replay = RoutineReplay(plan_replay(read_routine(Path("r.yaml"), routine), task), task)
@@ -59,7 +61,9 @@ async def play(folder, routine=ROUTINE, missing=("Got it",), saves="sent", page=
             element = getattr(action, "element", None)
             name = (element.name or element.label) if element else action.action
             results.append(
-                ActionResult("failed", "Not there.") if name in missing else ActionResult("ok")
+                ActionResult("failed", "Not there.", timed_out=timed_out)
+                if name in missing
+                else ActionResult("ok")
             )
             done += [] if name in missing else [name if replay.is_playing else "model"]
             guard.progress = saves if name == "Save" and name not in missing else guard.progress
@@ -81,6 +85,7 @@ async def test_a_replay_that_goes_well_or_cannot_be_mended_calls_no_model(tmp_pa
         ({"missing": ["Got it", "Save"]}, ["Ref"], "step 3, click"),
         ({"page": Page(f"{SITE}/notice", False)}, ["wait"] * 2, "this is not the page"),
         ({"page": Page(f"{SITE}/new", False, "Delete all?")}, ["wait"] * 2, "another dialog"),
+        ({"timed_out": False}, [], "step 1, click"),  # it was there, and could not be clicked
         ({"saves": "failed"}, ["Ref", "Save"], "the site did not accept it"),
         ({"saves": "pending"}, ["Ref", "Save", "wait", "wait"], "has not been sent"),
         ({"was_taken_over": True}, [], "a person took over"),

@@ -111,10 +111,28 @@ def test_dates_that_read_the_same_both_ways_do_not_settle_their_order(tmp_path):
         routine.plan(other)
 
 
+@pytest.mark.parametrize(("default", "is_learnt"), [("Normal", True), ("Low", False)])
+@pytest.mark.parametrize("role", ["combobox", "radio"])
+def test_a_field_that_a_run_left_at_its_default_is_still_the_columns(
+    tmp_path, role, default, is_learnt
+):
+    tasks = tasks_of(tmp_path, rows_of("ref level", "A-1|normal", "B-2|urgent"))
+    runs = [Run(task, {("radio", default), ("radio", "Urgent")}) for task in tasks]
+    for run in runs:
+        run.values["Level"] = default
+        run.fill("Ref", run.row["ref"])
+    if role == "radio":
+        runs[1].fill(field("Urgent", role), True)
+    else:
+        runs[1].fill(field("Level", role), "Urgent")
+    routine = Taught(*(run.save() for run in runs))
+    assert ("${level}" in str(routine.steps), routine.asks) == (is_learnt, not is_learnt)
+
+
 def test_a_checkbox_follows_its_column_and_is_never_merely_optional(tmp_path):
     box = field("Express", "checkbox")
     yes, no, *others = tasks_of(
-        tmp_path, rows_of("ref rush", "A-1|yes", "B-2|no", "C-3|No", "D-4|YES", "E-5|maybe")
+        tmp_path, rows_of("ref rush", "A-1|yes", "B-2|no", "C-3|No", "D-4|Y", "E-5|maybe")
     )
     routine = Taught(
         Run(yes).fill("Ref", "A-1").click(box, value=True).save(), Run(no).fill("Ref", "B-2").save()

@@ -13,7 +13,10 @@ from deskfleet.manifest.typed import TypedText
 
 _ELEMENT_CURE = "Write it like `element: {role: button, name: Save}`."
 _CHECKABLE = ("checkbox", "switch", "radio")
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+TRUTH = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
+    ("false", "no", "n", "0"), False
+)
+"""The cells that set a checkbox."""
 _OUTPUT_CAPS = {"high": 32_000, "xhigh": 64_000, "max": 128_000}
 _USUAL_OUTPUT_CAP = 16_000
 AnthropicTool = Literal["computer_toolset_20260801", "computer_20251124", "computer_20250124"]
@@ -27,7 +30,7 @@ def _normalise_step(step: object) -> object:
         raise FieldError(problem, _ELEMENT_CURE, at=("element",))
     value = step.get("value")
     if element.get("role") in _CHECKABLE and isinstance(value, str):
-        if (truth := _TRUTH.get(value.strip().lower())) is None:
+        if (truth := TRUTH.get(value.strip().lower())) is None:
             cure = "Write `true` or `false`, `yes` or `no`, or `1` or `0`."
             raise FieldError(f"{value!r} cannot set a {element['role']}", cure, at=("value",))
         return step | {"value": truth}

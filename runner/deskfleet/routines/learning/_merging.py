@@ -8,6 +8,7 @@ from datetime import date
 from itertools import groupby
 
 from deskfleet.manifest.parse.template import Template
+from deskfleet.routines._values import NotCovered
 from deskfleet.routines.learning._addresses import opened_address, page_pattern
 from deskfleet.routines.learning._alignment import Slot, align
 from deskfleet.routines.learning._elements import Seen, name_element
@@ -50,7 +51,12 @@ class Merger:
     ) -> list[StepData]:
         """Steps that only some passes took: for a column's sake, or for what a page put up."""
         gap = [slots[n] for n in indexes]
-        steps = [self._toggle(slot, passes) or self._conditional(slot, gap, passes) for slot in gap]
+        steps = [
+            self._toggle(slot, passes)
+            or self._preset(slot, passes)
+            or self._conditional(slot, gap, passes)
+            for slot in gap
+        ]
         unexplained = [n for n, step in zip(indexes, steps, strict=True) if not step]
         # If each pass did something else here, that was a choice, and not an obstacle.
         if len({number for n in unexplained for number in slots[n]}) < len(passes):
@@ -68,6 +74,29 @@ class Merger:
         value = values == {True}
         columns = common(p.origins.of_truth(value == (n in slot)) for n, p in enumerate(passes))
         return self._step(slot, columns[0]) if len(columns) == 1 else None
+
+    def _preset(self, slot: Slot, passes: Sequence[Pass]) -> StepData | None:
+        """A field that was left alone just where the form's own default was the row's value."""
+        seen = list(slot.values())
+        first, others = seen[0].step, [each for n, each in enumerate(passes) if n not in slot]
+        if first.kind != "fill" or not first.element:
+            return None
+        template = self._value(seen)
+        defaults = {each.step.element.value for each in seen if each.step.element}
+        if first.role == "radio" and (element := name_element(seen)):
+            template = element.name or element.label
+            choices = {name for role, name in first.before.controls if role == "radio"}
+            defaults = {*(choices - {each.step.name for each in seen})}
+        elif len(defaults) > 1:
+            return None
+        if not (template and references(template)):
+            return None
+        try:
+            left = {each.origins.values.fill(template).casefold() for each in others}
+        except NotCovered:
+            return None
+        is_default = len(left) == 1 and left <= {str(d).casefold() for d in defaults if d}
+        return self._step(slot) if is_default else None
 
     def _conditional(
         self, slot: Slot, gap: Sequence[Slot], passes: Sequence[Pass]
@@ -189,7 +218,8 @@ def _was_absent(slots: Sequence[Slot], index: int, passes: Sequence[Pass]) -> bo
 def _ask(slot: Slot) -> StepData:
     seen = list(slot.values())
     first = seen[0].step
-    element = name_element(seen) if first.kind == "fill" and first.element else None
+    is_field = first.kind == "fill" and first.element and first.role not in _CHOICES
+    element = name_element(seen) if is_field else None
     name = element and (element.label or element.column or element.name)
     text = f'Set "{name}" as the task needs.' if name else _JUDGE
     return {"ask": text, "page": page_pattern(seen) if len(seen) > 1 else "/**"}

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from deskfleet.manifest import RoutineRow, placeholder
 from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.spec.columns import ColumnType
+from deskfleet.manifest.spec.model import TRUTH
 from deskfleet.manifest.typed import DateFormat, NumberFormat, TypedText
 from deskfleet.routines._values import COUNT, INDEX, NUMBER, LineValues, NotCovered
 
@@ -34,7 +35,6 @@ _MAX_SEARCHED = 2000
 """A longer text is compared only with whole cells."""
 _SHORT = 3
 """A value of fewer characters is in many texts by chance."""
-TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 class Spelling(NamedTuple):
