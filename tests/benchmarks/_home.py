@@ -78,11 +78,11 @@ class Home:
             finally:
                 process.terminate()
 
-    def run(self, *words, module="deskfleet"):
+    def run(self, *words, module="deskfleet", codes=(0,)):
         """Returns what it took."""
         began = Clocks.now()
         with self.started(*words, module=module) as process:
-            assert process.wait() == 0, self.last_words()
+            assert process.wait() in codes, self.last_words()
         return Clocks.now() - began
 
     def last_words(self):
