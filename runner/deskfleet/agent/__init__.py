@@ -19,6 +19,7 @@ from deskfleet.agent._context import (
 )
 from deskfleet.agent._limits import Budget
 from deskfleet.agent._loop import max_model_requests
+from deskfleet.agent._prompt import NEEDS_PERSON
 from deskfleet.agent._reruns import standalone_checks
 from deskfleet.agent._result import AttemptResult
 from deskfleet.agent._sandbox_run import pool_key
@@ -26,6 +27,7 @@ from deskfleet.agent._sign_in import SignIn
 from deskfleet.agent._tracer import PageState, TracedAction, Tracer
 
 __all__ = [
+    "NEEDS_PERSON",
     "AttemptContext",
     "AttemptResult",
     "AttemptTracker",

@@ -55,7 +55,7 @@ from deskfleet.agent._targeting import (
     resolve_ref,
     validate,
 )
-from deskfleet.agent._tracer import split_for_trace
+from deskfleet.agent._tracer import regroup_for_trace, split_for_trace
 from deskfleet.agent._waiting import wait_for_element
 from deskfleet.evidence import Recorder
 from deskfleet.evidence.events import ABSENT, DispatchEvent, ResultEvent, StepStatus
@@ -476,10 +476,12 @@ class ActionExecutor:
 
     async def send_operator_input(self, inputs: Sequence[Input]) -> ActionResult:
         """Sends the input of an operator who has taken over, up to the first that cannot go."""
-        if self._tracer:
-            self._tracer.is_whole = False
+        if self._tracer and self._tracer.follows_person:
+            inputs = regroup_for_trace(inputs)
         await self._desktop.pages.intercept_choosers(enabled=False)  # a person needs the dialog
         for action in inputs:
+            if self._tracer:
+                await self._tracer.before_operator_input(action)
             context = await read_context(self._desktop, action)
             try:
                 ledger = await self._check_ledger(AimedAction(action, context))
@@ -501,6 +503,8 @@ class ActionExecutor:
         self._observer.invalidate()
         await self._desktop.settle()
         await self._observer.wait_for_writes()
+        if self._tracer and self._tracer.follows_person:
+            await self._tracer.end()
 
 
 def _denial_message(verdict: Verdict) -> str:

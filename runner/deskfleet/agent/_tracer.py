@@ -4,8 +4,10 @@ It holds typed text, so it never reaches the audit log. Secrets are placeholders
 """
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Literal
 
 from deskfleet.actions import (
@@ -29,6 +31,8 @@ from deskfleet.sandbox.desktop import ActionFailed, DesktopClient
 from deskfleet.screen import NamedElement, PageSurvey, ScreenContext
 from deskfleet.secrets import Vault
 from deskfleet.writes import WriteGuard
+
+_PIECE = re.compile(r"[^\n\t]+|[\n\t]")
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,8 @@ class Tracer:
         self.actions: list[TracedAction] = []
         self.is_whole = True
         """False once something was done that it did not see, such as a person's input."""
+        self.follows_person = False
+        """Whether an operator's input is traced too, as only a draft's is."""
         self._field: str | None = None
         self._secret_fields: set[str] = set()
         """Their values are never kept: a page may reformat a secret beyond recognition."""
@@ -122,6 +128,14 @@ class Tracer:
         )
         self._is_open = True
 
+    async def before_operator_input(self, action: Input) -> None:
+        """A person looks before they act, so their last input has had its effect by now."""
+        if not self.follows_person:
+            self.is_whole = False
+        elif not isinstance(action, Move):
+            await self.end()
+            await self.begin(action)
+
     def note_change(self, change: Change | None) -> None:
         """Adds what the whole request changed to its last action."""
         if self._is_open and change:
@@ -171,8 +185,18 @@ class Tracer:
 def split_for_trace(action: Action) -> list[Action]:
     """Cuts typing before and after each Tab and Enter, so that each field's value is seen."""
     if isinstance(action, Type):
-        return [Type(text=text) for text in re.findall(r"[^\n\t]+|[\n\t]", action.text)]
+        return [Type(text=text) for text in _PIECE.findall(action.text)]
     return [action]
+
+
+def regroup_for_trace(inputs: Sequence[Input]) -> list[Input]:
+    """An operator's input, with the keys of one field as one text, so that typing keeps up."""
+    regrouped: list[Input] = []
+    for is_typing, group in groupby(inputs, lambda each: isinstance(each, Type)):
+        actions = list(group)
+        text = "".join(each.text for each in actions if isinstance(each, Type))
+        regrouped += [Type(text=each) for each in _PIECE.findall(text)] if is_typing else actions
+    return regrouped
 
 
 def _target(action: Action, context: ScreenContext) -> str | Point | Literal["focus"] | None:

@@ -8,8 +8,10 @@ look for reasons to doubt a match.
 
 from deskfleet.checks._context import CheckContext
 from deskfleet.checks._document import Document
-from deskfleet.checks._fetch import fetch_start_page
+from deskfleet.checks._fetch import FetchError, fetch, fetch_start_page
+from deskfleet.checks._html_records import page_records
 from deskfleet.checks._probe import Probe, probe_session
+from deskfleet.checks._records import TextRecord
 from deskfleet.checks._results import (
     CheckResult,
     DecoyReceipt,
@@ -28,6 +30,7 @@ from deskfleet.checks._run import (
 )
 from deskfleet.checks._session import TaskSession
 from deskfleet.checks._site_errors import (
+    error_selectors,
     is_login_page,
     is_rejection,
     reports_error,
@@ -41,12 +44,16 @@ __all__ = [
     "CheckResult",
     "DecoyReceipt",
     "Document",
+    "FetchError",
     "Presence",
     "Probe",
     "Receipt",
     "TaskSession",
+    "TextRecord",
     "UnrecognisedReceipt",
     "contains_word",
+    "error_selectors",
+    "fetch",
     "fetch_start_page",
     "gather_lookups",
     "is_login_page",
@@ -54,6 +61,7 @@ __all__ = [
     "look_up_record",
     "needs_run",
     "one_line",
+    "page_records",
     "probe_session",
     "reports_error",
     "run_check",

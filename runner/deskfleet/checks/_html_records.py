@@ -39,6 +39,11 @@ def html_records(page: Document, selector: str, query: RecordQuery) -> list[Text
     return _RecordReader(page, selector, is_echo=query.searches_for).records()
 
 
+def page_records(page: Document, selector: str) -> list[TextRecord]:
+    """The records that a check with this selector would read, whatever it searched for."""
+    return html_records(page, selector, RecordQuery())
+
+
 def text_blocks(page: Document, query: RecordQuery) -> list[str]:
     """The whole text of each cell, paragraph, heading and field of a page."""
     return [cell.value for body in html_records(page, "body", query) for cell in body.cells]

@@ -112,6 +112,11 @@ def page_errors(page: Document) -> list[str]:
     return [message for message in page.select(_ERROR_ELEMENTS) if message]
 
 
+def error_selectors(page: Document) -> list[str]:
+    """Those of the frameworks' selectors for error messages that find one on this page."""
+    return [each for each in re.split(r", (?![^(]*\))", _ERROR_ELEMENTS) if any(page.select(each))]
+
+
 def only_in_error(page: Document, value: str) -> str | None:
     """The error message that holds the value, if the answer shows it nowhere else."""
     try:

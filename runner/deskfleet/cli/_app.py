@@ -27,6 +27,7 @@ COMMAND_PANELS = {
     ],
     "Run": [
         ("init", "manifest", "Write a first manifest, which runs with no API key."),
+        ("draft", "draft", "Write a manifest from one row that it watches being entered."),
         ("schema", "manifest", "Print the manifest's JSON Schema, for editors."),
         ("validate", "manifest", "Check a manifest, and say the most that it can cost."),
         ("run", "run", "Run a manifest's tasks, each in a fresh sandbox."),

@@ -52,7 +52,9 @@ def sign_in_and_keep(
     with Store(settings) as store, stderr_in_background():
         prepare_process()
         sweep(store, settings)
-        serving = nullcontext() if options.unattended else _console(store, settings, options.port)
+        serving = (
+            nullcontext() if options.unattended else own_console(store, settings, options.port)
+        )
         with serving as console, LiveProgress(0, settings.home) as progress:
             guide = _PersonGuide(console, progress)
             logins = StandaloneLogins(
@@ -121,7 +123,8 @@ def _check_means(task: Task, settings: Settings) -> None:
 
 
 @contextmanager
-def _console(store: Store, settings: Settings, port: int) -> Iterator[ConsoleServer]:
+def own_console(store: Store, settings: Settings, port: int) -> Iterator[ConsoleServer]:
+    """A console on loopback, for as long as one command needs it."""
     with (
         open_console(
             store, settings, host="127.0.0.1", port=port, allowed_hosts=(), metrics=None
@@ -129,6 +132,15 @@ def _console(store: Store, settings: Settings, port: int) -> Iterator[ConsoleSer
         console.in_background(),
     ):
         yield console
+
+
+def takeover_link(console: ConsoleServer, run: Run) -> list[str]:
+    """The lines that lead a person to a run in a command's own console."""
+    port = console.listener.getsockname()[1]
+    return [
+        f"  {console.link_to(run.id, current_operator())}",
+        f"From another machine, first run: ssh -L {port}:127.0.0.1:{port} HOST",
+    ]
 
 
 async def _sign_in_until_signalled(
@@ -168,10 +180,9 @@ class _PersonGuide:
         if self._has_link:
             self._progress.notify("Not signed in yet. Take over again, on the same page.")
             return
-        self._has_link, port = True, console.listener.getsockname()[1]
+        self._has_link = True
         for line in (
             f"Open this address to sign in to {run.login}. It works until this command ends.",
-            f"  {console.link_to(run.id, current_operator())}",
-            f"From another machine, first run: ssh -L {port}:127.0.0.1:{port} HOST",
+            *takeover_link(console, run),
         ):
             self._progress.notify(line)

@@ -132,6 +132,15 @@ class Writes:
             found = {"phase": None, **_reused_columns(declared)} if entry.state == "freed" else {}
             return _set(connection, entry, state="confirmed", seen=NOW, **found, **_ERASED)
 
+    def record_watched(self, declared: WriteIdentity, by: str, *, is_update: bool = False) -> None:
+        """Confirms a write that was seen to be sent and accepted before anything declared it."""
+        with self._database.write() as connection:
+            entry = _lock_entry(connection, declared, is_update)
+            if entry.state == "freed":
+                _add_history(connection, entry, "confirmed", by, "a draft watched it being sent")
+                sent = {"attempt": entry.attempt + 1, "phase": "response", "run": None}
+                _set(connection, entry, state="confirmed", **sent, **_reused_columns(declared))
+
     def confirm(self, seen: LedgerEntry, by: str, why: str) -> LedgerEntry:
         """Confirms a write on a person's word, unless it was attempted again since `seen`."""
         with self._database.write() as connection:

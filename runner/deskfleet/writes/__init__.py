@@ -10,8 +10,10 @@ from deskfleet.writes._entered import entered_writes, may_have_entered
 from deskfleet.writes._guard import DryRunWrite, WriteGuard, WriteProgress
 from deskfleet.writes._identity import identity_of, record_digest, record_digests
 from deskfleet.writes._learnt import LearntRequirements, RequiredFields
+from deskfleet.writes._matching import WriteMismatch, match_request
 from deskfleet.writes._messages import describe_phase, last_seen_message, unknown_write_message
 from deskfleet.writes._operator import RecheckResult, needs_session, recheck_write, settle_manually
+from deskfleet.writes._request import ParsedRequest
 from deskfleet.writes._signed_out import may_mean_signed_out
 from deskfleet.writes._status import (
     WriteProblem,
@@ -22,6 +24,7 @@ from deskfleet.writes._status import (
     unsafe_update,
 )
 from deskfleet.writes._stored_check import stored_write
+from deskfleet.writes._undeclared import UndeclaredRequestRules
 
 __all__ = [
     "Allowed",
@@ -30,10 +33,13 @@ __all__ = [
     "Blocked",
     "DryRunWrite",
     "LearntRequirements",
+    "ParsedRequest",
     "RecheckResult",
     "RequiredFields",
     "Sent",
+    "UndeclaredRequestRules",
     "WriteGuard",
+    "WriteMismatch",
     "WriteProblem",
     "WriteProgress",
     "WriteStatus",
@@ -41,6 +47,7 @@ __all__ = [
     "entered_writes",
     "identity_of",
     "last_seen_message",
+    "match_request",
     "may_have_entered",
     "may_mean_signed_out",
     "needs_session",

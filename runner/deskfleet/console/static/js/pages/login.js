@@ -1,4 +1,4 @@
-// What the take-over page shows of a login's run while the user is not driving it.
+// What the take-over page shows of a login's or a draft's run while the user is not driving it.
 
 import { get, hasRole, path, session } from "../api.js";
 import { button, heading, note, runBadge, withCodeSpans } from "../components.js";
@@ -7,7 +7,7 @@ import { h } from "../dom.js";
 import { capitalize } from "../format.js";
 import { runAction } from "../notices.js";
 
-export const signInTitle = (run) => `Sign in to ${run.login}`;
+export const signInTitle = (run) => (run.login ? `Sign in to ${run.login}` : run.task);
 
 /** Why the run calls for a person, if it does now. */
 export async function callReason(run) {
@@ -15,7 +15,18 @@ export async function callReason(run) {
   return (await get(path`/runs/${run.id}/takeover`)).reason;
 }
 
+/** What a draft asks for, with the row's values on lines of their own. */
+export const draftRequest = (reason) =>
+  note("plain", ...reason.split("\n").flatMap((line) => [line, h("br")]));
+
+function draftProgress(run, reason) {
+  if (run.ended) return note("plain", "This step has ended. The terminal says what comes next.");
+  if (run.waiting_on === "person" && reason) return draftRequest(reason);
+  return note("plain", "Please wait…");
+}
+
 function progress(run, reason) {
+  if (!run.login) return draftProgress(run, reason);
   if (run.status === "verified") return note("good", "Signed in. You can close this page.");
   if (run.ended)
     return note("bad", "Not signed in. ", withCodeSpans(capitalize(run.reason ?? run.status)));

@@ -7,14 +7,18 @@ import { duration } from "../format.js";
 import { liveScreen } from "../live-screen.js";
 import { runAction } from "../notices.js";
 import { RELEASE_KEY, TakeoverInput } from "../takeover-input.js";
-import { callReason, loginView, signInTitle } from "./login.js";
+import { callReason, draftRequest, loginView, signInTitle } from "./login.js";
 
 const URGENT_SECONDS = 60;
+const lastReasons = new Map(); // by run: taking over ends the call, and opens this page afresh
 
 export function takeoverPage({ id }) {
   const input = new TakeoverInput(id);
   const runLink = path`#/run/${id}`;
-  let run, reason, secondsLeft;
+  let run, secondsLeft;
+  let reason = lastReasons.get(id);
+  // The link that `login` or `draft` prints opens no other page, so this one says what is asked.
+  const standsAlone = (run) => run.login || session.user.run;
 
   const readSecondsLeft = ({ headers }) => (secondsLeft = headers.get("X-Seconds-Left"));
   const countdown = () =>
@@ -27,7 +31,7 @@ export function takeoverPage({ id }) {
   async function handBack() {
     await input.idle();
     await send(path`/runs/${id}/takeover`, {}, "DELETE");
-    if (run.login) return null; // this page then says whether it is signed in
+    if (standsAlone(run)) return null;
     location.hash = runLink;
     return "Handed back.";
   }
@@ -35,11 +39,13 @@ export function takeoverPage({ id }) {
   async function load() {
     if (run?.ended) return; // the console of `deskfleet login` is about to stop
     const fresh = await get(path`/runs/${id}`);
-    if (fresh.login) reason = (await callReason(fresh)) ?? reason;
+    if (standsAlone(fresh)) reason = (await callReason(fresh)) ?? reason;
+    lastReasons.set(id, reason);
     run = fresh;
   }
 
-  const advice = () =>
+  const advice = () => (run.login || !session.user.run ? warning() : reason && draftRequest(reason));
+  const warning = () =>
     run.login
       ? note(
           "plain",
@@ -66,7 +72,7 @@ export function takeoverPage({ id }) {
 
   function view() {
     if (run.operator !== session.user.name) {
-      if (run.login) return loginView(run, reason);
+      if (standsAlone(run)) return loginView(run, reason);
       const why = run.ended ? "The run has ended. " : "You have not taken it over. ";
       return emptyState(
         "You are not driving this desktop",

@@ -1,0 +1,96 @@
+"""What the names of fields, calls and addresses suggest."""
+
+import re
+
+from deskfleet.http import is_graphql_query
+from deskfleet.writes import ParsedRequest
+
+_READS = {
+    *("autocomplete", "browse", "calculate", "check", "count", "exists", "fetch", "filter"),
+    *("find", "get", "list", "load", "lookup", "onchange", "options", "ping", "poll", "preview"),
+    *("query", "read", "resources", "search", "select", "show", "suggest", "suggestions"),
+    *("typeahead", "version", "view", "views"),
+}
+_CHANGES = {
+    *("add", "apply", "approve", "book", "cancel", "clear", "close", "commit", "confirm", "copy"),
+    *("create", "delete", "destroy", "edit", "import", "in", "insert", "logoff", "logout", "mark"),
+    *("new", "out", "pay", "place", "post", "put", "register", "remove", "renew", "reset"),
+    *("retire", "save", "send", "set", "signout", "store", "submit", "unlink", "update", "upload"),
+    *("upsert", "write"),
+}
+_SAME = {
+    "qty": "quantity",
+    "ref": "reference",
+    **dict.fromkeys(("no", "nr", "num"), "number"),
+    **dict.fromkeys(("client", "party", "partner"), "customer"),
+}
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
+_SECRET_NAME = re.compile(
+    "csrf|xsrf|token|nonce|viewstate|eventvalidation|sess(ion)?_?(id|key)|^sid$|api_?key|secret"
+    "|signature|^auth$|authorization|cookie",
+    re.IGNORECASE,
+)
+_RANDOM = re.compile(r"(?=[\w+/=-]*\d[\w+/=-]*\d)(?=[\w+/=-]*[A-Za-z])[\w+/=-]{20,}", re.ASCII)
+_ID_SEGMENT = re.compile(r"\d+|(?=.*\d)[0-9a-f-]{8,}", re.IGNORECASE)
+
+
+def words(name: str) -> list[str]:
+    """The words of `unitPrice`, `unit_price` or `Unit price`, in lower case."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def are_alike(name: str, other: str) -> bool:
+    """Whether two names share a word, as `price 1` and `unit_price` do."""
+    ours, theirs = ({_SAME.get(word, word) for word in words(each)} for each in (name, other))
+    return any(
+        a == b or (len(min(a, b, key=len)) > 3 and (a in b or b in a)) for a in ours for b in theirs
+    )
+
+
+def last_name(dotted: str) -> str:
+    """The last part of a field's name that is no index, as `qty` is of `lines[0][qty]`."""
+    return next((part for part in re.split(r"[.\[\]/:$]", dotted)[::-1] if words(part)), "")
+
+
+def action_of(call: ParsedRequest) -> str:
+    """The name of what a request asks for: its call's, or else the end of its path."""
+    return last_name(next(iter(call.call_name.values()), call.path))
+
+
+def names_a_change(name: str) -> bool:
+    return not _CHANGES.isdisjoint(words(name))
+
+
+def is_read(call: ParsedRequest) -> bool:
+    """Whether a request changes nothing, by its method or by its name."""
+    if not call.unsafe_methods:
+        return True
+    if call.method != "POST" or call.parse_error or call.method_overrides or call.is_mutation:
+        return False
+    if is_graphql_query(call.request):
+        return True
+    name = action_of(call)
+    if words(name)[:2] == ["on", "change"]:
+        return True
+    is_named_so = not _READS.isdisjoint(words(name)[:1] + words(name)[-1:]) or "search" in words(
+        name
+    )
+    return is_named_so and not names_a_change(name)
+
+
+def is_credential(name: str, value: str) -> bool:
+    """Whether a field looks like a token, by its name or by a long random value."""
+    return bool(_SECRET_NAME.search(last_name(name)) or looks_random(value))
+
+
+def looks_random(text: str) -> bool:
+    return any(
+        len(part) >= 16 or re.fullmatch("[0-9a-f-]{32,}", found, re.IGNORECASE)
+        for found in _RANDOM.findall(text)
+        for part in re.split("[_/=-]", found)
+    )
+
+
+def is_site_id(segment: str) -> bool:
+    """Whether a segment of a path is an id or a token that the site has made."""
+    return bool(_ID_SEGMENT.fullmatch(segment)) or looks_random(segment)
