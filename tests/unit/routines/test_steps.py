@@ -163,3 +163,10 @@ def test_orders_of_one_line_teach_nothing_of_several(tmp_path):
         run.fill("Ref", run.row["ref"]).fill("Item", run.row["sku"]).fill("Qty", run.row["qty"])
     with pytest.raises(NotCovered, match="several lines"):
         Taught(*(run.save() for run in runs)).plan(two)
+
+
+@pytest.mark.parametrize(("title", "is_named"), [("Lines", True), ("Taxes", False)])
+def test_one_run_names_a_section_only_if_the_prompt_does(tmp_path, title, is_named):
+    run = Run(tasks_of(tmp_path, ROWS, "Enter ${ref} for ${name}, with its lines.")[0])
+    step = Taught(finish(run.click(control("New", record=(title,)))), from_one=True).steps[0]
+    assert (step.get("element", {}).get("within") == title) is is_named

@@ -8,6 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from deskfleet.actions import Locator
+from deskfleet.checks import contains_word
 from deskfleet.routines._values import INDEX, NUMBER
 from deskfleet.routines.learning._origins import Origins, likeliest, references
 from deskfleet.routines.learning._steps import TakenStep
@@ -82,8 +83,11 @@ def are_alike(seen: Sequence[Seen]) -> bool:
     return first.step.element is None or bool(first.elements.intersection(*_elements(others)))
 
 
-def name_element(seen: Sequence[Seen]) -> ElementTemplate | None:
-    """None if only a position could tell it from others, or it is a record that no column names."""
+def name_element(seen: Sequence[Seen], prompt: str | None = None) -> ElementTemplate | None:
+    """None if only a position could tell it from others, or it is a record that no column names.
+
+    One run cannot show that a section is the same for every row, but the `prompt` may name it.
+    """
     first, element = seen[0], seen[0].step.element
     assert element
     shared = first.elements.intersection(*_elements(seen))
@@ -95,9 +99,15 @@ def name_element(seen: Sequence[Seen]) -> ElementTemplate | None:
     is_one_record = _is_one_record([each.step.element for each in seen if each.step.element])
     usable = [e for e in plain if is_one_record or (element.is_field and e.label and not e.within)]
     usable += [e for e in plain if any(set(references(t)) & {NUMBER, INDEX} for t in e.texts)]
+    if len(seen) == 1 and element.record and _names(prompt or "", element.record[0]):
+        usable += [e for e in plain if e.within == (("", element.record[0]),)]
     usable.sort(key=lambda each: any(re.search("[0-9]", text) for text in each.texts))
     new_line = (each for each in named if each.nth and is_one_record)
     return next(iter(usable), None) or next(new_line, None)
+
+
+def _names(prompt: str, title: str) -> bool:
+    return contains_word(re.sub(r"\$\{[^}]*\}", " ", prompt).casefold(), title.casefold())
 
 
 def _is_one_record(elements: Sequence[NamedElement]) -> bool:

@@ -127,7 +127,7 @@ class Merger:
             return None
         step: StepData = {"action": first.kind}
         if first.element:
-            if not (element := name_element(seen)):
+            if not (element := name_element(seen, self.prompt)):
                 return None
             is_constant_choice = first.role in _CHOICES and not element.is_keyed
             if is_constant_choice and not self._may_keep(element.name or element.label or "", seen):
