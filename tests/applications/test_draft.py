@@ -35,7 +35,7 @@ def playing(deskfleet, clerk):
 
 def assert_holds_none(folder, *texts):
     written = "".join(path.read_text() for path in folder.glob("drafted*.yaml"))
-    print(written)
+    print(written)  # shown if the test fails
     assert written and [text for text in (PASSWORD, *texts) if text in written] == []
 
 
@@ -55,6 +55,7 @@ def test_a_model_drafts_for_roundup(deskfleet):
 
         runs = deskfleet.run(draft["manifest"])
         assert statuses(runs) == {PUMP: ALREADY_DONE, GATE: VERIFIED}
+        assert runs[GATE]["driver"] == "routine"
         assert issues(tracker) == [(PUMP, "urgent"), (GATE, "wish")]
         assert captured(runs, "site_id") == {PUMP: "1", GATE: "2"}
 
@@ -74,9 +75,7 @@ def test_a_model_drafts_an_order_with_lines_for_tryton(deskfleet):
 
         runs = deskfleet.run(draft["manifest"])
         assert statuses(runs) == {"PO-41": ALREADY_DONE, "PO-4": VERIFIED}
-        assert runs["PO-4"]["proved"].keys() == {
-            c for c, by in runs["PO-4"]["proved"].items() if by
-        }
+        assert runs["PO-4"]["driver"] == "routine" and all(runs["PO-4"]["proved"].values())
         assert lines(erp) == [
             ("PO-41", "Müller & Söhne", "Rope", 3, 8.5),
             ("PO-41", "Müller & Söhne", "Anchor", 1, 99),

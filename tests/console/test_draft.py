@@ -93,7 +93,7 @@ def test_a_person_drafts_and_the_routines_do_the_next_row(deskfleet, image, page
         draft = json.loads(done.stdout)
         assert draft["refused_hosts"] == ["ads.example"]
         written = "".join(path.read_text() for path in tmp_path.glob("orders*.yaml"))
-        print(written)
+        print(written)  # shown if the test fails
         private = PASSWORD, WRONG, site.cookie.partition("=")[2]
         assert [each for each in (*private, "A-17", "Alder", "2031") if each in written] == []
         assert files_holding(deskfleet, *private) == []

@@ -77,12 +77,22 @@ def _as_read(exchange: Exchange) -> _Read | None:
 
 
 def _telling_fields(reads: Sequence[_Read], cells: Cells) -> Iterator[str]:
-    """The fields that showed a value of the row."""
-    for read in reads:
-        for name in read.fields:
-            values = _values([*read.records], name.split("."))
-            if any(_is_from_row(value, name, cells) for value in values):
-                yield name
+    """For each column, the fields that showed its value: those that are named like it, if any."""
+    shown = [
+        (name, text)
+        for read in reads
+        for name in read.fields
+        for text in filter(None, map(scalar_text, _values([*read.records], name.split("."))))
+    ]
+    for column in cells.sample.columns:
+        found = {
+            name: way
+            for name, text in shown
+            for line in cells.sample.lines
+            if (way := cells.match(column, [(line, text)]))
+        }
+        alike = [name for name in found if are_alike(column, name)]
+        yield from alike or (name for name in found if not cells.is_common(found[name]))
 
 
 def _values(value: JsonValue, path: Sequence[str]) -> Iterator[JsonValue]:
@@ -94,11 +104,3 @@ def _values(value: JsonValue, path: Sequence[str]) -> Iterator[JsonValue]:
     elif isinstance(value, dict):
         step = f"{path[0]}." if path[1:] and f"{path[0]}." in value else path[0]
         yield from _values(value.get(step), path[1:])
-
-
-def _is_from_row(value: JsonValue, name: str, cells: Cells) -> bool:
-    if not (text := scalar_text(value)):
-        return False
-    sample = cells.sample
-    found = (cells.match(c, [(line, text)]) for line in sample.lines for c in sample.columns)
-    return any(f and (are_alike(f.column, name) or not cells.is_common(f)) for f in found)
