@@ -8,6 +8,9 @@ import yaml
 from tests.acceptance.bank import HOST, PATIENCE, Bank
 from tests.standins.anthropic_conversations import claude
 from tests.support.egress import Authority
+from tests.support.fork_server import preload
+
+preload("deskfleet.providers.anthropic._conversation")
 
 
 @pytest.fixture(scope="session")

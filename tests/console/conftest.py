@@ -10,6 +10,9 @@ from tests.console.chromium import launch_chromium
 from tests.console.windows import ConsoleWindows
 from tests.support.cli import Deskfleet
 from tests.support.console import ConsoleProcess
+from tests.support.fork_server import preload
+
+preload("deskfleet.cli.commands.serve", "deskfleet.console")
 
 _passed = set()
 

@@ -1,6 +1,9 @@
 import pytest
 
+from tests.support.fork_server import preload
 from tests.support.tasks import TERMINAL
+
+preload("deskfleet.providers.anthropic._conversation")
 
 
 @pytest.fixture

@@ -2,7 +2,10 @@
 
 import pytest
 
+from tests.support.fork_server import preload
 from tests.support.temporal import TemporalServer
+
+preload("deskfleet.fleet.worker", "deskfleet.fleet.submission", "deskfleet.store._postgres")
 
 
 @pytest.fixture(scope="session")

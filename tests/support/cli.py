@@ -5,18 +5,19 @@ import os
 import subprocess
 import sys
 import time
+from io import IOBase
 from pathlib import Path
 
 import yaml
 
-from tests.support.fork_server import run_forked
+from tests.support.fork_server import ForkedCommand, run_forked
 
 _READ_AT_STARTUP = ("PYTHON", "LC_", "LANG", "TMPDIR")
 """Variables that take effect only in a new interpreter."""
 
 
 class Deskfleet:
-    """Calling it runs a command to its end. `start` leaves one running, in a new interpreter."""
+    """Calling it runs a command to its end. `start` leaves one running."""
 
     def __init__(self, home, backend):
         self.home = home
@@ -25,23 +26,28 @@ class Deskfleet:
         self._started = []
 
     def start(self, *args, env=None, **options):
+        """In a fork, unless a variable or an option of `Popen` needs a new interpreter."""
+        changed = self.env | (env or {})
+        files = {k: v for k, v in options.items() if k != "stdin" and isinstance(v, IOBase)}
+        if _needs_new_interpreter(changed) or files != options:
+            process = self._start_interpreter(args, os.environ | changed, options)
+        else:
+            process = ForkedCommand([*map(str, args)], {**os.environ, **changed}, **files)
+        self._started.append(process)
+        return process
+
+    def _start_interpreter(self, args, env, options):
         options = {
             "stdin": subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
         } | options
-        process = subprocess.Popen(
-            [sys.executable, "-m", "deskfleet", *map(str, args)],
-            env=os.environ | self.env | (env or {}),
-            text=True,
-            **options,
-        )
-        self._started.append(process)
-        return process
+        command = [sys.executable, "-m", "deskfleet", *map(str, args)]
+        return subprocess.Popen(command, env=env, text=True, **options)
 
     def __call__(self, *args, env=None):
         changed = self.env | (env or {})
-        if any(name.startswith(_READ_AT_STARTUP) for name in changed):
+        if _needs_new_interpreter(changed):
             return wait_for_exit(self.start(*args, env=env))
         return run_forked([*map(str, args)], {**os.environ, **changed})
 
@@ -78,6 +84,10 @@ class Deskfleet:
             if process.returncode is None:
                 process.kill()
                 process.communicate()
+
+
+def _needs_new_interpreter(variables):
+    return any(name.startswith(_READ_AT_STARTUP) for name in variables)
 
 
 def wait_for_exit(process):

@@ -1,6 +1,6 @@
 """Runs a `deskfleet` command in a fork of a process that has already imported deskfleet.
 
-Imports take most of a short command's second of CPU, and the suites run hundreds.
+Imports take a command two or three seconds of CPU, and the suites run hundreds.
 """
 
 import gc
@@ -8,11 +8,13 @@ import multiprocessing
 import os
 import subprocess
 import sys
-import tempfile
+import threading
 import time
+from concurrent.futures import Future
 from functools import cache
 from multiprocessing import forkserver
-from pathlib import Path
+from multiprocessing.connection import Connection
+from tempfile import TemporaryFile
 
 import pytest
 
@@ -42,19 +44,81 @@ def _start_server():
         forkserver.ensure_running()
 
 
+class ForkedCommand:
+    """A running command, with as much of `subprocess.Popen` as the tests use. Its pipes are text.
+
+    `stdout` and `stderr` are open files, or None for a pipe.
+    """
+
+    def __init__(self, args, env, stdout=None, stderr=None):
+        _start_server()
+        self.args, self._reading = args, None
+        (self.stdout, out), (self.stderr, err) = _output(stdout), _output(stderr)
+        self._process = processes.Process(target=_command, args=(args, env, (out, err)))
+        with out, err:
+            self._process.start()
+        self.pid, self.kill = self._process.pid, self._process.kill
+        self.terminate = self._process.terminate
+
+    def poll(self):
+        return self._process.exitcode
+
+    returncode = property(poll)
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            os.kill(self.pid, number)
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        if self.poll() is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.returncode
+
+    def communicate(self, timeout=None):
+        self._reading = self._reading or [
+            _read_in_thread(self.stdout),
+            _read_in_thread(self.stderr),
+        ]
+        self.wait(timeout)
+        return tuple(text.result() for text in self._reading)
+
+
+def _output(file):
+    """Our end of a new pipe, or None, and the descriptor for the command in a form that is sent."""
+    if file:
+        return None, Connection(os.dup(file.fileno()))
+    ours, theirs = os.pipe()
+    return os.fdopen(ours), Connection(theirs)
+
+
+def _read_in_thread(pipe):
+    def read():
+        try:
+            with pipe:
+                text.set_result(pipe.read())
+        except Exception as error:
+            text.set_exception(error)
+
+    text = Future()
+    if pipe and not pipe.closed:
+        threading.Thread(target=read, daemon=True).start()
+    else:
+        text.set_result(None)
+    return text
+
+
 def run_forked(args, env):
     """Like `subprocess.run` with its output captured as text."""
-    _start_server()
-    with tempfile.TemporaryDirectory() as folder:
-        outputs = Path(folder, "stdout"), Path(folder, "stderr")
-        process = processes.Process(target=_command, args=(args, env, outputs))
-        process.start()
+    with TemporaryFile("a+") as stdout, TemporaryFile("a+") as stderr:
+        command = ForkedCommand(args, env, stdout, stderr)
         try:
-            process.join()
+            command.wait()
         finally:
-            process.kill()
-        printed = (output.read_text() for output in outputs)
-        return subprocess.CompletedProcess(args, process.exitcode, *printed)
+            command.kill()
+        for output in (stdout, stderr):
+            output.seek(0)
+        return subprocess.CompletedProcess(args, command.returncode, stdout.read(), stderr.read())
 
 
 def _command(args, env, outputs):
@@ -64,7 +128,12 @@ def _command(args, env, outputs):
     os.environ.clear()
     os.environ.update(env)
     time.tzset()
-    for descriptor, path in enumerate([os.devnull, *outputs]):
-        os.dup2(os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND), descriptor)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    for descriptor, output in enumerate(outputs, 1):
+        with output:
+            os.dup2(output.fileno(), descriptor)
+    # The server's streams remember that they could seek, which a pipe cannot.
+    sys.stdout = sys.__stdout__ = os.fdopen(1, "w", closefd=False)
+    sys.stderr = sys.__stderr__ = os.fdopen(2, "w", 1, errors="backslashreplace", closefd=False)
     sys.argv = ["deskfleet", *args]
     main()
