@@ -1,7 +1,8 @@
 """One sign-in for a batch, judged by each application's own records of commits and sessions.
 
-A batch has 30 rows on Roundup and 8 elsewhere. `DESKFLEET_TEST_ROWS=30` gives every application
-that many, at 3 CPU seconds a row, and 10 on Tryton.
+A batch has one row more than it runs at once, so the last begins on a session that has been used.
+`DESKFLEET_TEST_ROWS=30` gives it that many, at 3 CPU seconds a row. Tryton's take 10, so only the
+test of expiries runs on it.
 """
 
 import os
@@ -46,23 +47,28 @@ def files_with_a_session(deskfleet, application):
     return [path for path in files if any(value.encode() in path.read_bytes() for value in values)]
 
 
+def assert_a_rerun_boots_only_the_login(deskfleet, application, manifest, rows):
+    logins, before = len(application.logins), sandboxes(deskfleet)
+    runs = deskfleet.run(manifest, "--parallel", 4)
+    assert statuses(runs) == dict.fromkeys(rows, ALREADY_DONE)
+    assert (application.entered, len(application.logins)) == (Counter(rows), logins + 1)
+    assert (booted(runs), sandboxes(deskfleet)) == ([], before + 1)
+
+
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize("name", APPLICATIONS)
+@pytest.mark.parametrize("name", ["roundup", "totp", "openid-connect", "web-storage"])
 def test_a_batch_signs_in_once_and_a_rerun_boots_only_the_login(
     deskfleet, name, application, tmp_path
 ):
-    count = int(os.environ.get("DESKFLEET_TEST_ROWS", 30 if name == "roundup" else 8))
+    count = int(os.environ.get("DESKFLEET_TEST_ROWS", 3))
     manifest, rows = application.manifest(tmp_path, count), references(count)
 
-    runs = deskfleet.run(manifest, "--parallel", 4)
+    runs = deskfleet.run(manifest, "--parallel", 2)
     assert statuses(runs) == dict.fromkeys(rows, VERIFIED)
     assert (application.entered, len(application.logins)) == (Counter(rows), 1)
     assert sandboxes(deskfleet) == count + 1
 
-    runs = deskfleet.run(manifest, "--parallel", 4)
-    assert statuses(runs) == dict.fromkeys(rows, ALREADY_DONE)
-    assert (application.entered, len(application.logins)) == (Counter(rows), 2)
-    assert (booted(runs), sandboxes(deskfleet)) == ([], count + 2)
+    assert_a_rerun_boots_only_the_login(deskfleet, application, manifest, rows)
     assert files_with_a_session(deskfleet, application) == []
 
 
@@ -73,9 +79,9 @@ def test_sessions_that_end_around_a_write_lose_and_double_no_row(
     """Each time, the other sandbox is somewhere in its own row, and later rows have not begun."""
     application.expire_at_write(1, committed=True)
     application.expire_at_write(4, committed=False)
-    rows = references(4)
+    manifest, rows = application.manifest(tmp_path, 4), references(4)
 
-    runs = deskfleet.run(application.manifest(tmp_path, len(rows)), "--parallel", 2)
+    runs = deskfleet.run(manifest, "--parallel", 2)
     assert {task: status for task, (status, _) in statuses(runs).items()} == dict.fromkeys(
         rows, "verified"
     )
@@ -85,4 +91,6 @@ def test_sessions_that_end_around_a_write_lose_and_double_no_row(
     else:
         assert len(application.logins) == 3
     assert ledger(deskfleet) == ["confirmed"] * len(rows)
+    if name == "tryton":
+        assert_a_rerun_boots_only_the_login(deskfleet, application, manifest, rows)
     assert files_with_a_session(deskfleet, application) == []

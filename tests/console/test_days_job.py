@@ -81,6 +81,13 @@ def task_rows(page, order):
     return page.get_by_role("rowgroup", name=f"order-{order}")
 
 
+def assert_readable_at_each_width(page):
+    own = page.viewport_size
+    for size in (*(each["viewport"] for each in (PHONE, TABLET, DESKTOP)), own):
+        page.set_viewport_size(size)
+        assert_readable(page)
+
+
 def correct_in_place(page, order, _folder):
     button(task_rows(page, order), "Correct").click()
     dialog = page.get_by_role("dialog")
@@ -93,7 +100,7 @@ def correct_in_place(page, order, _folder):
     page.keyboard.press("Enter")
     expect(dialog.get_by_role("alert")).to_contain_text("Line 5, column Price")
     expect(line.get_by_label("Price")).to_have_attribute("aria-invalid", "true")
-    assert_readable(page)
+    assert_readable_at_each_width(page)
     line.get_by_label("Price").fill("1.000,00")
     button(dialog, "Save and redo").click()
 
@@ -111,10 +118,9 @@ def correct_in_workbook(page, _order, folder):
     ("prefix", "screen", "correct"),
     [
         ("P", PHONE, correct_in_place),
-        ("T", TABLET, correct_in_workbook),
-        ("D", DESKTOP, correct_in_place),
+        ("D", DESKTOP, correct_in_workbook),
     ],
-    ids=["phone", "tablet", "desktop"],
+    ids=["phone", "desktop"],
 )
 def test_a_workbook_goes_from_upload_to_results(visit, site, tmp_path, prefix, screen, correct):
     visit.expect_errors("status of 400")
@@ -132,7 +138,7 @@ def test_a_workbook_goes_from_upload_to_results(visit, site, tmp_path, prefix, s
     )
     expect(page.get_by_role("list", name="Problems")).to_contain_text("Line 6, column Due")
     expect(button(page, "(Start|Try)")).to_have_count(0)
-    assert_readable(page)
+    assert_readable_at_each_width(page)
     page.get_by_label("Choose a file").set_input_files(workbook(rows))
     expect(page.get_by_text("has 4 rows in 2 tasks, and no problems")).to_be_visible()
     expect(task_rows(page, good).get_by_role("row")).to_contain_text(["007", "1E5"])
@@ -145,7 +151,7 @@ def test_a_workbook_goes_from_upload_to_results(visit, site, tmp_path, prefix, s
         sent = [good, CUSTOMER, "02/03/2027", "007", "1234.50", "1E5", "8.00"]
         expect(tried.get_by_role("definition")).to_have_text(sent)
         assert not site.received("/orders")
-    assert_readable(page)
+    assert_readable_at_each_width(page)
 
     button(page, "Start 4 rows").click()
     button(page.get_by_role("dialog"), "Start").dblclick()
@@ -153,7 +159,7 @@ def test_a_workbook_goes_from_upload_to_results(visit, site, tmp_path, prefix, s
     expect(task_rows(page, bad)).to_contain_text(f"The site said: {REJECTION}")
     expect(task_rows(page, good)).to_contain_text(re.compile("verified.*number000041", re.DOTALL))
     assert [order["reference"] for order in site.orders] == [good]
-    assert_readable(page)
+    assert_readable_at_each_width(page)
 
     correct(page, bad, tmp_path)
     expect(page.get_by_role("dialog")).to_be_hidden()
@@ -163,7 +169,7 @@ def test_a_workbook_goes_from_upload_to_results(visit, site, tmp_path, prefix, s
     page.get_by_text("1 earlier attempt").click()
     expect(page.get_by_text(REJECTION)).to_be_visible()
     expect(task_rows(page, bad)).to_contain_text("Line 5, Article: X-404 → 007")
-    assert_readable(page)
+    assert_readable_at_each_width(page)
 
     assert len(site.received("/orders")) == 3
     assert [

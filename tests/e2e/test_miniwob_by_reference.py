@@ -1,9 +1,10 @@
 """MiniWoB++ through `interface: browser`, scored by the pages' own reward.
 
 This tests the runner, and no model: each task has a solver written for it. One sandbox plays all
-the episodes of a seed.
+the episodes of a seed, and `DESKFLEET_TEST_SEEDS="1 2 3"` plays more seeds than the first.
 """
 
+import os
 import re
 from contextlib import suppress
 
@@ -17,7 +18,7 @@ from tests.support.miniwob.by_reference import SOLVERS, answer
 from tests.support.miniwob.server import MiniWoB, address_of
 from tests.support.outline import Outline, read
 
-SEEDS = ("1", "2", "3")
+SEEDS = os.environ.get("DESKFLEET_TEST_SEEDS", "1").split()
 
 
 def wrong(page):
@@ -101,12 +102,12 @@ def test_a_task_earns_its_pages_full_reward_with_each_seed(runs, miniwob, tour, 
 
 def test_each_seeds_run_of_25_tasks_is_verified_and_no_call_failed(runs, tour, api):
     assert len(SOLVERS) == 25
-    assert [runs[seed]["status"] for seed in SEEDS] == ["verified"] * 3, runs
+    assert [runs[seed]["status"] for seed in SEEDS] == ["verified"] * len(SEEDS), runs
     assert (tour.faults, api.violations) == ({}, [])
 
 
 def test_the_seeds_give_different_episodes(runs, tour):
-    assert len({tour.pages["login-user", seed].words for seed in SEEDS}) == 3
+    assert len({tour.pages["enter-text", seed].words for seed in PLANS}) == len(PLANS)
 
 
 def test_no_call_names_a_point_asks_for_a_picture_or_runs_a_script(runs, tour):

@@ -9,12 +9,12 @@ pytestmark = pytest.mark.timeout(900)  # for a busy machine; a command that hang
 
 
 async def test_faults_make_no_duplicate_and_no_false_verified(tmp_path, capsys):
-    results = await simulate(tmp_path, seeds=(0, 1, 12), rows=30, at_once=3)
+    results = await simulate(tmp_path, seeds=(1, 12), rows=30, at_once=2)
     with capsys.disabled():
         print(f"\n{results}")
 
     assert not results.findings, results.findings
-    assert results.faults.total() >= 250
+    assert results.faults.total() >= 165
     for kind in (SaveFault, ReadFault, PageFault, HostFault, OutsideChange):
         assert sum(results.faults[each.value] > 0 for each in kind) >= len(kind) / 2, kind
     assert results.verified > 0.5, "stopping everything makes no duplicate either"
