@@ -89,21 +89,6 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'deskfleet_driven_runs_total{instance="bad",driver="routine"}', values: 0+2x30}
-      - {series: 'deskfleet_driven_runs_total{instance="bad",driver="routine+model"}', values: 0+1x30}
-      - {series: 'deskfleet_driven_runs_total{instance="good",driver="routine"}', values: 0+9x30}
-      - {series: 'deskfleet_driven_runs_total{instance="good",driver="routine+model"}', values: 0+1x30}
-    alert_rule_test:
-      - alertname: DeskfleetRoutineDrifting
-        eval_time: 20m
-        exp_alerts:
-          - exp_labels: {instance: bad, severity: warning}
-            exp_annotations:
-              summary: Over a fifth of a routine's runs needed the model.
-              runbook: docs/reference/runbook.md#deskfleetroutinedrifting
-
-  - interval: 1m
-    input_series:
       - {series: 'deskfleet_duplicate_writes_stopped_total{instance="bad"}', values: 1+0x30}
       - {series: 'deskfleet_duplicate_writes_stopped_total{instance="good"}', values: 0+0x30}
     alert_rule_test:

@@ -51,15 +51,6 @@ groups:
           summary: Over ten sessions have ended in an hour, and each means a new sign-in.
           runbook: docs/reference/runbook.md#deskfleetsessionsexpiring
 
-      - alert: DeskfleetRoutineDrifting
-        expr: >-
-          sum without (driver) (deskfleet_driven_runs_total{driver="routine+model"})
-          / (sum without (driver) (deskfleet_driven_runs_total{driver=~"routine.*"}) >= 10) > 0.2
-        labels: {severity: warning}
-        annotations:
-          summary: Over a fifth of a routine's runs needed the model.
-          runbook: docs/reference/runbook.md#deskfleetroutinedrifting
-
       - alert: DeskfleetDuplicateWritesStopped
         expr: deskfleet_duplicate_writes_stopped_total > 0
         labels: {severity: info}

@@ -106,7 +106,7 @@ def test_text_stays_text_and_every_page_is_readable_at_every_width(visit, consol
     page.goto(f"/#/batch/{ended}")
     expect(page.get_by_label("Progress")).to_contain_text("at least $0.2500")
     expect(page.get_by_label("Progress")).to_contain_text(
-        "Per verified taskat least $0.2500Replayed1 of 1Drifted to the model0"
+        "Per verified taskat least $0.2500Replayed1 of 1With the model's help0"
     )
     expect(task_rows(page, 0).get_by_role("rowheader")).to_contain_text("routine")
     expect(task_rows(page, 0).get_by_role("definition")).to_have_text(

@@ -16,8 +16,8 @@ class ReplayShare:
 
     tasks: int
     """Those that a routine drove alone."""
-    drifted: int
-    """Those in which the model took over from a routine."""
+    with_model: int
+    """Those in which the model took over after a drift, or did an `ask` step."""
     out_of: int
     """Those that had any driver. One that was already done had none."""
     share: float
@@ -27,16 +27,16 @@ class ReplayShare:
     @classmethod
     def of(cls, drivers: Mapping[Driver, int]) -> Self | None:
         """None unless a routine drove any task."""
-        tasks, drifted = drivers.get("routine", 0), drivers.get("routine+model", 0)
-        if not tasks + drifted:
+        tasks, with_model = drivers.get("routine", 0), drivers.get("routine+model", 0)
+        if not tasks + with_model:
             return None
         out_of = sum(drivers.values())
         share = tasks / out_of
         words = (
             f"Replayed: {tasks:,} of {out_of:,} task{'s' * (out_of != 1)} "
-            f"({format_percent(share)}). {drifted:,} drifted to the model."
+            f"({format_percent(share)}), and {with_model:,} more with the model's help."
         )
-        return cls(tasks, drifted, out_of, share, words)
+        return cls(tasks, with_model, out_of, share, words)
 
     @classmethod
     def of_runs(cls, latest: Iterable[Run]) -> Self | None:

@@ -148,15 +148,15 @@ def test_every_summary_gives_the_drivers_the_share_replayed_and_the_cost_per_ver
     running = orders.start_run()
     orders.store.runs.update(running.run.id, driven_by="routine")
     drivers.append("routine")
-    words = "Replayed: 2 of 4 tasks (50%). 1 drifted to the model."
-    share = {"tasks": 2, "drifted": 1, "out_of": 4, "share": 0.5, "words": words}
+    words = "Replayed: 2 of 4 tasks (50%), and 1 more with the model's help."
+    share = {"tasks": 2, "with_model": 1, "out_of": 4, "share": 0.5, "words": words}
 
     written, figures = orders.report(), orders.report_json()
     assert (figures["replayed"], figures["total"]["cost_usd_per_verified"]) == (share, 0.1)
     assert [[each["driver"] for each in figures[key]] for key in ("tasks", "rows")] == [drivers] * 2
     assert figures["rows"][0]["earlier"][0]["driver"] == "routine"
     page = " ".join(re.sub("<[^>]+>", " ", written.html.read_text()).split())
-    assert "Replayed by a routine 50% 2 of 4 tasks · 1 drifted to the model" in page
+    assert "Replayed by a routine 50% 2 of 4 tasks, and 1 more with the model's help" in page
     assert "Driver routine+model" in page
     properties = [each.attrib for each in parse(written.junit).iter("property")]
     assert {"name": "replayed", "value": words} in properties

@@ -53,7 +53,7 @@ def test_replays_start_it_afresh_without_the_rows_that_taught_and_with_those_tha
     assert said.keys() == {3, 7}
     assert said[7] == (
         "Likely cost of the remaining 100 tasks: about $2.00, going by the last 3 "
-        "(2 replayed, 1 drifted to the model)."
+        "(2 replayed, 1 more with the model's help)."
     )
 
 

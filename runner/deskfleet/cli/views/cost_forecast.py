@@ -64,8 +64,8 @@ class CostForecast:
         basis = f"going by the last {tasks:,}"
         if self._replaying_since is not None:
             drivers = [*{each.task: each.driven_by for each in self._recent}.values()]
-            replayed, drifted = drivers.count("routine"), drivers.count("routine+model")
-            basis += f" ({replayed:,} replayed, {drifted:,} drifted to the model)"
+            replayed, helped = drivers.count("routine"), drivers.count("routine+model")
+            basis += f" ({replayed:,} replayed, {helped:,} more with the model's help)"
         rest = f"the remaining {format_count(remaining, 'task')}"
         if usd is None:
             tokens = round(sum(each.tokens for each in self._recent) / tasks * remaining)

@@ -159,7 +159,7 @@ export function batchPage({ id, query }) {
           "Replayed",
           `${number(batch.replayed.tasks)} of ${number(batch.replayed.out_of)}`,
         ],
-        batch.replayed && ["Drifted to the model", number(batch.replayed.drifted)],
+        batch.replayed && ["With the model's help", number(batch.replayed.with_model)],
         ["Time", duration((batch.ended ?? overview?.now ?? Date.now() / 1000) - batch.created)],
       ]),
       progressBar(batch.counts),
