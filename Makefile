@@ -1,8 +1,8 @@
 BIN := .venv/bin
 # The suites start the command hundreds of times, and each would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
-SUITES := suite-firecracker suite-e2e suite-applications suite-others suite-console suite-fleet \
-	suite-guest suite-integration suite-unit
+SUITES := suite-firecracker suite-e2e suite-applications suite-routines suite-others suite-console \
+	suite-fleet suite-integration suite-guest suite-unit
 GUEST_TESTS := tests/integration/guest tests/integration/sandbox
 
 .PHONY: help install demo test image applications $(SUITES) test-install test-live bench quick lint format constraints dev
@@ -48,6 +48,9 @@ suite-fleet:
 suite-applications:
 	$(BIN)/pytest tests/applications
 
+suite-routines:
+	$(BIN)/pytest tests/routines
+
 suite-console:
 	$(BIN)/pytest tests/console
 
@@ -55,7 +58,7 @@ suite-unit:
 	$(BIN)/pytest tests/unit
 
 suite-others:
-	$(BIN)/pytest $(addprefix --ignore tests/,firecracker e2e fleet applications integration console unit)
+	$(BIN)/pytest $(addprefix --ignore tests/,firecracker e2e fleet applications routines integration console unit)
 
 test-install: dev ## The demo from a wheel and from a git URL; WHEEL_PYTHON and GIT_PYTHON pick Pythons
 	$(BIN)/pytest tests/installs.py
