@@ -8,6 +8,9 @@ import pytest
 from tests.routines.batches import NOTHING_WRONG, Sheets
 from tests.routines.clerk import clerk
 from tests.routines.office import BackOffice
+from tests.support.fork_server import preload
+
+preload("deskfleet.providers.anthropic._conversation")
 
 
 @pytest.fixture
