@@ -27,7 +27,12 @@ class Harness:
         self.guest, self.log = guest, run_folder(home, "b", "r") / "audit.jsonl"
         self.progress, self.approver, self.lock = RunProgress(), AsyncMock(), TakeoverLock(1)
         attempt = SimpleNamespace(
-            task=task, progress=self.progress, set_activity=AsyncMock(), mark_input_sent=AsyncMock()
+            task=task,
+            progress=self.progress,
+            set_activity=AsyncMock(),
+            mark_input_sent=AsyncMock(),
+            tracer=None,
+            replay=None,
         )
         self.recorder, context = Recorder(home, "b", "r", task), check_context(task)
         guard = WriteGuard(task, "r", None, context, self.recorder.record, None)
