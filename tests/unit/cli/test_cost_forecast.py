@@ -63,6 +63,12 @@ def test_a_routine_that_stops_working_raises_it_a_few_times(lines):
     assert "997 tasks: about $0.00" in said[3] and "599 tasks: about $58.94" in said[401]
 
 
+def test_it_is_put_right_when_a_second_routine_has_been_learnt(lines):
+    said = lines(1000, [MODEL, MODEL, REPLAYED, MODEL, MODEL, *[REPLAYED] * 200])
+    assert list(said) == [5, 7]
+    assert "about $66.33" in said[5] and "about $0.00," in said[7]
+
+
 def test_a_rare_drift_does_not_flood_the_output(lines):
     assert len(lines(5000, ([REPLAYED] * 124 + [DRIFTED]) * 40)) <= 11
 

@@ -31,14 +31,16 @@ class CostForecast:
         self._remaining_when_told: int | None = None
         self._told_usd: float | None = None
         """The cost of one task at that time. None if it had no price."""
+        self._told_of_teaching = False
+        self._is_outdated = False
+        """The last line counted runs of the model's that a routine has followed since."""
 
     def add(self, run: Run, remaining: int) -> str | None:
         """Takes in an ended run, and how many tasks are left. Returns a line to print, or None."""
         if run.login or not run.driven_by or run.status not in _TYPICAL_STATUSES:
             return None
-        if self._replaying_since is None and run.driven_by in ("routine", "routine+model"):
-            self._replaying_since, self._remaining_when_told = run.started or 0, None
-            self._recent.clear()
+        if run.driven_by in ("routine", "routine+model"):
+            self._forget_teaching(run.started or 0)
         elif run.driven_by == "model" and (run.started or 0) < (self._replaying_since or 0):
             return None  # it began before there was a routine
         self._recent.append(run)
@@ -48,12 +50,26 @@ class CostForecast:
         if tasks < _MIN_TASKS or not remaining or not self._is_news(usd, remaining):
             return None
         self._remaining_when_told, self._told_usd = remaining, usd
+        self._told_of_teaching = any(each.driven_by == "model" for each in self._recent)
+        self._is_outdated = False
         return self._describe(usd, tasks, remaining)
+
+    def _forget_teaching(self, replay_started: float) -> None:
+        """Drops the model's runs, which a routine has made untypical. A batch can learn several."""
+        if self._replaying_since is None:
+            self._remaining_when_told = None
+            self._recent.clear()
+        teaching = [each for each in self._recent if each.driven_by == "model"]
+        for each in teaching:
+            self._recent.remove(each)
+        self._is_outdated |= self._told_of_teaching and bool(teaching)
+        self._replaying_since = max(replay_started, self._replaying_since or 0)
 
     def _is_news(self, usd: float | None, remaining: int) -> bool:
         if self._remaining_when_told is None:
             return usd != 0 or self._replaying_since is not None
-        if self._remaining_when_told - remaining < self._tasks_between_lines:
+        since = self._remaining_when_told - remaining
+        if since < self._tasks_between_lines and not self._is_outdated:
             return False
         if usd is None or self._told_usd is None:
             return usd != self._told_usd
