@@ -3,6 +3,7 @@
 import pytest
 
 from deskfleet.routines import NotCovered
+from deskfleet.routines.learning import NotLearnt
 from tests.support.traces import SITE, Run, Taught, cell, control, field, tasks_of
 
 ROWS = [
@@ -154,6 +155,44 @@ def test_lines_become_a_loop_for_any_number_of_them(tmp_path, sizes, adds_first)
         lines = task.routine.row.lines
         quantities = {f"lines.{n}.qty": line["qty"] for n, line in enumerate(lines)}
         assert plan.require == {"save": {"sku": tuple(line["sku"] for line in lines), **quantities}}
+
+
+def ticking_after_lines(folder, ticks):
+    """Orders whose lines have these ticks. A box is ticked after the first line that has one."""
+    rows = [
+        {"ref": f"PO-{order}x", "sku": f"S{order}k{line}", "rush": tick}
+        for order, own in enumerate(ticks, 1)
+        for line, tick in enumerate(own.split())
+    ]
+    runs = []
+    for task in tasks_of(folder, rows, "${ref}: ${rows}", {"group_by": "ref"}):
+        run = Run(task).fill("Ref", task.routine.row.lines[0]["ref"])
+        for n, line in enumerate(task.routine.row.lines):
+            if n:
+                run.click("Add line")
+            run.fill(cell("Item", n + 1), line["sku"])
+            if line["rush"] == "yes" and "Rush" not in run.values:
+                run.fill(field("Rush", "checkbox"), True)
+        runs.append(run.save())
+    return runs
+
+
+@pytest.mark.parametrize("other", ["no no no", "no"])
+def test_a_field_that_was_set_between_two_lines_is_set_for_an_order_of_one(tmp_path, other):
+    *taught, single = ticking_after_lines(tmp_path, ["yes yes", other, "yes"])
+    assert Taught(*taught).entered(single.task) == ["PO-3x", "S3k0", True]
+
+
+def test_a_value_that_was_entered_only_between_lines_is_not_left_out_of_the_last(tmp_path):
+    runs = []
+    for task in orders(tmp_path, 3, 3):
+        runs.append(run := Run(task))
+        for n, line in enumerate(task.routine.row.lines):
+            if n:
+                run.fill("Copy to", line["ref"]).click("Add line")
+            run.fill(cell("Item", n + 1), line["sku"]).fill(cell("Qty", n + 1), line["qty"])
+    with pytest.raises(NotLearnt, match="between lines"):
+        Taught(*(run.save() for run in runs))
 
 
 def test_orders_of_one_line_teach_nothing_of_several(tmp_path):

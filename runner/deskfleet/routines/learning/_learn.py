@@ -11,7 +11,7 @@ from deskfleet.manifest.spec.columns import ColumnType
 from deskfleet.providers import provider_of
 from deskfleet.routines._routine import BETWEEN, read_routine
 from deskfleet.routines._trace import Trace
-from deskfleet.routines._values import LineValues, each_line
+from deskfleet.routines._values import COUNTERS, LineValues, each_line
 from deskfleet.routines.learning._assumptions import assumptions
 from deskfleet.routines.learning._dead_ends import without_dead_ends
 from deskfleet.routines.learning._lines import RunSteps, find_loop
@@ -119,6 +119,8 @@ def _merged(merger: Merger, runs: Sequence[RunSteps]) -> tuple[list[StepData], l
     before, each_row, between, after = (
         merger.steps(each) for each in (parts.before, parts.each_row, parts.between, parts.after)
     )
+    if _used(between) - _used([each_row, after]) - set(COUNTERS):
+        raise NotLearnt("a value was entered between lines, and never after the last")
     loop: StepData = {LOOP: each_row, BETWEEN: between}
     return [*before, loop, *after], [*before, *each_row, *between, *after]
 

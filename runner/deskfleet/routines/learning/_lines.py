@@ -1,7 +1,7 @@
 """Finds the steps that a run repeated for each line of its task."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from deskfleet.routines.learning._elements import Seen, are_alike
@@ -127,8 +127,23 @@ def _parts(runs: Sequence[RunSteps], spans: Sequence[Sequence[_Span]]) -> Parts:
     parts = Parts([], [], [], [])
     for run, own in zip(runs, spans, strict=True):
         parts.before.append(run.part(0, own[0][0]))
-        for line, (start, end) in enumerate(own):
-            parts.each_row.append(run.part(start, end, line))
-            parts.between.extend(run.part(end, then, line) for then, _ in own[line + 1 : line + 2])
-        parts.after.append(run.part(own[-1][1], len(run.steps)))
+        parts.each_row.extend(run.part(*span, line) for line, span in enumerate(own))
+        once: list[Seen] = []
+        for line, ((_, end), (then, _)) in enumerate(pairwise(own)):
+            gap = run.part(end, then, line)
+            others = [each for each in gap.seen if not _is_set_once(each.step, run)]
+            once += (Seen(each.step, run.shared) for each in gap.seen if each not in others)
+            parts.between.append(replace(gap, seen=others))
+        after = run.part(own[-1][1], len(run.steps))
+        parts.after.append(replace(after, seen=[*once, *after.seen]))
     return parts
+
+
+def _is_set_once(step: TakenStep, run: RunSteps) -> bool:
+    """Whether it fills a field of the whole form, though it may have done so between two lines.
+
+    It is then moved after the loop, or a task with one line would never take it.
+    """
+    if step.kind != "fill" or step.wrote or not step.element or step.element.record:
+        return False
+    return sum(each.kind == "fill" and each.name == step.name for each in run.steps) == 1
