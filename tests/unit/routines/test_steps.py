@@ -1,7 +1,10 @@
 """Which of a run's actions become steps, how their elements are named, and lines as a loop."""
 
+from dataclasses import replace
+
 import pytest
 
+from deskfleet.actions import Locator
 from deskfleet.routines import NotCovered
 from deskfleet.routines.learning import NotLearnt
 from tests.support.traces import SITE, Run, Taught, cell, control, field, tasks_of
@@ -116,6 +119,14 @@ def test_a_count_in_a_name_and_the_host_of_an_address_are_left_out(runs):
         {"action": "click", "element": {"role": "button", "name": "Drafts (*)"}, "wait": 9},
     ]
     assert routine.plan(runs[2].task).steps[0].action.url == f"{SITE}/find?q=INV-30&all=1"
+
+
+def test_a_label_with_a_digit_is_preferred_to_the_hint_beside_it(tmp_path):
+    own = field("Address 1")
+    hinted = replace(own, locators=(*own.locators, Locator(role="textbox", within="As printed")))
+    runs = [Run(task) for task in tasks_of(tmp_path, ROWS)[:2]]
+    routine = Taught(*(finish(run.fill(hinted, run.row["name"])) for run in runs))
+    assert routine.steps[0] == filling("Address 1", "${name}")
 
 
 def orders(folder, *sizes):

@@ -101,13 +101,20 @@ def name_element(seen: Sequence[Seen], prompt: str | None = None) -> ElementTemp
     usable += [e for e in plain if any(set(references(t)) & {NUMBER, INDEX} for t in e.texts)]
     if len(seen) == 1 and element.record and _names(prompt or "", element.record[0]):
         usable += [e for e in plain if e.within == (("", element.record[0]),)]
-    usable.sort(key=lambda each: any(re.search("[0-9]", text) for text in each.texts))
+    usable.sort(key=lambda each: _may_hold_a_figure(each, element))
     new_line = (each for each in named if each.nth and is_one_record)
     return next(iter(usable), None) or next(new_line, None)
 
 
 def _names(prompt: str, title: str) -> bool:
     return contains_word(re.sub(r"\$\{[^}]*\}", " ", prompt).casefold(), title.casefold())
+
+
+def _may_hold_a_figure(template: ElementTemplate, element: NamedElement) -> bool:
+    """Whether it has a digit that may change. That of a form's label, as in `Phone 2`, will not."""
+    if element.is_field and template.label and not (template.within or element.record):
+        return False
+    return any(re.search("[0-9]", text) for text in template.texts)
 
 
 def _is_one_record(elements: Sequence[NamedElement]) -> bool:
