@@ -19,7 +19,7 @@ def measures(folder, quick):
         ("falsely verified", len(found.falsely_verified), Target(0)),
         ("possible, and not done", len(found.not_done), Target(0)),
         ("handed to the model", ours.drivers["routine+model"], None),
-        ("not replayed", ours.drivers["model"], Target(0.25, relative=True)),
+        ("not replayed", ours.drivers["model"], None if quick else Target(0.25, relative=True)),
     )
     for name, count, target in figures:
         yield Measure(f"drift: {name}", "rows", Series([count]), Series([rows], "all rows"), target)

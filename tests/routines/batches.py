@@ -73,7 +73,7 @@ class Sheets:
                 "reference": reference,
                 "terms": TERMS[count % len(TERMS)],
                 "due": (date(2031, 1, 13) + timedelta(random.randrange(300))).isoformat(),
-                "urgent": count % 2 == 0,
+                "urgent": count % 5 in (0, 2, 4),
                 "lines": [{"product": p, "qty": str(random.randrange(11, 99))} for p in products],
             }
             self.office.drifts[reference] = drift
