@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from datetime import date
 from pathlib import Path
 
 import yaml
@@ -16,7 +15,6 @@ from deskfleet.routines._routine import read_routine
 from deskfleet.screen import NamedElement
 
 SITE = "https://erp.example"
-TODAY = date(2031, 5, 17)
 
 
 def tasks_of(folder, rows, prompt=None, source=None, **keys):
@@ -126,7 +124,6 @@ class Run:
             actions=self.actions,
             requests=self.requests,
             start_url=f"{SITE}/new",
-            day=TODAY,
         )
         return Trace.model_validate_json(made.model_dump_json())
 

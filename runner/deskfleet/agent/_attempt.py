@@ -176,6 +176,8 @@ class AttemptPhases:
             result = await attempt.pending_stop() or result
         values = await gather_values(attempt, result, self._verifier.captured, self._vault)
         result = replace(result, values=values)
+        if attempt.replay and result.status == "verified" and result.reason is None:
+            result = replace(result, reason=attempt.replay.stop_reason)
         if attempt.batch.dry_run:
             return result
         proved = self._proofs.proved

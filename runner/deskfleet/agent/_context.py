@@ -98,6 +98,8 @@ class Replay(Protocol):
     requirements: LearntRequirements
     is_playing: bool
     """Whether the turn in hand is the routine's, and not a model's."""
+    stop_reason: str | None
+    """Why it was not played to its end, with no value of a row or a page."""
 
     def open(self, progress: RunProgress, open_model: Callable[[], Conversation]) -> Conversation:
         """The run's conversation. It opens a model's only when it needs one."""

@@ -56,7 +56,7 @@ def run_batch(
         routines = choose_routines(manifest, learn=options.learn, dry_run=dry_run)
         plan = replace(prepare_here(manifest, backend, settings, routines), dry_run=dry_run)
         outcome = run_locally(plan, store, settings, options)
-        report_routines(store, outcome.batch, save=options.learn)
+        report_routines(store, outcome.batch)
     print_outcome(outcome, as_json=options.as_json, dry_run=dry_run)
     return outcome
 
@@ -84,7 +84,7 @@ def resume_batch(
             plan = prepare_here(resumes.manifest, batch.backend, settings)
             plan = replace(plan, dry_run=batch.dry_run, resumes=resumes)
             outcome = run_locally(plan, store, settings, options)
-            report_routines(store, batch.id, save=False)
+            report_routines(store, batch.id)
     print_outcome(outcome, as_json=options.as_json, dry_run=batch.dry_run)
     return outcome.exit_code
 
@@ -119,7 +119,7 @@ def follow_submitted_batch(
     except KeyboardInterrupt:
         print_stderr(f"The batch goes on. `deskfleet kill --batch {batch}` stops it.")
         return ExitCode.INTERRUPTED
-    report_routines(store, batch, save=learn)
+    report_routines(store, batch)
     print_outcome(outcome, as_json=as_json, dry_run=store.batches.find(batch).dry_run)
     return outcome.exit_code
 

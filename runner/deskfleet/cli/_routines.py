@@ -5,6 +5,7 @@ from deskfleet.errors import InputError
 from deskfleet.manifest import Manifest
 from deskfleet.routines import (
     RoutineFiles,
+    back_up,
     difference,
     has_changed,
     read_routine_files,
@@ -24,20 +25,27 @@ def choose_routines(manifest: Manifest, *, learn: bool, dry_run: bool) -> Routin
     return routines_to_learn(manifest) if learn else routines_to_play(manifest)
 
 
-def report_routines(store: Store, batch: str, *, save: bool) -> None:
-    """Prints how what the batch has learnt differs from each file, and with `save` writes that."""
+def report_routines(store: Store, batch: str) -> None:
     for state in store.routines.of_batch(batch).values():
-        if has_changed(state):
-            if state.original is not None:
-                print_stderr(difference(state).rstrip("\n"))
-            print_stderr(save_and_describe(state, batch) if save else _unsaved(state, batch))
-        elif save and state.text is None:
-            print_stderr(f"{state.file} was not written, since {why_not_learnt(state)}.", "yellow")
+        report_routine(state, batch)
+
+
+def report_routine(state: RoutineState, batch: str) -> None:
+    """Prints how what was learnt differs from the file. Under `--learn`, it writes that."""
+    if has_changed(state):
+        if state.original is not None:
+            print_stderr(difference(state).rstrip("\n"))
+        print_stderr((save_and_describe if state.is_to_be_saved else _unsaved)(state, batch))
+    elif state.text is None and (state.is_to_be_saved or state.problem):
+        print_stderr(f"{state.file} was not learnt, since {why_not_learnt(state)}.", "yellow")
+    elif state.taught_by and state.is_to_be_saved:
+        print_stderr(f"{state.file} needs no change.")
 
 
 def save_and_describe(state: RoutineState, batch: str) -> str:
     if save_routine(state):
-        return f"Wrote {state.file}."
+        old = back_up(state)
+        return f"Wrote {state.file}." + (f" The old one is in {old.name}." if old else "")
     shows = f"`deskfleet routines {batch}` shows what was learnt."
     return f"{state.file} has been edited since the batch began, so it was left alone. {shows}"
 
@@ -48,4 +56,6 @@ def why_not_learnt(state: RoutineState) -> str:
 
 
 def _unsaved(state: RoutineState, batch: str) -> str:
-    return f"{state.file} is unchanged. `deskfleet routines {batch} --save` writes what was learnt."
+    return (
+        f"{state.file} was not written. `deskfleet routines {batch} --save` writes what was learnt."
+    )

@@ -9,6 +9,7 @@ from deskfleet.routines._batch import BatchRoutines, Planner, may_teach, open_ro
 from deskfleet.routines._files import (
     RoutineFile,
     RoutineFiles,
+    back_up,
     difference,
     has_changed,
     read_routine_files,
@@ -29,6 +30,7 @@ __all__ = [
     "RoutineFile",
     "RoutineFiles",
     "Trace",
+    "back_up",
     "difference",
     "has_changed",
     "learn",

@@ -40,7 +40,9 @@ _log = logging.getLogger(__name__)
 def open_routines(store: Store, batch: str, files: RoutineFiles) -> None:
     """Stores a new batch's routines. Each goes on from the last batch that had the same one."""
     for name, file in files.items():
-        state = RoutineState(file=str(file.use.file), original=file.text)
+        state = RoutineState(
+            file=str(file.use.file), original=file.text, is_to_be_saved=file.is_to_be_saved
+        )
         earlier = store.routines.latest(name)
         if file.routine and not file.is_to_be_learnt:
             content, state.text = file.routine.content, file.text
@@ -148,18 +150,22 @@ class BatchRoutines:
         runs = self._change(task, partial(_add_trace, run))
         traces = _traces(self._store, runs)
         try:
-            outcome: Learnt | NotLearnt = learn(task, list(traces.values()))
+            learnt = learn(task, list(traces.values()))
+            rule = partial(_adopt, learnt, [[*traces][n] for n in learnt.traces], runs)
         except NotLearnt as error:
-            outcome = error
+            rule = partial(_refuse, str(error), runs)
         except Exception as error:  # a fault in learning must not cost the batch its rows
             _log.error("Learning a routine hit a fault in deskfleet (%s)", type(error).__name__)
-            outcome = NotLearnt(f"of a fault in deskfleet ({type(error).__name__})")
-        self._tell(self._change(task, partial(_adopt, outcome, runs, list(traces))))
+            rule = partial(_refuse, f"of a fault in deskfleet ({type(error).__name__})", runs)
+        self._tell(self._change(task, rule))
 
     def _record_replay(
         self, attempt: AttemptContext, replay: RoutineReplay, result: AttemptResult
     ) -> None:
         """Only a row that could be done shows drift: a bad row stops any routine."""
+        if replay.has_drifted:
+            name = Path(attempt.task.routine.file).name if attempt.task.routine else ""
+            self._tell_once(f"Routine {name}: for a row, {replay.stop_reason}.")
         has_failed = result.cause in ("check_failed", "login_failed", "script_stuck")
         is_drift = result.status == "verified" if replay.has_drifted else False
         is_drift |= has_failed and attempt.progress.driver == "routine"
@@ -195,25 +201,40 @@ def _count_failure(state: RoutineState) -> str | None:
 
 
 def _adopt(
-    outcome: Learnt | NotLearnt, runs: list[str], traced: list[str], state: RoutineState
+    learnt: Learnt, taught_by: list[str], runs: list[str], state: RoutineState
 ) -> str | None:
     """Takes up what was learnt from these runs, unless another has been added since."""
-    is_afresh = state.is_learning
-    if runs != state.traced or not (is_afresh or state.text):
+    if runs != state.traced:
         return None
-    is_last = len(runs) >= _TRACES_FOR_JUDGEMENT
-    if isinstance(outcome, NotLearnt):
-        return _give_up(state, str(outcome)) if is_afresh and is_last else None
-    if is_afresh and outcome.asks and not is_last:
+    if learnt.asks > (0 if state.is_learning else _asks(state)) and not _can_judge(state):
+        return _keep_learning(state)
+    is_news = state.is_learning or learnt.text != state.text
+    state.text, state.taught_by, state.problem = learnt.text, taught_by, None
+    if not is_news:
         return None
-    if not is_afresh and outcome.asks > _asks(state):
+    state.is_learning, state.drifts = False, []
+    asks = f", {learnt.asks} of them left to the model" if learnt.asks else ""
+    summary = f"{_label(state)}: learnt from {len(taught_by)} runs, {learnt.steps} steps{asks}."
+    return " ".join([summary, *learnt.cautions])
+
+
+def _refuse(why: str, runs: list[str], state: RoutineState) -> str | None:
+    """Notes that these runs gave no routine, unless another has been added since."""
+    if runs != state.traced:
         return None
-    state.taught_by = [traced[n] for n in outcome.traces]
-    if not is_afresh and outcome.text == state.text:
+    return _give_up(state, why) if _can_judge(state) else _keep_learning(state)
+
+
+def _can_judge(state: RoutineState) -> bool:
+    return len(state.traced) >= _TRACES_FOR_JUDGEMENT
+
+
+def _keep_learning(state: RoutineState) -> str | None:
+    """A routine that a verified run has contradicted is played no more."""
+    if state.is_learning:
         return None
-    state.text, state.is_learning, state.drifts, state.problem = outcome.text, False, [], None
-    asks = f", {outcome.asks} of them left to the model" if outcome.asks else ""
-    return f"{_label(state)}: learnt from {len(outcome.traces)} runs, {outcome.steps} steps{asks}."
+    state.is_learning, state.text, state.taught_by = True, None, []
+    return f"{_label(state)}: the model did a row in another way, so it teaches further rows."
 
 
 def _count(text: str | None, is_drift: bool, limit: int, state: RoutineState) -> str | None:
@@ -230,7 +251,9 @@ def _count(text: str | None, is_drift: bool, limit: int, state: RoutineState) ->
 
 
 def _give_up(state: RoutineState, why: str) -> str:
-    state.is_learning, state.traced, state.problem = False, [], why
+    """A routine that only drifts stays in use, and one that has been contradicted does not."""
+    text = state.text if state.is_learning else None
+    state.text, state.is_learning, state.traced, state.problem = text, False, [], why
     rest = "The old one stays in use" if state.text else "The model does the remaining rows"
     return f"{_label(state)}: it could not be learnt, since {why}. {rest}."
 

@@ -2,9 +2,10 @@
 
 import difflib
 import os
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from deskfleet.errors import HostError, InputError
 from deskfleet.manifest import Manifest, RoutineUse, Task, with_sign_ins
@@ -27,6 +28,12 @@ class RoutineFile:
     routine: Routine | None
     """None too if it was learnt for another prompt."""
     is_to_be_learnt: bool = False
+    is_to_be_saved: bool = False
+
+    def with_text(self, text: str | None) -> Self:
+        """As if the file held this. Without a text, it is to be learnt."""
+        routine = read_routine(self.use.file, text) if text else None
+        return replace(self, text=text or self.text, routine=routine, is_to_be_learnt=not text)
 
     def require_playable(self) -> None:
         """A login's routine may be missing, since its model signs in only once a batch."""
@@ -58,8 +65,8 @@ def routines_to_play(manifest: Manifest) -> RoutineFiles:
     return files
 
 
-def routines_to_learn(manifest: Manifest, afresh: Container[str] = ()) -> RoutineFiles:
-    """Those of a batch that learns the missing ones, and these. Raises InputError for none."""
+def routines_to_learn(manifest: Manifest) -> RoutineFiles:
+    """Those of a batch that learns the missing ones. Raises InputError for none."""
     if not (files := read_routine_files(manifest.tasks)):
         raise InputError(
             f"No task of {manifest.path} names a routine.",
@@ -68,7 +75,7 @@ def routines_to_learn(manifest: Manifest, afresh: Container[str] = ()) -> Routin
     for file in files.values():
         file.require_writable()
     return {
-        name: replace(file, is_to_be_learnt=name in afresh or not file.routine)
+        name: replace(file, is_to_be_learnt=not file.routine, is_to_be_saved=True)
         for name, file in files.items()
     }
 
@@ -113,15 +120,27 @@ def difference(state: RoutineState) -> str:
 def save_routine(state: RoutineState) -> bool:
     """Writes what was learnt. False if the file has been edited since the batch began."""
     path = Path(state.file).resolve()
-    if (now := _read(path)) not in (None, state.original, state.text):
+    if _read(path) not in (None, state.original, state.text):
         return False
-    try:
-        with atomic_write(path, mode=0o644 if now is None else path.stat().st_mode) as file:
-            file.write((state.text or "").encode())
-    except OSError as error:
-        cure = "`deskfleet routines BATCH` prints it, and `--save` tries again."
-        raise HostError(f"The routine {path} cannot be saved: {error.strerror}.", cure) from None
+    _write(path, state.text or "")
     return True
+
+
+def back_up(state: RoutineState) -> Path | None:
+    """Keeps the text that the batch began with beside its file, as a person may have edited it."""
+    if state.original is None:
+        return None
+    _write(path := Path(f"{state.file}.bak"), state.original)
+    return path
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        with atomic_write(path, mode=path.stat().st_mode if path.exists() else 0o644) as file:
+            file.write(text.encode())
+    except OSError as error:
+        cure = "`deskfleet routines BATCH` prints what was learnt, and `--save` tries again."
+        raise HostError(f"{path} cannot be saved: {error.strerror}.", cure) from None
 
 
 def _read(path: Path) -> str | None:

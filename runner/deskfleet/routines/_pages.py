@@ -44,17 +44,18 @@ class Address(NamedTuple):
     def __str__(self) -> str:
         split = self.segments.index("#") if "#" in self.segments else len(self.segments)
         path, fragment = (
-            "/".join(map(_escaped, each))
+            "/".join(map(percent_encoded, each))
             for each in (self.segments[:split], self.segments[split + 1 :])
         )
-        query = "&".join(f"{_escaped(k)}={_escaped(v)}" for k, v in self.parameters.items())
+        query = "&".join(
+            f"{percent_encoded(k)}={percent_encoded(v)}" for k, v in self.parameters.items()
+        )
         return f"/{path}" + f"?{query}" * bool(query) + f"#{fragment}" * bool(fragment)
 
 
 class PagePattern(NamedTuple):
     """A `page` with a row's values in it. None stands for any segment."""
 
-    source: str
     segments: tuple[str | None, ...]
     is_prefix: bool
     parameters: dict[str, str]
@@ -65,7 +66,7 @@ class PagePattern(NamedTuple):
         is_prefix = segments[-1:] == (REST,)
         filled = (None if each == ANY else values.fill(each) for each in segments)
         wanted = {name: values.fill(value) for name, value in parameters.items()}
-        return cls(source, tuple(filled)[: len(segments) - is_prefix], is_prefix, wanted)
+        return cls(tuple(filled)[: len(segments) - is_prefix], is_prefix, wanted)
 
     def matches(self, url: str) -> bool:
         """Other parameters may be there too, and so may a fragment if the pattern has none."""
@@ -81,6 +82,7 @@ class PagePattern(NamedTuple):
         )
 
 
-def _escaped(text: str) -> str:
+def percent_encoded(text: str) -> str:
+    """A part of an address as it is written, with each `${...}` left as it is."""
     pieces = _REFERENCE.split(text)
     return "".join(p if n % 2 else quote(p, safe="*@:,!$") for n, p in enumerate(pieces))

@@ -1,6 +1,7 @@
 """Plays a routine as a run's conversation, and hands over to the model when a page has drifted."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
@@ -17,15 +18,17 @@ from deskfleet.providers import (
     provider_of,
 )
 from deskfleet.routines._plan import Plan, PlannedStep
-from deskfleet.util.quoting import quoted
 from deskfleet.writes import LearntRequirements, WriteGuard
 
 _MAX_WAITS = 2
 """How many seconds a page or a write that is late gets, after the screen has settled."""
 _WAIT = Turn("act", (Wait(seconds=1),))
+_OUTCOMES = {"failed": "failed", "refused": "was refused"}
+_DONE = re.compile(r"\A\W*(?i:done)\b|(?<!(?i:not) )\bDONE\W*\Z")
 _ASK_NOTE = (
     "A routine is doing this task, and has done it up to a step that needs your judgement. "
-    "Do only this{line}: {ask} {stop}Then answer DONE, and the routine goes on."
+    "Do only this{line}: {ask} {stop}Then answer DONE, and the routine goes on. "
+    "If it cannot be done, say why instead."
 )
 
 
@@ -41,6 +44,7 @@ class RoutineReplay:
         self.requirements = LearntRequirements(plan.require)
         self.is_playing = True
         self.has_drifted = False
+        self.stop_reason: str | None = None
         self._task = task
         self._is_script = provider_of(task).operator_written
         self._left = list(plan.steps)
@@ -91,8 +95,9 @@ class RoutineReplay:
         if step and step.action and result:
             self._page_warned = bool(result.change and result.change.errors)
             if result.is_error and not (step.optional and result.timed_out):
-                problem = f"step {step.number}, {_describe(step.action)}: {result.message}"
-                return self._stop(problem, is_drift=result.status != "refused")
+                problem = f"step {step.number}, {step.action.action}, {_OUTCOMES[result.status]}"
+                detail = f"{_describe(step.action)}: {result.message}"
+                return self._stop(problem, detail, is_drift=result.status != "refused")
         return None
 
     async def _play(self, step: PlannedStep, turn_input: TurnInput) -> Turn:
@@ -130,6 +135,9 @@ class RoutineReplay:
         await self.close()
         if self._has_done_all:  # the model has gone on by itself
             self._left = []
+        elif not _DONE.search(turn.text):
+            stuck = self._stop("the model did not do its step", turn.text, is_drift=False)
+            return replace(turn, stop=stuck.stop, text=stuck.text)
         return replace(turn, stop="pause", text="")
 
     @property
@@ -155,9 +163,10 @@ class RoutineReplay:
         self._waits += 1
         return _WAIT if self._waits <= _MAX_WAITS else self._stop(problem)
 
-    def _stop(self, problem: str, *, is_drift: bool = True) -> Turn:
-        self.has_drifted = is_drift
-        self._problem = f"The routine stopped: {problem}"
+    def _stop(self, problem: str, detail: str = "", *, is_drift: bool = True) -> Turn:
+        """Only `detail` may quote the row or the page."""
+        self.has_drifted, self.stop_reason = is_drift, f"the routine stopped: {problem}"
+        self._problem = f"{self.stop_reason} ({detail})" if detail else self.stop_reason
         return Turn("stuck", text=self._problem)
 
     def _take_over(self) -> Conversation:
@@ -190,7 +199,7 @@ def _wrong_page(step: PlannedStep, turn_input: TurnInput) -> str | None:
     if page.dialog != step.dialog and step.action:
         return "its dialog is not open" if page.dialog is None else "another dialog is open"
     if step.page and not step.page.matches(page.url):
-        return f"this is not the page {quoted(step.page.source)}"
+        return "this is not its page"
     return None
 
 

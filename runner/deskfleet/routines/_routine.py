@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, TypeVar, cast
 from urllib.parse import urljoin
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from deskfleet.actions import Action
 from deskfleet.manifest import ScriptTurn, Task
@@ -53,6 +53,13 @@ class StepOptions(Section):
     optional: bool = False
     when: Text | None = None
     ask: Text | None = None
+
+    @field_validator("page")
+    @classmethod
+    def _has_no_host(cls, page: str) -> str:
+        if not page.startswith("/"):
+            raise FieldError("must start with `/`", "Leave out the host, like `/orders/*`.")
+        return page
 
 
 @dataclass(frozen=True)
@@ -145,6 +152,8 @@ def _templates(node: Node) -> Iterator[tuple[Node, Template]]:
     texts = [node.value] if isinstance(node.value, str) else []
     names_a_column = node.keys[:1] in (("untried",), ("agree",), ("may_be_empty",))
     if names_a_column or node.keys[-1:] == ("when",):
+        if any("${" in text for text in texts):
+            raise node.error("must be a column's name", "Write it without `${` and `}`.")
         texts = [f"${{{text}}}" for text in texts]
     try:
         keys = list(node.value) if isinstance(node.value, dict) else []

@@ -1,8 +1,6 @@
 """A teaching run's trace as it is stored: its row, its actions and its requests."""
 
-from datetime import date, datetime
 from typing import Literal, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
@@ -21,8 +19,6 @@ class Trace(BaseModel):
     requests: dict[str, Fields] = {}
     """By the name of their write, in the order in which they were sent."""
     start_url: str = ""
-    day: date
-    """The date in its sandbox."""
 
     @classmethod
     def of(cls, task: Task, tracer: Tracer) -> Self:
@@ -33,5 +29,4 @@ class Trace(BaseModel):
             actions=tuple(tracer.actions),
             requests={name: each for name, each in tracer.requests.items() if name in by_request},
             start_url=task.start_url or "",
-            day=datetime.now(ZoneInfo(task.regional.timezone)).date(),
         )

@@ -6,9 +6,7 @@ from deskfleet.manifest import RoutineRow, normalise_column
 from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.spec.base import FieldError
 from deskfleet.manifest.spec.columns import ColumnType
-from deskfleet.manifest.typed import TWO_READINGS
-from deskfleet.manifest.typed._dates import ISO
-from deskfleet.manifest.typed._numbers import PLAIN
+from deskfleet.manifest.typed import ISO, PLAIN, TWO_READINGS
 from deskfleet.manifest.typed.columns import TypedColumns
 
 COUNT, INDEX, NUMBER = "rows.count", "row.index", "row.number"

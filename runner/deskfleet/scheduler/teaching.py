@@ -1,9 +1,9 @@
-"""Chooses the rows that `deskfleet learn` runs: the first two, and those that settle a doubt."""
+"""The rounds of `deskfleet learn`: the first two rows, and then each that settles a doubt."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-from deskfleet.manifest import Manifest, Task
+from deskfleet.manifest import Manifest, Task, with_sign_ins
 from deskfleet.routines import NotCovered, Planner, RoutineFiles, may_teach
 from deskfleet.store import RoutineState, Store
 from deskfleet.writes import identity_of
@@ -12,12 +12,15 @@ _FIRST_ROWS = 2
 _ROWS_FOR_A_DOUBT = 2
 
 
-class TeachingRows:
-    """Picks the tasks of each round, from what the rounds before it have learnt. It blocks."""
+class TeachingRounds:
+    """Picks the tasks of each round, from what the rounds before it have learnt. It blocks.
+
+    Every routine is learnt afresh, but for a login's that can be played.
+    """
 
     def __init__(self, manifest: Manifest, files: RoutineFiles, store: Store) -> None:
         self.states: dict[str, RoutineState] = {}
-        """By name, each routine as the last round that had it left it."""
+        """By name, each routine that is being learnt, as the last round that had it left it."""
         self._manifest = manifest
         self._files = files
         self._store = store
@@ -26,31 +29,48 @@ class TeachingRows:
         self._doubts = Counter[tuple[str, str]]()
 
     @property
-    def unlearnt(self) -> set[str]:
-        return {
-            name for name in self._files if not (name in self.states and self.states[name].text)
-        }
+    def is_complete(self) -> bool:
+        """Whether every task's routine has been learnt."""
+        return all(self._text(name) for name, file in self._files.items() if not file.is_login)
 
-    def next_round(self) -> list[Task]:
+    def next_tasks(self) -> list[Task]:
         """Nothing, once no other row would teach anything."""
-        chosen: list[Task] = []
-        for name, file in self._files.items():
-            if not file.is_login:
-                chosen += self._for_tasks(name)
-        for name in self.unlearnt if not chosen else ():
-            if self._files[name].is_login and self._is_open(name):  # each round signs in once
-                chosen += [task for task in self._startable() if name in _login_routines(task)][:1]
+        own = [name for name, file in self._files.items() if not file.is_login]
+        logins = [name for name, file in self._files.items() if file.is_login and not file.routine]
+        chosen = [task for name in own for task in self._for_routine(name)]
+        # Each round signs in once.
+        chosen = chosen or [t for n in logins if self._is_open(n) for t in self._using(n)[:1]]
         ids = {task.id for task in chosen}
         taken = [task for task in self._left if task.id in ids]
         self._left = [task for task in self._left if task.id not in ids]
         return taken
 
-    def _for_tasks(self, name: str) -> list[Task]:
+    def files_for(self, tasks: list[Task]) -> RoutineFiles:
+        """The routines for a round's batch: as learnt so far, and not as their files have them."""
+        files = {name: self._files[name] for name in _routine_names(tasks)}
+        return {
+            name: file if file.is_login and file.routine else file.with_text(self._text(name))
+            for name, file in files.items()
+        }
+
+    def add(self, batch: str) -> None:
+        """Takes up what a round's batch has learnt."""
+        for name, state in self._store.routines.of_batch(batch).items():
+            file = self._files[name]
+            if not (file.is_login and file.routine):
+                self.states[name] = state.model_copy(update={"original": file.text})
+
+    def _text(self, name: str) -> str | None:
+        return self.states[name].text if name in self.states else None
+
+    def _is_open(self, name: str) -> bool:
+        return name not in self.states or self.states[name].is_learning
+
+    def _for_routine(self, name: str) -> list[Task]:
         state = self.states.get(name)
-        own = [task for task in self._startable() if task.routine and task.routine.name == name]
-        if not (state and state.text):
-            return own[: 1 if state and state.traced else _FIRST_ROWS] * self._is_open(name)
-        for task in own if may_teach(state) else ():
+        if state is None or self._is_open(name):
+            return self._using(name)[: 1 if state and state.traced else _FIRST_ROWS]
+        for task in self._using(name) if may_teach(state) else ():
             try:
                 self._planner.plan(state, task)
             except NotCovered as doubt:
@@ -59,8 +79,8 @@ class TeachingRows:
                     return [task]
         return []
 
-    def _is_open(self, name: str) -> bool:
-        return name not in self.states or self.states[name].is_learning
+    def _using(self, name: str) -> list[Task]:
+        return [task for task in self._startable() if name in _routine_names([task])]
 
     def _startable(self) -> Iterator[Task]:
         """A record's updates keep their order, so only the first task of a lock is picked."""
@@ -71,20 +91,14 @@ class TeachingRows:
             locks.update([lock] if lock else [])
 
     def _is_done(self, task: Task) -> bool:
-        """By the ledger. Such a row boots nothing, and so teaches nothing."""
-        entries = (
-            self._store.writes.get(identity, is_update=write.effective_kind == "update")
-            for write in task.writes
-            for identity in [identity_of(write, task)]
-        )
-        is_update = any(write.effective_kind == "update" for write in task.writes)
-        return (
-            bool(task.writes)
-            and not is_update
-            and all(e and e.state == "confirmed" for e in entries)
-        )
+        """Whether the ledger has all its writes, so that it would boot and teach nothing."""
+        for write in task.writes:
+            declared, is_update = identity_of(write, task), write.effective_kind == "update"
+            entry = self._store.writes.get(declared, is_update=is_update)
+            if not entry or entry.state != "confirmed" or entry.has_other_terms(declared):
+                return False
+        return bool(task.writes)
 
 
-def _login_routines(task: Task) -> set[str]:
-    accounts = task.login.accounts if task.login else ()
-    return {account.task.routine.name for account in accounts if account.task.routine}
+def _routine_names(tasks: list[Task]) -> set[str]:
+    return {task.routine.name for task in with_sign_ins(tasks) if task.routine}

@@ -23,6 +23,8 @@ class RoutineState(BaseModel):
     file: str
     original: str | None = None
     """The file's text when the batch began."""
+    is_to_be_saved: bool = False
+    """Whether the batch was started with `--learn`."""
     text: str | None = None
     """The routine in use."""
     taught_by: list[str] = []

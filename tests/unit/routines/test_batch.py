@@ -110,6 +110,14 @@ async def test_a_new_value_in_a_constant_column_teaches_once(store, tmp_path):
     assert "no teaching row had its `currency`" in batch.told[1]
 
 
+async def test_a_routine_that_a_verified_row_contradicts_is_played_no_more(store, tmp_path):
+    batch = Batch(store, tmp_path, ["EUR", "EUR", "USD", "EUR", "EUR"])
+    await batch.run(2)
+    batch.button = "Export"
+    assert await batch.run(3) == "ttr"
+    assert "ask:" in batch.state.text and "Next" not in batch.state.text
+
+
 async def test_repeated_drift_is_relearnt_three_times_and_bad_rows_are_no_drift(store, tmp_path):
     batch = Batch(store, tmp_path)
     await batch.run(2)

@@ -57,6 +57,8 @@ def test_a_routine_that_a_person_wrote_is_played(tmp_path, saved):
         (GOOD.replace("value", "optinal: true, value"), "r.yaml:3: steps[0].optinal: unknown key"),
         (GOOD + "  - {optional: true}", "must have either `action` or `ask`"),
         (GOOD + "  - each_row: [{each_row: []}]", "is inside another loop"),
+        (GOOD + "  - page: https://erp.example/new", "Leave out the host"),
+        (GOOD.replace("value", 'when: "${name}", value'), "Write it without `${`"),
         ("version: 1\nsteps: [{page: /a}]", "has no step"),
     ],
 )

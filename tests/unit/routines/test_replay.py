@@ -1,5 +1,6 @@
 """A replay as a conversation: its page checks, its optional steps, and when the model is called."""
 
+from itertools import cycle
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -28,9 +29,9 @@ require: {save: {id: "${ref}"}}
 class Model:
     """Clicks once, and is done."""
 
-    def __init__(self):
+    def __init__(self, answer):
         self.notes = []
-        self._turns = iter([Turn("act", (Click(at=(1, 1)),)), Turn("done", text="DONE")])
+        self._turns = cycle([Turn("act", (Click(at=(1, 1)),)), Turn("done", text=answer)])
 
     async def next(self, turn_input):
         self.notes += turn_input.notes
@@ -41,12 +42,19 @@ class Model:
 
 
 async def play(
-    folder, routine=ROUTINE, missing=("Got it",), saves="sent", page=None, timed_out=True, **more
+    folder,
+    routine=ROUTINE,
+    missing=("Got it",),
+    saves="sent",
+    page=None,
+    timed_out=True,
+    answer="DONE",
+    **more,
 ):
     """Plays a routine on a page that lacks some elements, and on which Save ends as `saves`."""
     (task,) = tasks_of(folder, [{"ref": "A-1"}])
     replay = RoutineReplay(plan_replay(read_routine(Path("r.yaml"), routine), task), task)
-    progress, model, guard = RunProgress(), Model(), SimpleNamespace(progress="pending")
+    progress, model, guard = RunProgress(), Model(answer), SimpleNamespace(progress="pending")
 
     async def is_unfinished():
         return False
@@ -83,7 +91,7 @@ async def test_a_replay_that_goes_well_or_cannot_be_mended_calls_no_model(tmp_pa
     ("how", "done", "told"),
     [
         ({"missing": ["Got it", "Save"]}, ["Ref"], "step 3, click"),
-        ({"page": Page(f"{SITE}/notice", False)}, ["wait"] * 2, "this is not the page"),
+        ({"page": Page(f"{SITE}/notice", False)}, ["wait"] * 2, "this is not its page"),
         ({"page": Page(f"{SITE}/new", False, "Delete all?")}, ["wait"] * 2, "another dialog"),
         ({"timed_out": False}, [], "step 1, click"),  # it was there, and could not be clicked
         ({"saves": "failed"}, ["Ref", "Save"], "the site did not accept it"),
@@ -98,11 +106,19 @@ async def test_on_drift_the_model_takes_over_and_is_told_what_was_done(tmp_path,
     assert run.replay.requirements.fields == {}
 
 
-async def test_the_routine_goes_on_after_a_step_of_the_models(tmp_path):
-    asking = ROUTINE.replace(
-        "  - {action: fill", "  - ask: Pick the product of ${ref}.\n  - {action: fill"
-    )
-    run = await play(tmp_path, asking)
+ASKING = ROUTINE.replace("  - {action: fill", "  - ask: Pick for ${ref}.\n  - {action: fill")
+
+
+@pytest.mark.parametrize("answer", ["DONE", "Done.", "I picked the second.\n\n**DONE**"])
+async def test_the_routine_goes_on_after_a_step_of_the_models(tmp_path, answer):
+    run = await play(tmp_path, ASKING, answer=answer)
     assert (run.done, run.driver) == (["model", "Ref", "Save"], "routine+model")
-    assert "Pick the product of A-1." in run.notes
+    assert "Pick for A-1." in run.notes
     assert run.replay.requirements.fields and not run.replay.has_drifted
+
+
+@pytest.mark.parametrize("answer", ["Nobody fits.", "NOT DONE", "It cannot be done.", ""])
+async def test_nothing_is_saved_after_a_step_that_the_model_could_not_do(tmp_path, answer):
+    run = await play(tmp_path, ASKING, answer=answer)
+    assert run.done == ["model", "model"]
+    assert run.replay.stop_reason == "the routine stopped: the model did not do its step"

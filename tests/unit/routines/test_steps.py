@@ -109,6 +109,22 @@ def test_a_section_with_changing_texts_is_no_record_and_a_fragment_is_a_page(run
     ]
 
 
+@pytest.mark.parametrize(
+    "address",
+    [
+        "/edit?token=abcdefgh",
+        "/edit?s=QwErTyUiOpAs",
+        "/edit;jsessionid=9f8a7b6c5d",
+        "/edit/QwErTyUiOpAsDfGh",
+        "/edit/acme-ltd",
+    ],
+)
+def test_no_token_or_slug_that_all_runs_shared_reaches_the_file(tmp_path, address):
+    tasks = tasks_of(tmp_path, [row | {"name": "Acme Ltd."} for row in ROWS[:2]])
+    routine = Taught(*(finish(Run(task).open(address)) for task in tasks))
+    assert routine.asks == 1 and address[6:].rpartition("=")[2] not in routine.text
+
+
 def test_a_count_in_a_name_and_the_host_of_an_address_are_left_out(runs):
     for count, run in enumerate(runs[:2], 7):
         run.open(f"/find?q={run.row['ref']}&all=1").wait(2).click(f"Drafts ({count})", to="/new")

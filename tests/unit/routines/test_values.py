@@ -24,7 +24,7 @@ def fills_all(task):
 def test_a_routine_holds_columns_and_secrets_by_name_and_requires_the_rows_values(tmp_path):
     secret = {"pin": {"env": "PIN", "url": f"{SITE}/login", "field": "pin"}}
     rows = rows_of("ref name", "A-1|Ann Lee", "B-2|Bo Berg", "C-3|Cy ${ref}")
-    *taught, other = tasks_of(tmp_path, rows, secrets=secret)
+    *taught, other = tasks_of(tmp_path, rows, "Order ${ref} for ${name}", secrets=secret)
 
     def run(task):
         run = Run(task).fill("PIN", placeholder("pin"))
@@ -150,11 +150,15 @@ def test_a_checkbox_follows_its_column_and_is_never_merely_optional(tmp_path):
         (("Standard",) * 2, True),
         (("Standard",) * 3, False),
         (("Warehouse",) * 2, False),
+        (("Large",) * 3, True),
+        (("2031-06-16",) * 3, True),
     ],
 )
 def test_a_value_from_neither_row_nor_prompt_stays_the_models(tmp_path, values, is_asked):
-    """One that three runs agree on is a constant, unless it is today's date."""
-    tasks = tasks_of(tmp_path, rows_of("ref", "A-1", "B-2", "C-3"), "${ref} to the warehouse")
+    """One that three runs agree on is a constant, unless it is a date or a rule's outcome."""
+    tasks = tasks_of(
+        tmp_path, rows_of("ref", "A-1", "B-2", "C-3"), "${ref} to the warehouse. Large if heavy."
+    )
     runs = [
         Run(t).fill("Ref", Run(t).row["ref"]).fill("Kind", v).save()
         for t, v in zip(tasks, values, strict=False)
@@ -162,6 +166,58 @@ def test_a_value_from_neither_row_nor_prompt_stays_the_models(tmp_path, values, 
     routine = Taught(*runs)
     kept = {"action": "fill", "element": {"role": "textbox", "label": "Kind"}, "value": values[0]}
     assert routine.steps[1] == ({"ask": 'Set "Kind" as the task needs.'} if is_asked else kept)
+
+
+@pytest.mark.parametrize("words", ["on 2031-05-17", "by BERG", "Seen by Dr. Who"])
+def test_words_around_a_column_are_judged_as_any_constant_is(tmp_path, words):
+    rows = rows_of("ref clerk", "A-1|Bo Berg", "B-2|Bo Berg", "C-3|Bo Berg")
+    runs = [Run(task) for task in tasks_of(tmp_path, rows)]
+    for run in runs:
+        run.values["Note"] = "Seen by Dr. Who"
+        run.fill("Ref", run.row["ref"]).fill("Note", f"{words} {run.row['ref']}").save()
+    assert Taught(*runs).steps[1] == {"ask": 'Set "Note" as the task needs.'}
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda run: run.fill("Amount", "6900").save(amount="6900"),
+        lambda run: run.fill("Credit", "7000").save(amount="7000"),
+        lambda run: run.fill("Amount", "7000").fill("Remark", "big").save(amount="7000 big"),
+        lambda run: run.fill("Amount", "7000").click("Discount").save(amount="6900"),
+    ],
+)
+def test_the_one_run_that_shows_a_rule_is_never_left_out(tmp_path, rule):
+    *usual, odd = map(Run, tasks_of(tmp_path, rows_of("ref sum", "A-1|50", "B-2|80", "C-3|7000")))
+    for run in usual:
+        run.fill("Ref", run.row["ref"]).fill("Amount", run.row["sum"]).save(amount=run.row["sum"])
+    routine = Taught(*usual, rule(odd.fill("Ref", "C-3")))
+    assert routine.asks and len(routine.traces) == 3
+
+
+def test_a_box_that_every_run_ticked_under_a_condition_stays_the_models(tmp_path):
+    tasks = tasks_of(tmp_path, rows_of("ref", "A-1", "B-2"), "${ref}. Tick Paid. Rush if late.")
+    runs = [Run(task).fill("Ref", Run(task).row["ref"]) for task in tasks]
+    for run in runs:
+        run.fill(field("Paid", "checkbox"), True).fill(field("Rush", "checkbox"), True).save()
+    assert [step.get("value", step.get("ask")) for step in Taught(*runs).steps[1:3]] == [
+        True,
+        'Set "Rush" as the task needs.',
+    ]
+
+
+def test_a_routine_says_what_it_takes_for_granted(tmp_path):
+    rows = rows_of("ref city", "A-1|Berlin", "B-2|Bonn", "C-3|Köln")
+    runs = map(Run, tasks_of(tmp_path, rows, "${ref} in ${city}. Add a remark if it is abroad."))
+    text = Taught(*(r.fill("Ref", r.row["ref"]).fill("Land", "Germany").save() for r in runs)).text
+    for words in "always enters 'Germany'", "No step uses 'city'", "The prompt has a condition":
+        assert words in text
+
+
+def test_a_long_cell_with_many_short_values_in_it_is_learnt(tmp_path):
+    rows = rows_of("ref n note", f"A-1|1|{'1 ' * 999}a", f"B-2|2|{'2 ' * 999}b", "C-3|3|c")
+    *taught, other = tasks_of(tmp_path, rows)
+    assert Taught(*map(fills_all, taught)).entered(other) == ["C-3", "3", "c"]
 
 
 CELLS = st.text(

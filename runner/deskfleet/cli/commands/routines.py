@@ -18,7 +18,6 @@ from deskfleet.cli._output import print_json, print_stderr, print_stdout
 from deskfleet.errors import InputError
 from deskfleet.manifest import load_selected
 from deskfleet.settings import load_settings
-from deskfleet.status import ExitCode
 
 if TYPE_CHECKING:
     from deskfleet.scheduler.results import BatchOutcome
@@ -43,47 +42,36 @@ def learn(
     settings, loaded = load_settings(), load_selected(manifest, only or (), None, dry_run=False)
 
     from deskfleet.cli._foreground import RunOptions, prepare_here, run_locally
-    from deskfleet.cli._routines import save_and_describe, why_not_learnt
-    from deskfleet.routines import difference, has_changed, routines_to_learn
-    from deskfleet.scheduler.teaching import TeachingRows
+    from deskfleet.cli._routines import report_routine
+    from deskfleet.routines import routines_to_learn
+    from deskfleet.scheduler.teaching import TeachingRounds
     from deskfleet.store import Store
 
     files, outcomes = routines_to_learn(loaded), list["BatchOutcome"]()
     with Store(settings) as store:
-        rows = TeachingRows(loaded, files, store)
-        while limit and (tasks := rows.next_round()[:limit]):
+        rounds = TeachingRounds(loaded, files, store)
+        while limit and (tasks := rounds.next_tasks()[:limit]):
             some = replace(loaded, tasks=tuple(tasks))
-            plan = prepare_here(some, backend, settings, routines_to_learn(some, rows.unlearnt))
-            outcomes.append(outcome := run_locally(plan, store, settings, RunOptions(1, as_json)))
-            limit -= sum(run.cause != "already_done" for run in outcome.runs)
-            rows.states |= (states := store.routines.of_batch(outcome.batch))
-            for state in filter(has_changed, states.values()):
-                print_stderr(save_and_describe(state, outcome.batch))
-            if outcome.interrupted or outcome.fatal or any(not run.started for run in outcome.runs):
+            plan = prepare_here(some, backend, settings, rounds.files_for(tasks))
+            outcomes.append(last := run_locally(plan, store, settings, RunOptions(1, as_json)))
+            rounds.add(last.batch)
+            limit -= sum(run.cause != "already_done" for run in last.runs)
+            if last.interrupted or last.fatal or not all(run.started for run in last.runs):
                 break
     if not outcomes:
         raise InputError("Every row has been entered, so none can teach.", "Add two new rows.")
-    learnt = {
-        name: state.model_copy(update={"original": files[name].text})
-        for name, state in rows.states.items()
-    }
+    for state in rounds.states.values():
+        report_routine(state, last.batch)
+        if state.text and state.original is None and not as_json:
+            print_stdout(state.text)
     if as_json:
         runs = [run.as_json() for each in outcomes for run in each.runs]
         logins = [run.as_json() for each in outcomes for run in each.logins]
-        print_json(
-            {"routines": list(map(_as_json, learnt.values())), "runs": runs, "logins": logins}
-        )
-    for state in () if as_json else learnt.values():
-        if state.text is None:
-            print_stdout(f"{state.file} was not written, since {why_not_learnt(state)}.")
-        elif has_changed(state):
-            print_stdout(state.text if state.original is None else difference(state))
-        else:
-            print_stdout(f"{state.file} was learnt as it is.")
-    if fatal := outcomes[-1].fatal:
-        raise fatal
-    is_short = any(not files[name].is_login for name in rows.unlearnt)
-    raise typer.Exit(max(is_short, *(each.exit_code for each in outcomes)) or ExitCode.OK)
+        learnt = list(map(_as_json, rounds.states.values()))
+        print_json({"routines": learnt, "runs": runs, "logins": logins})
+    if last.fatal:
+        raise last.fatal
+    raise typer.Exit(max(int(not rounds.is_complete), *(each.exit_code for each in outcomes)))
 
 
 def routines(

@@ -1,7 +1,7 @@
 """Typed values: dates and numbers that are read by a declared form, and compared by value."""
 
-from deskfleet.manifest.typed._dates import DateFormat
-from deskfleet.manifest.typed._numbers import TWO_READINGS, NumberFormat
+from deskfleet.manifest.typed._dates import ISO, DateFormat
+from deskfleet.manifest.typed._numbers import PLAIN, TWO_READINGS, NumberFormat
 from deskfleet.manifest.typed._spellings import (
     Source,
     is_spelling,
@@ -22,7 +22,9 @@ from deskfleet.manifest.typed._text import (
 )
 
 __all__ = [
+    "ISO",
     "KEEPS_TYPES",
+    "PLAIN",
     "TWO_READINGS",
     "DateFormat",
     "NumberFormat",

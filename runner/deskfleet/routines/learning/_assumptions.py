@@ -1,6 +1,7 @@
 """What the teaching rows leave open, so that a row which would show it goes to the model."""
 
 from collections.abc import Iterable, Sequence, Set
+from typing import NamedTuple
 
 from deskfleet.routines._values import COUNT, INDEX, NUMBER
 from deskfleet.routines.learning._origins import Origins, reading_of
@@ -9,21 +10,35 @@ _VALUES_TO_IGNORE = 3
 """A column that no step uses is ignored once this many of its values have made no difference."""
 
 
+class Assumptions(NamedTuple):
+    """A routine's `untried` and `agree`, and the columns that it makes no use of."""
+
+    untried: list[str]
+    agree: list[list[str]]
+    ignored: list[str]
+
+
 def assumptions(
     in_steps: Set[str], required: Set[str], lines: Sequence[Origins], *, of_one_run: bool
-) -> dict[str, object]:
-    """A routine's `untried` and `agree`, given the references in its steps and in its `require`."""
+) -> Assumptions:
+    """Those of a routine with these references in its steps, and in its `require`."""
     values = lines[0].values
 
     def count(reference: str) -> int:
-        return len({line.values[reference] for line in lines})
+        return len({line.values[reference].casefold() for line in lines})
 
-    constant = {each for each in in_steps - {NUMBER, INDEX} if count(each) < 2 and not of_one_run}
+    def is_ignorable(column: str) -> bool:
+        has_empty = not all(line.values[column] for line in lines)
+        return count(column) - has_empty >= _VALUES_TO_IGNORE
+
+    entered = {*in_steps, *values.row.in_address} - {NUMBER, INDEX}
+    constant = {each for each in entered if count(each) < 2 and not of_one_run}
     agree = _alike((in_steps | required) - constant - {COUNT}, lines)
     alike = [each for group in agree if in_steps & set(group) for each in group]
-    used = {*map(values.column_of, (*in_steps, *alike)), *values.row.in_address}
-    unused = {c for c in values.row.lines[0] if c not in used and count(c) < _VALUES_TO_IGNORE}
-    return {"untried": sorted(constant | unused), "agree": agree}
+    used = set(map(values.column_of, (*entered, *alike)))
+    unused = [column for column in values.row.lines[0] if column not in used]
+    ignored = list(filter(is_ignorable, unused))
+    return Assumptions(sorted(constant | (set(unused) - set(ignored))), agree, ignored)
 
 
 def _alike(references: Iterable[str], lines: Sequence[Origins]) -> list[list[str]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from deskfleet.actions import Locator
 from deskfleet.checks import contains_word
 from deskfleet.routines._values import INDEX, NUMBER
-from deskfleet.routines.learning._origins import Origins, likeliest, references
+from deskfleet.routines.learning._origins import Origins, is_telling, likeliest, references
 from deskfleet.routines.learning._steps import TakenStep
 from deskfleet.screen import NamedElement
 
@@ -138,16 +138,9 @@ def _best(
     by_text = {"\n".join(each.texts): each for each in templates if each in shared}
     if len(by_text) > 1 and not references(last := [*by_text][-1]):
         # A short value that equals a whole name in every run, as `1` may, is no more than chance.
-        by_text = {t: e for t, e in by_text.items() if t == last or _is_telling(t, origins)}
+        by_text = {t: e for t, e in by_text.items() if t == last or is_telling(t, origins)}
     chosen = likeliest(list(by_text), origins)
     return None if chosen is None else by_text[chosen]
-
-
-def _is_telling(template: str, origins: Origins) -> bool:
-    return all(
-        not origins.values[each].isdecimal() or len(origins.values[each]) > 2
-        for each in references(template)
-    )
 
 
 def _with_every_key(keyed: Sequence[ElementTemplate]) -> ElementTemplate:

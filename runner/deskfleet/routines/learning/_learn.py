@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice
 
 from deskfleet.errors import InputError
 from deskfleet.manifest import Task
@@ -13,16 +13,18 @@ from deskfleet.routines._routine import BETWEEN, read_routine
 from deskfleet.routines._trace import Trace
 from deskfleet.routines._values import COUNTERS, LineValues, each_line
 from deskfleet.routines.learning._assumptions import assumptions
+from deskfleet.routines.learning._constants import Constants
 from deskfleet.routines.learning._dead_ends import without_dead_ends
-from deskfleet.routines.learning._lines import RunSteps, find_loop
+from deskfleet.routines.learning._lines import Parts, RunSteps, find_loop
 from deskfleet.routines.learning._merging import Merger, StepData
 from deskfleet.routines.learning._origins import Origins, infer_types, references
+from deskfleet.routines.learning._reproduction import would_reproduce
 from deskfleet.routines.learning._requests import is_ordinary, required_fields
 from deskfleet.routines.learning._steps import TakenStep, taken_steps
 from deskfleet.routines.learning._text import routine_text
 
-_RUNS_FOR_CONSTANTS = 3
 _MAX_LEFT_OUT = 2
+_MAX_CHOICES = 16
 
 
 class NotLearnt(Exception):
@@ -39,79 +41,106 @@ class Learnt:
     steps: int
     asks: int
     """How many of its steps are left to the model."""
+    cautions: tuple[str, ...]
+    """What it takes for granted, for a person to check."""
 
 
 def learn(task: Task, traces: Sequence[Trace], *, from_one: bool = False) -> Learnt:
     """The routine that leaves the least to the model. Raises NotLearnt.
 
-    A run that went its own way is left out only if its requests show that this made no difference.
+    A run that went its own way is left out only if the routine would have saved just what it did.
     `from_one` takes a single trace's columns at their word, for a draft.
     """
+    fewest, taken = 1 if from_one else 2, [_steps_of(trace, task) for trace in traces]
     best: Learnt | None = None
     failure = NotLearnt("it takes two verified rows")
-    for chosen in _choices(traces, 1 if from_one else 2):
+    for chosen in islice(_choices(traces, fewest), _MAX_CHOICES):
         try:
-            learnt = _learn_from(task, traces, chosen)
+            learnt = _learn_from(task, traces, taken, chosen)
         except NotLearnt as error:
             failure = error
             continue
-        best = learnt if best is None or learnt.asks < best.asks else best
-        if not best.asks:
+        others = (n for n in range(len(traces)) if n not in chosen)
+        if (best is None or learnt.asks < best.asks) and all(
+            would_reproduce(learnt.text, task, traces[n], taken[n]) for n in others
+        ):
+            best = learnt
+        if best and not best.asks:
             break
+    single = tuple(n for n, trace in enumerate(traces) if len(trace.row.lines) == 1)
+    if best is None and fewest <= len(single) < len(traces):  # it then covers only such rows
+        return _learn_from(task, traces, taken, single)
     if best is None:
         raise failure
     return best
 
 
 def _choices(traces: Sequence[Trace], fewest: int) -> Iterator[tuple[int, ...]]:
-    """The sets of traces to try, the largest first, and last those with only one line."""
+    """The sets of traces to try, the largest first."""
     every = range(len(traces))
     for size in range(len(traces), max(fewest, len(traces) - _MAX_LEFT_OUT) - 1, -1):
         for chosen in combinations(every, size):
             kept = [traces[n].requests for n in chosen]
             if all(is_ordinary(traces[n].requests, kept) for n in every if n not in chosen):
                 yield chosen
-    single = tuple(n for n in every if len(traces[n].row.lines) == 1)
-    if fewest <= len(single) < len(traces):
-        yield single
 
 
-def _learn_from(task: Task, every: Sequence[Trace], chosen: tuple[int, ...]) -> Learnt:
+def _learn_from(
+    task: Task, traces: Sequence[Trace], taken: Sequence[list[TakenStep]], chosen: tuple[int, ...]
+) -> Learnt:
     assert task.routine
-    traces = [every[n] for n in chosen]
-    taken = [_steps_of(trace, task) for trace in traces]
-    columns = infer_types([(t.row, _texts(t, s)) for t, s in zip(traces, taken, strict=True)])
-    runs = [_run(t, s, columns, task) for t, s in zip(traces, taken, strict=True)]
-    is_script = provider_of(task).operator_written and len(traces) > 1
-    prompt = None if is_script else f"{task.routine.prompt} {task.model.system or ''}"
-    merger = Merger(prompt, traces[0].start_url, traces[0].day, len(runs) >= _RUNS_FOR_CONSTANTS)
-    steps, flat = _merged(merger, runs)
+    columns = infer_types([(traces[n].row, _texts(traces[n], taken[n])) for n in chosen])
+    runs = [_run(traces[n], taken[n], columns, task) for n in chosen]
+    is_script = provider_of(task).operator_written and len(runs) > 1
+    prompt = None if is_script else f"{task.routine.prompt}\n\n{task.model.system or ''}"
+    merger = Merger(Constants(prompt, len(runs)), traces[chosen[0]].start_url)
+    loop = find_loop(runs)
+    steps, flat = _merged(merger, runs, loop)
     asks = sum("ask" in step for step in flat)
     if asks == len(flat):
         raise NotLearnt("the runs have no step in common that can be named")
     if asks and is_script:
         raise NotLearnt("a step needs judgement, which a script does not have")
-    by_run = [run.lines if flat != steps else [run.shared] for run in runs]
-    require = required_fields([(t.requests, own) for t, own in zip(traces, by_run, strict=True)])
+    by_run = [run.lines if loop else [run.shared] for run in runs]
+    require = required_fields(
+        [(traces[n].requests, own) for n, own in zip(chosen, by_run, strict=True)]
+    )
     lines = [line for own in by_run for line in own]
+    assumed = assumptions(_used(flat), _used(require), lines, of_one_run=len(runs) == 1)
     header = {
         "prompt": task.routine.prompt_digest,
         "columns": {n: kind.model_dump(exclude_defaults=True) for n, kind in columns.items()},
-        **assumptions(_used(flat), _used(require), lines, of_one_run=len(runs) == 1),
+        "untried": assumed.untried,
+        "agree": assumed.agree,
         "may_be_empty": sorted(merger.may_be_empty),
         "require": require,
     }
-    text = routine_text(header, steps)
+    cautions = tuple(_cautions(merger.constants, assumed.ignored, asks))
+    text = routine_text(header, steps, cautions)
     try:
         read_routine(task.routine.file, text)
     except InputError:  # which would quote the page
         raise NotLearnt("a page has a name that a routine cannot hold") from None
-    return Learnt(text, chosen, len(flat), asks)
+    return Learnt(text, chosen, len(flat), asks, cautions)
 
 
-def _merged(merger: Merger, runs: Sequence[RunSteps]) -> tuple[list[StepData], list[StepData]]:
+def _cautions(constants: Constants, ignored: Sequence[str], asks: int) -> Iterator[str]:
+    if constants.assumed:
+        listed = ", ".join(map(repr, dict.fromkeys(constants.assumed)))
+        yield f"It always enters {listed}, as every teaching run did, though no prompt says so."
+    if ignored:
+        yield f"No step uses {', '.join(map(repr, ignored))}, which made no difference so far."
+    if constants.has_condition and asks:
+        yield "What the prompt says only under a condition is left to the model."
+    elif constants.has_condition:
+        yield "The prompt has a condition. Only the cases that the teaching rows met were learnt."
+
+
+def _merged(
+    merger: Merger, runs: Sequence[RunSteps], parts: Parts | None
+) -> tuple[list[StepData], list[StepData]]:
     """The steps as the file nests them, and all in one list."""
-    if not (parts := find_loop(runs)):
+    if parts is None:
         if any(len(run.lines) > 1 for run in runs):
             raise NotLearnt("the runs did not take the same steps for each line")
         steps = merger.steps([run.part(0, len(run.steps)) for run in runs])

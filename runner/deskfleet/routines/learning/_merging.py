@@ -1,19 +1,17 @@
 """Makes a routine's steps from several passes through the same work."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from itertools import groupby
 
-from deskfleet.manifest.parse.template import Template
 from deskfleet.routines._values import NotCovered
 from deskfleet.routines.learning._addresses import opened_address, page_pattern
 from deskfleet.routines.learning._alignment import Slot, align
+from deskfleet.routines.learning._constants import Constants
 from deskfleet.routines.learning._elements import Seen, name_element
 from deskfleet.routines.learning._lines import Pass
-from deskfleet.routines.learning._origins import common, likeliest, names_day, references
+from deskfleet.routines.learning._origins import common, likeliest, references
 
 StepData = dict[str, object]
 """A step as a routine's file has it."""
@@ -27,12 +25,8 @@ _SPARE_SECONDS = 5
 class Merger:
     """Merges the passes of each part of one routine, and notes what it has had to assume."""
 
-    prompt: str | None
-    """The words that every run was given. None if a script gave the values."""
+    constants: Constants
     start_url: str
-    day: date
-    trusts_constants: bool
-    """Whether there are enough runs to keep a value that is in neither the row nor the prompt."""
     may_be_empty: set[str] = field(default_factory=set)
 
     def steps(self, passes: Sequence[Pass]) -> list[StepData]:
@@ -127,10 +121,12 @@ class Merger:
             return None
         step: StepData = {"action": first.kind}
         if first.element:
-            if not (element := name_element(seen, self.prompt)):
+            if not (element := name_element(seen, self.constants.prompt)):
                 return None
             is_constant_choice = first.role in _CHOICES and not element.is_keyed
-            if is_constant_choice and not self._may_keep(element.name or element.label or "", seen):
+            if is_constant_choice and not self.constants.may_keep(
+                element.name or element.label or "", seen
+            ):
                 return None
             step["element"] = element.as_data()
         if first.values and not self._add_value(step, seen, value):
@@ -153,10 +149,10 @@ class Merger:
         values = {each.step.values[0] for each in seen}
         if template is None and values in ({True}, {False}):
             step["value"] = values.pop()
-            return True
+            return not self.constants.is_conditional(first.name)
         if (template := template or self._value(seen)) is None:
             return False
-        if not references(template) and not self._may_keep(template, seen):
+        if not self.constants.may_keep(template, seen):
             return False
         self.may_be_empty.update(
             each.origins.values.column_of(reference) or reference
@@ -181,22 +177,6 @@ class Merger:
             for more in (False, True)
         )
         return typed if shown is None or (len(seen) == 1 and not references(shown)) else shown
-
-    def _may_keep(self, constant: str, seen: Sequence[Seen]) -> bool:
-        """Whether a text that was the same in every run is meant for every row.
-
-        It may instead be today's date, or a choice that has only happened to come out the same.
-        """
-        values, text = seen[0].origins.values, constant.casefold()
-        if self.prompt is None or not text or Template.parse(constant).secrets:
-            return True
-        if re.search(rf"(?<![\w{{]){re.escape(text)}(?![\w}}])", self.prompt.casefold()):
-            return True
-        if any(s.text.casefold() == text for s in seen[0].origins.spellings if s.column):
-            return False
-        if names_day(constant, self.day, values.row.locale):
-            return False
-        return self.trusts_constants and len(seen) > 1
 
 
 def _was_absent(slots: Sequence[Slot], index: int, passes: Sequence[Pass]) -> bool:

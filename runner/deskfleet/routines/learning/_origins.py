@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -33,8 +32,9 @@ _READINGS = (
 _MAX_TEMPLATES = 300
 _MAX_SEARCHED = 2000
 """A longer text is compared only with whole cells."""
+_MAX_PLACES = 60
+"""In one text. The longest values go first."""
 _SHORT = 3
-"""A value of fewer characters is in many texts by chance."""
 
 
 class Spelling(NamedTuple):
@@ -55,6 +55,11 @@ class Origins:
         self._secrets = {placeholder(name): f"${{secrets.{name}}}" for name in secrets}
         self.templates = lru_cache(maxsize=None)(self._templates)
 
+    @cached_property
+    def words(self) -> set[str]:
+        """Those of its cells."""
+        return words(" ".join(s.text for s in self.spellings if s.reference == s.column))
+
     def literal(self, text: str) -> str:
         """The template that gives this text for any row."""
         text = text.replace("${", "$${")
@@ -71,12 +76,13 @@ class Origins:
         """The likeliest first. For a text that `is_shown` by a page, case and spaces may differ."""
         fold = _folded if is_shown else str
         whole = [f"${{{s.reference}}}" for s in self.spellings if fold(s.text) == fold(text)]
-        found = sorted(
+        found = [
             (match.start(), -match.end(), n)
             for n, each in enumerate(self.spellings if len(text) <= _MAX_SEARCHED else ())
             if each.text and not each.only_whole
             for match in _pattern(each, is_shown).finditer(text)
-        )
+        ]
+        found = sorted(sorted(found, key=lambda place: place[0] + place[1])[:_MAX_PLACES])
         places = [(start, -end, self.spellings[n].reference) for start, end, n in found]
         partial = islice(self._substitutions(text, 0, places), _MAX_TEMPLATES)
         every = dict.fromkeys([*whole, *partial, self.literal(text)])
@@ -103,12 +109,20 @@ def common(each: Iterable[Iterable[str]]) -> list[str]:
     return [template for template in first if template in shared]
 
 
+def words(text: str) -> set[str]:
+    return {word for word in re.findall(r"[^\W_]+", text.casefold()) if len(word) >= _SHORT}
+
+
+def is_telling(template: str, origins: Origins) -> bool:
+    """Whether its values are too long to be in a text by chance."""
+    return all(len(origins.values[each]) >= _SHORT for each in references(template))
+
+
 def likeliest(templates: Sequence[str], origins: Origins) -> str | None:
     """The one that takes the most from the row, unless that may be a chance likeness."""
     literal = next((each for each in templates if not references(each)), None)
     for template in templates:
-        is_telling = all(len(origins.values[r]) >= _SHORT for r in references(template))
-        if literal is None or is_telling or _parsed(template).is_one_column:
+        if literal is None or is_telling(template, origins) or _parsed(template).is_one_column:
             return template
     return None
 
@@ -127,10 +141,6 @@ def infer_types(rows: Sequence[tuple[RoutineRow, Iterable[str]]]) -> dict[str, C
             if score:
                 found[column] = _READINGS[-index]
     return found
-
-
-def names_day(text: str, day: date, locale: str) -> bool:
-    return any(DateFormat.parse(f).write(day, locale) in text for f in ("YYYY-MM-DD", *_DATES))
 
 
 def reading_of(spelling: Spelling) -> tuple[str, str]:

@@ -5,15 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from deskfleet.routines._trace import Fields
 from deskfleet.routines._values import COUNTERS
-from deskfleet.routines.learning._origins import Origins, references
+from deskfleet.routines.learning._origins import Origins, is_telling, references
+from deskfleet.writes import RequiredFields
 
 Requests = Mapping[str, Fields]
 Required = dict[str, dict[str, str | list[str]]]
 
 _MAX_LINES = 6
 """Of each run. More tell nothing new."""
-_MIN_LENGTH = 3
-"""A shorter value that was the same in every run may be there by chance."""
 
 
 def required_fields(runs: Sequence[tuple[Requests, Sequence[Origins]]]) -> Required:
@@ -25,8 +24,8 @@ def required_fields(runs: Sequence[tuple[Requests, Sequence[Origins]]]) -> Requi
         write, name, template, is_list = explanation
         texts = [origins.values.fill(template) for _, origins, _ in lines]
         holds = all(explanation in some or not t for some, t in zip(found, texts, strict=True))
-        is_telling = len(set(filter(None, texts))) > 1 or _is_long(template, lines[0][1])
-        if holds and is_telling:
+        has_varied = len(set(filter(None, texts))) > 1
+        if holds and (has_varied or any(is_telling(template, each) for _, each, _ in lines)):
             required.setdefault(write, {}).setdefault(name, [template] if is_list else template)
     return _without_aliases(required, [origins for _, origins, _ in lines])
 
@@ -40,6 +39,18 @@ def is_ordinary(odd: Requests, others: Sequence[Requests]) -> bool:
         for name in {name for fields in (ours, *rest) for name in fields}:
             agreed = {tuple(fields.get(name, ())) for fields in rest}
             if len(agreed) == 1 and tuple(ours.get(name, ())) not in agreed:
+                return False
+    return True
+
+
+def has_required(requests: Requests, required: Mapping[str, RequiredFields]) -> bool:
+    """Whether these requests would have passed a replay's `require`."""
+    for write, fields in required.items():
+        sent = _by_name(requests.get(write, ()))
+        for name, value in fields.items():
+            given = [text.replace("\r\n", "\n") for text in sent.get(name, ()) if text]
+            wanted = [value] * max(1, len(given)) if isinstance(value, str) else value
+            if given != [text for text in wanted if text]:
                 return False
     return True
 
@@ -67,10 +78,6 @@ def _value_templates(
         return []
     templates = origins.templates(texts[index].replace("\r\n", "\n")) if texts[index] else ()
     return [each for each in templates if set(references(each)) - set(COUNTERS)]
-
-
-def _is_long(template: str, origins: Origins) -> bool:
-    return all(len(origins.values[each]) >= _MIN_LENGTH for each in references(template))
 
 
 def _without_aliases(required: Required, lines: Sequence[Origins]) -> Required:

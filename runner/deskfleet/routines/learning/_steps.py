@@ -22,7 +22,6 @@ from deskfleet.actions import (
     Wait,
     text_typed_by,
 )
-from deskfleet.actions._page import normalize_url
 from deskfleet.agent import PageState, TracedAction
 from deskfleet.screen import NamedElement
 
@@ -226,7 +225,7 @@ class _StepReader:
         while self.steps and self.steps[-1].kind == "unnamed" and not _changed(self.steps[-1]):
             traced = replace(traced, before=self.steps.pop().before)
         try:
-            self._append("navigate", traced, normalize_url(typed))
+            self._append("navigate", traced, Navigate(url=typed).url)
         except ValueError:
             self._append("unnamed", traced)
 

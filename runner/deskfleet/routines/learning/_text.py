@@ -20,8 +20,11 @@ _COMMENTS = {
 }
 
 
-def routine_text(header: Mapping[str, object], steps: Sequence[StepData]) -> str:
+def routine_text(
+    header: Mapping[str, object], steps: Sequence[StepData], cautions: Sequence[str]
+) -> str:
     lines = ["# A routine that deskfleet has learnt. It may be edited, and kept in git."]
+    lines += [f"# {caution}" for caution in cautions]
     lines += [f"version: {FORMAT_VERSION}", "steps:", *_steps(steps, "  ")]
     for key, comment in _COMMENTS.items():
         if value := header.get(key):

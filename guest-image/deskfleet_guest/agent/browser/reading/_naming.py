@@ -150,6 +150,8 @@ def _texts_of(line: TextLine) -> Iterator[WithinText]:
     """The line, the line under its header, and its first element, as a name beside a badge is."""
     yield line.text
     if cell := _cell(line):
+        if len(headers := line.parts[0].headers) > 1:  # a lower one may be a group's, and vary
+            yield without_sort_marks(headers[0]), line.text
         yield cell
     if len(line.parts) > 1 and has_words(first := collapse_spaces(line.parts[0].text)):
         yield first
