@@ -24,7 +24,8 @@ from deskfleet.store import RoutineState, Store
 
 T = TypeVar("T")
 
-_TEACHERS_AT_ONCE = 2
+_FIRST_TRACES = 2
+"""So many runs teach at once. After them it is one at a time, since each may be the last."""
 _TRACES_FOR_JUDGEMENT = 4
 """A step is left to the model only once this many runs have not explained it."""
 _MAX_TRACES = 12
@@ -131,7 +132,7 @@ class BatchRoutines:
         seats = {"teachers": state.teachers, "drifts": state.drifts}
 
         def take_seat(now: RoutineState) -> bool:
-            is_free = len(now.teachers) < _TEACHERS_AT_ONCE
+            is_free = len(now.teachers) < max(1, _FIRST_TRACES - len(now.traced))
             if is_seated := is_free and now.model_copy(update=seats) == state:
                 now.teachers.append(attempt.run)
             return is_seated

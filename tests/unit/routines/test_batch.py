@@ -104,6 +104,16 @@ async def test_two_rows_teach_while_the_others_wait(store, tmp_path):
     assert await batch.end(await third) + await batch.run(2) == "trr"
 
 
+async def test_no_third_row_teaches_while_the_second_still_may_be_enough(store, tmp_path):
+    batch = Batch(store, tmp_path)
+    one, two = await batch.begin(), await batch.begin()
+    await batch.end(one)
+    third = asyncio.create_task(batch.begin())
+    assert not (await asyncio.wait([third], timeout=0.5))[0]
+    await batch.end(two)
+    assert await batch.end(await third) == "r"
+
+
 async def test_a_new_value_in_a_constant_column_teaches_once(store, tmp_path):
     batch = Batch(store, tmp_path, ["EUR", "EUR", "EUR", "USD", "CHF"])
     assert await batch.run(5) == "ttrtr"
