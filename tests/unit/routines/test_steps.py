@@ -236,3 +236,17 @@ def test_one_run_names_a_section_only_if_the_prompt_does(tmp_path, title, is_nam
     run = Run(tasks_of(tmp_path, ROWS, "Enter ${ref} for ${name}, with its lines.")[0])
     step = Taught(finish(run.click(control("New", record=(title,)))), from_one=True).steps[0]
     assert (step.get("element", {}).get("within") == title) is is_named
+
+
+def test_a_click_on_a_native_lists_option_is_a_fill_of_that_list(runs):
+    for run in runs[:2]:
+        names = field("Name", "combobox")
+        run.fill("Ref", run.row["ref"]).click(names).click(names, value=run.row["name"]).save()
+    assert Taught(*runs[:2]).steps[1:] == [filling("Name", "${name}", "combobox"), SAVE]
+
+
+def test_a_value_that_was_corrected_on_the_reloaded_form_is_left_out(runs):
+    run, name = runs[0], replace(field("Name"), record=("Name", "Team"))
+    run.fill(name, "oops").fill("Ref", run.row["ref"]).click("Save", was_objected_to=True)
+    run.fill(replace(name, ref="reloaded"), run.row["name"]).save()
+    assert Taught(run, from_one=True).steps == PLAIN

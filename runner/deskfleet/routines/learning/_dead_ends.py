@@ -1,9 +1,11 @@
 """Leaves out those of a run's steps that made no difference to what it saved."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
+from deskfleet.actions import Locator
 from deskfleet.routines.learning._steps import TakenStep, has_moved
 
 _WAY_BACK = re.compile(r"\b(back|cancel|close|discard|return)\b|[×✕←]", re.IGNORECASE)
@@ -32,10 +34,23 @@ def _without_failed_saves(steps: Sequence[TakenStep]) -> list[TakenStep]:
         is_repeated = any((s.kind, s.name) == (step.kind, step.name) for s in steps[n + 1 :])
         if step.was_objected_to and step.kind in ("click", "key") and is_repeated:
             addresses[step.after.url] = before.url
+            corrected = {_field(each) for each in _fills(steps[n + 1 :])} - {()}
+            wrong = [id(each) for each in _fills(kept[::-1]) if _field(each) in corrected]
+            kept = [each for each in kept if id(each) not in wrong]
         else:
             kept.append(replace(step, before=before))
             addresses = addresses if step.kind == "fill" else {}
     return kept
+
+
+def _fills(steps: Sequence[TakenStep]) -> Iterator[TakenStep]:
+    """The fills that these steps begin with."""
+    return takewhile(lambda step: step.kind == "fill" and not step.wrote, steps)
+
+
+def _field(step: TakenStep) -> tuple[Locator, ...]:
+    """Its plainest name, which outlasts a reload."""
+    return step.element.locators[:1] if step.element else ()
 
 
 def _without_detours(steps: Sequence[TakenStep], sees_writes: bool) -> list[TakenStep]:

@@ -168,8 +168,10 @@ class _StepReader:
             is_known = isinstance(traced.value, bool)
             self._append("fill", traced, bool(traced.value) if is_known else not element.value)
         elif element and element.is_field:
-            self._begin_edit(traced)
-            if _changed(traced):
+            edit = self._begin_edit(traced)
+            if edit and element.role in ("combobox", "listbox") and self._has_set(traced):
+                self._set(traced, edit, was_picked=True)  # a native option counts as its list
+            elif _changed(traced):
                 self._append("click", traced)
         elif edit and self._has_set(traced) and _is_a_pick(element, str(traced.value)):
             self._set(traced, edit, was_picked=True)
