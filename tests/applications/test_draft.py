@@ -42,18 +42,24 @@ def assert_holds_none(folder, *texts):
 def test_a_model_drafts_for_roundup(deskfleet):
     with Roundup() as tracker, playing(deskfleet, roundup_clerk) as api:
         (rows := tracker.folder / "rows.csv").write_text(ISSUES)
-        draft = deskfleet.json(
+        command = (
             *("draft", "http://tracker.example/t/issue?@template=item", "--rows", rows),
             *("--out", tracker.folder / "drafted.yaml", "--backend", deskfleet.backend),
             *("--resolve", f"tracker.example=127.0.0.1:{tracker.port}"),
             *("--model", MODEL, "--prompt", "File this issue."),
             *("--user", "clerk", "--password-env", "TRACKER_PASSWORD"),
         )
+        done = deskfleet(*command)
+        print(done.stdout, done.stderr)
+        assert done.returncode == 0 and "will really be entered" in done.stderr
+        assert "Nothing checks `priority`" in " ".join(done.stdout.split())
+        again = deskfleet(*command, "--force")
+        assert again.returncode == 2 and "has been entered already" in again.stderr
         assert issues(tracker) == [(PUMP, "urgent")]
         assert_holds_none(tracker.folder, PUMP, "urgent")
         assert not any(PASSWORD in str(each.body) for each in api.requests)
 
-        runs = deskfleet.run(draft["manifest"])
+        runs = deskfleet.run(tracker.folder / "drafted.yaml")
         assert statuses(runs) == {PUMP: ALREADY_DONE, GATE: VERIFIED}
         assert runs[GATE]["driver"] == "routine"
         assert issues(tracker) == [(PUMP, "urgent"), (GATE, "wish")]

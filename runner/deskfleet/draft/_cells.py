@@ -13,6 +13,7 @@ from deskfleet.manifest.spec.columns import ColumnType
 from deskfleet.manifest.typed import TypedText, is_spelling
 from deskfleet.manifest.typed.columns import TypedColumns
 
+_MAX_CELLS = 500
 _ISO = "YYYY-MM-DD"
 _DATES = (
     _ISO,
@@ -107,7 +108,7 @@ class Cells:
         return is_today or cell in self._also_common or bool(_COMMON.fullmatch(cell))
 
     def has_gaps(self, column: str) -> bool:
-        return "" in self.sample.cells(column)
+        return column in self.sample.columns_with_gaps
 
     def declared(self, used: Sequence[Found]) -> Mapping[str, object]:
         """The `columns` of a manifest that uses these."""
@@ -120,13 +121,17 @@ class Cells:
 
     def _needs_type(self, column: str, type_: tuple[str, str]) -> bool:
         """A site that leaves `8.5` alone may still make `8.5` of `8.50`."""
-        has_decimals = any(re.search("[.,]", cell) for cell in self.sample.cells(column))
+        has_decimals = any(re.search("[.,]", cell) for cell in self._some_cells(column))
         is_amount = type_[0] == "number" and has_decimals and column not in self.sample.key
         return is_amount or column in self._chosen
 
+    def _some_cells(self, column: str) -> list[str]:
+        """Enough to tell a format by. Loading the finished draft tries it on the rest."""
+        return list(filter(None, self.sample.cells(column)[:_MAX_CELLS]))
+
     def _possible_types(self, column: str) -> list[tuple[str, str]]:
-        """The formats by which every cell of the column can be read."""
-        cells = list(filter(None, self.sample.cells(column)))
+        """The formats by which the column can be read."""
+        cells = self._some_cells(column)
         types = [("date", form) for form in _DATES]
         if cells and (shape := _AFFIXES.fullmatch(cells[0])):
             types += [("number", f"{shape[1] or ''}{form}{shape[2] or ''}") for form in _NUMBERS]

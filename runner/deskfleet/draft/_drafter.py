@@ -10,7 +10,13 @@ from pathlib import Path
 from deskfleet.checks import CheckContext, contains_word
 from deskfleet.draft._cells import Cells
 from deskfleet.draft._inference import infer, with_model_doubt
-from deskfleet.draft._login import DraftedLogin, SecretPlacer, read_sign_in, session_values
+from deskfleet.draft._login import (
+    DraftedLogin,
+    SecretPlacer,
+    may_sign_in,
+    read_sign_in,
+    session_values,
+)
 from deskfleet.draft._manifest import DraftManifest
 from deskfleet.draft._options import DraftOptions
 from deskfleet.draft._replay import Replayer, names_a_column
@@ -21,10 +27,11 @@ from deskfleet.draft._traffic import Exchange, Traffic
 from deskfleet.draft._trials import Trials
 from deskfleet.draft._write import find_write
 from deskfleet.errors import DeskfleetError, InputError
-from deskfleet.manifest import Task
+from deskfleet.manifest import Task, load_manifest
 from deskfleet.scheduler.results import RunOutcome
 from deskfleet.secrets import Vault
 from deskfleet.status import SUCCESS_STATUSES
+from deskfleet.store import Store
 from deskfleet.util.files import atomic_write
 from deskfleet.writes import identity_of
 from deskfleet_network.proxy import RequestRefused
@@ -56,7 +63,7 @@ class Drafter:
         """What the person is asked to do now."""
         _check_free(options)
         login = DraftedLogin(user=options.user) if options.signs_in else None
-        self._draft = DraftManifest(options, Cells(self.sample), login)
+        self._draft = DraftManifest(options, Cells(self.sample, [options.user or ""]), login)
         self._draft.load()
         self._placer = SecretPlacer(options)
         self._sign_in, self._row = Traffic(self._before_signing_in), Traffic()
@@ -71,6 +78,7 @@ class Drafter:
 
     async def draft(self, runs: Runs) -> Draft:
         """Raises DeskfleetError, and then writes nothing."""
+        await asyncio.to_thread(self._check_not_entered, runs.store)
         if self.options.signs_in:
             await self._watch_sign_in(runs)
         run = await self._watch_row(runs)
@@ -87,6 +95,21 @@ class Drafter:
             doubt = f"The pages also asked for {hosts}, which was refused. Add what they need."
             draft = draft.doubting("allow", doubt)
         return await asyncio.to_thread(self._finish, draft, runs)
+
+    def _check_not_entered(self, store: Store) -> None:
+        """Refuses a row that the ledger has, by the manifest that this draft is to replace."""
+        try:
+            tasks = load_manifest(self.options.out).tasks
+        except InputError:
+            return
+        key = "-".join(self.sample.row[column] for column in self.sample.key)
+        for task, write in ((t, w) for t in tasks if t.id == key for w in t.writes):
+            entry = store.writes.get(identity_of(write, task))
+            if entry and entry.state != "freed" and task.start_url == self.options.url:
+                raise InputError(
+                    f"Row {self.options.row} has been entered already, as write {entry.id}.",
+                    "Give another --row, so that the site does not get it twice.",
+                )
 
     # The watched runs
 
@@ -120,8 +143,9 @@ class Drafter:
     def _before_signing_in(self, exchange: Exchange, vault: Vault) -> None:
         """A row that is saved before its own run would be entered twice."""
         self._placer(exchange, vault)
-        write = find_write([exchange], Cells(self.sample))
-        if write and write.require and not read_sign_in([exchange], [], self.options).places:
+        write = find_write([exchange], self._draft.cells)
+        is_row = write and not all(map(self._draft.cells.is_common, write.fields.values()))
+        if is_row and not read_sign_in([exchange], [], self.options).places:
             raise RequestRefused(
                 "this step is only for signing in. Hand back, and then enter the row"
             )
@@ -154,7 +178,7 @@ class Drafter:
         if find_write(self._row.exchanges, Cells(self.sample)) and not any(
             map(names_a_column, reads)
         ):
-            yield f"It is saved. Take over again, search the site for {key}, and hand back."
+            yield f"It is saved. Take over again, search for the whole of {key}, and hand back."
 
     def _person(self, requests: Iterator[str]) -> PersonTurns | None:
         def ask() -> str:
@@ -166,12 +190,21 @@ class Drafter:
     # From the traffic to the files
 
     def _with_login(self, draft: DraftManifest) -> DraftManifest:
-        if not self.options.signs_in:
-            return draft
-        login = read_sign_in(self._sign_in.exchanges, self._row.exchanges, self.options)
+        if not any(map(may_sign_in, self._sign_in.exchanges)):
+            self._session = None
+            return replace(draft, login=None, cells=Cells(self.sample))
+        entered = [
+            each.value for each in self._sign_in_steps.actions if isinstance(each.value, str)
+        ]
+        login = read_sign_in(self._sign_in.exchanges, entered, self.options)
         if not self.options.by_hand:
             login = DraftedLogin(self._placer.places, login.user)
-        return replace(draft, login=login, cells=Cells(self.sample, [login.user or ""]))
+        sources = {name: s for name, s in self.options.secrets.items() if name in login.places}
+        options, cells = (
+            replace(self.options, secrets=sources),
+            Cells(self.sample, [login.user or ""]),
+        )
+        return replace(draft, options=options, login=login, cells=cells)
 
     async def _replayer(self, draft: DraftManifest, runs: Runs) -> Replayer:
         typed = [*draft.login.typed.values()] if draft.login else []
@@ -191,7 +224,7 @@ class Drafter:
                 or any(scrub(text) != text for scrub in scrubs)
             )
 
-        return Replayer(self.sample, is_private)
+        return Replayer(self.sample, is_private, self.options.url)
 
     def _no_write(self, run: RunOutcome) -> DeskfleetError:
         key = " and ".join(f"`{column}`" for column in self.sample.key)

@@ -46,8 +46,8 @@ def _with_receipt(draft: DraftManifest, found: DraftManifest | None) -> DraftMan
         return draft.doubting(
             "receipt",
             "There is no receipt, so no row can be verified. No read that was watched finds the "
-            "record from the row alone. Add one, or draft again with --row 2, and search for the "
-            f"record by its {_listed(draft.cells.sample.key)} after saving it.",
+            "record, exactly once, from the row alone. Add one, or draft again with another --row, "
+            f"and search for the record by its {_listed(draft.cells.sample.key)} after saving it.",
         )
     draft = replace(draft, receipt=found.receipt, shown=found.shown)
     if not names_a_column(found.receipt.get("url")) and not found.receipt.keys() & {"body", "form"}:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -93,10 +93,22 @@ class SecretPlacer:
         return bool(_FIELDS[secret].search(last_name(name)))
 
 
+def may_sign_in(exchange: Exchange) -> bool:
+    """Whether it posts something, has credentials, or is sent on with a cookie, as a link is."""
+    response = exchange.response
+    is_link = response and 300 <= response.status < 400 and response.header("Set-Cookie")
+    return bool(
+        exchange.parsed.unsafe_methods or exchange.request.header("Authorization") or is_link
+    )
+
+
 def read_sign_in(
-    exchanges: Sequence[Exchange], later: Sequence[Exchange], options: DraftOptions
+    exchanges: Sequence[Exchange], entered: Collection[str], options: DraftOptions
 ) -> DraftedLogin:
-    """The secrets that a person sent, each in the last field of its kind, and their name."""
+    """The secrets that a person sent, each in the last field of its kind, and their name.
+
+    `entered` is what they put into the fields that show their text.
+    """
     login = DraftedLogin(user=options.user)
     posts = [each for each in exchanges if each.parsed.method == "POST"]
     for exchange in posts:
@@ -111,12 +123,12 @@ def read_sign_in(
                 login.typed[secret] = text
     if (place := login.places.get("password")) and not login.user:
         last = max(n for n, each in enumerate(posts) if each.parsed.values(place.field))
-        _find_user(login, posts[last::-1], [*exchanges[exchanges.index(posts[last]) :], *later])
+        _find_user(login, posts[last::-1], entered)
     return login
 
 
-def _find_user(login: DraftedLogin, posts: Sequence[Exchange], later: Sequence[Exchange]) -> None:
-    """The user's name is in a field that is named so, or else is one that the site repeats."""
+def _find_user(login: DraftedLogin, posts: Sequence[Exchange], entered: Collection[str]) -> None:
+    """The user's name is in a field that is named so, or else is a text that was entered."""
     fields = [
         (exchange, name, text)
         for exchange in posts
@@ -126,12 +138,7 @@ def _find_user(login: DraftedLogin, posts: Sequence[Exchange], later: Sequence[E
         if not any(pattern.search(last_name(name)) for pattern in _FIELDS.values())
     ]
     named = [each for each in fields if _USER_FIELD.search(last_name(each[1]))]
-    unnamed = [
-        (exchange, name, text)
-        for exchange, name, text in fields
-        if exchange is posts[0] and name[-1:].isdecimal()
-        if any(contains_word(each.page.source, text) for each in later)
-    ]
+    unnamed = [each for each in fields if each[2] in entered]
     for exchange, name, text in (named or unnamed)[:1]:
         if any(secret in text for secret in login.typed.values()):
             login.places["user"], login.typed["user"] = Place(url_pattern(exchange), name), text

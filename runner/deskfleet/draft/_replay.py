@@ -8,11 +8,18 @@ from urllib.parse import parse_qsl, quote, unquote
 
 from pydantic import JsonValue
 
-from deskfleet.checks import contains_word
 from deskfleet.draft._addresses import with_key
 from deskfleet.draft._sample import Sample
 from deskfleet.draft._traffic import Exchange
-from deskfleet.draft._words import is_credential, is_read, looks_random, names_a_change
+from deskfleet.draft._words import (
+    is_credential,
+    is_read,
+    is_site_id,
+    last_name,
+    looks_random,
+    name_of,
+    names_a_change,
+)
 from deskfleet.http import is_json
 
 Http = dict[str, JsonValue]
@@ -21,8 +28,6 @@ Http = dict[str, JsonValue]
 _REFERENCE = re.compile(r"((?<!\$)\$\{[^{}]+\})")
 _CACHE_BUSTER = re.compile(r"1\d{9}(\d{3})?")
 _PLAIN_HEADERS = ("X-Requested-With", "HX-Request")
-_ACTION_FIELD = re.compile(r"\W*(action|do|op|cmd|command)", re.IGNORECASE)
-_MIN_TELLING_LENGTH = 4
 
 
 @dataclass(frozen=True)
@@ -32,14 +37,15 @@ class Replayer:
     sample: Sample
     is_private: Callable[[str], bool]
     """Whether a text holds a password, or a value of the session."""
+    start_url: str = ""
+    """Every run opens it, so it is a read whatever its name."""
 
     def requests(self, exchange: Exchange) -> Iterator[Http]:
         """The ways to ask again, the shortest first. There is none unless it is surely a read."""
         parsed, response = exchange.parsed, exchange.response
         if not (response and response.status == 200 and response.body and is_read(parsed)):
             return
-        actions = [text for name, text in parsed.fields if _ACTION_FIELD.fullmatch(name)]
-        if parsed.parse_error or any(map(names_a_change, (parsed.path, *actions))):
+        if parsed.parse_error or self._may_change(exchange):
             return
         http: Http = {"url": self._url(exchange)}
         request = exchange.request
@@ -65,12 +71,20 @@ class Replayer:
     def reveals(self, template: str) -> bool:
         """Whether a text for a file has a secret, a session's value or a telling one of the row."""
         text = unquote(_REFERENCE.sub(" ", template))
-        cells = (cell for line in self.sample.lines for cell in line.values())
-        return self.is_private(text) or any(_shows(text, cell) for cell in cells)
+        return self.is_private(text) or self.sample.is_shown_in(text)
 
     def must_hide(self, template: str) -> bool:
         """Whether it reveals something, or has what looks like a token."""
         return self.reveals(template) or looks_random(unquote(_REFERENCE.sub(" ", template)))
+
+    def _may_change(self, exchange: Exchange) -> bool:
+        """Some sites delete or sign out on a GET, which its address then says."""
+        parsed = exchange.parsed
+        if exchange.origin + exchange.request.target == self.start_url.partition("#")[0]:
+            return False
+        segments = (with_key(unquote(each), self.sample) for each in parsed.path.split("/"))
+        names = [each for each in segments if each and not (is_site_id(each) or "${" in each)]
+        return any(map(names_a_change, (*names[-1:], *map(last_name, name_of(parsed).values()))))
 
     def _url(self, exchange: Exchange) -> str:
         segments = (unquote(each.partition(";")[0]) for each in exchange.parsed.path.split("/"))
@@ -121,12 +135,6 @@ def texts_in(value: JsonValue) -> Iterator[str]:
 
 def names_a_column(value: JsonValue) -> bool:
     return any(map(_REFERENCE.search, texts_in(value)))
-
-
-def _shows(text: str, cell: str) -> bool:
-    """A short value or a plain word, such as a status, may as well be the site's own."""
-    is_telling = len(cell) >= _MIN_TELLING_LENGTH and not (cell.isalpha() and cell.islower())
-    return is_telling and contains_word(text, cell)
 
 
 def _query(exchange: Exchange) -> list[tuple[str, str]]:

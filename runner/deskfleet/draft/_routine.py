@@ -74,6 +74,8 @@ def with_routines(
         asks = learnt["task"].asks
         doubt = "The routine was learnt from one row, and has not been played."
         doubt += f" It leaves {asks} of its steps to the model." * bool(asks)
+        if unused := ", ".join(f"`{each}`" for each in _untried(learnt["task"])):
+            doubt += f" No step uses {unused}, so a row with another value there goes to the model."
         draft = draft.doubting("routine", f"{doubt} `deskfleet learn` makes it from several rows.")
     except NotLearnt as error:
         draft = draft.doubting("routine", f"There is no routine, since {error}. {cure}")
@@ -85,7 +87,7 @@ def with_routines(
     return replace(
         draft,
         routines={name: each.text for name, each in learnt.items()},
-        needs_model=len(learnt) < needed or any(each.asks for each in learnt.values()),
+        needs_model=len(learnt) < needed or any(e.asks or _untried(e) for e in learnt.values()),
     )
 
 
@@ -100,6 +102,10 @@ def _learn(
     if any(map(replayer.reveals, texts_in(yaml.safe_load(learnt.text)))):
         raise NotLearnt("it would hold a value of the row or of the session")
     return learnt
+
+
+def _untried(learnt: Learnt) -> list[str]:
+    return list(yaml.safe_load(learnt.text).get("untried", ()))
 
 
 def _without_secrets(

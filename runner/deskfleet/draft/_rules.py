@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from deskfleet.draft._addresses import url_pattern
 from deskfleet.draft._sample import Sample
 from deskfleet.draft._traffic import Exchange
-from deskfleet.draft._words import action_of, is_credential, is_read, words
+from deskfleet.draft._words import action_of, is_credential, is_read, name_of, words
 from deskfleet.draft._write import DraftedWrite
 from deskfleet.draft._yaml import literal
 from deskfleet.http import UrlPattern, is_graphql_query
@@ -55,7 +55,7 @@ def request_rules(
 
 def _call_pattern(call: ParsedRequest) -> tuple[str, str]:
     """The field that names a call, and its value. A read's holds for any kind of record."""
-    name, value = next(iter(call.call_name.items()), ("", ""))
+    name, value = next(iter(name_of(call).items()), ("", ""))
     if "." not in value or not is_read(call):
         return name, value
     action = action_of(call)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from deskfleet.checks import contains_word
 from deskfleet.draft._options import DraftOptions
 from deskfleet.errors import InputError
 from deskfleet.manifest import normalise_column
@@ -76,8 +77,22 @@ class Sample:
         return len(keys) == len(self.tasks) and all(map(all, keys))
 
     def cells(self, column: str) -> list[str]:
-        """The column's distinct cells, in the whole file."""
-        return list(dict.fromkeys(line[column] for task in self.tasks for line in task))
+        """The column's distinct cells in the whole file, those that are entered first."""
+        return self._cells[column]
+
+    @cached_property
+    def _cells(self) -> dict[str, list[str]]:
+        lines = [*self.lines, *(line for task in self.tasks for line in task)]
+        return {column: [*dict.fromkeys(each[column] for each in lines)] for column in self.columns}
+
+    @cached_property
+    def columns_with_gaps(self) -> set[str]:
+        return {column for column in self.columns if "" in self.cells(column)}
+
+    def is_shown_in(self, text: str) -> bool:
+        """Whether a text has an entered value. A short one or a plain word may be a site's own."""
+        cells = (cell for line in self.lines for cell in line.values() if len(cell) > 3)
+        return any(contains_word(text, c) for c in cells if not (c.isalpha() and c.islower()))
 
     def unentered(self) -> list[Sequence[Line]]:
         """Tasks that are likely not at the site: the file's last, and one with a made-up key."""

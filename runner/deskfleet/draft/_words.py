@@ -31,6 +31,8 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _RANDOM = re.compile(r"(?=[\w+/=-]*\d[\w+/=-]*\d)(?=[\w+/=-]*[A-Za-z])[\w+/=-]{20,}", re.ASCII)
+_ACTION_FIELD = re.compile(r"[@_]?(action|do|op|cmd|command)", re.IGNORECASE)
+_ACTION = re.compile(r"[A-Za-z_][A-Za-z_./-]{0,59}")
 _ID_SEGMENT = re.compile(r"\d+|(?=.*\d)[0-9a-f-]{8,}", re.IGNORECASE)
 
 
@@ -52,9 +54,19 @@ def last_name(dotted: str) -> str:
     return next((part for part in re.split(r"[.\[\]/:$]", dotted)[::-1] if words(part)), "")
 
 
+def name_of(call: ParsedRequest) -> dict[str, str]:
+    """The field that names a call: an RPC's method, or else one such as a form's `action`."""
+    named = (
+        {name: text}
+        for name, text in call.fields
+        if _ACTION_FIELD.fullmatch(name) and _ACTION.fullmatch(text) and len(call.values(name)) == 1
+    )
+    return call.call_name or next(named, {})
+
+
 def action_of(call: ParsedRequest) -> str:
     """The name of what a request asks for: its call's, or else the end of its path."""
-    return last_name(next(iter(call.call_name.values()), call.path))
+    return last_name(next(iter(name_of(call).values()), call.path))
 
 
 def names_a_change(name: str) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from deskfleet.checks import error_selectors, is_rejection
 from deskfleet.draft._addresses import url_pattern
 from deskfleet.draft._cells import Cells, Found
+from deskfleet.draft._sample import Sample
 from deskfleet.draft._traffic import Exchange
 from deskfleet.draft._words import (
     action_of,
@@ -16,6 +17,8 @@ from deskfleet.draft._words import (
     is_read,
     is_site_id,
     last_name,
+    looks_random,
+    name_of,
     names_a_change,
     words,
 )
@@ -95,8 +98,9 @@ def _describe(exchange: Exchange, cells: Cells) -> DraftedWrite | None:
     parsed, sample = exchange.parsed, cells.sample
     if parsed.parse_error or parsed.request.websocket:
         return None
-    url, fields = url_pattern(exchange, sample), _unwrapped(parsed)
-    write = DraftedWrite(exchange, _match(parsed, url))
+    url = url_pattern(exchange, sample)
+    fields = [(name, text) for name, text in _unwrapped(parsed) if _is_lasting(name, sample)]
+    write = DraftedWrite(exchange, _match(parsed, url, sample))
     for column in sample.key:
         found = {n: f for n, text in fields if (f := cells.match(column, [(sample.row, text)]))}
         alike = [name for name in found if are_alike(column, last_name(name))]
@@ -118,15 +122,21 @@ def _describe(exchange: Exchange, cells: Cells) -> DraftedWrite | None:
     return write
 
 
-def _match(parsed: ParsedRequest, url: str) -> dict[str, object]:
+def _is_lasting(name: str, sample: Sample) -> bool:
+    """Whether a field has this name for other rows too, unlike `qty[BOLT-8]` or `qty_5017`."""
+    return not (sample.is_shown_in(name) or looks_random(name) or re.search(r"\d{4}", name))
+
+
+def _match(parsed: ParsedRequest, url: str, sample: Sample) -> dict[str, object]:
     method = min(parsed.method_overrides or {parsed.method})
     match: dict[str, object] = {"url": url} if method == "POST" else {"method": method, "url": url}
     if parsed.is_mutation and (selected := mutation_fields(parsed.values("query")[0])):
         return match | {"body": rf"\b{selected[0]}\b"}
     for n, call in enumerate(parsed.calls):
-        if call.call_name and not is_read(call):
+        name = {k: v for k, v in name_of(call).items() if v not in sample.row.values()}
+        if name and not is_read(call):
             start = "" if call is parsed else f"{n}."
-            return match | {"fields": {start + k: literal(v) for k, v in call.call_name.items()}}
+            return match | {"fields": {start + k: literal(v) for k, v in name.items()}}
     return match
 
 

@@ -102,6 +102,17 @@ def test_what_cannot_find_another_row_is_no_receipt(shop, path, query, page):
     assert len(shop.received("/orders/delete")) <= 1
 
 
+def test_one_address_whose_calls_differ_by_their_action(shop):
+    shop.routes["/index.php"] = lambda request: search(request) if "q" in request.query else SAVED
+    shop.post_form("/index.php?action=lookup", {"name": "Alder"})
+    shop.post_form("/index.php", {"action": "add", "no": "A-17", "due[A-17]": "24.12.2031"})
+    shop.get("/index.php", q="A-17")
+    shop.draft(ROWS)
+    assert shop.write["match"] == {"url": f"{URL}/index.php", "fields": {"action": "add"}}
+    assert shop.egress["reads"] == [{"url": f"{URL}/index.php", "fields": {"action": ["lookup"]}}]
+    assert shop.receipt and "A-17" not in shop.text
+
+
 def test_a_whole_list_is_a_receipt_with_a_doubt(shop):
     listed = table(("500", "A-3", "Fir", "", ""), ("501", "A-17", "Alder & Sons", "", ""))
     shop.routes = {"/new": SAVED, "/orders": listed}
@@ -173,6 +184,8 @@ def test_json_rpc_whose_search_answers_only_ids(shop):
 
     def answer(request):
         method, params = request.json["method"], request.json["params"]
+        if method == "order.create" and "total" not in params[0]:
+            return {"id": 1, "error": ["UserError", "A-17 has no total"]}
         found = [record] * ("A-17" in str(params[0]) or params[0] == [501])
         if method == "order.search_read":  # with the fields after the domain
             if not isinstance(params[1], list):
@@ -184,6 +197,7 @@ def test_json_rpc_whose_search_answers_only_ids(shop):
     values = {"no": "A-17", "total": {"$numberDecimal": "1234.5"}}
     for method, *params in [
         ("order.onchange", values),
+        ("order.create", {"no": "A-17"}),
         ("order.create", values),
         ("order.search", [["no", "=", "A-17"]], 80, {"tab": TOKEN}),
         ("order.read", [501], ["no", "total", "state"]),
@@ -191,6 +205,7 @@ def test_json_rpc_whose_search_answers_only_ids(shop):
         shop.post_json("/rpc", {"id": 7, "method": method, "params": params})
     shop.draft(ROWS)
     assert shop.write["match"]["fields"] == {"method": "order.create"}
+    assert shop.write["rejected"] == {"contains": "UserError"}
     assert shop.write["require"] == {"params.0.total": "${total}"}
     assert shop.receipt["body"]["params"] == [[["no", "=", "${order_no}"]], ["no", "total"], 80, {}]
     assert shop.receipt["json"] == {"result": [{"no": "${order_no}", "total": "${total}"}]}

@@ -11,7 +11,7 @@ from deskfleet.draft._traffic import Exchange
 from deskfleet.manifest import placeholder
 from deskfleet.secrets import Vault
 from deskfleet_network.proxy import Request, RequestRefused
-from tests.support.requests import post
+from tests.support.requests import JSON, post
 from tests.support.tasks import make_task
 
 STAND_IN = placeholder("password")
@@ -71,3 +71,8 @@ def test_a_persons_sign_in_in_three_steps():
 def test_a_name_that_is_the_password_is_a_secret_too():
     login = read_sign_in([Exchange(post("user=admin&pwd=admin"))], [], options())
     assert (login.user, login.places["user"].field) == (None, "user")
+
+
+def test_a_name_in_an_unnamed_field_is_what_was_entered():
+    call = post('{"id": 1, "method": "login", "params": ["en", "ann", {"pwd": "hunter22"}]}', JSON)
+    assert read_sign_in([Exchange(call)], ["an", "ann"], options()).user == "ann"
