@@ -76,6 +76,9 @@ LimitOption = Annotated[
 LearnOption = Annotated[
     bool, typer.Option("--learn", help="Learn missing routines from the first rows, and save them.")
 ]
+ConsolePortOption = Annotated[
+    int, typer.Option(min=0, max=65535, metavar="N", help="The console's. 0 takes any.")
+]
 DryRunOption = Annotated[
     bool, typer.Option("--dry-run", help="Stop each declared write, and show its fields.")
 ]

@@ -118,7 +118,7 @@ class DraftManifest:
             prompt += " and the code ${secrets.code}" * ("code" in secrets)
             comment = "The proxy puts each value into this one field. The model never gets it."
             entry |= {
-                "prompt": f"{prompt} and do nothing else",
+                "prompt": f"{prompt}.",
                 "secrets": self._noted("secrets", secrets, comment),
             }
         else:

@@ -117,7 +117,7 @@ def _describe(exchange: Exchange, cells: Cells) -> DraftedWrite | None:
         (n, text) for n, text in fields if literal(n) not in write.key and n not in parsed.call_name
     ]
     if sample.group_by:
-        fields = _take_lines(write, fields, cells)
+        fields = list(_take_lines(write, fields, cells))
     write.require = _required(fields, cells, in_json=is_json(parsed.request))
     return write
 

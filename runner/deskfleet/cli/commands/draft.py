@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import typer
 
-from deskfleet.cli._options import BackendOption, JsonOption
+from deskfleet.cli._options import BackendOption, ConsolePortOption, JsonOption
 from deskfleet.errors import InputError
 from deskfleet.http import UrlPattern
 from deskfleet.settings import load_settings
@@ -79,9 +79,7 @@ def draft(
     ca: Annotated[
         list[Path] | None, _option("Network", "FILE", "A certificate to trust. Repeatable.")
     ] = None,
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="N", help="The console's. 0 takes any.")
-    ] = 0,
+    port: ConsolePortOption = 0,
     backend: BackendOption = "firecracker",
     as_json: JsonOption = False,
 ) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from deskfleet.cli._options import BackendOption, JsonOption, ManifestArgument
+from deskfleet.cli._options import BackendOption, ConsolePortOption, JsonOption, ManifestArgument
 from deskfleet.cli._output import format_time, one_line, print_json, print_stdout
 from deskfleet.cli.commands.sessions import session_as_json
 from deskfleet.errors import InputError
@@ -33,9 +33,7 @@ def login(
     unattended: Annotated[
         bool, typer.Option("--unattended", help="Fail, rather than ask a person to sign in.")
     ] = False,
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="N", help="The console's. 0 takes any.")
-    ] = 0,
+    port: ConsolePortOption = 0,
     backend: BackendOption = "firecracker",
     as_json: JsonOption = False,
 ) -> None:
