@@ -14,7 +14,6 @@ from dataclasses import dataclass, replace
 from deskfleet.cli._app import permanent_imports
 from deskfleet.cli._approver import TerminalApprover
 from deskfleet.cli._output import format_count, print_json, print_stderr, print_stdout
-from deskfleet.cli._routines import choose_routines, report_routines
 from deskfleet.cli._stderr import stderr_in_background
 from deskfleet.cli.views.cost_forecast import CostForecast
 from deskfleet.cli.views.progress import LiveProgress
@@ -23,7 +22,7 @@ from deskfleet.errors import HostError
 from deskfleet.fleet.remote_kill import close_unattended_batches
 from deskfleet.manifest import Manifest, with_sign_ins
 from deskfleet.providers import import_sdks, provider_of
-from deskfleet.routines import RoutineFiles
+from deskfleet.routines import RoutineFiles, choose_routines, finish_routines
 from deskfleet.scheduler.local import LocalScheduler
 from deskfleet.scheduler.preflight import BatchPlan, prepare
 from deskfleet.scheduler.results import BatchOutcome, load_batch_outcome
@@ -56,7 +55,7 @@ def run_batch(
         routines = choose_routines(manifest, learn=options.learn, dry_run=dry_run)
         plan = replace(prepare_here(manifest, backend, settings, routines), dry_run=dry_run)
         outcome = run_locally(plan, store, settings, options)
-        report_routines(store, outcome.batch)
+        _finish_routines(store, outcome.batch)
     print_outcome(outcome, as_json=options.as_json, dry_run=dry_run)
     return outcome
 
@@ -84,7 +83,7 @@ def resume_batch(
             plan = prepare_here(resumes.manifest, batch.backend, settings)
             plan = replace(plan, dry_run=batch.dry_run, resumes=resumes)
             outcome = run_locally(plan, store, settings, options)
-            report_routines(store, batch.id)
+            _finish_routines(store, batch.id)
     print_outcome(outcome, as_json=options.as_json, dry_run=batch.dry_run)
     return outcome.exit_code
 
@@ -119,9 +118,14 @@ def follow_submitted_batch(
     except KeyboardInterrupt:
         print_stderr(f"The batch goes on. `deskfleet kill --batch {batch}` stops it.")
         return ExitCode.INTERRUPTED
-    report_routines(store, batch)
+    _finish_routines(store, batch)
     print_outcome(outcome, as_json=as_json, dry_run=store.batches.find(batch).dry_run)
     return outcome.exit_code
+
+
+def _finish_routines(store: Store, batch: str) -> None:
+    for line in finish_routines(store, batch):
+        print_stderr(line)
 
 
 def prepare_process() -> None:

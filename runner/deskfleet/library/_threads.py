@@ -9,6 +9,7 @@ from typing import Any
 
 from deskfleet.agent import Program
 from deskfleet.manifest import Manifest
+from deskfleet.routines import RoutineFiles
 from deskfleet.scheduler.background import BatchThread
 from deskfleet.scheduler.preflight import BatchPlan, prepare
 from deskfleet.settings import load_settings
@@ -25,12 +26,14 @@ def batch_thread(
     parallel: int = 1,
     metrics: str | None = None,
     program: Program | None = None,
+    routines: RoutineFiles | None = None,
 ) -> BatchThread:
     """A thread, not yet started, that runs the manifest and logs to the `deskfleet` logger."""
     settings = load_settings()
 
     def make_plan() -> BatchPlan:
-        return replace(prepare(manifest, backend, settings, _log.info, program), dry_run=dry_run)
+        plan = prepare(manifest, backend, settings, _log.info, program, routines)
+        return replace(plan, dry_run=dry_run)
 
     return BatchThread(settings, make_plan, parallel=parallel, metrics=metrics, notify=_log.info)
 

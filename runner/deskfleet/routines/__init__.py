@@ -7,15 +7,19 @@ conversation. `BatchRoutines` decides which runs teach and which replay.
 
 from deskfleet.routines._batch import BatchRoutines, Planner, may_teach, open_routines
 from deskfleet.routines._files import (
-    RoutineFile,
     RoutineFiles,
-    back_up,
-    difference,
-    has_changed,
+    choose_routines,
     read_routine_files,
     routines_to_learn,
     routines_to_play,
+)
+from deskfleet.routines._saving import (
+    difference,
+    finish_routine,
+    finish_routines,
+    has_changed,
     save_routine,
+    why_not_learnt,
 )
 from deskfleet.routines._trace import Trace
 from deskfleet.routines._values import NotCovered
@@ -27,11 +31,12 @@ __all__ = [
     "NotCovered",
     "NotLearnt",
     "Planner",
-    "RoutineFile",
     "RoutineFiles",
     "Trace",
-    "back_up",
+    "choose_routines",
     "difference",
+    "finish_routine",
+    "finish_routines",
     "has_changed",
     "learn",
     "may_teach",
@@ -40,4 +45,5 @@ __all__ = [
     "routines_to_learn",
     "routines_to_play",
     "save_routine",
+    "why_not_learnt",
 ]

@@ -1,20 +1,17 @@
-"""A manifest's routine files: reading them before a batch, and saving them after it."""
+"""A manifest's routine files, as they are read and checked before a batch."""
 
-import difflib
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from deskfleet.errors import HostError, InputError
+from deskfleet.errors import InputError
 from deskfleet.manifest import Manifest, RoutineUse, Task, with_sign_ins
 from deskfleet.manifest.parse import bounds
 from deskfleet.manifest.parse.errors import ErrorCollector, ManifestError
 from deskfleet.manifest.parse.files import decode, read_bytes
 from deskfleet.routines._routine import Routine, check_fits, read_routine
-from deskfleet.store import RoutineState
-from deskfleet.util.files import atomic_write
 
 
 @dataclass(frozen=True)
@@ -57,6 +54,15 @@ RoutineFiles = Mapping[str, RoutineFile]
 """By the routine's name."""
 
 
+def choose_routines(manifest: Manifest, *, learn: bool, dry_run: bool) -> RoutineFiles:
+    """A dry run plays the routines that exist, and leaves the other tasks to the model."""
+    if learn and dry_run:
+        raise InputError("A dry run verifies nothing, so it cannot teach.", "Leave out one option.")
+    if dry_run:
+        return read_routine_files(manifest.tasks)
+    return routines_to_learn(manifest) if learn else routines_to_play(manifest)
+
+
 def routines_to_play(manifest: Manifest) -> RoutineFiles:
     """Those of a new batch that learns none. Raises InputError unless all can be played."""
     files = {} if manifest.is_stored else read_routine_files(manifest.tasks)
@@ -93,7 +99,7 @@ def read_routine_files(tasks: Iterable[Task]) -> dict[str, RoutineFile]:
                 f"`{first[1]}` and `{task.id}` have one routine for two prompts: {use.file}.",
                 "Give each a file of its own, or write `routine: null`.",
             )
-        text = _read(use.file)
+        text = read_text(use.file)
         routine = None if text is None else read_routine(use.file, text)
         if routine and routine.header.prompt not in (None, use.prompt_digest):
             routine = None
@@ -103,47 +109,8 @@ def read_routine_files(tasks: Iterable[Task]) -> dict[str, RoutineFile]:
     return found
 
 
-def has_changed(state: RoutineState) -> bool:
-    """Whether the batch has learnt something other than its file had."""
-    if state.text is None or state.original is None:
-        return state.text is not None
-    new, old = (read_routine(Path(state.file), text) for text in (state.text, state.original))
-    return new.content != old.content
-
-
-def difference(state: RoutineState) -> str:
-    """What the batch has learnt, as a unified diff against its file."""
-    old, new = ((text or "").splitlines(keepends=True) for text in (state.original, state.text))
-    return "".join(difflib.unified_diff(old, new, state.file, f"{state.file} (learnt)"))
-
-
-def save_routine(state: RoutineState) -> bool:
-    """Writes what was learnt. False if the file has been edited since the batch began."""
-    path = Path(state.file).resolve()
-    if _read(path) not in (None, state.original, state.text):
-        return False
-    _write(path, state.text or "")
-    return True
-
-
-def back_up(state: RoutineState) -> Path | None:
-    """Keeps the text that the batch began with beside its file, as a person may have edited it."""
-    if state.original is None:
-        return None
-    _write(path := Path(f"{state.file}.bak"), state.original)
-    return path
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        with atomic_write(path, mode=path.stat().st_mode if path.exists() else 0o644) as file:
-            file.write(text.encode())
-    except OSError as error:
-        cure = "`deskfleet routines BATCH` prints what was learnt, and `--save` tries again."
-        raise HostError(f"{path} cannot be saved: {error.strerror}.", cure) from None
-
-
-def _read(path: Path) -> str | None:
+def read_text(path: Path) -> str | None:
+    """None if there is no such file."""
     errors, text = ErrorCollector(), None
     try:
         if os.path.lexists(path):

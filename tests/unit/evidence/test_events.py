@@ -67,7 +67,7 @@ def test_the_logs_of_earlier_releases_are_read_and_rewritten_byte_for_byte():
         (
             end_event(steps=2, cost_usd=None),
             '{"event":"end","status":"verified","reason":null,"cause":null,"steps":2,"refusals":0,'
-            '"tokens":0,"cost_usd":null,"unreported_requests":0}',
+            '"tokens":0,"cost_usd":null,"unreported_requests":0,"driver":null}',
         ),
         (
             EndEvent(status="killed", reason="x", recovered=LogRecovery(from_line=4, torn_bytes=0)),

@@ -23,14 +23,14 @@ from deskfleet.manifest import Task, load_manifest
 ROOT = Path(__file__).parents[3]
 RUN = "manifest, *, backend='firecracker', parallel=1, only=None, limit=None, dry_run=False, "
 CALLS = {
-    "run": f"({RUN}metrics=None)",
-    "run_async": f"({RUN}metrics=None)",
+    "run": f"({RUN}learn=False, metrics=None)",
+    "run_async": f"({RUN}learn=False, metrics=None)",
     "open_desktop": "(manifest=None, *, task=None, backend='firecracker', dry_run=False, **keys)",
 }
 MEMBERS = {
-    "BatchResult": "id runs retried logins error ok",
+    "BatchResult": "id runs retried logins error ok replayed_share cost_usd_per_verified",
     "RunResult": "id batch task status cause reason proved answer values steps refusals tokens "
-    "cost_usd backend dir ok",
+    "cost_usd backend dir ok driver",
     "Outcome": "status text png pointer value change view ok",
     "Change": "url dialog dialog_closed errors nothing",
     "View": "png width height settled notes tabs dialog downloads controls prompt",
@@ -107,7 +107,7 @@ def test_every_action_status_and_key_of_a_task_is_offered():
         assert set(kind.model_fields) == {"action", *fields.split()}
     assert set(get_args(deskfleet.Status)) == {*get_args(status.Status), "queued"}
     left_out = set(Task.model_fields) ^ set(deskfleet.TaskKeys.__annotations__)
-    assert left_out == {"model", "marks", "retry", "repeatable", "image"}
+    assert left_out == {"model", "marks", "retry", "repeatable", "image", "routine"}
 
 
 def test_run_has_the_commands_options():

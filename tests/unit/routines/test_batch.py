@@ -147,7 +147,7 @@ async def test_learning_is_given_up_after_ten_failures(store, tmp_path):
 async def test_a_later_batch_knows_the_teaching_rows_until_they_expire(store, tmp_path):
     first = Batch(store, tmp_path)
     await first.run(2)
-    save_routine(first.state)
+    save_routine(first.state, first.id)
     store.batches.close(first.id, None)
     assert await Batch(store, tmp_path).run(1) == "r"
 

@@ -82,9 +82,12 @@ def test_a_file_that_was_edited_during_the_batch_is_not_overwritten(tmp_path):
     path = tmp_path / "r.yaml"
     state = RoutineState(file=str(path), original=GOOD, text=GOOD + "# learnt\n")
     path.write_text(GOOD + "# mine\n")
-    assert (save_routine(state), path.read_text()) == (False, GOOD + "# mine\n")
+    assert "left alone" in save_routine(state, "b-1")
+    assert path.read_text() == GOOD + "# mine\n"
     path.write_text(GOOD)
-    assert (save_routine(state), path.read_text()) == (True, state.text)
+    for _ in range(2):
+        save_routine(state, "b-1")
+        assert (path.read_text(), (tmp_path / "r.yaml.bak").read_text()) == (state.text, GOOD)
 
 
 def matches(pattern, address, ref="A-1"):

@@ -49,10 +49,10 @@ def submit(
     selected, settings = load_selected(manifest, only or (), limit, dry_run), load_settings()
 
     from deskfleet.cli._foreground import follow_submitted_batch
-    from deskfleet.cli._routines import choose_routines
     from deskfleet.fleet.remote_kill import close_unattended_batches
     from deskfleet.fleet.submission import check_configured
     from deskfleet.fleet.submission import submit as submit_batch
+    from deskfleet.routines import choose_routines
     from deskfleet.store import Store
 
     check_configured(settings)

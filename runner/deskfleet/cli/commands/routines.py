@@ -42,8 +42,7 @@ def learn(
     settings, loaded = load_settings(), load_selected(manifest, only or (), None, dry_run=False)
 
     from deskfleet.cli._foreground import RunOptions, prepare_here, run_locally
-    from deskfleet.cli._routines import report_routine
-    from deskfleet.routines import routines_to_learn
+    from deskfleet.routines import finish_routine, routines_to_learn
     from deskfleet.scheduler.teaching import TeachingRounds
     from deskfleet.store import Store
 
@@ -61,7 +60,8 @@ def learn(
     if not outcomes:
         raise InputError("Every row has been entered, so none can teach.", "Add two new rows.")
     for state in rounds.states.values():
-        report_routine(state, last.batch)
+        for line in finish_routine(state, last.batch):
+            print_stderr(line)
         if state.text and state.original is None and not as_json:
             print_stdout(state.text)
     if as_json:
@@ -88,15 +88,14 @@ def routines(
 
     Example: deskfleet routines b-3f9a --save
     """
-    from deskfleet.cli._routines import save_and_describe, why_not_learnt
     from deskfleet.cli._store import open_store
-    from deskfleet.routines import difference, has_changed
+    from deskfleet.routines import difference, has_changed, save_routine, why_not_learnt
 
     with open_store() as (store, _):
         found = store.batches.find(batch).id
         states = list(store.routines.of_batch(found).values())
     for state in filter(has_changed, states if save else ()):
-        print_stderr(save_and_describe(state, found))
+        print_stderr(save_routine(state, found))
     if as_json:
         print_json({"routines": list(map(_as_json, states))})
         return
