@@ -53,7 +53,7 @@ def test_a_model_drafts_for_roundup(deskfleet):
         print(done.stdout, done.stderr)
         assert done.returncode == 0 and "will really be entered" in done.stderr
         assert "Nothing checks `priority`" in " ".join(done.stdout.split())
-        again = deskfleet(*command, "--force")
+        again = deskfleet(*command, "--out", tracker.folder / "again.yaml")
         assert again.returncode == 2 and "has been entered already" in again.stderr
         assert issues(tracker) == [(PUMP, "urgent")]
         assert_holds_none(tracker.folder, PUMP, "urgent")

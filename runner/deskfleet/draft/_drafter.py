@@ -1,11 +1,14 @@
 """A draft from start to end: sign in, enter the row, infer and try the manifest, and write it."""
 
 import asyncio
+import hashlib
+import json
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from os.path import lexists
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
 from deskfleet.checks import CheckContext, contains_word
 from deskfleet.draft._cells import Cells
@@ -25,6 +28,7 @@ from deskfleet.draft._runs import DraftSession, PersonTurns, Runs
 from deskfleet.draft._sample import read_sample
 from deskfleet.draft._traffic import Exchange, Traffic
 from deskfleet.draft._trials import Trials
+from deskfleet.draft._words import is_credential
 from deskfleet.draft._write import find_write
 from deskfleet.errors import DeskfleetError, InputError
 from deskfleet.manifest import Task, load_manifest
@@ -32,6 +36,7 @@ from deskfleet.scheduler.results import RunOutcome
 from deskfleet.secrets import Vault
 from deskfleet.status import SUCCESS_STATUSES
 from deskfleet.store import Store
+from deskfleet.util.aio import finish_in_thread
 from deskfleet.util.files import atomic_write
 from deskfleet.writes import identity_of
 from deskfleet_network.proxy import RequestRefused
@@ -62,9 +67,14 @@ class Drafter:
         self.request = ""
         """What the person is asked to do now."""
         _check_free(options)
+        _check_addresses(options)
         login = DraftedLogin(user=options.user) if options.signs_in else None
         self._draft = DraftManifest(options, Cells(self.sample, [options.user or ""]), login)
-        self._draft.load()
+        try:
+            self._draft.load()
+        except InputError as error:
+            cause = f"The options would make a manifest that is not valid:\n{error.cause}"
+            raise InputError(cause, error.cure) from None
         self._placer = SecretPlacer(options)
         self._sign_in, self._row = Traffic(self._before_signing_in), Traffic()
         self._sign_in_steps = WatchedSteps(self._sign_in, by_hand=options.by_hand)
@@ -78,11 +88,17 @@ class Drafter:
 
     async def draft(self, runs: Runs) -> Draft:
         """Raises DeskfleetError, and then writes nothing."""
-        await asyncio.to_thread(self._check_not_entered, runs.store)
+        await asyncio.to_thread(self._check_not_entered, runs.store, runs.settings.home)
         if self.options.signs_in:
             await self._watch_sign_in(runs)
-        run = await self._watch_row(runs)
+        try:
+            run = await self._watch_row(runs)
+        finally:
+            await finish_in_thread(self._note_if_entered, runs.settings.home)
         draft = self._with_login(self._draft)
+        if run.status not in SUCCESS_STATUSES:
+            doubt = f"The watched run ended {run.status}, so a part of the work may be missing."
+            draft = draft.doubting("write", f"{doubt} See `deskfleet show {run.id}`.")
         if not (write := await asyncio.to_thread(find_write, self._row.exchanges, draft.cells)):
             raise self._no_write(run)
         trials = Trials(runs.settings, self._session, await self._replayer(draft, runs))
@@ -96,8 +112,13 @@ class Drafter:
             draft = draft.doubting("allow", doubt)
         return await asyncio.to_thread(self._finish, draft, runs)
 
-    def _check_not_entered(self, store: Store) -> None:
-        """Refuses a row that the ledger has, by the manifest that this draft is to replace."""
+    def _check_not_entered(self, store: Store, home: Path) -> None:
+        """Refuses a row that a draft has entered, or a run of the manifest that is to go."""
+        if (marker := self._marker(home)).exists():
+            raise InputError(
+                f"Row {self.options.row} has been entered already, by an earlier draft.",
+                f"Give another --row. If the site has been reset since, delete {marker}.",
+            )
         try:
             tasks = load_manifest(self.options.out).tasks
         except InputError:
@@ -110,6 +131,17 @@ class Drafter:
                     f"Row {self.options.row} has been entered already, as write {entry.id}.",
                     "Give another --row, so that the site does not get it twice.",
                 )
+
+    def _marker(self, home: Path) -> Path:
+        """The file that says that this row has been entered at this site."""
+        key = [self.sample.row[column] for column in self.sample.key]
+        place = [self.options.url, self.options.resolve, key]
+        return home / "drafted" / hashlib.sha256(json.dumps(place).encode()).hexdigest()
+
+    def _note_if_entered(self, home: Path) -> None:
+        if find_write(self._row.exchanges, Cells(self.sample)):
+            (marker := self._marker(home)).parent.mkdir(0o700, exist_ok=True)
+            marker.touch()
 
     # The watched runs
 
@@ -280,7 +312,18 @@ def _check_free(options: DraftOptions) -> None:
         raise InputError(f"{out} is one of the draft's own inputs.", "Give another --out.")
     taken = [each for each in (out, *options.routine_files.values()) if lexists(each)]
     if taken and not options.overwrite:
-        raise InputError(f"{taken[0]} exists already.", "Give another --out, or pass --force.")
+        raise InputError(
+            f"{taken[0]} exists already.",
+            "Give another --out, or pass --force. Use a --row that has not been entered.",
+        )
+
+
+def _check_addresses(options: DraftOptions) -> None:
+    for parts in map(urlsplit, filter(None, (options.url, options.login_url))):
+        pairs = parse_qsl("&".join([parts.query, *parts.path.split(";")[1:]]))
+        if name := next((name for name, value in pairs if is_credential(name, value)), None):
+            cure = "Remove it, since the manifest would hold it."
+            raise InputError(f"An address has what looks like a token, in {name!r}.", cure)
 
 
 def _write_file(path: Path, text: str, overwrite: bool) -> None:

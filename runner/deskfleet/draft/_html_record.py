@@ -17,6 +17,8 @@ _STABLE_NAME = re.compile(r"[A-Za-z][A-Za-z_-]*")
 """An id or a class with a digit in it is likely to be one record's, or a build's."""
 _ITEMS = "li, article, [role=row], [role=listitem], div[class]"
 _ID_LABEL = re.compile(r"#|\w*(id|no\.?|nr\.?|number)")
+_ID_IN_ADDRESS = (r"^(?:\w+://[^/]*)?+[^?#]*?(\d+)[^\d?#]*(?:[?#]|$)", r"(?i)[?&]\w*id=(\d+)")
+"""The last number of its path, or else a parameter. Any other may repeat the search."""
 _NOTHING = re.compile(r"\b(no|0|none|nothing|not found|empty|keine?|aucune?)\b", re.IGNORECASE)
 _MAX_MESSAGE = 80
 _MAX_SELECTORS = 4
@@ -42,7 +44,7 @@ def html_expectations(page: Document, cells: Cells, write: DraftedWrite) -> Iter
             expected.keys["fields"] = {literal(k): each.reference for k, each in fields.items()}
         if sample.group_by and not expected.is_listed:
             _add_lines(expected, page, cells)
-        if capture := _capture(record, fields, is_listed=expected.is_listed):
+        if capture := _capture(record, fields, cells, is_listed=expected.is_listed):
             expected.keys["capture"] = {"site_id": capture}
         yield expected
 
@@ -55,7 +57,7 @@ def ways_to_say_absent(found: Document, empty: Document, selector: str) -> Itera
         yield {"selector": without_rows}
     for _, run in empty.text_runs():
         # The rest of a message may repeat what was searched for.
-        text = " ".join(re.split(r"""["“'‘:]| for | matching """, run)[0].split()).rstrip(".!")
+        text = " ".join(re.split(r"""["“'‘:(]| for | matching """, run)[0].split()).rstrip(".!")
         if (
             _NOTHING.search(text)
             and " " in text
@@ -141,13 +143,19 @@ def _line_fields(rows: Sequence[TextRecord], cells: Cells) -> dict[str, Found]:
     return fields
 
 
-def _capture(record: TextRecord, fields: dict[str, Found], *, is_listed: bool) -> JsonValue:
+def _capture(
+    record: TextRecord, fields: dict[str, Found], cells: Cells, *, is_listed: bool
+) -> JsonValue:
     """Where the site's own id is: under a label such as `ID`, or in the record's link."""
     for cell in record.cells:
         for label in cell.labels:
             if _ID_LABEL.fullmatch(label) and label not in fields and re.search(r"\d", cell.value):
                 return {"field": literal(label)}
     links = record.node.css("a[href]") if record.node and is_listed else []
-    if any(re.search(r"\d", link.attributes.get("href") or "") for link in links):
-        return {"selector": "a[href]", "attribute": "href", "pattern": r"(\d+)\D*$"}
+    addresses = [link.attributes.get("href") or "" for link in links]
+    in_key = re.findall(r"\d+", " ".join(cells.sample.row[column] for column in cells.sample.key))
+    for pattern in _ID_IN_ADDRESS:
+        found = (match[1] for each in addresses if (match := re.search(pattern, each)))
+        if next(found, None) not in (None, *in_key):
+            return {"selector": "a[href]", "attribute": "href", "pattern": pattern}
     return None

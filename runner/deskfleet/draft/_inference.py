@@ -46,10 +46,14 @@ def _with_receipt(draft: DraftManifest, found: DraftManifest | None) -> DraftMan
         return draft.doubting(
             "receipt",
             "There is no receipt, so no row can be verified. No read that was watched finds the "
-            "record, exactly once, from the row alone. Add one, or draft again with another --row, "
+            "record, exactly once, from the row alone, and only once it is saved. For an update it "
+            "must show the changed value. Add one, or draft again with another --row, "
             f"and search for the record by its {_listed(draft.cells.sample.key)} after saving it.",
         )
-    draft = replace(draft, receipt=found.receipt, shown=found.shown)
+    draft = replace(draft, receipt=found.receipt, shown=found.shown, is_update=found.is_update)
+    if draft.is_update:
+        doubt = "The records are there before they are saved, so the write is taken for an update."
+        draft = draft.doubting("write", f"{doubt} If it makes a new record, remove `kind`.")
     if not names_a_column(found.receipt.get("url")) and not found.receipt.keys() & {"body", "form"}:
         draft = draft.doubting(
             "receipt",
@@ -113,7 +117,7 @@ def _with_rules_tried(draft: DraftManifest, exchanges: Sequence[Exchange]) -> Dr
     return draft.doubting(
         "write",
         f"A run would refuse these watched requests: {', '.join(names)}. "
-        "`deskfleet run --dry-run` says why, and what to add.",
+        "Declare one that changes the record in `writes`. `deskfleet run --dry-run` says more.",
     )
 
 

@@ -43,6 +43,8 @@ class DraftManifest:
     receipt: Http | None = None
     shown: Sequence[Found] = ()
     """The columns that the receipt expects."""
+    is_update: bool = False
+    """Whether the record was there before the write."""
     routines: Mapping[str, str] = field(default_factory=dict)
     """The texts of those that were learnt, for the `task` and its `login`."""
     needs_model: bool = True
@@ -173,7 +175,8 @@ class DraftManifest:
         return [words, *(f"{column}: ${{{column}}}" for column in named), *lines]
 
     def _write(self, write: DraftedWrite) -> dict[str, object]:
-        entry: dict[str, object] = {"name": write_name(write), **write.entry()}
+        entry: dict[str, object] = {"name": write_name(write)}
+        entry |= ({"kind": "update"} if self.is_update else {}) | write.entry()
         comments: Mapping[Topic, str] = {
             "key": "The proxy sends this request at most once for each key.",
             "require": "It is not sent unless it has these values.",

@@ -4,11 +4,14 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import dropwhile
 from urllib.parse import parse_qsl, quote, unquote
 
 from pydantic import JsonValue
 
 from deskfleet.draft._addresses import with_key
+from deskfleet.draft._cells import Cells
 from deskfleet.draft._sample import Sample
 from deskfleet.draft._traffic import Exchange
 from deskfleet.draft._words import (
@@ -19,6 +22,7 @@ from deskfleet.draft._words import (
     looks_random,
     name_of,
     names_a_change,
+    only_shows,
 )
 from deskfleet.http import is_json
 
@@ -27,6 +31,7 @@ Http = dict[str, JsonValue]
 
 _REFERENCE = re.compile(r"((?<!\$)\$\{[^{}]+\})")
 _CACHE_BUSTER = re.compile(r"1\d{9}(\d{3})?")
+_PAGING = re.compile(r"\W*(page|offset|limit|start\w*|\w*size|per_?page)")
 _PLAIN_HEADERS = ("X-Requested-With", "HX-Request")
 
 
@@ -63,7 +68,9 @@ class Replayer:
             in_query = len(_query(exchange))
             variants = [http | {"form": dict(self._pairs(parsed.fields[in_query:]))}]
         else:
-            variants = [http | ({} if parsed.method == "GET" else {"method": parsed.method})]
+            http |= {} if parsed.method == "GET" else {"method": parsed.method}
+            by_key_alone = http | {"url": self._url(exchange, with_ids=False)}
+            variants = [by_key_alone, http] if names_a_column(http) else [http]
         for n, each in enumerate(variants):
             if each not in variants[:n] and not any(map(self.must_hide, texts_in(each))):
                 yield each
@@ -82,14 +89,19 @@ class Replayer:
         parsed = exchange.parsed
         if exchange.origin + exchange.request.target == self.start_url.partition("#")[0]:
             return False
-        segments = (with_key(unquote(each), self.sample) for each in parsed.path.split("/"))
+        segments = [with_key(unquote(each), self.sample) for each in parsed.path.split("/")]
+        _, *after_key = [*dropwhile(lambda each: "${" not in each, segments)] or [""]
+        if not all("${" in each or only_shows(each) for each in after_key):
+            return True
         names = [each for each in segments if each and not (is_site_id(each) or "${" in each)]
         return any(map(names_a_change, (*names[-1:], *map(last_name, name_of(parsed).values()))))
 
-    def _url(self, exchange: Exchange) -> str:
+    def _url(self, exchange: Exchange, *, with_ids: bool = True) -> str:
+        """A number in a search may be the site's id of something that only this row has."""
         segments = (unquote(each.partition(";")[0]) for each in exchange.parsed.path.split("/"))
         path = "/".join(_quoted(with_key(each, self.sample), "@:,") for each in segments)
         pairs = self._pairs(_query(exchange))
+        pairs = [(n, t) for n, t in pairs if with_ids or not t.isdecimal() or _PAGING.fullmatch(n)]
         query = "&".join(f"{_quoted(name, '@[]$')}={_quoted(text, '@:,*')}" for name, text in pairs)
         return exchange.origin + path + f"?{query}" * bool(query)
 
@@ -113,14 +125,18 @@ class Replayer:
 
     def _text(self, name: str, text: str) -> str:
         """A key as short as `1` is also a page's number, and that is no place for it."""
-        is_paging = re.fullmatch(r"\W*(page|offset|limit|start\w*|\w*size|per_?page)", name)
-        return text if is_paging and text.isdecimal() else with_key(text, self.sample)
+        return text if _PAGING.fullmatch(name) and text.isdecimal() else with_key(text, self.sample)
 
     def _is_fleeting(self, name: str, value: JsonValue) -> bool:
-        """A token or a time stamp, which would be wrong in a later session."""
+        """A token, a time stamp or another of the row's cells, which would be wrong later."""
         if not isinstance(value, str) or _REFERENCE.search(with_key(value, self.sample)):
             return False
-        return is_credential(name, value) or bool(_CACHE_BUSTER.fullmatch(value))
+        is_a_cell = self._cells.column_of(value, [name])
+        return bool(is_credential(name, value) or _CACHE_BUSTER.fullmatch(value) or is_a_cell)
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells(self.sample)
 
 
 def texts_in(value: JsonValue) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from deskfleet.draft._addresses import url_pattern
 from deskfleet.draft._sample import Sample
@@ -18,20 +19,21 @@ _Rules = dict[tuple[str, str, str], set[str]]
 
 @dataclass
 class RequestRules:
-    """The entries that let the watched requests through, and those that none could."""
+    """The entries that let the watched requests through."""
 
     reads: list[dict[str, object]] = field(default_factory=list)
     unsafe: list[dict[str, object]] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
 
 
 def request_rules(
     exchanges: Sequence[Exchange], write: DraftedWrite, sample: Sample
 ) -> RequestRules:
-    """Only the write's host is guarded, so only its requests need a rule."""
+    """Only the write's host is guarded, so only its requests need a rule.
+
+    Another change to the row's record gets none, since nothing would stop a repeat of it.
+    """
     reads: _Rules = {}
     unsafe: _Rules = {}
-    left_out: dict[str, None] = {}
     for exchange in exchanges:
         if exchange.request.host != write.exchange.request.host or exchange in write.attempts:
             continue
@@ -41,16 +43,22 @@ def request_rules(
         for call in exchange.parsed.calls:
             if not call.unsafe_methods or (is_read(call) and is_graphql_query(call.request)):
                 continue
+            if not is_read(call) and _has_key(call, sample):  # it may be the save that counts
+                continue
             name, value = _call_pattern(call)
             if not name and UrlPattern.parse(url).may_match(write.exchange.request):
                 name, value = _own_field(call, write.exchange.parsed), "*"
                 if not name:
-                    left_out[f"{call.method} {url}"] = None
                     continue
             for method in call.unsafe_methods:
                 rules = reads if is_read(call) else unsafe
                 rules.setdefault((method, url, name), set()).add(value)
-    return RequestRules(_entries(reads), _entries(unsafe), list(left_out))
+    return RequestRules(_entries(reads), _entries(unsafe))
+
+
+def _has_key(call: ParsedRequest, sample: Sample) -> bool:
+    texts = {*(text for _, text in call.fields), *map(unquote, call.path.split("/"))}
+    return all(sample.row[column] in texts for column in sample.key)
 
 
 def _call_pattern(call: ParsedRequest) -> tuple[str, str]:

@@ -19,6 +19,7 @@ from deskfleet.manifest.rows import MissingColumns, read_rows
 Line = Mapping[str, str]
 """One row's cells, by column."""
 
+_ROWS_TO_TRY = 3
 _KEY_NAME = re.compile(r"(^|_)(ref|reference|id|no|nr|number|code|key)($|_)")
 _NOT_A_NAME = re.compile(r"\W*\d+[.,]\d+\W*|\d{1,4}([-./])\d{1,2}\1\d{1,4}|\d{1,2}")
 """An amount, a date or a count, which may differ in each row and still name no record."""
@@ -95,8 +96,8 @@ class Sample:
         return any(contains_word(text, c) for c in cells if not (c.isalpha() and c.islower()))
 
     def unentered(self) -> list[Sequence[Line]]:
-        """Tasks that are likely not at the site: the file's last, and one with a made-up key."""
-        others = [task for n, task in enumerate(self.tasks) if n != self.index][-1:]
+        """Tasks that are likely not at the site: the file's last few, and a made-up one."""
+        others = [task for n, task in enumerate(self.tasks) if n != self.index][-_ROWS_TO_TRY:]
         made_up = {column: _other_value(self.row[column]) for column in self.key}
         return [*others, [{**line, **made_up} for line in self.lines]]
 

@@ -23,7 +23,7 @@ from deskfleet.draft._login import signed_in_candidates
 from deskfleet.draft._manifest import DraftManifest
 from deskfleet.draft._replay import Http, Replayer, names_a_column, texts_in
 from deskfleet.draft._runs import DraftSession
-from deskfleet.draft._sample import Line
+from deskfleet.draft._sample import Line, Sample
 from deskfleet.draft._traffic import Exchange
 from deskfleet.errors import InputError
 from deskfleet.manifest import Check, Task
@@ -77,7 +77,9 @@ class Trials:
             if best and best.receipt and not names_a_column(request):
                 break
             with suppress(InputError, FetchError):
-                async for found in self._receipts(draft, request):
+                async for found in self._receipts(
+                    draft, request, self._before(draft, request, exchanges)
+                ):
                     if best is None or len(found.shown) > len(best.shown):
                         best = found
                     break
@@ -93,16 +95,32 @@ class Trials:
             for request in self.replayer.requests(exchange):
                 if names_a_column(request):
                     by_key += joined_reads(request, exchange, exchanges[saved_at:], draft.cells)
-                    by_key.append(request)
+                    # Only its name says that a POST is a read, so it is not sent again in vain.
+                    is_get = not exchange.parsed.unsafe_methods
+                    by_key += [request] * (is_get or _shows_key(exchange, sample))
                 elif n > saved_at and _is_whole_list(request):
-                    texts = exchange.page.text, exchange.page.source
-                    shows_key = any(sample.row[c] in text for c in sample.key for text in texts)
-                    lists += [request] * shows_key
+                    lists += [request] * _shows_key(exchange, sample)
         session: Http = {"session": True} if self.session else {}
         return iter({json.dumps(each): each | session for each in (*by_key, *lists)}.values())
 
-    async def _receipts(self, draft: DraftManifest, request: Http) -> AsyncIterator[DraftManifest]:
-        """Each receipt with this request that finds the row, and finds no other row."""
+    def _before(
+        self, draft: DraftManifest, request: Http, exchanges: Sequence[Exchange]
+    ) -> list[Expected]:
+        """What this request was seen to show of the row before anything was saved."""
+        assert draft.write
+        asked = {name: value for name, value in request.items() if name != "session"}
+        return [
+            expected
+            for each in exchanges[: exchanges.index(draft.write.attempts[0])]
+            if asked in self.replayer.requests(each)
+            for expected in islice(_expectations(each.page, draft), _MAX_EXPECTATIONS)
+            if expected.is_listed or len(expected.used) > 1  # a page may repeat the search
+        ]
+
+    async def _receipts(
+        self, draft: DraftManifest, request: Http, before: Sequence[Expected]
+    ) -> AsyncIterator[DraftManifest]:
+        """Each receipt with this request that the save made true, and that no other row passes."""
         assert draft.write
         draft, sample = replace(draft, signed_in={"url": _origin(request)}), draft.cells.sample
         page = await self._page(replace(draft, receipt=request), sample.lines)
@@ -110,6 +128,10 @@ class Trials:
             if any(map(self.replayer.must_hide, texts_in(expected.keys))):
                 continue
             if not (names_a_column(request) or expected.is_listed):
+                continue
+            place = expected.keys.get("selector")
+            earlier = [each for each in before if each.keys.get("selector") == place]
+            if any(_columns(expected) <= _columns(each) for each in earlier):
                 continue
             plain = replace(draft, receipt=request | expected.keys, shown=expected.used)
             if (found := await self._look_up(plain, sample.lines)).answer != "present":
@@ -123,17 +145,23 @@ class Trials:
                 ways = ways_to_say_absent(page, empty, str(receipt.get("selector", "")))
                 absents = [w for w in ways if not any(map(self.replayer.must_hide, texts_in(w)))]
             for extra in [*({"absent": each} for each in absents[:2]), {}]:
-                if await self._tells_rows_apart(whole := replace(plain, receipt=receipt | extra)):
-                    yield whole
+                whole = replace(plain, receipt=receipt | extra)
+                if (others := await self._other_rows(whole)) is not None:
+                    yield replace(whole, is_update=bool(earlier) or others == {"mismatched"})
 
-    async def _tells_rows_apart(self, draft: DraftManifest) -> bool:
-        """The file's other row may be at the site already. The made-up one is not."""
+    async def _other_rows(self, draft: DraftManifest) -> set[str] | None:
+        """What the receipt says of other rows of the file. None if it cannot tell rows apart.
+
+        Some may be at the site already. If all are, it is more likely to show what was there.
+        """
         sample = draft.cells.sample
         own, *others, made_up = [
             (await self._look_up(draft, lines)).answer
             for lines in (sample.lines, *sample.unentered())
         ]
-        return own == "present" and made_up in _ABSENT and "cannot_tell" not in others
+        answers = set[str](others)
+        is_clear = "cannot_tell" not in answers and answers != {"present"}
+        return answers if own == "present" and made_up in _ABSENT and is_clear else None
 
     async def _page(self, draft: DraftManifest, lines: Sequence[Line]) -> Document:
         check, context = self._receipt_of(draft, lines)
@@ -177,6 +205,15 @@ def _expectations(page: Document, draft: DraftManifest) -> Iterator[Expected]:
         return json_expectations(json.loads(page.source), draft.cells, draft.write)
     except (ValueError, RecursionError):
         return iter(())
+
+
+def _columns(expected: Expected) -> set[str]:
+    return {found.column for found in expected.used}
+
+
+def _shows_key(exchange: Exchange, sample: Sample) -> bool:
+    texts = exchange.page.text, exchange.page.source
+    return any(sample.row[column] in text for column in sample.key for text in texts)
 
 
 def _is_whole_list(request: Http) -> bool:

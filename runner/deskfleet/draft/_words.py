@@ -9,15 +9,21 @@ _READS = {
     *("autocomplete", "browse", "calculate", "check", "count", "exists", "fetch", "filter"),
     *("find", "get", "list", "load", "lookup", "onchange", "options", "ping", "poll", "preview"),
     *("query", "read", "resources", "search", "select", "show", "suggest", "suggestions"),
-    *("typeahead", "version", "view", "views"),
+    *("review", "typeahead", "validate", "version", "view", "views"),
 }
 _CHANGES = {
     *("add", "apply", "approve", "book", "cancel", "clear", "close", "commit", "confirm", "copy"),
     *("create", "delete", "destroy", "edit", "import", "in", "insert", "logoff", "logout", "mark"),
     *("new", "out", "pay", "place", "post", "put", "register", "remove", "renew", "reset"),
     *("retire", "save", "send", "set", "signout", "store", "submit", "unlink", "update", "upload"),
-    *("upsert", "write"),
+    *("upsert", "write", "accept", "archive", "assign", "complete", "duplicate", "generate"),
+    *("lock", "merge", "modify", "move", "print", "publish", "refund", "reject", "release"),
+    *("replace", "reserve", "resolve", "ship", "start", "sync", "toggle", "void"),
 }
+_DOES_MORE = {"and", "or", "next"}
+"""As in `findAndModify`, `get_or_create` and `get_next_number`."""
+_OF_A_RECORD = {"change", "detail", "details", "history", "items", "json", "lines", "summary"}
+"""Beside the reads, what may follow a key in the address of a page that only shows its record."""
 _SAME = {
     "qty": "quantity",
     "ref": "reference",
@@ -84,10 +90,14 @@ def is_read(call: ParsedRequest) -> bool:
     name = action_of(call)
     if words(name)[:2] == ["on", "change"]:
         return True
-    is_named_so = not _READS.isdisjoint(words(name)[:1] + words(name)[-1:]) or "search" in words(
-        name
-    )
-    return is_named_so and not names_a_change(name)
+    named = words(name)
+    is_named_so = not _READS.isdisjoint(named[:1] + named[-1:]) or "search" in named
+    return is_named_so and _DOES_MORE.isdisjoint(named) and not names_a_change(name)
+
+
+def only_shows(segment: str) -> bool:
+    """Whether a segment after a record's key in a path surely names no action on it."""
+    return set(words(segment)) <= _READS | _OF_A_RECORD
 
 
 def is_credential(name: str, value: str) -> bool:

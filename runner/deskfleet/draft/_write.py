@@ -79,7 +79,7 @@ def find_write(exchanges: Sequence[Exchange], cells: Cells) -> DraftedWrite | No
     saved = [each for each in candidates if not each.exchange.was_refused]
     if not saved:
         return None
-    write = max(saved, key=_likelihood)
+    write = max(reversed(saved), key=_likelihood)
     write.attempts = [each.exchange for each in candidates if each.match == write.match]
     write.rejected = _rejection(write)
     for found in write.fields.values():
@@ -87,11 +87,12 @@ def find_write(exchanges: Sequence[Exchange], cells: Cells) -> DraftedWrite | No
     return write
 
 
-def _likelihood(write: DraftedWrite) -> tuple[int, bool, bool]:
-    """A form's check of its values has as many columns as its save, but is not named as one."""
+def _likelihood(write: DraftedWrite) -> tuple[bool, int, bool]:
+    """A step before the save may have more columns than it, but is not named or answered as one."""
     columns, response = {each.column for each in write.fields.values()}, write.exchange.response
     is_named_so = any(names_a_change(action_of(call)) for call in write.exchange.parsed.calls)
-    return len(columns), is_named_so, bool(response and response.status in (201, 302, 303))
+    is_answered_so = bool(response and response.status in (201, 302, 303))
+    return is_named_so or is_answered_so, len(columns), is_answered_so
 
 
 def _describe(exchange: Exchange, cells: Cells) -> DraftedWrite | None:

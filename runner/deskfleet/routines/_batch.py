@@ -18,7 +18,7 @@ from deskfleet.routines._plan import Plan, plan_replay
 from deskfleet.routines._replay import RoutineReplay
 from deskfleet.routines._routine import read_routine
 from deskfleet.routines._trace import Trace
-from deskfleet.routines._values import NotCovered
+from deskfleet.routines._values import NotCovered, Untried
 from deskfleet.routines.learning import Learnt, NotLearnt, learn
 from deskfleet.store import RoutineState, Store
 
@@ -50,8 +50,6 @@ def open_routines(store: Store, batch: str, files: RoutineFiles) -> None:
             same = (e for e in earlier if e.text and _content(e) == content)
             state.taught_by = list(store.routines.traces(next((e.taught_by for e in same), [])))
             state.traced = [*state.taught_by]
-            # Without its teaching rows, such a routine would cover no row.
-            state.is_learning = bool(file.routine.header.untried) and not state.taught_by
         elif file.is_to_be_learnt:
             unfinished = [e.traced for e in earlier[:1] if e.is_learning]
             state.traced = list(store.routines.traces(unfinished[0])) if unfinished else []
@@ -126,6 +124,9 @@ class BatchRoutines:
             except NotCovered as why:
                 if state.text:
                     self._tell_once(f"{_label(state)}: a row goes to the model, since {why}.")
+                if isinstance(why, Untried) and not (state.traced or state.problem or is_dry_run):
+                    self._change(task, partial(_learn_without_traces, state.text))
+                    return None
         if is_dry_run or not may_teach(state):
             return attempt
 
@@ -187,6 +188,11 @@ class BatchRoutines:
     def _tell(self, line: str | None) -> None:
         if line:
             self._notify(line)
+
+
+def _learn_without_traces(text: str | None, state: RoutineState) -> None:
+    """A routine whose teaching rows are not known cannot be extended, so it is learnt afresh."""
+    state.is_learning |= state.text == text and not (state.traced or state.problem)
 
 
 def _add_trace(run: str, state: RoutineState) -> list[str]:

@@ -10,7 +10,7 @@ from deskfleet.manifest import RoutineRow, Task
 from deskfleet.manifest.parse.errors import ManifestError
 from deskfleet.routines._pages import PagePattern
 from deskfleet.routines._routine import Loop, Routine, Step
-from deskfleet.routines._values import LineValues, NotCovered, each_line
+from deskfleet.routines._values import LineValues, NotCovered, Untried, each_line
 from deskfleet.writes import RequiredFields
 
 
@@ -62,8 +62,11 @@ def _check_assumptions(
     header = routine.header
     tried = [line for row in taught_by for line in each_line(row, header.columns)]
     for reference in header.untried:
-        if not {line[reference] for line in lines} <= {line[reference] for line in tried}:
-            raise NotCovered(f"no teaching row had its `{reference}`")
+        known = {line[reference] for line in tried} | (
+            {""} if reference in header.may_be_empty else set()
+        )
+        if not {line[reference] for line in lines} <= known:
+            raise Untried(f"no teaching row had its `{reference}`")
     for references in header.agree:
         if any(len({line[each] for each in references}) > 1 for line in lines):
             raise NotCovered(f"`{'` and `'.join(references)}` differ in it")

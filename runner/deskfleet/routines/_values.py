@@ -17,6 +17,10 @@ class NotCovered(Exception):
     """The routine cannot be played for this row. The message names no value of it."""
 
 
+class Untried(NotCovered):
+    """The row has a value that no teaching row is known to have had."""
+
+
 class LineValues(dict[str, str]):
     """Maps a reference, such as `due:MM/DD/YYYY`, to its text. Raises NotCovered.
 

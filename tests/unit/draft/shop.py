@@ -49,7 +49,7 @@ class Shop(Site):
     def post_json(self, target, data, method="POST"):
         self.send(method, target, json.dumps(data).encode(), JSON)
 
-    def draft(self, rows, **options):
+    def draft(self, rows, refuses=False, **options):
         """Infers and tries the manifest. Keeps its text, its doubts and its parts."""
         (path := self.folder / "rows.csv").write_text(rows)
         resolve = {"shop.example": self.address}
@@ -69,4 +69,4 @@ class Shop(Site):
         self.task, self.egress = document["tasks"][0], document["defaults"]["egress"]
         self.write = self.task["writes"][0]
         self.receipt = self.write.get("receipt", {}).get("http")
-        assert "would refuse" not in self.doubts, self.text
+        assert ("would refuse" in self.doubts) == refuses, self.text

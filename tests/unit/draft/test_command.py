@@ -11,6 +11,8 @@ MODEL = "--model", "claude-sonnet-5-6"
     [
         (["erp.example"], "not an http or https URL"),
         (["https://ann:pw@erp.example/"], "a password in it"),
+        ([f"{URL}?csrf_token=abc"], "looks like a token"),
+        ([f"{URL};jsessionid=abc"], "looks like a token"),
         (["http://127.0.0.1:8000/"], "not a public address"),
         ([URL, "--resolve", "erp.example"], "erp.example=127.0.0.1:8000"),
         ([URL, "--key", "colour"], "Its columns are: Order, Item"),

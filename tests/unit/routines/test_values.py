@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from deskfleet.manifest import placeholder
 from deskfleet.routines import NotCovered, NotLearnt
+from deskfleet.routines._plan import plan_replay
+from deskfleet.routines._routine import read_routine
 from tests.support.traces import SITE, Run, Taught, field, tasks_of
 
 
@@ -100,6 +102,12 @@ def test_a_row_that_would_settle_a_doubt_goes_to_the_model_and_then_settles_it(
     settled = Taught(*map(fills_all, (one, two, unlike)))
     for task, row in ((alike, rows[2]), (unlike, rows[3])):
         assert settled.entered(task) == [cell for cell in row.split("|") if cell]
+
+
+def test_a_column_that_was_always_empty_needs_no_trace_to_stay_so(tmp_path):
+    *taught, other = tasks_of(tmp_path, rows_of("ref note", "A-1|", "B-2|", "C-3|"))
+    routine = read_routine(tmp_path, Taught(*map(fills_all, taught)).text)
+    assert len(plan_replay(routine, other, taught_by=[]).steps) == 2
 
 
 def test_dates_that_read_the_same_both_ways_do_not_settle_their_order(tmp_path):

@@ -107,12 +107,13 @@ def _learn_from(
     )
     lines = [line for own in by_run for line in own]
     assumed = assumptions(_used(flat), _used(require), lines, of_one_run=len(runs) == 1)
+    empty = {each for each in assumed.untried if not all(line.values[each] for line in lines)}
     header = {
         "prompt": task.routine.prompt_digest,
         "columns": {n: kind.model_dump(exclude_defaults=True) for n, kind in columns.items()},
         "untried": assumed.untried,
         "agree": assumed.agree,
-        "may_be_empty": sorted(merger.may_be_empty),
+        "may_be_empty": sorted(merger.may_be_empty | (empty - _used(flat))),
         "require": require,
     }
     cautions = tuple(_cautions(merger.constants, assumed.ignored, asks))
