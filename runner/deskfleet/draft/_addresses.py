@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from deskfleet.draft._sample import Sample
 from deskfleet.draft._traffic import Exchange
 from deskfleet.draft._words import is_site_id
-from deskfleet.draft._yaml import literal
+from deskfleet.manifest.writing import literal
 
 
 def url_pattern(exchange: Exchange, sample: Sample | None = None) -> str:

@@ -11,7 +11,7 @@ from deskfleet.draft._cells import Cells, Found
 from deskfleet.draft._json_record import Expected
 from deskfleet.draft._words import are_alike
 from deskfleet.draft._write import DraftedWrite
-from deskfleet.draft._yaml import literal
+from deskfleet.manifest.writing import literal
 
 _STABLE_NAME = re.compile(r"[A-Za-z][A-Za-z_-]*")
 """An id or a class with a digit in it is likely to be one record's, or a build's."""

@@ -8,9 +8,9 @@ from pydantic import JsonValue
 from deskfleet.draft._cells import Cells, Found
 from deskfleet.draft._words import are_alike
 from deskfleet.draft._write import DraftedWrite
-from deskfleet.draft._yaml import literal
 from deskfleet.manifest import MORE_ITEMS
 from deskfleet.manifest.typed import wrapped_text
+from deskfleet.manifest.writing import literal
 
 _Path = tuple[str | int, ...]
 _Object = dict[str, JsonValue]

@@ -14,8 +14,8 @@ from deskfleet.draft._options import DraftOptions
 from deskfleet.draft._replay import Http, Replayer, names_a_column
 from deskfleet.draft._traffic import Exchange
 from deskfleet.draft._words import is_credential, is_site_id, last_name
-from deskfleet.draft._yaml import literal
 from deskfleet.http import UrlPattern
+from deskfleet.manifest.writing import literal
 from deskfleet.secrets import Vault
 from deskfleet_network.proxy import RequestRefused
 

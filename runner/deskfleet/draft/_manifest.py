@@ -13,8 +13,8 @@ from deskfleet.draft._replay import Http
 from deskfleet.draft._rules import RequestRules
 from deskfleet.draft._sample import Line
 from deskfleet.draft._write import DraftedWrite, write_name
-from deskfleet.draft._yaml import Noted, literal, to_yaml
 from deskfleet.manifest import Manifest, load_manifest
+from deskfleet.manifest.writing import Noted, literal, to_yaml
 from deskfleet.providers import guess_provider
 from deskfleet.util.urls import endpoint_of
 from deskfleet_network.allowlist import DEFAULT_PORTS

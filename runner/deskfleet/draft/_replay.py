@@ -25,11 +25,11 @@ from deskfleet.draft._words import (
     only_shows,
 )
 from deskfleet.http import is_json
+from deskfleet.manifest.writing import REFERENCE
 
 Http = dict[str, JsonValue]
 """The keys of an `http` check."""
 
-_REFERENCE = re.compile(r"((?<!\$)\$\{[^{}]+\})")
 _CACHE_BUSTER = re.compile(r"1\d{9}(\d{3})?")
 _PAGING = re.compile(r"\W*(page|offset|limit|start\w*|\w*size|per_?page)")
 _PLAIN_HEADERS = ("X-Requested-With", "HX-Request")
@@ -77,12 +77,12 @@ class Replayer:
 
     def reveals(self, template: str) -> bool:
         """Whether a text for a file has a secret, a session's value or a telling one of the row."""
-        text = unquote(_REFERENCE.sub(" ", template))
+        text = unquote(REFERENCE.sub(" ", template))
         return self.is_private(text) or self.sample.is_shown_in(text)
 
     def must_hide(self, template: str) -> bool:
         """Whether it reveals something, or has what looks like a token."""
-        return self.reveals(template) or looks_random(unquote(_REFERENCE.sub(" ", template)))
+        return self.reveals(template) or looks_random(unquote(REFERENCE.sub(" ", template)))
 
     def _may_change(self, exchange: Exchange) -> bool:
         """Some sites delete or sign out on a GET, which its address then says."""
@@ -129,7 +129,7 @@ class Replayer:
 
     def _is_fleeting(self, name: str, value: JsonValue) -> bool:
         """A token, a time stamp or another of the row's cells, which would be wrong later."""
-        if not isinstance(value, str) or _REFERENCE.search(with_key(value, self.sample)):
+        if not isinstance(value, str) or REFERENCE.search(with_key(value, self.sample)):
             return False
         is_a_cell = self._cells.column_of(value, [name])
         return bool(is_credential(name, value) or _CACHE_BUSTER.fullmatch(value) or is_a_cell)
@@ -150,7 +150,7 @@ def texts_in(value: JsonValue) -> Iterator[str]:
 
 
 def names_a_column(value: JsonValue) -> bool:
-    return any(map(_REFERENCE.search, texts_in(value)))
+    return any(map(REFERENCE.search, texts_in(value)))
 
 
 def _query(exchange: Exchange) -> list[tuple[str, str]]:
@@ -158,7 +158,7 @@ def _query(exchange: Exchange) -> list[tuple[str, str]]:
 
 
 def _quoted(template: str, safe: str) -> str:
-    parts = _REFERENCE.split(template)
+    parts = REFERENCE.split(template)
     return "".join(
         part if n % 2 else quote(part.replace("$${", "${"), safe) for n, part in enumerate(parts)
     )

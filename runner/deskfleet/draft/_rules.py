@@ -9,8 +9,8 @@ from deskfleet.draft._sample import Sample
 from deskfleet.draft._traffic import Exchange
 from deskfleet.draft._words import action_of, is_credential, is_read, name_of, words
 from deskfleet.draft._write import DraftedWrite
-from deskfleet.draft._yaml import literal
 from deskfleet.http import UrlPattern, is_graphql_query
+from deskfleet.manifest.writing import literal
 from deskfleet.writes import ParsedRequest
 
 _Rules = dict[tuple[str, str, str], set[str]]

@@ -22,10 +22,10 @@ from deskfleet.draft._words import (
     names_a_change,
     words,
 )
-from deskfleet.draft._yaml import literal
 from deskfleet.http import is_json, mutation_fields
 from deskfleet.manifest import RejectionSpec
 from deskfleet.manifest.typed import wrapped_text
+from deskfleet.manifest.writing import literal
 from deskfleet.writes import ParsedRequest
 
 _EMPTY = ("", "null", "[]", "{}")

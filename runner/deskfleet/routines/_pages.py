@@ -4,12 +4,11 @@ import re
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote, unquote_plus, urlsplit
 
+from deskfleet.manifest.writing import REFERENCE
 from deskfleet.routines._values import LineValues
 
 ANY, REST = "*", "**"
 """They stand for one segment, and for all that follow."""
-
-_REFERENCE = re.compile(r"(\$\{[^{}]*\})")
 
 
 class Address(NamedTuple):
@@ -30,7 +29,7 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self:
         """The text of a `${...}` is never split."""
-        pieces = _REFERENCE.split(text)
+        pieces = REFERENCE.split(text)
         text = "".join(quote(each, safe="") if n % 2 else each for n, each in enumerate(pieces))
         segments: list[str] = []
         parameters = {}
@@ -84,5 +83,5 @@ class PagePattern(NamedTuple):
 
 def percent_encoded(text: str) -> str:
     """A part of an address as it is written, with each `${...}` left as it is."""
-    pieces = _REFERENCE.split(text)
+    pieces = REFERENCE.split(text)
     return "".join(p if n % 2 else quote(p, safe="*@:,!$") for n, p in enumerate(pieces))

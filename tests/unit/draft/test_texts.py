@@ -11,11 +11,11 @@ from deskfleet.draft._addresses import with_key
 from deskfleet.draft._cells import Cells
 from deskfleet.draft._sample import Sample
 from deskfleet.draft._words import is_read
-from deskfleet.draft._yaml import Noted, to_yaml
 from deskfleet.manifest.parse.images import as_data
 from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.parse.yaml import read_yaml
 from deskfleet.manifest.typed import DateFormat
+from deskfleet.manifest.writing import Noted, to_yaml
 from deskfleet.writes import ParsedRequest
 from tests.support.requests import JSON, post
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.spec.secrets import PLACEHOLDER
+from deskfleet.manifest.writing import REFERENCE
 from deskfleet.routines.learning._elements import Seen
 from deskfleet.routines.learning._origins import words
 
 _RUNS_TO_TRUST = 3
-_REFERENCE = re.compile(r"\$\{[^{}]*\}")
 _CONDITION = re.compile(r"\b(if|unless|otherwise|else|except|depending|whichever)\b", re.I)
 _DATE = re.compile(r"\b\d{1,4}([-./])\d{1,2}\1\d{1,4}\b|\b(19|20)\d{2}(\d{4})?\b")
 
@@ -56,7 +56,7 @@ class Constants:
 
     @property
     def _sentences(self) -> list[str]:
-        return re.split(r"(?<=[.!?;])\s+|\n\s*[-*\n]", _REFERENCE.sub(" ", self.prompt or ""))
+        return re.split(r"(?<=[.!?;])\s+|\n\s*[-*\n]", REFERENCE.sub(" ", self.prompt or ""))
 
 
 def _tokens(text: str) -> set[str]:

@@ -12,6 +12,7 @@ from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.spec.columns import ColumnType
 from deskfleet.manifest.spec.model import TRUTH
 from deskfleet.manifest.typed import DateFormat, NumberFormat, TypedText
+from deskfleet.manifest.writing import literal
 from deskfleet.routines._values import COUNT, INDEX, NUMBER, LineValues, NotCovered
 
 _DATES = (
@@ -62,7 +63,7 @@ class Origins:
 
     def literal(self, text: str) -> str:
         """The template that gives this text for any row."""
-        text = text.replace("${", "$${")
+        text = literal(text)
         for stand_in, reference in self._secrets.items():
             text = text.replace(stand_in, reference)
         return text

@@ -1,15 +1,12 @@
 """Writes a routine as YAML, with one line for each step."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
-import yaml
-
 from deskfleet.manifest.parse.loops import LOOP
+from deskfleet.manifest.writing import flow
 from deskfleet.routines._routine import BETWEEN, FORMAT_VERSION
 from deskfleet.routines.learning._merging import StepData
 
-_PLAIN = re.compile(r"(?!(?i:true|false|null)$)[^\W\d][\w./@+-]*(?: [\w./@+-]+)*|/[\w./@*-]*")
 _COMMENTS = {
     "prompt": "The prompt that it was learnt for. It is not played for another.",
     "columns": "How the rows write the dates and numbers that are entered in another format.",
@@ -43,26 +40,14 @@ def _steps(steps: Sequence[StepData], indent: str) -> Iterator[str]:
             page = None
             continue
         if step["page"] not in (page, None):
-            yield f"{indent}- page: {_flow(page := step['page'])}"
-        yield f"{indent}- {_flow({k: v for k, v in step.items() if k != 'page'})}"
+            yield f"{indent}- page: {flow(page := step['page'])}"
+        yield f"{indent}- {flow({k: v for k, v in step.items() if k != 'page'})}"
 
 
 def _block(key: str, value: object, indent: str, depth: int) -> Iterator[str]:
     if depth and isinstance(value, dict):
-        yield f"{indent}{_flow(key)}:"
+        yield f"{indent}{flow(key)}:"
         for name, inner in value.items():
             yield from _block(name, inner, f"{indent}  ", depth - 1)
     else:
-        yield f"{indent}{_flow(key)}: {_flow(value)}"
-
-
-def _flow(value: object) -> str:
-    match value:
-        case dict():
-            return "{" + ", ".join(f"{_flow(k)}: {_flow(v)}" for k, v in value.items()) + "}"
-        case list():
-            return "[" + ", ".join(map(_flow, value)) + "]"
-        case str() if not _PLAIN.fullmatch(value):
-            return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=2**30).strip()
-        case _:
-            return str(value).lower() if isinstance(value, bool) else str(value)
+        yield f"{indent}{flow(key)}: {flow(value)}"

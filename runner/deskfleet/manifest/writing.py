@@ -1,4 +1,4 @@
-"""Writes YAML with comments. A site's or a file's text stays text in it."""
+"""Writes manifests and routines as YAML with comments. A site's or a file's text stays text."""
 
 import json
 import re
@@ -9,8 +9,11 @@ from itertools import chain
 
 import yaml
 
+REFERENCE = re.compile(r"((?<!\$)\$\{[^{}]+\})")
+"""A `${...}` in a text that is to be written. Splitting at it keeps it."""
+
 _WIDTH = 100
-_PLAIN = re.compile(r"[A-Za-z_][\w./-]*(?: [\w./-]+)*", re.ASCII)
+_PLAIN = re.compile(r"[A-Za-z_][\w./-]*(?: [\w./-]+)*|/[\w./*-]*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ def _block(value: object, indent: str) -> Iterator[str]:
     for head, given in entries:
         item = given.value if isinstance(given, Noted) else given
         yield from _comments(given.comments if isinstance(given, Noted) else (), indent)
-        line = f"{indent}{head} {_flow(item)}"
+        line = f"{indent}{head} {flow(item)}"
         is_scalar = not (item and isinstance(item, Mapping | list))
         if is_scalar or (len(line) <= _WIDTH and not _has_comments(item)):
             yield line
@@ -52,14 +55,15 @@ def _block(value: object, indent: str) -> Iterator[str]:
             yield from (f"{indent}{head}", first, *rest)
 
 
-def _flow(value: object) -> str:
+def flow(value: object) -> str:
+    """A value on one line."""
     match value:
         case Noted():
-            return _flow(value.value)
+            return flow(value.value)
         case Mapping():
-            return f"{{{', '.join(f'{_scalar(k)}: {_flow(v)}' for k, v in value.items())}}}"
+            return f"{{{', '.join(f'{_scalar(k)}: {flow(v)}' for k, v in value.items())}}}"
         case list():
-            return f"[{', '.join(map(_flow, value))}]"
+            return f"[{', '.join(map(flow, value))}]"
     return _scalar(value)
 
 
