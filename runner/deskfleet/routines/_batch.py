@@ -31,7 +31,10 @@ _TRACES_FOR_JUDGEMENT = 4
 _MAX_TRACES = 12
 _MAX_FAILURES = 10
 _DRIFTS, _REPLAYS = 3, 10
-"""So many drifts, among so many replays, have a routine learnt afresh."""
+"""So many like drifts, among so many replays, have a routine learnt afresh. Unlike ones would not
+be mended by that.
+"""
+_FAILED_REPLAY = ("check_failed", "login_failed", "script_stuck")
 _MAX_RELEARNS = 3
 _POLL_SECONDS = 0.25
 
@@ -165,16 +168,18 @@ class BatchRoutines:
         self, attempt: AttemptContext, replay: RoutineReplay, result: AttemptResult
     ) -> None:
         """Only a row that could be done shows drift: a bad row stops any routine."""
+        task = attempt.task
+        assert task.routine
         if replay.has_drifted:
-            name = Path(attempt.task.routine.file).name if attempt.task.routine else ""
-            self._tell_once(f"Routine {name}: for a row, {replay.stop_reason}.")
-        has_failed = result.cause in ("check_failed", "login_failed", "script_stuck")
-        is_drift = result.status == "verified" if replay.has_drifted else False
-        is_drift |= has_failed and attempt.progress.driver == "routine"
-        if is_drift or (result.status == "verified" and attempt.progress.driver):
+            self._tell_once(f"Routine {task.routine.file.name}: for a row, {replay.stop_reason}.")
+        if result.status == "verified" and attempt.progress.driver:
+            drift, limit = replay.stop_reason if replay.has_drifted else None, _DRIFTS
+        elif result.cause in _FAILED_REPLAY and attempt.progress.driver == "routine":
             # A batch has few sign-ins, and a second failure would give the account up.
-            limit = 1 if attempt.sign_in and has_failed else _DRIFTS
-            self._tell(self._change(attempt.task, partial(_count, replay.text, is_drift, limit)))
+            drift, limit = replay.stop_reason or result.cause, 1 if attempt.sign_in else _DRIFTS
+        else:
+            return
+        self._tell(self._change(task, partial(_count, replay.text, drift, limit)))
 
     def _change(self, task: Task, rule: Callable[[RoutineState], T]) -> T:
         assert task.routine
@@ -244,11 +249,11 @@ def _keep_learning(state: RoutineState) -> str | None:
     return f"{_label(state)}: the model did a row in another way, so it teaches further rows."
 
 
-def _count(text: str | None, is_drift: bool, limit: int, state: RoutineState) -> str | None:
+def _count(text: str | None, drift: str | None, limit: int, state: RoutineState) -> str | None:
     if state.is_learning or state.text != text:
         return None
-    state.drifts = [*state.drifts, is_drift][-_REPLAYS:]
-    if sum(state.drifts) < limit or state.times_relearnt > _MAX_RELEARNS:
+    state.drifts = [*state.drifts, drift][-_REPLAYS:]
+    if not drift or state.drifts.count(drift) < limit or state.times_relearnt > _MAX_RELEARNS:
         return None
     state.times_relearnt += 1
     if state.times_relearnt > _MAX_RELEARNS:

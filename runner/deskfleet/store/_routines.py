@@ -37,8 +37,8 @@ class RoutineState(BaseModel):
     """The teaching runs that are under way."""
     failures: int = 0
     """The teaching runs that gave no trace."""
-    drifts: list[bool] = []
-    """For each of its latest replays, whether that drifted."""
+    drifts: list[str | None] = []
+    """For each of its latest replays, how that drifted, if it did."""
     times_relearnt: int = 0
     problem: str | None = None
     """Why the last learning was given up."""

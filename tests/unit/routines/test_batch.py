@@ -67,7 +67,7 @@ class Batch:
         run = self.store.queue.claim(self.id, position)
         return await self._routines.prepare(Attempt(task, run.id))
 
-    async def end(self, attempt, result=VERIFIED, drifts=False):
+    async def end(self, attempt, result=VERIFIED, drifts=None):
         if attempt.tracer:
             run = Run(attempt.task)
             run.fill("Ref", run.row["ref"]).fill("In", run.row["currency"]).click(
@@ -77,7 +77,7 @@ class Batch:
                 actions=run.actions, requests={}, is_whole=True, did_every_write=True
             )
         elif attempt.replay:
-            attempt.replay.has_drifted = drifts
+            attempt.replay.has_drifted, attempt.replay.stop_reason = bool(drifts), drifts
             attempt.progress.driver = "routine+model" if drifts else "routine"
         await self._routines.record(attempt, result)
         self.store.runs.finish(attempt.run, **result.columns())
@@ -131,11 +131,17 @@ async def test_a_routine_that_a_verified_row_contradicts_is_played_no_more(store
 async def test_repeated_drift_is_relearnt_three_times_and_bad_rows_are_no_drift(store, tmp_path):
     batch = Batch(store, tmp_path)
     await batch.run(2)
-    assert await batch.run(5, drifts=True, result=REJECTED) == "rrrrr"
+    assert await batch.run(5, drifts="step 3", result=REJECTED) == "rrrrr"
     batch.button = "Continue"
-    assert await batch.run(22, drifts=True) == "rrrtt" * 3 + "r" * 7
+    assert await batch.run(22, drifts="step 3") == "rrrtt" * 3 + "r" * 7
     assert "name: Continue" in difference(batch.state) and "Next" not in batch.state.text
     assert sum("is not learnt again" in line for line in batch.told) == 1
+
+
+async def test_drifts_of_different_kinds_are_not_relearnt(store, tmp_path):
+    batch = Batch(store, tmp_path)
+    await batch.run(2)
+    assert [await batch.run(2, drifts=f"step {n}") for n in range(4)] == ["rr"] * 4
 
 
 async def test_learning_is_given_up_after_ten_failures(store, tmp_path):

@@ -190,7 +190,7 @@ def test_words_around_a_column_are_judged_as_any_constant_is(tmp_path, words):
     "rule",
     [
         lambda run: run.fill("Amount", "6900").save(amount="6900"),
-        lambda run: run.fill("Credit", "7000").save(amount="7000"),
+        lambda run: run.fill("Credit", "7000").save(amount="7000", side="credit"),
         lambda run: run.fill("Amount", "7000").fill("Remark", "big").save(amount="7000 big"),
         lambda run: run.fill("Amount", "7000").click("Discount").save(amount="6900"),
     ],
@@ -201,6 +201,19 @@ def test_the_one_run_that_shows_a_rule_is_never_left_out(tmp_path, rule):
         run.fill("Ref", run.row["ref"]).fill("Amount", run.row["sum"]).save(amount=run.row["sum"])
     routine = Taught(*usual, rule(odd.fill("Ref", "C-3")))
     assert routine.asks and len(routine.traces) == 3
+
+
+def test_a_run_on_a_form_with_swapped_fields_is_left_to_require(tmp_path):
+    rows = rows_of("ref a b", "A-1|111|222", "B-2|333|444", "C-3|555|666")
+    runs = [Run(task) for task in tasks_of(tmp_path, rows)]
+    for run, labels in zip(runs, ["XY", "YX", "XY"], strict=True):
+        values = dict(zip(labels, (run.row["a"], run.row["b"]), strict=True))
+        run.fill("Ref", run.row["ref"]).fill("X", values["X"]).fill("Y", values["Y"]).save(
+            **run.row
+        )
+    routine = Taught(*runs)
+    assert (routine.asks, routine.traces) == (0, (0, 2))
+    assert routine.plan(runs[1].task).require == {"save": runs[1].row}
 
 
 def test_a_box_that_every_run_ticked_under_a_condition_stays_the_models(tmp_path):

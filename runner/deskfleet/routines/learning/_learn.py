@@ -129,7 +129,7 @@ def _cautions(constants: Constants, ignored: Sequence[str], asks: int) -> Iterat
     if constants.assumed:
         listed = ", ".join(map(repr, dict.fromkeys(constants.assumed)))
         yield f"It always enters {listed}, as every teaching run did, though no prompt says so."
-    if ignored:
+    if ignored and not asks:
         yield f"No step uses {', '.join(map(repr, ignored))}, which made no difference so far."
     if constants.has_condition and asks:
         yield "What the prompt says only under a condition is left to the model."

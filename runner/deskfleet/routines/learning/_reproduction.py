@@ -24,18 +24,26 @@ def would_reproduce(text: str, task: Task, trace: Trace, steps: Sequence[TakenSt
         return False
     planned = [(s.action, s.optional) for s in plan.steps if isinstance(s.action, Fill)]
     fills = [step for step in steps if step.kind == "fill"]
+    required = {
+        text.casefold()
+        for fields in plan.require.values()
+        for value in fields.values()
+        for text in ([value] if isinstance(value, str) else value)
+    }
+
+    def is_same(fill: Fill, step: TakenStep) -> bool:
+        """A required value may be in another field: a replay would then be stopped."""
+        names = {_name(each) for each in (step.element.locators if step.element else ())}
+        value = str(fill.value).casefold()
+        return value in _values(step) and (value in required or _name(fill.element) in names)
+
     needed = (fill for fill, is_optional in planned if not is_optional and fill.value is not False)
-    if not all(any(_is_same(fill, step) for step in fills) for fill in needed):
+    if not all(any(is_same(fill, step) for step in fills) for fill in needed):
         return False
     sent = "\n".join(value for fields in trace.requests.values() for _, value in fields).casefold()
-    extra = (step for step in fills if not any(_is_same(fill, step) for fill, _ in planned))
+    extra = (step for step in fills if not any(is_same(fill, step) for fill, _ in planned))
     has_sent_more = any(value and value in sent for step in extra for value in _values(step))
     return not has_sent_more and has_required(trace.requests, plan.require)
-
-
-def _is_same(fill: Fill, step: TakenStep) -> bool:
-    names = {_name(each) for each in (step.element.locators if step.element else ())}
-    return _name(fill.element) in names and str(fill.value).casefold() in _values(step)
 
 
 def _name(locator: Locator) -> str:
