@@ -51,7 +51,9 @@ def unknown_write_message(entry: LedgerEntry) -> str:
 def last_seen_message(entry: LedgerEntry) -> str:
     """Tells the operator when a confirmed write was last known to be in the target."""
     when = format_utc(entry.seen or entry.changed)
-    return f"It was last seen at {when}." if entry.seen else f"A person confirmed it at {when}."
+    if entry.seen:
+        return f"It was last seen at {when}."
+    return f"A person or a draft confirmed it at {when}."
 
 
 def duplicate_message(entry: LedgerEntry) -> str:
