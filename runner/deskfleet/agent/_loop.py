@@ -179,8 +179,8 @@ class AgentLoop:
         turn_input = await self._executor.observe_for_turn()
         while await self._takeover.yield_to_operator():  # one came while the screen settled
             turn_input = await self._executor.observe_for_turn()
-        # A paused turn is resumed as it stands, so the rest of it is from before the takeover too.
         turn_input = replace(turn_input, was_taken_over=self._takeover.model_unaware)
+        # A paused turn is resumed as it stands, so the rest of it is from before the takeover too.
         if self._takeover.model_unaware and turn.stop != "pause":
             self._takeover.model_unaware = False
             self._notes.append(_HANDED_BACK_NOTE)

@@ -236,10 +236,8 @@ class SandboxRun:
         task, egress = self._task, self._task.egress
         key = pool_key(task, self._attempt.image, signs_in=bool(self._sign_in))
         if watcher := self._attempt.watcher:
-            key, inspector = (
-                replace(key, trusts_authority=True),
-                watcher.wrap(inspector, self._vault),
-            )
+            key = replace(key, trusts_authority=True)
+            inspector = watcher.wrap(inspector, self._vault)
         if self._spare:
             authority = self._spare.authority
         else:

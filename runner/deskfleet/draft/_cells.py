@@ -10,13 +10,12 @@ from deskfleet.draft._sample import Line, Sample
 from deskfleet.draft._words import are_alike
 from deskfleet.manifest.spec.base import FieldError
 from deskfleet.manifest.spec.columns import ColumnType
-from deskfleet.manifest.typed import TypedText, is_spelling
+from deskfleet.manifest.typed import ISO, TypedText, is_spelling
 from deskfleet.manifest.typed.columns import TypedColumns
 
 _MAX_CELLS = 500
-_ISO = "YYYY-MM-DD"
 _DATES = (
-    _ISO,
+    ISO,
     *(
         separator.join(order)
         for separator in "./-"

@@ -8,7 +8,7 @@ from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.spec.secrets import PLACEHOLDER
 from deskfleet.manifest.writing import REFERENCE
 from deskfleet.routines.learning._elements import Seen
-from deskfleet.routines.learning._origins import words
+from deskfleet.routines.learning._origins import all_words, words
 
 _RUNS_TO_TRUST = 3
 _CONDITION = re.compile(r"\b(if|unless|otherwise|else|except|depending|whichever)\b", re.I)
@@ -31,9 +31,9 @@ class Constants:
         It may instead be a date, a text of the row or the page, or one outcome of a rule.
         """
         fixed = PLACEHOLDER.sub(" ", " ".join(Template.parse(template).texts)).strip()
-        if self.prompt is None or not (own := _tokens(fixed)):
+        if self.prompt is None or not (own := all_words(fixed)):
             return True
-        if own <= _tokens(" ".join(self._sentences)):
+        if own <= all_words(" ".join(self._sentences)):
             return not self.is_conditional(fixed)
         is_of_the_row = words(fixed).intersection(*(each.origins.words for each in seen))
         held = (str(each.step.element.value or "") for each in seen if each.step.element)
@@ -47,8 +47,8 @@ class Constants:
     def is_conditional(self, text: str) -> bool:
         """Whether the prompt has this text only in sentences with a condition."""
         plain = " ".join(each for each in self._sentences if not _CONDITION.search(each))
-        own = _tokens(text)
-        return own <= _tokens(" ".join(self._sentences)) and not own <= _tokens(plain)
+        own = all_words(text)
+        return own <= all_words(" ".join(self._sentences)) and not own <= all_words(plain)
 
     @property
     def has_condition(self) -> bool:
@@ -57,7 +57,3 @@ class Constants:
     @property
     def _sentences(self) -> list[str]:
         return re.split(r"(?<=[.!?;])\s+|\n\s*[-*\n]", REFERENCE.sub(" ", self.prompt or ""))
-
-
-def _tokens(text: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", text.casefold()))

@@ -11,7 +11,7 @@ from deskfleet.manifest import RoutineRow, placeholder
 from deskfleet.manifest.parse.template import Template
 from deskfleet.manifest.spec.columns import ColumnType
 from deskfleet.manifest.spec.model import TRUTH
-from deskfleet.manifest.typed import DateFormat, NumberFormat, TypedText
+from deskfleet.manifest.typed import ISO, PLAIN, DateFormat, NumberFormat, TypedText
 from deskfleet.manifest.writing import literal
 from deskfleet.routines._values import COUNT, INDEX, NUMBER, LineValues, NotCovered
 
@@ -27,7 +27,7 @@ _NUMBERS = (
     *("1234.000", "1234,000", "1234.0000"),
 )
 _READINGS = (
-    *(ColumnType(date=form) for form in ("YYYY-MM-DD", "DD.MM.YYYY", "MM/DD/YYYY", "DD/MM/YYYY")),
+    *(ColumnType(date=form) for form in (ISO, "DD.MM.YYYY", "MM/DD/YYYY", "DD/MM/YYYY")),
     *(ColumnType(number=form) for form in ("1,234.5", "1.234,5")),
 )
 _MAX_TEMPLATES = 300
@@ -110,8 +110,13 @@ def common(each: Iterable[Iterable[str]]) -> list[str]:
     return [template for template in first if template in shared]
 
 
+def all_words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.casefold()))
+
+
 def words(text: str) -> set[str]:
-    return {word for word in re.findall(r"[^\W_]+", text.casefold()) if len(word) >= _SHORT}
+    """The words that are too long to be in two texts by chance."""
+    return {word for word in all_words(text) if len(word) >= _SHORT}
 
 
 def is_telling(template: str, origins: Origins) -> bool:
@@ -150,8 +155,8 @@ def reading_of(spelling: Spelling) -> tuple[str, str]:
     if value is None:
         return spelling.column, ""
     if value.kind == "date":
-        return spelling.column, DateFormat.parse(value.format or "YYYY-MM-DD").order
-    return spelling.column, NumberFormat.parse(value.format or "1234.5").mark
+        return spelling.column, DateFormat.parse(value.format or ISO).order
+    return spelling.column, NumberFormat.parse(value.format or PLAIN).mark
 
 
 def _reads(column: str, reading: ColumnType, row: RoutineRow) -> bool:
